@@ -1,0 +1,1 @@
+"""Where things are kept: the source of truth, and Redis in front of it."""

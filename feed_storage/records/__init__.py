@@ -1,0 +1,1 @@
+"""The types, IDs and clock that every layer shares."""

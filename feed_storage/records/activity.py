@@ -1,0 +1,68 @@
+"""What accounts did, one row for each deed: the history that features and training are made from."""
+
+from hashlib import blake2b
+
+from msgspec import Struct
+
+from feed_storage.records.posts import Post
+
+POST = "post"
+IMPRESSION = "impression"
+CLICK = "click"
+DWELL = "dwell"
+LIKE = "like"
+REPLY = "reply"
+REPOST = "repost"
+HIDE = "hide"
+UNLIKE = "unlike"
+UNREPLY = "unreply"
+UNREPOST = "unrepost"
+
+BUILT_IN = frozenset({POST, IMPRESSION, CLICK, DWELL, LIKE, REPLY, REPOST, HIDE, UNLIKE, UNREPLY, UNREPOST})
+
+
+class Activity(Struct, frozen=True, array_like=True, gc=False):
+    """`actor` did `action`, a built-in one or the caller's own, to `post`."""
+
+    # The store keeps one row for each key, which is what makes repeats harmless.
+    key: bytes
+    time: int
+    actor: int
+    action: str
+    post: int
+    author: int
+    root: int
+    # The author whom `post` replies to, or 0.
+    parent_author: int = 0
+    dwell_ms: int = 0
+    request_id: str = ""
+
+
+def activity_key(*parts: object) -> bytes:
+    return blake2b(repr(parts).encode(), digest_size=16).digest()
+
+
+def done_to(
+    post: Post, action: str, actor: int, time: int, key: bytes, dwell_ms: int = 0, request_id: str = ""
+) -> Activity:
+    parent_author = post.target_author if post.ancestors else 0
+    return Activity(
+        key, time, actor, action, post.id, post.author, post.root, parent_author, dwell_ms, request_id
+    )
+
+
+def of_creating(post: Post, target: Post | None) -> list[Activity]:
+    """A post is a `post`, a repost a `repost` of its target, and a reply both a `post` and a `reply`."""
+    deeds = [] if post.original else [(post, POST)]
+    if target:
+        deeds.append((target, REPOST if post.original else REPLY))
+    return [
+        done_to(to, action, post.author, post.created, activity_key(action, post.id)) for to, action in deeds
+    ]
+
+
+def of_deleting(post: Post, target: Post | None, time: int) -> list[Activity]:
+    if not target:
+        return []
+    action = UNREPOST if post.original else UNREPLY
+    return [done_to(target, action, post.author, time, activity_key(action, post.id))]

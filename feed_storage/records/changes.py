@@ -1,0 +1,32 @@
+"""Outbox rows: all that Redis must still be told about a write to the store."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+
+class Stale(Struct, frozen=True, omit_defaults=True):
+    """The cached values that a write outdates, by post or by account."""
+
+    posts: Sequence[int] = ()
+    counts: Sequence[int] = ()
+    graphs: Sequence[int] = ()
+    timelines: Sequence[int] = ()
+    reactions: Sequence[int] = ()
+    seen: Sequence[int] = ()
+
+
+class Change(Struct, frozen=True, omit_defaults=True):
+    id: int
+    stale: Stale
+    # A packed entry to append to the feeds of this author's followers.
+    author: int = 0
+    entry: bytes = b""
+
+
+class DeadLetter(Struct, frozen=True):
+    """A delivery that kept failing. Its author is pulled until a retry succeeds."""
+
+    id: int
+    author: int
+    cause: str

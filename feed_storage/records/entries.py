@@ -1,0 +1,125 @@
+"""References to posts, as columns in memory and 16-byte records in Redis."""
+
+from collections.abc import Iterable, Sequence
+from enum import IntEnum
+
+import numpy as np
+
+from feed_storage.records.ids import Ints, Mask
+from feed_storage.records.posts import Post
+
+RECORD_BYTES = 16
+
+# A record is an ID, then `account << 8 | flags`. A repost takes a second record, which names the original
+# and its author, so that folding and filtering need no read.
+REPLY, REPOST, _ORIGINAL = 1, 2, 4
+_REASON_SHIFT = 4
+
+
+class Reason(IntEnum):
+    """Why an entry is a recommendation, strongest first. The numbers are the API's."""
+
+    NONE = 0
+    CALLER = 1
+    ENGAGED_BY_FOLLOWED = 2
+    FOLLOWED_BY_FOLLOWED = 3
+    POPULAR = 4
+    NEWEST = 5
+
+
+class Entries:
+    """Entry `id`, by `account`, shows `post`, by `author`. The two pairs differ only in a repost."""
+
+    __slots__ = ("columns",)
+
+    def __init__(self, columns: Ints) -> None:
+        self.columns = columns
+
+    @property
+    def id(self) -> Ints:
+        return self.columns[0, :]
+
+    @property
+    def account(self) -> Ints:
+        return self.columns[1, :]
+
+    @property
+    def post(self) -> Ints:
+        return self.columns[2, :]
+
+    @property
+    def author(self) -> Ints:
+        return self.columns[3, :]
+
+    @property
+    def flags(self) -> Ints:
+        return self.columns[4, :]
+
+    @property
+    def reason(self) -> Ints:
+        return self.flags >> _REASON_SHIFT
+
+    def __len__(self) -> int:
+        return int(self.columns.shape[1])
+
+    def __getitem__(self, places: slice | Ints) -> "Entries":
+        if isinstance(places, slice):
+            return Entries(self.columns[:, places])
+        return Entries(self.columns.take(places, axis=1))
+
+    def where(self, keep: Mask) -> "Entries":
+        return Entries(self.columns.compress(keep, axis=1))
+
+    def recommended(self, reason: Reason) -> "Entries":
+        columns = self.columns.copy()
+        columns[4] |= reason << _REASON_SHIFT
+        return Entries(columns)
+
+    def newest_first(self) -> "Entries":
+        """Sorted, and with each entry once."""
+        order = self.id.argsort()[::-1]
+        ids = self.id.take(order)
+        first = np.ones(len(ids), np.bool_)
+        np.not_equal(ids[1:], ids[:-1], out=first[1:])
+        return self[order[first]]
+
+    def pack(self) -> bytes:
+        records = np.empty((len(self), 2, 2), np.int64)
+        records[:, 0, 0] = self.id
+        records[:, 0, 1] = self.account << 8 | self.flags
+        records[:, 1, 0] = self.post
+        records[:, 1, 1] = self.author << 8 | _ORIGINAL
+        used = np.ones((len(self), 2), np.bool_)
+        used[:, 1] = self.flags & REPOST
+        return records.reshape(-1, 2).compress(used.ravel(), axis=0).tobytes()
+
+    @classmethod
+    def unpack(cls, packed: bytes, offset: int = 0) -> "Entries":
+        ids, tags = np.frombuffer(packed, np.int64, offset=offset).reshape(-1, 2).T
+        columns = np.empty((5, len(ids)), np.int64)
+        columns[0] = columns[2] = ids
+        columns[1] = columns[3] = tags >> 8
+        columns[4] = tags & 0xFF
+        is_original = (tags & _ORIGINAL) != 0
+        originals = is_original.nonzero()[0]
+        if not len(originals):
+            return cls(columns)
+        columns[2:4, originals - 1] = columns[:2, originals]
+        return cls(columns).where(~is_original)
+
+    @classmethod
+    def join(cls, parts: Sequence["Entries"]) -> "Entries":
+        return cls(np.concatenate([part.columns for part in parts], axis=1)) if parts else NO_ENTRIES
+
+    @classmethod
+    def of(cls, posts: Iterable[Post]) -> "Entries":
+        rows = [
+            (post.id, post.author, post.original, post.target_author, REPOST)
+            if post.original
+            else (post.id, post.author, post.id, post.author, REPLY if post.ancestors else 0)
+            for post in posts
+        ]
+        return cls(np.array(rows, np.int64).reshape(-1, 5).T)
+
+
+NO_ENTRIES = Entries(np.empty((5, 0), np.int64))

@@ -1,0 +1,73 @@
+"""A post, its counts, and what one viewer has done to it."""
+
+from enum import IntEnum
+
+from msgspec import Struct
+
+from feed_storage.records.ids import time_of
+
+
+class Audience(IntEnum):
+    """The numbers are the API's, and a higher one is narrower."""
+
+    PUBLIC = 1
+    FOLLOWERS = 2
+
+
+class Post(Struct, frozen=True, array_like=True, gc=False):
+    """A post, reply or repost. A deleted one keeps its place in its thread, and loses its content."""
+
+    id: int
+    author: int
+    author_id: str
+    audience: Audience = Audience.PUBLIC
+    text: str = ""
+    attributes: str = ""
+    external_id: str = ""
+    # From the thread's root down to the parent, so that one read finds all that could hide a reply.
+    ancestors: tuple[int, ...] = ()
+    # The post that a repost stands for, which is never itself a repost and always has a lower ID.
+    original: int = 0
+    # The author of the parent or of the original.
+    target_author: int = 0
+    updated: int = 0
+    deleted: bool = False
+
+    @property
+    def created(self) -> int:
+        return time_of(self.id)
+
+    @property
+    def parent(self) -> int:
+        return self.ancestors[-1] if self.ancestors else 0
+
+    @property
+    def root(self) -> int:
+        return self.ancestors[0] if self.ancestors else self.id
+
+
+class Counts(Struct, frozen=True, array_like=True, gc=False):
+    likes: int = 0
+    replies: int = 0
+    reposts: int = 0
+
+
+class Reaction(Struct, frozen=True, array_like=True, gc=False):
+    liked: bool = False
+    hidden: bool = False
+    repost: int = 0
+
+
+class Edit(Struct, frozen=True):
+    """New values for a post; None leaves a field as it is."""
+
+    text: str | None = None
+    audience: Audience | None = None
+    attributes: str | None = None
+
+
+class Idempotency(Struct, frozen=True):
+    """An author's key, and a digest of the content that it was first used with."""
+
+    key: str
+    digest: bytes

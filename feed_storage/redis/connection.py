@@ -1,0 +1,114 @@
+"""One connection to Redis that every task of a process shares.
+
+redis-py's asyncio client takes a pooled connection and a timer for each command. This sends commands as
+they come and matches replies in order, at a fraction of the CPU, and a caller that gives up breaks nothing.
+"""
+
+import asyncio
+from collections import deque
+from typing import Any, cast
+
+import hiredis
+from redis.connection import parse_url
+
+from feed_storage.errors import Unavailable
+
+Argument = bytes | str | int
+_INCOMPLETE = object()
+
+
+class RedisDown(Unavailable):
+    """Redis can't be reached, doesn't answer, or can't take the command now."""
+
+
+class RedisRefused(RedisDown):
+    """Redis answered with an error."""
+
+
+class Connection(asyncio.Protocol):
+    def __init__(self, patience: float) -> None:
+        self._patience = patience
+        self._loop = asyncio.get_running_loop()
+        self._reader = hiredis.Reader(replyError=RedisRefused, notEnoughData=_INCOMPLETE)
+        self._waiting: deque[asyncio.Future[Any]] = deque()
+        self._transport: asyncio.Transport | None = None
+        self._watchdog: asyncio.TimerHandle | None = None
+        self._heard = 0.0
+
+    @classmethod
+    async def open(cls, url: str, patience: float) -> "Connection":
+        """The connection closes itself when Redis owes it a reply and is silent for `patience` seconds."""
+        loop, connection = asyncio.get_running_loop(), cls(patience)
+        address = parse_url(url)  # type: ignore[no-untyped-call]
+        try:
+            async with asyncio.timeout(max(patience, 1)):
+                if "path" in address:
+                    await loop.create_unix_connection(lambda: connection, address["path"])
+                else:
+                    host, port = address.get("host", "localhost"), address.get("port", 6379)
+                    await loop.create_connection(
+                        lambda: connection, host, port, ssl=url.startswith("rediss:") or None
+                    )
+            if "password" in address:
+                await connection.call("AUTH", address.get("username", "default"), address["password"])
+            if address.get("db"):
+                await connection.call("SELECT", address["db"])
+        except (OSError, RedisDown) as error:
+            connection.close()
+            raise RedisDown(f"can't connect to Redis: {str(error) or 'timed out'}") from error
+        return connection
+
+    @property
+    def is_open(self) -> bool:
+        return self._transport is not None and not self._transport.is_closing()
+
+    def call(self, *command: Argument) -> asyncio.Future[Any]:
+        if self._transport is None or self._transport.is_closing():
+            raise RedisDown("Redis is unreachable")
+        self._transport.write(hiredis.pack_command(command))
+        if not self._waiting:
+            self._heard = self._loop.time()
+            self._watchdog = self._watchdog or self._loop.call_later(self._patience, self._watch)
+        reply = self._loop.create_future()
+        self._waiting.append(reply)
+        return reply
+
+    def close(self) -> None:
+        if self._transport:
+            self._transport.abort()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+
+    def data_received(self, data: bytes) -> None:
+        self._heard = self._loop.time()
+        self._reader.feed(data)
+        while (value := self._reader.gets()) is not _INCOMPLETE:
+            reply = self._waiting.popleft()
+            if reply.cancelled():
+                continue
+            if isinstance(value, RedisRefused):
+                reply.set_exception(value)
+            else:
+                reply.set_result(value)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._transport = None
+        if self._watchdog:
+            self._watchdog.cancel()
+        while self._waiting:
+            if not (reply := self._waiting.popleft()).cancelled():
+                reply.set_exception(RedisDown("Redis is unreachable"))
+
+    def _watch(self, suspect: bool = False) -> None:
+        self._watchdog = None
+        if not self._waiting:
+            return
+        left = self._heard + self._patience - self._loop.time()
+        if left > 0:
+            self._watchdog = self._loop.call_later(left, self._watch)
+        elif suspect:
+            self.close()
+        else:
+            # The silence may be this process's own stall: let the loop read the socket once more.
+            self._watchdog = self._loop.call_later(0.005, self._watch, True)

@@ -1,0 +1,29 @@
+"""The name of every Redis key. Braces keep one account's keys in one slot of a cluster."""
+
+
+class Keys:
+    """Each attribute is a template for `%`. The prefix holds the store's ID, so that stores can share a Redis."""
+
+    def __init__(self, store_id: str) -> None:
+        self.prefix = prefix = f"hf:{store_id}:".encode()
+        self.marker = prefix + b"marker"
+
+        self.post = prefix + b"p:%d"
+        self.counts = prefix + b"c:%d"
+        self.popular = prefix + b"popular:%d"
+        self.feature = prefix + b"x:%b"
+
+        self.feed = prefix + b"f:{%d}"
+        self.graph = prefix + b"g:{%d}"
+        self.reactions = prefix + b"r:{%d}"
+        self.seen = prefix + b"s:{%d}"
+        self.timeline = prefix + b"t:{%d}"
+        self.engaged = prefix + b"e:{%d}"
+        self.network = prefix + b"n:{%d}"
+
+        self.snapshot = prefix + b"snapshot:{%d}:%d"
+        self.shown = prefix + b"shown:{%d}:%d"
+        self.last_page = prefix + b"page:{%d}:%d"
+
+        self.queue = prefix + b"queue:{jobs}:%b"
+        self.queued = prefix + b"queued:{jobs}"

@@ -1,0 +1,73 @@
+"""Background work with an owner."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import structlog
+
+from feed_storage.errors import Unavailable
+
+T = TypeVar("T")
+log = structlog.get_logger()
+
+
+class Tasks:
+    """Work that outlives the call that began it, and ends when its owner closes."""
+
+    def __init__(self) -> None:
+        self._running: set[asyncio.Task[Any]] = set()
+
+    def start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        task = asyncio.create_task(work)
+        self._running.add(task)
+        task.add_done_callback(self._finished)
+        return task
+
+    async def finish(self, work: Coroutine[Any, Any, T]) -> T:
+        """Waits for the work, which runs to its end even if the caller is cancelled."""
+        return await asyncio.shield(self.start(work))
+
+    def repeat(
+        self, step: Callable[[], Awaitable[object]], every: float, wake: asyncio.Event | None = None
+    ) -> None:
+        """Runs the step again at once while it returns True, and otherwise after `every` seconds or a wake."""
+        self.start(_repeat(step, every, wake or asyncio.Event()))
+
+    async def close(self) -> None:
+        while self._running:
+            for task in self._running:
+                task.cancel()
+            await asyncio.wait(self._running)
+
+    def _finished(self, task: asyncio.Task[Any]) -> None:
+        self._running.discard(task)
+        if not task.cancelled():
+            # Whoever waits for the task reports its failure; nobody may be waiting any more.
+            task.exception()
+
+
+async def _repeat(step: Callable[[], Awaitable[object]], every: float, wake: asyncio.Event) -> None:
+    name, failing = getattr(step, "__qualname__", repr(step)), False
+    while True:
+        wake.clear()
+        try:
+            more, failing = await step(), False
+        except Exception as error:
+            if not failing:
+                log.warning(
+                    "background work failed",
+                    work=name,
+                    cause=str(error),
+                    exc_info=not isinstance(error, Unavailable),
+                )
+            failing = True
+            await asyncio.sleep(every)
+            continue
+        if more is True:
+            await asyncio.sleep(0)
+        else:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(every):
+                    await wake.wait()

@@ -1,0 +1,1 @@
+"""The source of truth. Everything in Redis can be rebuilt from it."""

@@ -1,0 +1,31 @@
+"""The store for one machine: a SQLite file that any number of processes can open."""
+
+from pathlib import Path
+
+from feed_storage.truth.sqlite.accounts import SqliteAccounts
+from feed_storage.truth.sqlite.database import Database
+from feed_storage.truth.sqlite.documents import SqliteDocuments
+from feed_storage.truth.sqlite.feature_rows import SqliteFeatureRows
+from feed_storage.truth.sqlite.history import SqliteHistory
+from feed_storage.truth.sqlite.leases import SqliteLeases
+from feed_storage.truth.sqlite.outbox import SqliteOutbox
+from feed_storage.truth.sqlite.posts import SqlitePosts
+from feed_storage.truth.sqlite.ties import SqliteTies
+
+FILE_NAME = "store.sqlite"
+
+
+class SqliteStore:
+    def __init__(self, data_dir: Path) -> None:
+        self._database = database = Database(data_dir / FILE_NAME)
+        self.accounts = SqliteAccounts(database)
+        self.posts = SqlitePosts(database)
+        self.ties = SqliteTies(database)
+        self.history = SqliteHistory(database)
+        self.outbox = SqliteOutbox(database)
+        self.leases = SqliteLeases(database)
+        self.documents = SqliteDocuments(database)
+        self.feature_rows = SqliteFeatureRows(database)
+
+    def close(self) -> None:
+        self._database.close()

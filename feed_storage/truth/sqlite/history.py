@@ -1,0 +1,108 @@
+"""Activity, and the reactions and counts that move with it."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from feed_storage.records.activity import HIDE, LIKE, UNLIKE, Activity
+from feed_storage.records.changes import Change
+from feed_storage.records.entries import Entries
+from feed_storage.records.ids import Ints
+from feed_storage.records.posts import Reaction
+from feed_storage.truth.sqlite.database import LIST, Connection, Database, as_list
+from feed_storage.truth.sqlite.outbox import add_change
+
+_COLUMNS = "key, time, actor, action, post, author, root, parent_author, dwell_ms, request_id"
+_AS_ENTRIES = "id, author, id, author, parent != 0"
+_SHOWABLE = "posts.audience = 1 AND posts.deleted = 0"
+
+
+def add_activity(db: Connection, activity: Iterable[Activity]) -> int:
+    """Returns how many rows were new."""
+    added = 0
+    for row in activity:
+        db.execute("INSERT OR IGNORE INTO activity_keys VALUES (?)", [row.key])
+        if db.changes() and _react(db, row):
+            values = [getattr(row, field) for field in row.__struct_fields__]
+            db.execute(f"INSERT INTO activity ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
+            added += 1
+    return added
+
+
+def add_counts(db: Connection, post: int, likes: int = 0, replies: int = 0, reposts: int = 0) -> None:
+    db.execute(
+        "INSERT INTO counts VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE"
+        " SET likes = likes + ?2, replies = replies + ?3, reposts = reposts + ?4",
+        (post, likes, replies, reposts),
+    )
+
+
+def _react(db: Connection, row: Activity) -> bool:
+    """Applies a like, unlike or hide. False if it changes nothing."""
+    if row.action not in (LIKE, UNLIKE, HIDE):
+        return True
+    pair, where = (row.actor, row.post), "WHERE viewer = ? AND post = ?"
+    db.execute("INSERT OR IGNORE INTO reactions (viewer, post) VALUES (?, ?)", pair)
+    if row.action == HIDE:
+        db.execute(f"UPDATE reactions SET hidden = 1 {where} AND NOT hidden", pair)
+        return db.changes() == 1
+    liked, like_time = db.execute(f"SELECT liked, like_time FROM reactions {where}", pair).get
+    if row.time < like_time:
+        return False
+    likes = row.action == LIKE
+    db.execute(f"UPDATE reactions SET liked = ?, like_time = ? {where}", (likes, row.time, *pair))
+    if likes == liked:
+        return False
+    add_counts(db, row.post, likes=1 if likes else -1)
+    return True
+
+
+@dataclass
+class SqliteHistory:
+    database: Database
+
+    async def record(self, activity: Sequence[Activity], change: Change | None) -> None:
+        def record(db: Connection) -> None:
+            add_activity(db, activity)
+            if change:
+                add_change(db, change)
+
+        await self.database.write(record)
+
+    async def after(self, position: int, limit: int) -> tuple[list[Activity], int]:
+        query = f"SELECT position, {_COLUMNS} FROM activity WHERE position > ? ORDER BY position LIMIT ?"
+        rows = await self.database.rows(query, position, limit)
+        return [Activity(*row[1:]) for row in rows], rows[-1][0] if rows else position
+
+    async def reactions(self, viewer: int, at_most: int, limit: int) -> dict[int, Reaction]:
+        return await self._reactions("post <= ? ORDER BY post DESC LIMIT ?", viewer, at_most, limit)
+
+    async def reactions_to(self, viewer: int, posts: Collection[int]) -> dict[int, Reaction]:
+        return await self._reactions(f"post IN {LIST}", viewer, as_list(posts))
+
+    async def seen(self, viewer: int, limit: int) -> Ints:
+        query = "SELECT post FROM activity WHERE actor = ? AND action != 'post' ORDER BY time DESC LIMIT ?"
+        return (await self.database.column("post", query, viewer, limit))[::-1]
+
+    async def engaged(self, account: int, limit: int) -> Entries:
+        query = f"""
+            SELECT posts.* FROM (
+                SELECT post, action, time FROM activity WHERE actor = ?1 ORDER BY time DESC LIMIT 1000
+            ) AS latest JOIN posts ON id = latest.post LEFT JOIN reactions ON viewer = ?1 AND reactions.post = id
+            WHERE {_SHOWABLE} AND (action = 'reply' OR action = 'like' AND liked)
+            GROUP BY id ORDER BY max(time) DESC LIMIT ?2"""
+        return Entries(await self.database.ints(_AS_ENTRIES, query, account, limit))
+
+    async def popular(self, window: int, limit: int) -> Entries:
+        query = f"""
+            SELECT posts.* FROM (
+                SELECT post, count(DISTINCT actor) AS accounts FROM (
+                    SELECT post, actor, author FROM activity WHERE action IN ('like', 'reply', 'repost')
+                    ORDER BY time DESC LIMIT ?
+                ) WHERE actor != author GROUP BY post
+            ) JOIN posts ON id = post WHERE {_SHOWABLE} ORDER BY accounts DESC, id DESC LIMIT ?"""
+        return Entries(await self.database.ints(_AS_ENTRIES, query, window, limit))
+
+    async def _reactions(self, condition: str, *values: int | str) -> dict[int, Reaction]:
+        query = f"SELECT * FROM reactions WHERE viewer = ? AND (liked OR hidden OR repost) AND {condition}"
+        rows = (await self.database.ints("post, liked, hidden, repost", query, *values)).T.tolist()
+        return {post: Reaction(bool(liked), bool(hidden), repost) for post, liked, hidden, repost in rows}

@@ -1,0 +1,163 @@
+"""Posts, their timelines and their idempotency keys."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import apsw
+import msgspec
+
+from feed_storage.errors import Conflict
+from feed_storage.records.activity import Activity
+from feed_storage.records.changes import Change
+from feed_storage.records.clock import DAY
+from feed_storage.records.entries import REPLY, REPOST, Entries
+from feed_storage.records.ids import Ints
+from feed_storage.records.posts import Counts, Edit, Idempotency, Post
+from feed_storage.truth.sqlite.database import LIST, Connection, Database, as_list
+from feed_storage.truth.sqlite.history import add_activity, add_counts
+from feed_storage.truth.sqlite.outbox import add_change
+
+_ENTRY = f"""
+    id, author, iif(original, original, id) AS post, iif(original, target_author, author) AS post_author,
+    iif(original, {REPOST}, iif(parent, {REPLY}, 0)) AS flags"""
+_POSTS = f"""
+    SELECT json_group_array(json_array(
+        id, author, name, audience, text, attributes, ifnull(external_id, ''), json(ancestors), original,
+        target_author, updated, json(iif(deleted, 'true', 'false'))
+    )) FROM posts JOIN accounts ON number = author WHERE id IN {LIST}"""
+
+
+def add_post(db: Connection, post: Post) -> None:
+    row = (
+        *(post.id, post.author, post.audience, post.text, post.attributes, post.external_id or None),
+        *(
+            as_list(post.ancestors),
+            post.parent,
+            post.original,
+            post.target_author,
+            post.updated,
+            post.deleted,
+        ),
+    )
+    try:
+        db.execute("INSERT INTO posts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+    except apsw.ConstraintError as error:
+        if error.extendedresult != apsw.SQLITE_CONSTRAINT_UNIQUE:
+            raise
+        raise Conflict("external_id: another post has this ID") from error
+    if not post.deleted:
+        _count(db, post, +1)
+
+
+def remove_post(db: Connection, post: Post) -> bool:
+    """False if it was deleted already."""
+    db.execute(
+        "UPDATE posts SET deleted = 1, text = '', attributes = '' WHERE id = ? AND NOT deleted", [post.id]
+    )
+    if not db.changes():
+        return False
+    _count(db, post, -1)
+    return True
+
+
+def live_repost(db: Connection, account: int, original: int) -> int:
+    return (
+        db.execute("SELECT repost FROM reactions WHERE viewer = ? AND post = ?", (account, original)).get or 0
+    )
+
+
+def _count(db: Connection, post: Post, step: int) -> None:
+    if post.parent:
+        add_counts(db, post.parent, replies=step)
+    if post.original:
+        add_counts(db, post.original, reposts=step)
+        db.execute(
+            "INSERT INTO reactions (viewer, post, repost) VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET repost = ?3",
+            (post.author, post.original, post.id if step > 0 else 0),
+        )
+
+
+def _created_with(db: Connection, author: int, idempotency: Idempotency, now: int) -> int | None:
+    query = "SELECT post, digest FROM idempotency_keys WHERE author = ? AND key = ? AND expires > ?"
+    post, digest = db.execute(query, (author, idempotency.key, now)).get or (None, idempotency.digest)
+    if digest != idempotency.digest:
+        raise Conflict("idempotency_key: this key was used for a post with other content")
+    return post
+
+
+@dataclass
+class SqlitePosts:
+    database: Database
+
+    async def create(
+        self, post: Post, activity: Sequence[Activity], idempotency: Idempotency | None, change: Change
+    ) -> int:
+        def create(db: Connection) -> int:
+            if idempotency and (earlier := _created_with(db, post.author, idempotency, post.created)):
+                return earlier
+            stored = post.original and live_repost(db, post.author, post.original)
+            if not stored:
+                stored = post.id
+                add_post(db, post)
+                add_activity(db, activity)
+                add_change(db, change)
+            if idempotency:
+                row = (post.author, idempotency.key, idempotency.digest, stored, post.created + DAY)
+                db.execute("REPLACE INTO idempotency_keys VALUES (?, ?, ?, ?, ?)", row)
+            return stored
+
+        return await self.database.write(create)
+
+    async def created_with(self, author: int, idempotency: Idempotency, now: int) -> int | None:
+        return await self.database.read(lambda db: _created_with(db, author, idempotency, now))
+
+    async def edit(self, post: int, edit: Edit, now: int, change: Change) -> None:
+        def update(db: Connection) -> None:
+            db.execute(
+                "UPDATE posts SET text = ifnull(?, text), audience = ifnull(?, audience),"
+                " attributes = ifnull(?, attributes), updated = ? WHERE id = ? AND NOT deleted",
+                (edit.text, edit.audience, edit.attributes, now, post),
+            )
+            add_change(db, change)
+
+        await self.database.write(update)
+
+    async def delete(self, post: Post, activity: Sequence[Activity], change: Change) -> None:
+        def delete(db: Connection) -> None:
+            if remove_post(db, post):
+                add_activity(db, activity)
+                add_change(db, change)
+
+        await self.database.write(delete)
+
+    async def get(self, ids: Collection[int]) -> dict[int, Post]:
+        [(found,)] = await self.database.rows(_POSTS, as_list(ids))
+        return {post.id: post for post in msgspec.json.decode(found, type=list[Post])}
+
+    async def by_external_id(self, external_ids: Collection[str]) -> dict[str, int]:
+        query = f"SELECT external_id, id FROM posts WHERE external_id IN {LIST}"
+        return dict(await self.database.rows(query, as_list(external_ids)))
+
+    async def counts(self, ids: Collection[int]) -> dict[int, Counts]:
+        query = f"SELECT * FROM counts WHERE post IN {LIST}"
+        rows = await self.database.ints("post, likes, replies, reposts", query, as_list(ids))
+        return {post: Counts(*counts) for post, *counts in rows.T.tolist()}
+
+    async def timeline(self, authors: Collection[int], at_most: int, limit: int) -> Entries:
+        condition = f"INDEXED BY timelines WHERE author IN {LIST} AND id <= ?"
+        return await self._newest(condition, as_list(authors), at_most, limit)
+
+    async def replies(self, post: int, after: int, limit: int) -> Ints:
+        query = "SELECT id FROM posts WHERE parent = ? AND parent != 0 AND deleted = 0 AND id > ? ORDER BY id LIMIT ?"
+        return await self.database.column("id", query, post, after, limit)
+
+    async def newest_public(self, limit: int) -> Entries:
+        return await self._newest("WHERE audience = 1 AND parent = 0 AND original = 0", limit)
+
+    async def forget_keys(self, now: int) -> None:
+        delete = "DELETE FROM idempotency_keys WHERE expires <= ?"
+        await self.database.write(lambda db: db.execute(delete, [now]).fetchall())
+
+    async def _newest(self, condition: str, *values: int | str) -> Entries:
+        query = f"SELECT {_ENTRY} FROM posts {condition} AND deleted = 0 ORDER BY id DESC LIMIT ?"
+        return Entries(await self.database.ints("id, author, post, post_author, flags", query, *values))

@@ -1,0 +1,1 @@
+"""The typed client, and the stubs that are generated from the protos."""

@@ -1,0 +1,32 @@
+import pytest
+
+from feed_storage.redis.client import Redis
+from feed_storage.redis.connection import RedisDown
+from feed_storage.redis.keys import Keys
+from feed_storage.redis.private import PrivateRedis, private_url
+from feed_storage.truth.sqlite import SqliteStore
+from tests.waiting import eventually
+
+
+@pytest.fixture
+def store(tmp_path):
+    store = SqliteStore(tmp_path)
+    yield store
+    store.close()
+
+
+@pytest.fixture
+async def redis(tmp_path):
+    """A real Redis of the test's own."""
+    private = PrivateRedis(tmp_path, memory_mb=256)
+    private.keep_running()
+    redis = Redis(private_url(tmp_path), Keys("test"), patience=10)
+
+    async def connected():
+        await redis.check()
+        return True
+
+    await eventually(connected, ignoring=RedisDown)
+    yield redis
+    redis.close()
+    private.close()

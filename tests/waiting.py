@@ -1,0 +1,27 @@
+"""Waiting for a condition, in place of sleeping."""
+
+import asyncio
+import inspect
+import time
+
+PATIENCE = 60
+
+
+async def eventually(condition, ignoring=()):
+    """Returns the condition's first true value. It may be a plain or an async function."""
+    deadline = time.monotonic() + PATIENCE
+    while True:
+        try:
+            value = condition()
+            if value := await value if inspect.isawaitable(value) else value:
+                return value
+        except ignoring:
+            if time.monotonic() > deadline:
+                raise
+        assert time.monotonic() < deadline, "the condition never held"
+        await asyncio.sleep(0.01)
+
+
+def wait_until(condition, ignoring=()):
+    """`eventually`, for tests without an event loop."""
+    return asyncio.run(eventually(condition, ignoring))
