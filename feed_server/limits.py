@@ -77,16 +77,12 @@ def check_attributes(attributes: str) -> str:
 
 def check_context(context: Mapping[str, str]) -> dict[str, str]:
     check_count("context", context, CONTEXT_ENTRIES)
-    return {
-        check_id("context", key): check_size("context", value, ID_BYTES) for key, value in context.items()
-    }
+    return {check_id("context", key): check_size("context", value, ID_BYTES) for key, value in context.items()}
 
 
 def check_custom_action(field: str, name: str) -> str:
     if not _ACTION_NAME.fullmatch(name):
-        raise Invalid(
-            f"{field}: must be a lower-case letter, then up to 63 such letters, digits or underscores"
-        )
+        raise Invalid(f"{field}: must be a lower-case letter, then up to 63 such letters, digits or underscores")
     if name in BUILT_IN:
         raise Invalid(f"{field}: {name} is a built-in action")
     return name

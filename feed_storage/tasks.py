@@ -29,9 +29,7 @@ class Tasks:
         """Waits for the work, which runs to its end even if the caller is cancelled."""
         return await asyncio.shield(self.start(work))
 
-    def repeat(
-        self, step: Callable[[], Awaitable[object]], every: float, wake: asyncio.Event | None = None
-    ) -> None:
+    def repeat(self, step: Callable[[], Awaitable[object]], every: float, wake: asyncio.Event | None = None) -> None:
         """Runs the step again at once while it returns True, and otherwise after `every` seconds or a wake."""
         self.start(_repeat(step, every, wake or asyncio.Event()))
 

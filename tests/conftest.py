@@ -1,11 +1,13 @@
 import pytest
 
+from feed_server.app.core import open_core
+from feed_server.app.settings import Settings
 from feed_storage.redis.client import Redis
 from feed_storage.redis.connection import RedisDown
 from feed_storage.redis.keys import Keys
 from feed_storage.redis.private import PrivateRedis, private_url
 from feed_storage.truth.sqlite import SqliteStore
-from tests.waiting import eventually
+from tests.waiting import PATIENT, eventually
 
 
 @pytest.fixture
@@ -30,3 +32,9 @@ async def redis(tmp_path):
     yield redis
     redis.close()
     private.close()
+
+
+@pytest.fixture
+async def core(tmp_path):
+    async with open_core(Settings(data_dir=tmp_path / "data", **PATIENT)) as core:
+        yield core

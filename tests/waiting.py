@@ -5,6 +5,8 @@ import inspect
 import time
 
 PATIENCE = 60
+# Settings under which a slow machine degrades nothing.
+PATIENT = {"redis_timeout_ms": 10_000, "source_deadline_ms": 10_000, "rank_deadline_ms": 10_000}
 
 
 async def eventually(condition, ignoring=()):

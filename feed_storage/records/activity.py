@@ -46,9 +46,7 @@ def done_to(
     post: Post, action: str, actor: int, time: int, key: bytes, dwell_ms: int = 0, request_id: str = ""
 ) -> Activity:
     parent_author = post.target_author if post.ancestors else 0
-    return Activity(
-        key, time, actor, action, post.id, post.author, post.root, parent_author, dwell_ms, request_id
-    )
+    return Activity(key, time, actor, action, post.id, post.author, post.root, parent_author, dwell_ms, request_id)
 
 
 def of_creating(post: Post, target: Post | None) -> list[Activity]:
@@ -56,9 +54,7 @@ def of_creating(post: Post, target: Post | None) -> list[Activity]:
     deeds = [] if post.original else [(post, POST)]
     if target:
         deeds.append((target, REPOST if post.original else REPLY))
-    return [
-        done_to(to, action, post.author, post.created, activity_key(action, post.id)) for to, action in deeds
-    ]
+    return [done_to(to, action, post.author, post.created, activity_key(action, post.id)) for to, action in deeds]
 
 
 def of_deleting(post: Post, target: Post | None, time: int) -> list[Activity]:

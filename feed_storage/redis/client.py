@@ -42,6 +42,7 @@ class Redis:
         self._url, self._patience = url, patience
         self._trusted: Connection | None = None
         self._replication_id = b""
+        self._doubts = 0
 
     @property
     def is_trusted(self) -> bool:
@@ -54,6 +55,9 @@ class Redis:
 
     async def get_many(self, keys: Sequence[bytes]) -> list[bytes | None]:
         return await self.call("MGET", *keys) if keys else []
+
+    async def delete(self, keys: Sequence[bytes]) -> None:
+        await self.call("UNLINK", *keys)
 
     async def run(self, script: Script, keys: Sequence[bytes], *arguments: Argument) -> Any:
         try:
@@ -68,6 +72,7 @@ class Redis:
         if self._trusted and self._trusted.is_open:
             await self._mark(self._trusted)
             return
+        doubts = self._doubts
         connection = await Connection.open(self._url, self._patience)
         try:
             info = await connection.call("INFO", "replication")
@@ -78,10 +83,17 @@ class Redis:
             await self._mark(connection)
             if stale_keys and (keys := await stale_keys()):
                 await connection.call("UNLINK", *keys)
+            if doubts != self._doubts:
+                raise RedisDown("Redis missed a change while it was being checked")
         except BaseException:
             connection.close()
             raise
         self._trusted = connection
+
+    def distrust(self) -> None:
+        """Redis has missed a change, and is not to be read before the next `check`."""
+        self._doubts += 1
+        self.close()
 
     def close(self) -> None:
         if self._trusted:
@@ -89,17 +101,13 @@ class Redis:
 
     async def _mark(self, connection: Connection) -> None:
         while not (marker := await connection.call("GET", self.keys.marker)):
-            await connection.call(
-                "SET", self.keys.marker, self._replication_id + secrets.token_bytes(8), "NX"
-            )
+            await connection.call("SET", self.keys.marker, self._replication_id + secrets.token_bytes(8), "NX")
         self.incarnation = marker
 
     async def _empty(self, connection: Connection) -> None:
         cursor = None
         while cursor != b"0":
-            cursor, keys = await connection.call(
-                "SCAN", cursor or 0, "MATCH", self.keys.prefix + b"*", "COUNT", 1000
-            )
+            cursor, keys = await connection.call("SCAN", cursor or 0, "MATCH", self.keys.prefix + b"*", "COUNT", 1000)
             if keys:
                 await connection.call("UNLINK", *keys)
         # Another process may have marked it meanwhile, and must learn that its keys are gone.

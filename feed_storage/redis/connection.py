@@ -46,9 +46,7 @@ class Connection(asyncio.Protocol):
                     await loop.create_unix_connection(lambda: connection, address["path"])
                 else:
                     host, port = address.get("host", "localhost"), address.get("port", 6379)
-                    await loop.create_connection(
-                        lambda: connection, host, port, ssl=url.startswith("rediss:") or None
-                    )
+                    await loop.create_connection(lambda: connection, host, port, ssl=url.startswith("rediss:") or None)
             if "password" in address:
                 await connection.call("AUTH", address.get("username", "default"), address["password"])
             if address.get("db"):
@@ -65,7 +63,7 @@ class Connection(asyncio.Protocol):
     def call(self, *command: Argument) -> asyncio.Future[Any]:
         if self._transport is None or self._transport.is_closing():
             raise RedisDown("Redis is unreachable")
-        self._transport.write(hiredis.pack_command(command))
+        self._transport.write(hiredis.pack_command(command))  # type: ignore[arg-type]
         if not self._waiting:
             self._heard = self._loop.time()
             self._watchdog = self._watchdog or self._loop.call_later(self._patience, self._watch)

@@ -19,11 +19,7 @@ class SqliteAccounts:
         return known
 
     async def numbers(self, names: Collection[str]) -> dict[str, int]:
-        return dict(
-            await self.database.rows(
-                f"SELECT name, number FROM accounts WHERE name IN {LIST}", as_list(names)
-            )
-        )
+        return dict(await self.database.rows(f"SELECT name, number FROM accounts WHERE name IN {LIST}", as_list(names)))
 
     async def names(self, numbers: Collection[int]) -> dict[int, str]:
         query = f"SELECT number, name FROM accounts WHERE number IN {LIST}"

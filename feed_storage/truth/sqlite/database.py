@@ -55,9 +55,7 @@ class Database:
             raise Unavailable(f"can't open the store at {path}: {error}") from error
         self._readers = ThreadPoolExecutor(_READERS, "store-read")
         self._writes: SimpleQueue[_Write | None] = SimpleQueue()
-        self._writer = threading.Thread(
-            target=self._write_groups, args=[writer], name="store-write", daemon=True
-        )
+        self._writer = threading.Thread(target=self._write_groups, args=[writer], name="store-write", daemon=True)
         self._writer.start()
 
     async def read(self, query: Callable[[Connection], T]) -> T:

@@ -30,18 +30,14 @@ class SqliteOutbox:
     database: Database
 
     async def pending(self, limit: int) -> Ints:
-        return await self.database.column(
-            "id", "SELECT id FROM outbox WHERE NOT dead ORDER BY id LIMIT ?", limit
-        )
+        return await self.database.column("id", "SELECT id FROM outbox WHERE NOT dead ORDER BY id LIMIT ?", limit)
 
     async def size(self) -> int:
         [(size,)] = await self.database.rows("SELECT count(*) FROM outbox WHERE NOT dead")
         return int(size)
 
     async def get(self, ids: Collection[int]) -> list[Change]:
-        rows = await self.database.rows(
-            f"SELECT change FROM outbox WHERE id IN {LIST} ORDER BY id", as_list(ids)
-        )
+        rows = await self.database.rows(f"SELECT change FROM outbox WHERE id IN {LIST} ORDER BY id", as_list(ids))
         return [msgpack.decode(change, type=Change) for (change,) in rows]
 
     async def finish(self, ids: Collection[int]) -> None:
@@ -72,9 +68,7 @@ class SqliteOutbox:
         return await self.database.column("author", "SELECT author FROM celebrities ORDER BY author")
 
     async def undelivered_authors(self) -> Ints:
-        return await self.database.column(
-            "author", "SELECT DISTINCT author FROM outbox WHERE cause IS NOT NULL"
-        )
+        return await self.database.column("author", "SELECT DISTINCT author FROM outbox WHERE cause IS NOT NULL")
 
     async def versions(self) -> tuple[int, int]:
         counters = dict(await self.database.rows("SELECT name, value FROM counters"))

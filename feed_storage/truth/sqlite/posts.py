@@ -42,7 +42,7 @@ def add_post(db: Connection, post: Post) -> None:
     try:
         db.execute("INSERT INTO posts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
     except apsw.ConstraintError as error:
-        if error.extendedresult != apsw.SQLITE_CONSTRAINT_UNIQUE:
+        if "external_id" not in str(error):
             raise
         raise Conflict("external_id: another post has this ID") from error
     if not post.deleted:
@@ -51,9 +51,7 @@ def add_post(db: Connection, post: Post) -> None:
 
 def remove_post(db: Connection, post: Post) -> bool:
     """False if it was deleted already."""
-    db.execute(
-        "UPDATE posts SET deleted = 1, text = '', attributes = '' WHERE id = ? AND NOT deleted", [post.id]
-    )
+    db.execute("UPDATE posts SET deleted = 1, text = '', attributes = '' WHERE id = ? AND NOT deleted", [post.id])
     if not db.changes():
         return False
     _count(db, post, -1)
@@ -61,9 +59,7 @@ def remove_post(db: Connection, post: Post) -> bool:
 
 
 def live_repost(db: Connection, account: int, original: int) -> int:
-    return (
-        db.execute("SELECT repost FROM reactions WHERE viewer = ? AND post = ?", (account, original)).get or 0
-    )
+    return db.execute("SELECT repost FROM reactions WHERE viewer = ? AND post = ?", (account, original)).get or 0
 
 
 def _count(db: Connection, post: Post, step: int) -> None:

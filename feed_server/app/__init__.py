@@ -1,0 +1,1 @@
+"""Settings, and the one place where objects are built and joined."""

@@ -1,0 +1,92 @@
+"""What every command and role starts from: the store, Redis, the caches and IDs."""
+
+import asyncio
+import secrets
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
+
+from feed_server.app.settings import Settings
+from feed_server.writing.committer import Committer
+from feed_storage.caches import Caches
+from feed_storage.errors import Invalid, Unavailable
+from feed_storage.id_generator import IdGenerator
+from feed_storage.records.clock import SECOND, Clock, system_clock
+from feed_storage.redis.client import Redis
+from feed_storage.redis.connection import RedisDown
+from feed_storage.redis.keys import Keys
+from feed_storage.redis.private import PrivateRedis, private_url
+from feed_storage.tasks import Tasks
+from feed_storage.truth.contract import Store, first_written
+from feed_storage.truth.sqlite import SqliteStore
+
+_REDIS_CHECK_SECONDS = 0.25
+_PRIVATE_START_SECONDS = 15
+
+
+@dataclass(frozen=True)
+class Core:
+    settings: Settings
+    clock: Clock
+    store: Store
+    redis: Redis
+    caches: Caches
+    ids: IdGenerator
+    committer: Committer
+    tasks: Tasks
+    # What is pushed here closes after the tasks have ended, and before the store and Redis do.
+    closing: AsyncExitStack
+
+
+def open_store(settings: Settings) -> Store:
+    try:
+        settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise Invalid(f"setting data_dir: can't use {settings.data_dir}: {error.strerror}") from error
+    return SqliteStore(settings.data_dir)
+
+
+@asynccontextmanager
+async def open_core(settings: Settings, clock: Clock = system_clock) -> AsyncIterator[Core]:
+    async with AsyncExitStack() as stack:
+        store = open_store(settings)
+        stack.callback(store.close)
+        private = None if settings.redis_url else PrivateRedis(settings.data_dir, settings.redis_memory_mb)
+        if private:
+            stack.callback(private.close)
+        store_id = await first_written(store.documents, "store_id", secrets.token_hex(3).encode())
+        url = settings.redis_url or private_url(settings.data_dir)
+        redis = Redis(url, Keys(store_id.decode()), settings.redis_timeout_ms / SECOND)
+        stack.callback(redis.close)
+        ids = IdGenerator(store.leases, clock)
+        stack.push_async_callback(ids.close)
+        closing = await stack.enter_async_context(AsyncExitStack())
+        tasks = Tasks()
+        stack.push_async_callback(tasks.close)
+        caches = Caches(redis, store)
+        committer = Committer(store.outbox, caches, ids, tasks)
+
+        async def watch_redis() -> None:
+            if private:
+                private.keep_running()
+            await redis.check(committer.unfinished_keys)
+
+        if private:
+            await _until_connected(watch_redis, private)
+        else:
+            with suppress(RedisDown):
+                await watch_redis()
+        tasks.repeat(watch_redis, _REDIS_CHECK_SECONDS)
+        tasks.repeat(ids.renew, 1)
+        yield Core(settings, clock, store, redis, caches, ids, committer, tasks, closing)
+
+
+async def _until_connected(connect: Callable[[], Awaitable[None]], private: PrivateRedis) -> None:
+    try:
+        async with asyncio.timeout(_PRIVATE_START_SECONDS):
+            while True:
+                with suppress(RedisDown):
+                    return await connect()
+                await asyncio.sleep(0.02)
+    except TimeoutError:
+        raise Unavailable(f"the private Redis did not start: see {private.log}") from None

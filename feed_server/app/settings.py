@@ -1,0 +1,62 @@
+"""Settings, from `HOMEFEED_*` variables or else `homefeed.toml` in the working directory."""
+
+import tomllib
+from pathlib import Path
+
+from pydantic import Field, ValidationError
+from pydantic_settings import (
+    BaseSettings,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    TomlConfigSettingsSource,
+)
+
+from feed_storage.errors import Invalid
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="HOMEFEED_", env_ignore_empty=True, toml_file="homefeed.toml", frozen=True
+    )
+
+    data_dir: Path = Field(default=Path("homefeed-data"), description="Holds the store, the models and the event log.")
+    grpc_port: int = Field(default=50051, ge=0, le=65535, description="0 takes any free port.")
+    redis_url: str | None = Field(
+        default=None, pattern=r"^(rediss?|unix)://", description="A Redis to use instead of a private one."
+    )
+    redis_memory_mb: int = Field(default=1024, ge=16, description="The private Redis evicts beyond this.")
+    redis_timeout_ms: int = Field(default=120, ge=1, description="Redis counts as down after this much silence.")
+    celebrity_threshold: int = Field(
+        default=100_000, ge=1, description="Authors with this many followers are pulled, not fanned out."
+    )
+    source_deadline_ms: int = Field(default=80, ge=1, description="A source that takes longer is left out of ranking.")
+    rank_deadline_ms: int = Field(default=80, ge=1, description="For features and model together; then newest first.")
+    ranker_address: str | None = Field(default=None, description="`host:port` of a ranker that runs apart.")
+    feature_repo: Path | None = Field(default=None, description="A Feast repository with feature views of your own.")
+    log_sample: float = Field(default=1.0, ge=0, le=1, description="The share of ranked sessions logged for training.")
+    log_retention_days: float = Field(default=30, gt=0, description="How long the training log is kept.")
+    attribution_minutes: float = Field(
+        default=60, gt=0, description="An action this soon after an item was served counts as its outcome."
+    )
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return init_settings, env_settings, TomlConfigSettingsSource(settings_cls)
+
+
+def read_settings() -> Settings:
+    try:
+        return Settings()
+    except tomllib.TOMLDecodeError as error:
+        raise Invalid(f"homefeed.toml: {error}") from error
+    except ValidationError as error:
+        # Pydantic's own text repeats the value, which may hold a password.
+        faults = (f"setting {fault['loc'][0]}: {fault['msg']}" for fault in error.errors())
+        raise Invalid("; ".join(faults)) from None

@@ -1,0 +1,39 @@
+"""What every command shares: settings, an event loop, and reports as tables or JSON."""
+
+import json
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+import typer
+from rich.console import Console
+
+if TYPE_CHECKING:
+    from feed_server.app.core import Core
+
+T = TypeVar("T")
+
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+# Without markup, users' text stays text.
+out = Console(markup=False, highlight=False, emoji=False)
+err = Console(markup=False, highlight=False, emoji=False, stderr=True)
+
+
+def print_json(report: object) -> None:
+    print(json.dumps(report, indent=2, allow_nan=False))
+
+
+def with_core(work: Callable[["Core"], Awaitable[T]]) -> T:
+    """Runs the work on the configured data directory, whether or not a server is using it."""
+    import uvloop
+
+    from feed_server.app.core import open_core
+    from feed_server.app.logs import log_to_stderr
+    from feed_server.app.settings import read_settings
+
+    async def run() -> T:
+        async with open_core(read_settings()) as core:
+            return await work(core)
+
+    log_to_stderr()
+    return uvloop.run(run())

@@ -1,0 +1,1 @@
+"""Posts and ties, from a call to the store."""

@@ -1,0 +1,98 @@
+"""Everything that Redis caches from the store, and how each is loaded."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import TypeVar
+
+import numpy as np
+from msgspec import msgpack
+
+from feed_storage.caches.accounts import AccountNumbers
+from feed_storage.caches.cache import Cache
+from feed_storage.caches.reactions import KEPT, RecentReactions
+from feed_storage.records.changes import Stale
+from feed_storage.records.entries import Entries
+from feed_storage.records.graph import Graph
+from feed_storage.records.ids import MAX_ID, Ints
+from feed_storage.records.posts import Counts, Post
+from feed_storage.redis.client import Redis, Script
+from feed_storage.truth.contract import Store
+
+V = TypeVar("V")
+
+TIMELINE_ENTRIES = 100
+SEEN_POSTS = 2000
+_ENGAGED_POSTS = 8
+_DAY = 86_400
+_MARK_SEEN = Script(__package__, "mark_seen.lua")
+
+
+def each(load: Callable[[int], Awaitable[V]]) -> Callable[[Sequence[int]], Awaitable[dict[int, V]]]:
+    async def load_all(ids: Sequence[int]) -> dict[int, V]:
+        return dict(zip(ids, await asyncio.gather(*map(load, ids)), strict=True))
+
+    return load_all
+
+
+def unpack_ints(packed: bytes) -> Ints:
+    return np.frombuffer(packed, np.int64)
+
+
+class Caches:
+    def __init__(self, redis: Redis, store: Store) -> None:
+        self.redis, self._store = redis, store
+        keys = redis.keys
+        self.accounts = AccountNumbers(store.accounts)
+        self.posts: Cache[Post] = Cache(
+            redis, keys.post, _DAY, store.posts.get, msgpack.encode, msgpack.Decoder(Post).decode
+        )
+        self.counts: Cache[Counts] = Cache(
+            redis, keys.counts, _DAY, self._counts, msgpack.encode, msgpack.Decoder(Counts).decode
+        )
+        self.graphs = Cache(redis, keys.graph, _DAY, each(store.ties.graph), Graph.pack, Graph.unpack)
+        self.reactions = Cache(
+            redis, keys.reactions, _DAY, each(self._reactions), RecentReactions.pack, RecentReactions.unpack
+        )
+        self.seen: Cache[Ints] = Cache(redis, keys.seen, _DAY, each(self._seen), np.ndarray.tobytes, unpack_ints)
+        # These two stay packed, so that a reader joins many and unpacks once.
+        self.timelines: Cache[bytes] = Cache(redis, keys.timeline, _DAY, each(self._timeline), bytes, bytes)
+        self.engaged: Cache[bytes] = Cache(redis, keys.engaged, _DAY, each(self._engaged), bytes, bytes)
+
+    def keys_of(self, stale: Stale) -> list[bytes]:
+        keys = self.redis.keys
+        outdated = (
+            (keys.post, stale.posts),
+            (keys.counts, stale.counts),
+            (keys.graph, stale.graphs),
+            (keys.network, stale.graphs),
+            (keys.timeline, stale.timelines),
+            (keys.reactions, stale.reactions),
+            (keys.engaged, stale.reactions),
+            (keys.seen, stale.seen),
+        )
+        return [key % number for key, numbers in outdated for number in numbers]
+
+    async def forget(self, *stale: Stale) -> None:
+        if keys := [key for each_stale in stale for key in self.keys_of(each_stale)]:
+            await self.redis.delete(keys)
+
+    async def mark_seen(self, posts_by_viewer: Mapping[int, Sequence[int]]) -> None:
+        keys = [self.seen.key % viewer for viewer in posts_by_viewer]
+        packed = [np.array(posts, np.int64).tobytes() for posts in posts_by_viewer.values()]
+        await self.redis.run(_MARK_SEEN, keys, SEEN_POSTS * 8, _DAY, *packed)
+
+    async def _counts(self, ids: Sequence[int]) -> dict[int, Counts]:
+        return dict.fromkeys(ids, Counts()) | await self._store.posts.counts(ids)
+
+    async def _reactions(self, viewer: int) -> RecentReactions:
+        return RecentReactions.of(await self._store.history.reactions(viewer, MAX_ID, KEPT))
+
+    async def _seen(self, viewer: int) -> Ints:
+        return await self._store.history.seen(viewer, SEEN_POSTS)
+
+    async def _timeline(self, author: int) -> bytes:
+        return (await self._store.posts.timeline([author], MAX_ID, TIMELINE_ENTRIES)).pack()
+
+    async def _engaged(self, account: int) -> bytes:
+        entries: Entries = await self._store.history.engaged(account, _ENGAGED_POSTS)
+        return entries.pack()
