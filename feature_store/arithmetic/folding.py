@@ -1,0 +1,146 @@
+"""How each deed changes the stored rows. Sums, maxima and paces, so that the order of arrival doesn't matter."""
+
+from collections.abc import Iterable
+from math import exp, log1p
+
+from feature_store.arithmetic.records import OpenRows, Record
+from feature_store.arithmetic.schema import Rows
+from feature_store.arithmetic.views import (
+    AUTHOR_STATS,
+    CONVERSATION,
+    LONG,
+    LONG_DWELL_MS,
+    MEDIUM,
+    POST_STATS,
+    RECENT_ENGAGERS,
+    SHORT,
+    VIEWER_AUTHOR,
+    VIEWER_CONVERSATION,
+    VIEWER_STATS,
+    VIEWS,
+)
+from feed_storage.records import activity as did
+from feed_storage.records.activity import Activity
+from feed_storage.records.clock import HOUR, MINUTE, SECOND
+from feed_storage.records.ids import time_of
+
+_ENGAGEMENTS = {
+    did.CLICK: ("clicks", 1),
+    did.LIKE: ("likes", 1),
+    did.REPLY: ("replies", 1),
+    did.REPOST: ("reposts", 1),
+    did.UNLIKE: ("likes", -1),
+    did.UNREPLY: ("replies", -1),
+    did.UNREPOST: ("reposts", -1),
+}
+_OTHER_COUNTS = {did.IMPRESSION: "impressions", did.HIDE: "hides"}
+_ENGAGER_SLOTS = [(f"engaged_{n}", f"engager_{n}") for n in range(RECENT_ENGAGERS)]
+
+
+def touched(activity: Iterable[Activity]) -> dict[str, set[int]]:
+    """For each view, the rows that `fold` may read or change."""
+    rows: dict[str, set[int]] = {view.name: set() for view in VIEWS}
+    for deed in activity:
+        rows[POST_STATS.name].add(deed.post)
+        rows[AUTHOR_STATS.name].add(deed.author)
+        rows[VIEWER_STATS.name].add(deed.actor)
+        if deed.action in _ENGAGEMENTS or deed.action in (did.POST, did.HIDE):
+            rows[AUTHOR_STATS.name].add(deed.actor)
+            rows[CONVERSATION.name].add(deed.root)
+            rows[VIEWER_CONVERSATION.name].add(deed.actor)
+            rows[VIEWER_AUTHOR.name].update((deed.actor, deed.author))
+    return rows
+
+
+def fold(rows: Rows, activity: Iterable[Activity]) -> dict[str, dict[int, bytes]]:
+    """The rows that the activity changes, as they are after it. A row that isn't given starts from nothing."""
+    opened = OpenRows(rows)
+    for deed in activity:
+        if deed.action == did.POST:
+            _fold_post(opened, deed)
+        elif deed.action in _ENGAGEMENTS:
+            _fold_engagement(opened, deed, *_ENGAGEMENTS[deed.action])
+        else:
+            _fold_other(opened, deed)
+    return opened.pack()
+
+
+def _fold_post(rows: OpenRows, deed: Activity) -> None:
+    rows.record(POST_STATS, deed.post)
+    author, conversation = rows.record(AUTHOR_STATS, deed.author), rows.record(CONVERSATION, deed.root)
+    for record in (author, conversation, rows.record(VIEWER_STATS, deed.author)):
+        record["posts"] += 1
+        _keep_latest(record, "last_active", deed.time)
+    _keep_latest(conversation, "last_posted", deed.time)
+    _quicken(author, "posting_pace_at", deed.time, LONG)
+    rows.add_to_pair(VIEWER_CONVERSATION, deed.actor, deed.root, deed.time, "posts", 1)
+
+
+def _fold_engagement(rows: OpenRows, deed: Activity, count: str, by: int) -> None:
+    time, own = deed.time, deed.actor == deed.author
+    post, conversation = rows.record(POST_STATS, deed.post), rows.record(CONVERSATION, deed.root)
+    viewer = rows.record(VIEWER_STATS, deed.actor)
+    for record in _tallies(rows, deed):
+        record[count] += by
+        record["engagements"] += by
+    conversation["engagements"] += by
+    rows.add_to_pair(VIEWER_CONVERSATION, deed.actor, deed.root, time, "engagements", by)
+    if own:
+        post["own_engagements"] += by
+    else:
+        viewer["engagements_with_replies"] += by * (deed.post != deed.root)
+        rows.add_to_pair(VIEWER_AUTHOR, deed.actor, deed.author, time, "engagements", by, "last_engaged")
+        rows.add_to_pair(VIEWER_AUTHOR, deed.author, deed.actor, time, "engagements_back", by, "last_engaged_back")
+    if by < 0:
+        return
+    for record in (conversation, viewer, rows.record(AUTHOR_STATS, deed.actor)):
+        _keep_latest(record, "last_active", time)
+    _keep_latest(post, "last_engaged", time)
+    _quicken(post, "short_pace_at", time, SHORT)
+    _quicken(post, "medium_pace_at", time, MEDIUM)
+    _quicken(conversation, "short_pace_at", time, SHORT)
+    if not own:
+        _note_engager(post, deed)
+        _quicken(rows.record(AUTHOR_STATS, deed.author), "long_pace_at", time, LONG)
+        _quicken(viewer, "short_pace_at", time, SHORT)
+        _quicken(viewer, "long_pace_at", time, LONG)
+        _keep_latest(viewer, "newest_engaged", time_of(deed.post))
+        viewer["engagements_in_first_hour"] += time - time_of(deed.post) < HOUR
+
+
+def _fold_other(rows: OpenRows, deed: Activity) -> None:
+    for record in _tallies(rows, deed):
+        if deed.action == did.DWELL:
+            record["dwells"] += deed.dwell_ms > LONG_DWELL_MS
+            # A screen that was left on says little.
+            record["dwell_seconds"] += min(deed.dwell_ms, MINUTE) / SECOND
+        else:
+            record[_OTHER_COUNTS.get(deed.action, "custom_actions")] += 1
+    if deed.action == did.IMPRESSION:
+        _quicken(rows.record(VIEWER_STATS, deed.actor), "impression_pace_at", deed.time, SHORT)
+    elif deed.action == did.HIDE and deed.actor != deed.author:
+        rows.add_to_pair(VIEWER_AUTHOR, deed.actor, deed.author, deed.time, "hides", 1)
+
+
+def _tallies(rows: OpenRows, deed: Activity) -> list[Record]:
+    """What authors do to their own posts counts for the post, and flatters neither their standing nor their tastes."""
+    post = rows.record(POST_STATS, deed.post)
+    if deed.actor == deed.author:
+        return [post]
+    return [post, rows.record(AUTHOR_STATS, deed.author), rows.record(VIEWER_STATS, deed.actor)]
+
+
+def _keep_latest(record: Record, field: str, time: int) -> None:
+    record[field] = max(record[field], time)
+
+
+def _quicken(record: Record, pace: str, time: int, span: int) -> None:
+    record[pace] = max(record[pace], time) + span * log1p(exp(-abs(record[pace] - time) / span))
+
+
+def _note_engager(post: Record, deed: Activity) -> None:
+    times = {post[engager]: post[engaged] for engaged, engager in _ENGAGER_SLOTS if post[engager]}
+    times[deed.actor] = max(times.get(deed.actor, 0), deed.time)
+    latest_first = sorted(((time, account) for account, time in times.items()), reverse=True)
+    for (engaged, engager), (time, account) in zip(_ENGAGER_SLOTS, latest_first, strict=False):
+        post[engaged], post[engager] = time, account
