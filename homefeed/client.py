@@ -1,0 +1,112 @@
+"""The two clients: a channel each, and a way to run the plans that they share."""
+
+import json
+from collections.abc import Awaitable, Iterable
+from copy import copy
+from types import ModuleType
+from typing import Any, ClassVar, Generic, Self, TypeVar, cast
+
+import grpc
+
+from homefeed.binding import Plan, Result
+from homefeed.errors import translated
+from homefeed.feed_calls import FeedCalls
+from homefeed.graph_calls import GraphCalls
+from homefeed.paging import AsyncPager, Item, Page, Pager
+from homefeed.post_calls import PostCalls
+from homefeed.v1.feed_pb2_grpc import FeedServiceStub
+from homefeed.v1.graph_pb2_grpc import GraphServiceStub
+from homefeed.v1.post_pb2_grpc import PostServiceStub
+
+Channel = TypeVar("Channel")
+
+# Any call may be retried: posts carry idempotency keys, events carry IDs, and the rest are safe to repeat.
+_RETRY_POLICY = {
+    "maxAttempts": 5,
+    "initialBackoff": "0.1s",
+    "maxBackoff": "1s",
+    "backoffMultiplier": 2,
+    "retryableStatusCodes": ["UNAVAILABLE"],
+}
+_OPTIONS = (
+    ("grpc.service_config", json.dumps({"methodConfig": [{"name": [{}], "retryPolicy": _RETRY_POLICY}]})),
+    # gRPC's own wait grows to two minutes, during which calls to a server that is back would still fail.
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 1000),
+    # A full page of the longest posts is past gRPC's 4 MB.
+    ("grpc.max_receive_message_length", -1),
+)
+
+
+class _Connected(FeedCalls, PostCalls, GraphCalls, Generic[Channel]):
+    _grpc: ClassVar[ModuleType]
+
+    def __init__(
+        self,
+        address: str = "127.0.0.1:50051",
+        *,
+        timeout: float | None = 5.0,
+        retry: bool = True,
+        credentials: grpc.ChannelCredentials | None = None,
+    ) -> None:
+        """Connects at the first call. Each call or page has `timeout` seconds, its retries included."""
+        options = [*_OPTIONS, ("grpc.enable_retries", int(retry))]
+        if credentials:
+            channel = self._grpc.secure_channel(address, credentials, options)
+        else:
+            channel = self._grpc.insecure_channel(address, options)
+        self.timeout = timeout
+        self._channel: Channel = channel
+        self._feeds = FeedServiceStub(channel)
+        self._posts = PostServiceStub(channel)
+        self._graph = GraphServiceStub(channel)
+
+
+class Client(_Connected[grpc.Channel]):
+    """A connection to homefeed. Make one, and share it between threads."""
+
+    _grpc = grpc
+
+    def close(self) -> None:
+        self._channel.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _run(self, plan: Plan[Any, Any, Result]) -> Result:
+        with translated():
+            return plan.result_of(plan.rpc(plan.request, timeout=self.timeout))
+
+    def _iterate(self, plan: Plan[Any, Page, Iterable[Item]]) -> Pager[Page, Item]:
+        return Pager(lambda cursor: self._run(_page_at(cursor, plan)), plan.request.cursor, plan.result_of)
+
+
+class AsyncClient(_Connected[grpc.aio.Channel]):
+    """`Client`, for asyncio. Make it inside the event loop that will use it."""
+
+    _grpc = grpc.aio
+
+    async def close(self) -> None:
+        await self._channel.close(None)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def _run(self, plan: Plan[Any, Any, Result]) -> Result:
+        with translated():
+            return plan.result_of(await cast(Awaitable[Any], plan.rpc(plan.request, timeout=self.timeout)))
+
+    def _iterate(self, plan: Plan[Any, Page, Iterable[Item]]) -> AsyncPager[Page, Item]:
+        return AsyncPager(lambda cursor: self._run(_page_at(cursor, plan)), plan.request.cursor, plan.result_of)
+
+
+def _page_at(cursor: str, first: Plan[Any, Page, Any]) -> Plan[Any, Page, Page]:
+    request = copy(first.request)
+    request.cursor = cursor
+    return Plan(first.rpc, request, lambda page: page)

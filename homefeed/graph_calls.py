@@ -1,0 +1,67 @@
+"""The calls of `GraphService`."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from homefeed.binding import Call, Listing, Plan
+from homefeed.naming import listed
+from homefeed.v1 import graph_pb2 as pb
+from homefeed.v1.graph_pb2_grpc import GraphServiceStub
+
+
+class GraphCalls:
+    _graph: GraphServiceStub
+
+    @Call
+    def follow(self, account_id: str, target_id: str) -> Plan[Any, Any, None]:
+        """Puts the target's posts in the account's feed. Raises `FailedPrecondition` if either blocks the other."""
+        return Plan(self._graph.Follow, pb.FollowRequest(account_id=account_id, target_id=target_id), lambda _: None)
+
+    @Call
+    def unfollow(self, account_id: str, target_id: str) -> Plan[Any, Any, None]:
+        """Takes the target's posts out of the account's feed."""
+        return Plan(
+            self._graph.Unfollow, pb.UnfollowRequest(account_id=account_id, target_id=target_id), lambda _: None
+        )
+
+    @Call
+    def block(self, account_id: str, target_id: str) -> Plan[Any, Any, None]:
+        """Hides each from the other, and ends both follows."""
+        return Plan(self._graph.Block, pb.BlockRequest(account_id=account_id, target_id=target_id), lambda _: None)
+
+    @Call
+    def unblock(self, account_id: str, target_id: str) -> Plan[Any, Any, None]:
+        """Lifts a block. The follows that it ended stay ended."""
+        return Plan(self._graph.Unblock, pb.UnblockRequest(account_id=account_id, target_id=target_id), lambda _: None)
+
+    @Call
+    def mute(self, account_id: str, target_id: str) -> Plan[Any, Any, None]:
+        """Hides the target from the account, one way."""
+        return Plan(self._graph.Mute, pb.MuteRequest(account_id=account_id, target_id=target_id), lambda _: None)
+
+    @Call
+    def unmute(self, account_id: str, target_id: str) -> Plan[Any, Any, None]:
+        """Lifts a mute."""
+        return Plan(self._graph.Unmute, pb.UnmuteRequest(account_id=account_id, target_id=target_id), lambda _: None)
+
+    @Call
+    def batch_follow(self, account_id: str, target_ids: Iterable[str]) -> Plan[Any, pb.BatchFollowResponse, list[str]]:
+        """Follows many accounts in one write, and returns those that a block ruled out."""
+        request = pb.BatchFollowRequest(account_id=account_id, target_ids=listed("target_ids", target_ids))
+        return Plan(self._graph.BatchFollow, request, lambda response: list(response.refused_target_ids))
+
+    @Listing
+    def list_followers(
+        self, account_id: str, *, page_size: int = 0, cursor: str = ""
+    ) -> Plan[Any, pb.ListFollowersResponse, Iterable[str]]:
+        """Who follows the account."""
+        request = pb.ListFollowersRequest(account_id=account_id, limit=page_size, cursor=cursor)
+        return Plan(self._graph.ListFollowers, request, lambda page: page.account_ids)
+
+    @Listing
+    def list_following(
+        self, account_id: str, *, page_size: int = 0, cursor: str = ""
+    ) -> Plan[Any, pb.ListFollowingResponse, Iterable[str]]:
+        """Whom the account follows."""
+        request = pb.ListFollowingRequest(account_id=account_id, limit=page_size, cursor=cursor)
+        return Plan(self._graph.ListFollowing, request, lambda page: page.account_ids)

@@ -1,0 +1,92 @@
+"""The calls of `PostService`."""
+
+from collections.abc import Iterable
+from typing import Any
+from uuid import uuid4
+
+from homefeed.binding import Call, Listing, Plan
+from homefeed.naming import PostName, by_kind, named
+from homefeed.v1 import post_pb2 as pb
+from homefeed.v1.post_pb2_grpc import PostServiceStub
+
+
+class PostCalls:
+    _posts: PostServiceStub
+
+    @Call
+    def create_post(
+        self,
+        author_id: str,
+        text: str = "",
+        *,
+        external_id: str = "",
+        audience: pb.Audience.ValueType = pb.AUDIENCE_UNSPECIFIED,
+        reply_to: PostName | None = None,
+        repost_of: PostName | None = None,
+        attributes: str = "",
+        idempotency_key: str = "",
+    ) -> Plan[Any, pb.CreatePostResponse, pb.Post]:
+        """Stores a post, a reply or a repost. Give an `idempotency_key` if you may make this call again yourself."""
+        request = pb.CreatePostRequest(
+            author_id=author_id,
+            text=text,
+            external_id=external_id,
+            audience=audience,
+            attributes=attributes,
+            idempotency_key=idempotency_key or uuid4().hex,
+            **named(reply_to, "reply_to_post_id", "reply_to_external_id"),
+            **named(repost_of, "repost_of_post_id", "repost_of_external_id"),
+        )
+        return Plan(self._posts.CreatePost, request, lambda response: response.post)
+
+    @Call
+    def get_post(self, viewer_id: str, post: PostName) -> Plan[Any, pb.GetPostResponse, pb.Post]:
+        """The post as the viewer sees it. Raises `NotFound` if they may not."""
+        request = pb.GetPostRequest(viewer_id=viewer_id, **named(post))
+        return Plan(self._posts.GetPost, request, lambda response: response.post)
+
+    @Call
+    def batch_get_posts(
+        self, viewer_id: str, posts: Iterable[PostName]
+    ) -> Plan[Any, pb.BatchGetPostsResponse, list[pb.Post]]:
+        """Those of the posts that the viewer may see, in the order given, the ones named by `int` first."""
+        post_ids, external_ids = by_kind("posts", posts)
+        request = pb.BatchGetPostsRequest(viewer_id=viewer_id, post_ids=post_ids, post_external_ids=external_ids)
+        return Plan(self._posts.BatchGetPosts, request, lambda response: list(response.posts))
+
+    @Call
+    def update_post(
+        self,
+        author_id: str,
+        post: PostName,
+        *,
+        text: str | None = None,
+        audience: pb.Audience.ValueType | None = None,
+        attributes: str | None = None,
+    ) -> Plan[Any, pb.UpdatePostResponse, pb.Post]:
+        """Changes what is given, and leaves the rest."""
+        request = pb.UpdatePostRequest(
+            author_id=author_id, text=text, audience=audience, attributes=attributes, **named(post)
+        )
+        return Plan(self._posts.UpdatePost, request, lambda response: response.post)
+
+    @Call
+    def delete_post(self, author_id: str, post: PostName) -> Plan[Any, Any, None]:
+        """Deletes a post, or undoes a repost."""
+        return Plan(self._posts.DeletePost, pb.DeletePostRequest(author_id=author_id, **named(post)), lambda _: None)
+
+    @Listing
+    def list_posts(
+        self, viewer_id: str, author_id: str, *, page_size: int = 0, cursor: str = ""
+    ) -> Plan[Any, pb.ListPostsResponse, Iterable[pb.Post]]:
+        """The author's posts, replies and reposts that the viewer may see, newest first."""
+        request = pb.ListPostsRequest(viewer_id=viewer_id, author_id=author_id, limit=page_size, cursor=cursor)
+        return Plan(self._posts.ListPosts, request, lambda page: page.posts)
+
+    @Listing
+    def list_replies(
+        self, viewer_id: str, post: PostName, *, page_size: int = 0, cursor: str = ""
+    ) -> Plan[Any, pb.ListRepliesResponse, Iterable[pb.Post]]:
+        """The post's direct replies that the viewer may see, oldest first."""
+        request = pb.ListRepliesRequest(viewer_id=viewer_id, limit=page_size, cursor=cursor, **named(post))
+        return Plan(self._posts.ListReplies, request, lambda page: page.posts)
