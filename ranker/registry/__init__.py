@@ -1,0 +1,1 @@
+"""The model versions that exist, and which of them is live."""

@@ -1,0 +1,89 @@
+"""Which versions exist, which are live and in shadow, and who changed that: one document that all processes share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from feed_storage.errors import NotFound
+from feed_storage.records.clock import Clock
+from feed_storage.truth.contract import Documents
+
+DEFAULT = "default"
+
+_STATE = "models"
+_CHANGE = "models/change/%d"
+
+
+class Change(Struct, frozen=True):
+    number: int
+    time: int
+    actor: str
+    # add, promote, rollback, shadow, end_shadow or remove.
+    action: str
+    version: str
+
+
+class Shadow(Struct, frozen=True):
+    version: str
+    sample: float
+    # Tells this run's figures from those of an earlier one.
+    run: str
+
+
+class State(Struct, frozen=True):
+    # Each version's folder among the blobs, oldest first. A name that is used again gets another folder.
+    folders: dict[str, str] = msgspec.field(default_factory=lambda: {DEFAULT: DEFAULT})
+    live: str = DEFAULT
+    # What was live before, latest last: where rollbacks lead.
+    earlier: tuple[str, ...] = ()
+    shadow: Shadow | None = None
+    last_change: Change | None = None
+
+    def folder(self, name: str) -> str:
+        if name not in self.folders:
+            raise NotFound(f"name: there is no version {name[:64]!r}; see `homefeed model list`")
+        return self.folders[name]
+
+
+@dataclass(frozen=True)
+class Ledger:
+    documents: Documents
+    clock: Clock
+
+    async def state(self) -> State:
+        return _decode(await self.documents.get(_STATE))
+
+    async def change(self, actor: str, action: str, version: str, apply: Callable[[State], State]) -> State:
+        """`apply` may run more than once, and refuses by raising. A change and its record are one write."""
+        while True:
+            stored = await self.documents.get(_STATE)
+            old = _decode(stored)
+            new, last = apply(old), old.last_change
+            if new == old:
+                return old
+            if last:
+                await self.documents.swap(_CHANGE % last.number, None, msgspec.json.encode(last))
+            number = last.number + 1 if last else 1
+            new = replace(new, last_change=Change(number, self.clock(), actor, action, version))
+            if await self.documents.swap(_STATE, stored, msgspec.json.encode(new)):
+                return new
+
+    async def history(self, limit: int, before: int | None = None) -> list[Change]:
+        """Newest first, and only those numbered below `before`."""
+        if not (last := (await self.state()).last_change):
+            return []
+        newest = last.number if before is None else min(last.number, before - 1)
+        return [
+            last if number == last.number else await self._archived(number)
+            for number in range(newest, max(newest - limit, 0), -1)
+        ]
+
+    async def _archived(self, number: int) -> Change:
+        return msgspec.json.decode(await self.documents.get(_CHANGE % number) or b"", type=Change)
+
+
+def _decode(stored: bytes | None) -> State:
+    return msgspec.json.decode(stored, type=State) if stored else State()
