@@ -4,7 +4,7 @@ import json
 from collections.abc import Awaitable, Iterable
 from copy import copy
 from types import ModuleType
-from typing import Any, ClassVar, Generic, Self, TypeVar, cast
+from typing import Any, Generic, Self, TypeVar, cast
 
 import grpc
 
@@ -39,7 +39,7 @@ _OPTIONS = (
 
 
 class _Connected(FeedCalls, PostCalls, GraphCalls, Generic[Channel]):
-    _grpc: ClassVar[ModuleType]
+    _grpc: ModuleType
 
     def __init__(
         self,

@@ -1,0 +1,54 @@
+PYTHON ?= $(if $(wildcard .venv/installed),.venv/bin/python,python3)
+BIN := .venv/bin
+PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps
+SOURCE := homefeed feed_storage feature_store candidates ranker feed_server $(wildcard benchmarks)
+
+# The plug-ins that write the .pyi files are found on PATH.
+protoc = PATH="$(BIN):$$PATH" $(BIN)/python -m grpc_tools.protoc -I protos protos/homefeed/v1/*.proto \
+	--python_out=$(1) --grpc_python_out=$(1) --mypy_out=quiet:$(1) --mypy_grpc_out=quiet:$(1)
+
+.PHONY: help setup system-packages demo test lint stubs lock
+.NOTPARALLEL:
+
+help: ## List these commands
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-6s %s\n", $$1, $$2 }' Makefile
+
+setup: system-packages .venv/installed ## Install what is missing, leaving .venv/bin/homefeed
+
+system-packages:
+	@sh scripts/install-system-packages.sh "$(PYTHON)"
+
+.venv/installed: requirements.lock pyproject.toml
+	@echo "Installing the locked Python packages into .venv"
+	@test -x $(BIN)/pip || "$(PYTHON)" -m venv .venv
+	@$(PIP_INSTALL) --require-hashes --requirement requirements.lock
+	@$(PIP_INSTALL) --no-build-isolation --editable .
+	@touch $@
+
+demo: setup ## Serve a generated community, and show a ranked feed
+	@$(BIN)/homefeed demo
+
+test: lint ## Run every check and test
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --max-worker-restart 0
+
+lint: setup ## Run the checks, without the tests
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy $(SOURCE)
+	$(BIN)/lint-imports --no-logo
+	$(BIN)/buf lint
+	@fresh=$$(mktemp -d) && trap 'rm -r "$$fresh"' EXIT && $(call protoc,"$$fresh") && \
+		diff -rq -x __init__.py -x __pycache__ "$$fresh/homefeed/v1" homefeed/v1 || \
+		{ echo "The stubs are not what the protos generate. Run: make stubs"; exit 1; }
+
+stubs: setup ## Generate the stubs from protos/
+	rm -f homefeed/v1/*_pb2*
+	$(call protoc,.)
+
+UV ?= $(BIN)/uv
+$(BIN)/uv:
+	@$(MAKE) setup
+
+lock: $(filter $(BIN)/uv,$(UV)) ## Lock what pyproject.toml asks for; add UPGRADE=1 for the newest versions
+	$(UV) pip compile pyproject.toml --quiet --all-extras --universal --python-version 3.11 --generate-hashes \
+		$(if $(UPGRADE),--upgrade) --custom-compile-command "make lock" --output-file requirements.lock
