@@ -11,7 +11,6 @@ from feed_storage.caches.accounts import AccountNumbers
 from feed_storage.caches.cache import Cache
 from feed_storage.caches.reactions import KEPT, RecentReactions
 from feed_storage.records.changes import Stale
-from feed_storage.records.entries import Entries
 from feed_storage.records.graph import Graph
 from feed_storage.records.ids import MAX_ID, Ints
 from feed_storage.records.posts import Counts, Post
@@ -40,7 +39,7 @@ def unpack_ints(packed: bytes) -> Ints:
 
 class Caches:
     def __init__(self, redis: Redis, store: Store) -> None:
-        self.redis, self._store = redis, store
+        self.redis, self.store = redis, store
         keys = redis.keys
         self.accounts = AccountNumbers(store.accounts)
         self.posts: Cache[Post] = Cache(
@@ -82,17 +81,16 @@ class Caches:
         await self.redis.run(_MARK_SEEN, keys, SEEN_POSTS * 8, _DAY, *packed)
 
     async def _counts(self, ids: Sequence[int]) -> dict[int, Counts]:
-        return dict.fromkeys(ids, Counts()) | await self._store.posts.counts(ids)
+        return dict.fromkeys(ids, Counts()) | await self.store.posts.counts(ids)
 
     async def _reactions(self, viewer: int) -> RecentReactions:
-        return RecentReactions.of(await self._store.history.reactions(viewer, MAX_ID, KEPT))
+        return RecentReactions.of(await self.store.history.reactions(viewer, MAX_ID, KEPT))
 
     async def _seen(self, viewer: int) -> Ints:
-        return await self._store.history.seen(viewer, SEEN_POSTS)
+        return await self.store.history.seen(viewer, SEEN_POSTS)
 
     async def _timeline(self, author: int) -> bytes:
-        return (await self._store.posts.timeline([author], MAX_ID, TIMELINE_ENTRIES)).pack()
+        return (await self.store.posts.timeline([author], MAX_ID, TIMELINE_ENTRIES)).pack()
 
     async def _engaged(self, account: int) -> bytes:
-        entries: Entries = await self._store.history.engaged(account, _ENGAGED_POSTS)
-        return entries.pack()
+        return (await self.store.history.engaged(account, _ENGAGED_POSTS)).pack()

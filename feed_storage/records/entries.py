@@ -1,5 +1,6 @@
 """References to posts, as columns in memory and 16-byte records in Redis."""
 
+import struct
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
 
@@ -120,6 +121,12 @@ class Entries:
             for post in posts
         ]
         return cls(np.array(rows, np.int64).reshape(-1, 5).T)
+
+
+def last_id(packed: bytes) -> int:
+    """The ID of the last of some packed entries."""
+    record, tag = struct.unpack_from("<qq", packed, len(packed) - RECORD_BYTES)
+    return last_id(packed[:-RECORD_BYTES]) if tag & _ORIGINAL else int(record)
 
 
 NO_ENTRIES = Entries(np.empty((5, 0), np.int64))

@@ -42,6 +42,11 @@ class Post(Struct, frozen=True, array_like=True, gc=False):
         return self.ancestors[-1] if self.ancestors else 0
 
     @property
+    def links(self) -> tuple[int, ...]:
+        """The posts on which its visibility depends."""
+        return (self.original,) if self.original else self.ancestors
+
+    @property
     def root(self) -> int:
         return self.ancestors[0] if self.ancestors else self.id
 

@@ -2,26 +2,26 @@
 
 import asyncio
 import re
-import secrets
 from collections.abc import Awaitable, Callable, Sequence
 from functools import cached_property
 from hashlib import sha1
 from importlib.resources import files
 from typing import Any
 
+from feed_storage.errors import NotAllowed
 from feed_storage.redis.connection import Argument, Connection, RedisDown, RedisRefused
 from feed_storage.redis.keys import Keys
 
 
 class Script:
-    """A Lua file that lies in a package."""
+    """Lua files that lie in a package, run one after the other."""
 
-    def __init__(self, package: str | None, name: str) -> None:
-        self._package, self._name = str(package), name
+    def __init__(self, package: str | None, *names: str) -> None:
+        self._package, self._names = str(package), names
 
     @cached_property
     def source(self) -> bytes:
-        return files(self._package).joinpath(self._name).read_bytes()
+        return b"".join(files(self._package).joinpath(name).read_bytes() for name in self._names)
 
     @cached_property
     def digest(self) -> str:
@@ -37,8 +37,6 @@ class Redis:
 
     def __init__(self, url: str, keys: Keys, patience: float) -> None:
         self.keys = keys
-        # Changes whenever Redis has lost what it held.
-        self.incarnation = b""
         self._url, self._patience = url, patience
         self._trusted: Connection | None = None
         self._replication_id = b""
@@ -68,21 +66,20 @@ class Redis:
             return await self.call("EVAL", script.source, len(keys), *keys, *arguments)
 
     async def check(self, stale_keys: Callable[[], Awaitable[Sequence[bytes]]] | None = None) -> None:
-        """Connects if need be, and notices a flush. A new connection first deletes the `stale_keys`."""
+        """Connects if need be. A new connection first deletes the `stale_keys`."""
         if self._trusted and self._trusted.is_open:
-            await self._mark(self._trusted)
+            # A flush takes the marker, but leaves nothing to distrust.
+            await self._trusted.call("SET", self.keys.marker, self._replication_id, "NX")
             return
         doubts = self._doubts
         connection = await Connection.open(self._url, self._patience)
         try:
-            info = await connection.call("INFO", "replication")
-            [self._replication_id] = re.findall(rb"master_replid:(\w+)", info)
-            marker = await connection.call("GET", self.keys.marker)
-            if not (marker or b"").startswith(self._replication_id):
+            self._replication_id = await _identify(connection)
+            if await connection.call("GET", self.keys.marker) != self._replication_id:
                 await self._empty(connection)
-            await self._mark(connection)
-            if stale_keys and (keys := await stale_keys()):
-                await connection.call("UNLINK", *keys)
+                await connection.call("SET", self.keys.marker, self._replication_id)
+            if stale_keys:
+                await _delete(connection, await stale_keys())
             if doubts != self._doubts:
                 raise RedisDown("Redis missed a change while it was being checked")
         except BaseException:
@@ -99,16 +96,20 @@ class Redis:
         if self._trusted:
             self._trusted.close()
 
-    async def _mark(self, connection: Connection) -> None:
-        while not (marker := await connection.call("GET", self.keys.marker)):
-            await connection.call("SET", self.keys.marker, self._replication_id + secrets.token_bytes(8), "NX")
-        self.incarnation = marker
-
     async def _empty(self, connection: Connection) -> None:
         cursor = None
         while cursor != b"0":
             cursor, keys = await connection.call("SCAN", cursor or 0, "MATCH", self.keys.prefix + b"*", "COUNT", 1000)
-            if keys:
-                await connection.call("UNLINK", *keys)
-        # Another process may have marked it meanwhile, and must learn that its keys are gone.
-        await connection.call("UNLINK", self.keys.marker)
+            await _delete(connection, keys)
+
+
+async def _delete(connection: Connection, keys: Sequence[bytes]) -> None:
+    for start in range(0, len(keys), 1000):
+        await connection.call("UNLINK", *keys[start : start + 1000])
+
+
+async def _identify(connection: Connection) -> bytes:
+    info = dict(re.findall(rb"(\w+):(\S+)", await connection.call("INFO")))
+    if int(info[b"redis_version"].split(b".")[0]) < 7:
+        raise NotAllowed(f"homefeed needs Redis 7 or Valkey, and this is Redis {info[b'redis_version'].decode()}")
+    return bytes(info[b"master_replid"])

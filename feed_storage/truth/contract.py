@@ -13,6 +13,7 @@ from feed_storage.records.entries import Entries
 from feed_storage.records.graph import Graph, Tie
 from feed_storage.records.ids import Ints
 from feed_storage.records.posts import Counts, Edit, Idempotency, Post, Reaction
+from feed_storage.truth.imports import Imports
 
 
 class Accounts(Protocol):
@@ -94,6 +95,9 @@ class History(Protocol):
     async def after(self, position: int, limit: int) -> tuple[list[Activity], int]:
         """The rows that arrived after `position`, and the position of the last of them."""
 
+    async def position(self) -> int:
+        """Of the last row."""
+
     async def reactions(self, viewer: int, at_most: int, limit: int) -> dict[int, Reaction]:
         """The viewer's reactions to the newest posts with IDs up to `at_most`."""
 
@@ -110,7 +114,7 @@ class History(Protocol):
 
 
 class Outbox(Protocol):
-    async def pending(self, limit: int) -> Ints:
+    async def pending(self, limit: int, after: int = 0) -> Ints:
         """The IDs of unfinished changes, oldest first, without dead letters."""
 
     async def size(self) -> int: ...
@@ -192,6 +196,8 @@ class Store(Protocol):
     def documents(self) -> Documents: ...
     @property
     def feature_rows(self) -> FeatureRows: ...
+    @property
+    def imports(self) -> Imports: ...
 
     def close(self) -> None: ...
 

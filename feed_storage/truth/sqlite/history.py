@@ -73,6 +73,10 @@ class SqliteHistory:
         rows = await self.database.rows(query, position, limit)
         return [Activity(*row[1:]) for row in rows], rows[-1][0] if rows else position
 
+    async def position(self) -> int:
+        [(position,)] = await self.database.rows("SELECT ifnull(max(position), 0) FROM activity")
+        return int(position)
+
     async def reactions(self, viewer: int, at_most: int, limit: int) -> dict[int, Reaction]:
         return await self._reactions("post <= ? ORDER BY post DESC LIMIT ?", viewer, at_most, limit)
 

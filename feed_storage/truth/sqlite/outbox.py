@@ -29,8 +29,9 @@ def _change_pulled_authors(db: Connection, sql: str, *values: int | str) -> None
 class SqliteOutbox:
     database: Database
 
-    async def pending(self, limit: int) -> Ints:
-        return await self.database.column("id", "SELECT id FROM outbox WHERE NOT dead ORDER BY id LIMIT ?", limit)
+    async def pending(self, limit: int, after: int = 0) -> Ints:
+        query = "SELECT id FROM outbox WHERE id > ? AND NOT dead ORDER BY id LIMIT ?"
+        return await self.database.column("id", query, after, limit)
 
     async def size(self) -> int:
         [(size,)] = await self.database.rows("SELECT count(*) FROM outbox WHERE NOT dead")

@@ -1,0 +1,48 @@
+"""The background work that follows writes: delivery and features."""
+
+import asyncio
+
+from feed_server.app.core import Core
+from feed_server.app.features import Features, open_features
+from feed_server.app.server_lock import is_serving
+from feed_server.delivery.fan_out import FanOut
+from feed_server.delivery.progress import REFRESH_SECONDS
+from feed_server.delivery.relay import Relay
+from feed_storage.errors import Unavailable
+from feed_storage.feeds import Feeds
+from feed_storage.queue import Queue, Size
+from feed_storage.records.ids import id_at
+from feed_storage.tasks import Tasks
+
+_POLL_SECONDS = 0.25
+_SWEEP_SECONDS = 1
+_FORGET_KEYS_SECONDS = 600
+
+
+def start_workers(core: Core, features: Features, tasks: Tasks) -> None:
+    queue = Queue(core.redis)
+    relay = Relay(core.caches, queue, core.clock, core.settings.celebrity_threshold)
+    tasks.repeat(relay.fresh, _POLL_SECONDS, wake=core.committer.committed)
+    tasks.repeat(relay.sweep, _SWEEP_SECONDS)
+    for size in Size:
+        tasks.repeat(FanOut(core.store, Feeds(core.redis), queue, size).step, _POLL_SECONDS, wake=relay.queued[size])
+    tasks.repeat(features.updater.step, _POLL_SECONDS)
+    tasks.repeat(lambda: core.store.posts.forget_keys(core.clock()), _FORGET_KEYS_SECONDS)
+
+
+async def catch_up(core: Core) -> None:
+    """Returns when feeds and features reflect all writes so far. Does the work itself, unless a server is."""
+    store, tasks, working = core.store, Tasks(), False
+    changes, history = id_at(core.clock() + 1), await store.history.position()
+    try:
+        while (await store.outbox.pending(1) < changes).any() or await store.feature_rows.position() < history:
+            if core.settings.redis_url and not core.redis.is_trusted:
+                raise Unavailable("the changes are stored, but Redis is down; a server delivers them once it is back")
+            if not working and not is_serving(core.settings.data_dir):
+                start_workers(core, await open_features(core), tasks)
+                working = True
+            await asyncio.sleep(0.02)
+    finally:
+        await tasks.close()
+    if is_serving(core.settings.data_dir):
+        await asyncio.sleep(2 * REFRESH_SECONDS)

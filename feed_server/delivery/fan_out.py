@@ -1,0 +1,53 @@
+"""A worker that appends posts to the stored feeds of their authors' followers."""
+
+import structlog
+
+from feed_storage.feeds import Feeds
+from feed_storage.queue import Job, Queue, Size, Taken
+from feed_storage.truth.contract import Store
+
+BATCH = 2000
+ATTEMPTS = 5
+RETRY_AFTER_MS = 2000
+_JOBS = {Size.SMALL: 64, Size.LARGE: 2}
+
+log = structlog.get_logger()
+
+
+class FanOut:
+    """A job that runs twice does no harm, since readers drop duplicates and decide visibility themselves."""
+
+    def __init__(
+        self, store: Store, feeds: Feeds, queue: Queue, size: Size, retry_after_ms: int = RETRY_AFTER_MS
+    ) -> None:
+        self._store, self._feeds, self._queue = store, feeds, queue
+        self._size, self._retry_after_ms = size, retry_after_ms
+
+    async def step(self) -> bool:
+        """One batch of followers for each of a few jobs. Returns whether there was work."""
+        jobs = await self._queue.take(self._size, _JOBS[self._size], self._retry_after_ms)
+        done: list[tuple[Taken, Job | None]] = []
+        finished = []
+        for taken in jobs:
+            try:
+                rest = await self._deliver(taken.job)
+            except Exception as error:
+                log.warning("delivery failed", entry=taken.job.change, attempt=taken.attempt, cause=str(error))
+                if taken.attempt >= ATTEMPTS:
+                    await self._store.outbox.bury(taken.job.change, str(error))
+                    done.append((taken, None))
+                continue
+            done.append((taken, rest))
+            if not rest:
+                finished.append(taken.job.change)
+        if finished:
+            await self._store.outbox.finish(finished)
+        if done:
+            await self._queue.settle(self._size, done)
+        return bool(jobs)
+
+    async def _deliver(self, job: Job) -> Job | None:
+        followers = (await self._store.ties.followers(job.author, job.after, BATCH)).tolist()
+        if followers:
+            await self._feeds.append(followers, job.entry)
+        return Job(job.change, job.author, job.entry, followers[-1]) if len(followers) == BATCH else None

@@ -1,0 +1,41 @@
+"""What a reading process knows of delivery, refreshed a few times a second."""
+
+from feed_storage.id_generator import IdGenerator
+from feed_storage.records.clock import SECOND, Clock
+from feed_storage.records.horizon import Horizon
+from feed_storage.records.ids import NO_INTS, time_of
+from feed_storage.truth.contract import Outbox
+
+REFRESH_SECONDS = 0.2
+_PROMISED_LAG = 5 * SECOND
+
+
+class Progress:
+    def __init__(self, outbox: Outbox, ids: IdGenerator, clock: Clock) -> None:
+        self._outbox, self._ids, self._clock = outbox, ids, clock
+        self.horizon = Horizon(1, NO_INTS, NO_INTS, authors_version=-1, feeds_version=0)
+        self._waiting_since = clock()
+
+    @property
+    def lag(self) -> int:
+        """Milliseconds for which the oldest unfinished change has waited, or for which that is unknown."""
+        return max(self._clock() - self._waiting_since, 0)
+
+    @property
+    def is_delayed(self) -> bool:
+        return self.lag > _PROMISED_LAG
+
+    async def refresh(self) -> None:
+        # In this order. A change that commits after the first read is above `settled`, and one that is
+        # finished without being pushed has put its author on a list before the second.
+        now, settled = self._clock(), await self._ids.settled()
+        pending = (await self._outbox.pending(1)).tolist()
+        authors_version, feeds_version = await self._outbox.versions()
+        known = self.horizon
+        celebrities, undelivered = known.celebrities, known.undelivered
+        if authors_version != known.authors_version:
+            celebrities, undelivered = await self._outbox.celebrities(), await self._outbox.undelivered_authors()
+            undelivered.sort()
+        watermark = max(known.watermark, min([settled, *(change - 1 for change in pending)]))
+        self.horizon = Horizon(watermark, celebrities, undelivered, authors_version, feeds_version)
+        self._waiting_since = time_of(pending[0]) if pending else now

@@ -1,0 +1,1 @@
+"""gRPC handlers: each validates, calls one thing and converts."""
