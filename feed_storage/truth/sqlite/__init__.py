@@ -7,6 +7,7 @@ from feed_storage.truth.sqlite.database import Database
 from feed_storage.truth.sqlite.documents import SqliteDocuments
 from feed_storage.truth.sqlite.feature_rows import SqliteFeatureRows
 from feed_storage.truth.sqlite.history import SqliteHistory
+from feed_storage.truth.sqlite.imports import SqliteImports
 from feed_storage.truth.sqlite.leases import SqliteLeases
 from feed_storage.truth.sqlite.outbox import SqliteOutbox
 from feed_storage.truth.sqlite.posts import SqlitePosts
@@ -26,6 +27,7 @@ class SqliteStore:
         self.leases = SqliteLeases(database)
         self.documents = SqliteDocuments(database)
         self.feature_rows = SqliteFeatureRows(database)
+        self.imports = SqliteImports(database)
 
     def close(self) -> None:
         self._database.close()

@@ -24,6 +24,8 @@ CREATE INDEX timelines ON posts (author, id, parent, original, target_author, de
 CREATE INDEX replies ON posts (parent, id) WHERE parent != 0 AND deleted = 0;
 CREATE INDEX newest_public ON posts (id) WHERE audience = 1 AND parent = 0 AND original = 0 AND deleted = 0;
 
+CREATE TABLE narrowed_by_import (post INTEGER PRIMARY KEY) STRICT;
+
 CREATE TABLE counts (
     post INTEGER PRIMARY KEY,
     likes INTEGER NOT NULL,
