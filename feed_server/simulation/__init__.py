@@ -1,0 +1,1 @@
+"""Generated communities. Nothing here knows the inside of the server."""
