@@ -1,0 +1,8 @@
+"""Features for serving. The store holds the rows, and Redis a cache of them. Importing this does not load Feast."""
+
+from feature_store.online.cache import RowCache
+from feature_store.online.catalog import Listing
+from feature_store.online.features import Affinity, FeatureMatrix, OnlineFeatures
+from feature_store.online.updater import FeatureUpdater
+
+__all__ = ["Affinity", "FeatureMatrix", "FeatureUpdater", "Listing", "OnlineFeatures", "RowCache"]

@@ -1,0 +1,20 @@
+"""What a model can read."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from feature_store.arithmetic import FEATURES
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    # As Feast names it. Whatever it is, a model is given float32.
+    type: str
+    origin: Literal["built-in", "user", "context"]
+    description: str = ""
+    # For a user's feature, the time up to which it has been materialized.
+    updated: int | None = None
+
+
+BUILT_IN = {feature.name: Listing("Float32", "built-in", feature.description) for feature in FEATURES}
+CONTEXT = Listing("Float32", "context", "A value of the request's context.")

@@ -1,0 +1,151 @@
+"""The read path: one round trip to Redis, and from its rows straight to a matrix."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feature_store import arithmetic
+from feature_store.arithmetic import CONTEXT_PREFIX, FEATURE_NAMES, VIEWER_AUTHOR
+from feature_store.online.cache import RowCache
+from feature_store.online.catalog import BUILT_IN, CONTEXT, Listing
+from feature_store.online.rows import NO_ROW, Progress, keys_of
+from feature_store.online.user_rows import Ids, Layout
+from feature_store.online.user_views import Table, UserView
+from feature_store.request import FeatureRequest
+from feed_storage.errors import Invalid, Unavailable
+from feed_storage.records.ids import Ints
+
+_COLUMNS = {name: column for column, name in enumerate(FEATURE_NAMES)}
+
+
+@dataclass(frozen=True, slots=True)
+class FeatureMatrix:
+    # A row for each post and a column for each name, C-contiguous. NaN is unknown.
+    values: NDArray[np.float32]
+    # Some rows could not be read, or are being rebuilt. A row that never existed is not missing.
+    missing: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Affinity:
+    row: bytes | None = None
+
+    def of(self, authors: Ints) -> NDArray[np.float64]:
+        """How often the viewer has engaged with each author."""
+        return arithmetic.affinity(self.row, authors)
+
+
+@dataclass(frozen=True, slots=True)
+class _Plan:
+    """Where each column of a list of names comes from."""
+
+    # For every name, a built-in column. The other two then overwrite theirs.
+    built_in: Ints
+    context: Sequence[tuple[int, str]]
+    # For each view, columns of the matrix and the columns of its table that go there.
+    users: Mapping[UserView, tuple[list[int], list[int]]]
+
+
+class OnlineFeatures:
+    def __init__(self, cache: RowCache) -> None:
+        self._cache = cache
+        self.use([])
+
+    def use(self, views: Sequence[UserView]) -> None:
+        """Replaces the users' views. Reads that have begun finish with the old ones."""
+        self._users = {name: (view, column) for view in views for column, name in enumerate(view.features)}
+        self._catalog = BUILT_IN | {name: listing for view in views for name, listing in view.features.items()}
+        self._plan = lru_cache(maxsize=32)(self._make_plan)
+
+    def built_in_names(self) -> tuple[str, ...]:
+        return FEATURE_NAMES
+
+    def catalog(self) -> Mapping[str, Listing]:
+        """All that can be read now, except `context__<key>`, which can be for any key."""
+        return self._catalog
+
+    def listing(self, name: str) -> Listing | None:
+        """None if the name can't be read."""
+        is_context = name.startswith(CONTEXT_PREFIX) and name != CONTEXT_PREFIX
+        return CONTEXT if is_context else self._catalog.get(name)
+
+    def is_readable(self, name: str) -> bool:
+        return self.listing(name) is not None
+
+    async def affinity(self, viewer: int) -> Affinity:
+        """It only orders candidates, so a row that can't be read counts as an empty one."""
+        if viewer < 0:
+            return Affinity()
+        numbers = {VIEWER_AUTHOR.name: [viewer]}
+        progress, rows, _ = await self._rows(keys_of(numbers, self._cache.prefix))
+        return Affinity(progress.open(numbers, rows)[VIEWER_AUTHOR.name].get(viewer))
+
+    async def read(self, request: FeatureRequest, names: Sequence[str]) -> FeatureMatrix:
+        """Has no deadline of its own, and can be cancelled at any point."""
+        plan = self._plan(tuple(names))
+        if not request.posts:
+            return FeatureMatrix(np.empty((0, len(names)), np.float32), missing=False)
+        numbers = arithmetic.needed(request)
+        keys = keys_of(numbers, self._cache.prefix)
+        start = len(keys)
+        wanted = {view: view.ids(request) for view in plan.users}
+        for view, (ids, _) in wanted.items():
+            if isinstance(view.source, Layout):
+                keys += view.source.keys(ids, self._cache.prefix)
+        progress, rows, missing = await self._rows(keys)
+        tables = await _from_other_stores({view: ids for view, (ids, _) in wanted.items()})
+
+        values = arithmetic.compute(request, progress.open(numbers, rows)).take(plan.built_in, axis=1)
+        if plan.context:
+            context = arithmetic.context_features(request.context)
+            for column, name in plan.context:
+                values[:, column] = context.get(name, np.nan)
+        for view, (ids, places) in wanted.items():
+            if isinstance(view.source, Layout):
+                tables[view] = view.source.unpack(rows[start : start + len(ids)])
+                start += len(ids)
+            columns, own = plan.users[view]
+            if table := tables[view]:
+                with np.errstate(over="ignore"):
+                    values[:, columns] = view.unexpired(table, request.now)[:, own][places]
+            else:
+                values[:, columns], missing = np.nan, True
+        return FeatureMatrix(values, missing)
+
+    async def _rows(self, keys: Sequence[bytes]) -> tuple[Progress, list[bytes], bool]:
+        try:
+            progress, rows = await self._cache.get(keys)
+        except Unavailable:
+            return Progress(), [NO_ROW] * len(keys), True
+        return progress, rows, not progress.is_whole
+
+    def _make_plan(self, names: tuple[str, ...]) -> _Plan:
+        context: list[tuple[int, str]] = []
+        users: dict[UserView, tuple[list[int], list[int]]] = {}
+        for column, name in enumerate(names):
+            if name in self._users:
+                view, own = self._users[name]
+                columns, owns = users.setdefault(view, ([], []))
+                columns.append(column)
+                owns.append(own)
+            elif self.listing(name) is CONTEXT:
+                context.append((column, name))
+            elif name not in _COLUMNS:
+                [nearest] = get_close_matches(name, self._catalog, n=1, cutoff=0)
+                raise Invalid(f"feature {name!r}: there is no such feature; the nearest is {nearest!r}")
+        return _Plan(np.array([_COLUMNS.get(name, 0) for name in names], np.int64), context, users)
+
+
+async def _from_other_stores(wanted: Mapping[UserView, Sequence[Ids]]) -> dict[UserView, Table | None]:
+    """None for a view whose store failed."""
+    reads = {view: view.source(ids) for view, ids in wanted.items() if not isinstance(view.source, Layout)}
+    tables: dict[UserView, Table | None] = {}
+    if reads:
+        for view, table in zip(reads, await asyncio.gather(*reads.values(), return_exceptions=True), strict=True):
+            tables[view] = None if isinstance(table, BaseException) else table
+    return tables

@@ -1,0 +1,85 @@
+"""How rows are named and stamped. Every row begins with its version: 8 bytes that sort as the number does."""
+
+from collections.abc import Collection, Iterable, Mapping
+from hashlib import blake2b
+
+import msgspec
+
+from feature_store.arithmetic import VIEWS
+from feed_storage.truth.contract import FeatureRows
+
+STAMP_BYTES = 8
+# What is cached for a row that never existed. Any real row is newer.
+NO_ROW = bytes(STAMP_BYTES)
+PROGRESS_KEY = b"progress"
+
+_POSITION_BITS = 48
+_SHAPES = [(view.name, view.most_records, [(field.name, field.kind) for field in view.fields]) for view in VIEWS]
+SCHEMA = blake2b(msgspec.json.encode(_SHAPES), digest_size=8).hexdigest()
+
+# For each view, numbers of posts or accounts.
+Numbers = Mapping[str, Collection[int]]
+
+
+def stamp(version: int) -> bytes:
+    return version.to_bytes(STAMP_BYTES)
+
+
+class Progress(msgspec.Struct, frozen=True, array_like=True):
+    """How far the built-in rows have got. It is itself a row, written and read together with the others.
+
+    Each rebuild starts an edition. A row's version is its edition and then its position in the history, so
+    it says which schema the row has, and whatever a rebuild writes is newer than all that it replaces.
+    """
+
+    edition: int = 0
+    schema: str = SCHEMA
+    position: int = 0
+    # How far the edition before this one had got.
+    target: int = 0
+    # The time of the latest deed that is folded in.
+    latest: int = 0
+
+    @property
+    def version(self) -> int:
+        return self.edition << _POSITION_BITS | self.position
+
+    @property
+    def is_whole(self) -> bool:
+        return self.schema == SCHEMA and self.position >= self.target
+
+    def next_edition(self) -> "Progress":
+        return Progress(self.edition + 1, SCHEMA, target=max(self.position, self.target))
+
+    def pack(self) -> bytes:
+        return stamp(self.version) + msgspec.msgpack.encode(self)
+
+    def open(self, numbers: Numbers, rows: Iterable[bytes]) -> dict[str, dict[int, bytes]]:
+        """The rows of `keys_of(numbers)` as the arithmetic takes them, less those of earlier editions."""
+        if self.schema != SCHEMA:
+            return {view: {} for view in numbers}
+        oldest, remaining = stamp(self.edition << _POSITION_BITS), iter(rows)
+        return {
+            view: {number: row[STAMP_BYTES:] for number, row in zip(wanted, remaining, strict=False) if row >= oldest}
+            for view, wanted in numbers.items()
+        }
+
+
+_PROGRESS = msgspec.msgpack.Decoder(Progress)
+
+
+def unpack_progress(row: bytes | None) -> Progress:
+    return _PROGRESS.decode(row[STAMP_BYTES:]) if row else Progress()
+
+
+def keys_of(numbers: Numbers, prefix: bytes = b"") -> list[bytes]:
+    keys: list[bytes] = []
+    for view, wanted in numbers.items():
+        template = b"%b%b:%%d" % (prefix, view.encode())
+        keys += [template % number for number in wanted]
+    return keys
+
+
+async def read_stored(stored: FeatureRows, keys: Collection[bytes] = ()) -> tuple[Progress, list[bytes]]:
+    found = await stored.get([PROGRESS_KEY, *keys])
+    return unpack_progress(found.get(PROGRESS_KEY)), [found.get(key, NO_ROW) for key in keys]
