@@ -1,6 +1,6 @@
 """What a feed asks of a ranker, wherever that runs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -24,10 +24,54 @@ class Ranking:
     features_missing: bool
 
 
+@dataclass(frozen=True, slots=True)
+class HeadPrediction:
+    name: str
+    prediction: float
+    weight: float
+
+
+@dataclass(frozen=True, slots=True)
+class FeatureEffect:
+    name: str
+    # None if it is unknown.
+    value: float | None
+    effect: float
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    model_version: str
+    score: float
+    # With the effects of all features, listed or not, it adds up to `score`.
+    base_score: float
+    heads: Sequence[HeadPrediction]
+    # Those that moved the score most, the largest move first.
+    features: Sequence[FeatureEffect]
+    features_missing: bool
+
+
 class RankerOverloaded(Exception):
     """So much is waiting that the request was not even tried."""
 
 
 class Ranker(Protocol):
-    async def rank(self, request: FeatureRequest, deadline: float) -> Ranking:
+    """`version` names one to use instead of the live one, and `weights` replace its own for the heads that they name.
+
+    A ranker that can't answer raises `RankerOverloaded`, or a `FeedError` that says why.
+    """
+
+    async def rank(
+        self,
+        request: FeatureRequest,
+        deadline: float,
+        *,
+        version: str | None = None,
+        weights: Mapping[str, float] | None = None,
+    ) -> Ranking:
         """`deadline` is on the event loop's clock. Raises `TimeoutError` there, whatever it is waiting for."""
+
+    async def explain(
+        self, request: FeatureRequest, *, version: str | None = None, weights: Mapping[str, float] | None = None
+    ) -> Explanation:
+        """For a request with one post."""

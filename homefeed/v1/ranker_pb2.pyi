@@ -100,7 +100,7 @@ class Candidate(_message.Message):
     AUTHOR_FIELD_NUMBER: _builtins.int
     AUTHOR_ID_FIELD_NUMBER: _builtins.int
     EXTERNAL_ID_FIELD_NUMBER: _builtins.int
-    TEXT_FIELD_NUMBER: _builtins.int
+    TEXT_LENGTH_FIELD_NUMBER: _builtins.int
     FOLLOWERS_ONLY_FIELD_NUMBER: _builtins.int
     ANCESTORS_FIELD_NUMBER: _builtins.int
     PARENT_AUTHOR_FIELD_NUMBER: _builtins.int
@@ -112,8 +112,8 @@ class Candidate(_message.Message):
     """The caller's own ID of the author."""
     external_id: _builtins.str
     """The caller's own ID of the post, if it has one."""
-    text: _builtins.str
-    """The post's text."""
+    text_length: _builtins.int
+    """In characters. The text itself is not sent: no feature reads it, and it could outgrow a message."""
     followers_only: _builtins.bool
     """Whether only followers may see it."""
     parent_author: _builtins.int
@@ -129,14 +129,14 @@ class Candidate(_message.Message):
         author: _builtins.int = ...,
         author_id: _builtins.str = ...,
         external_id: _builtins.str = ...,
-        text: _builtins.str = ...,
+        text_length: _builtins.int = ...,
         followers_only: _builtins.bool = ...,
         ancestors: _abc.Iterable[_builtins.int] | None = ...,
         parent_author: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ancestors", b"ancestors", "author", b"author", "author_id", b"author_id", "external_id", b"external_id", "followers_only", b"followers_only", "parent_author", b"parent_author", "post_id", b"post_id", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ancestors", b"ancestors", "author", b"author", "author_id", b"author_id", "external_id", b"external_id", "followers_only", b"followers_only", "parent_author", b"parent_author", "post_id", b"post_id", "text_length", b"text_length"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

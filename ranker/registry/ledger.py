@@ -29,8 +29,8 @@ class Change(Struct, frozen=True):
 class Shadow(Struct, frozen=True):
     version: str
     sample: float
-    # Tells this run's figures from those of an earlier one.
-    run: str
+    # The number of the change that began the comparison, which tells its figures from those of an earlier one.
+    run: int
 
 
 class State(Struct, frozen=True):
@@ -41,6 +41,10 @@ class State(Struct, frozen=True):
     earlier: tuple[str, ...] = ()
     shadow: Shadow | None = None
     last_change: Change | None = None
+
+    @property
+    def next_number(self) -> int:
+        return self.last_change.number + 1 if self.last_change else 1
 
     def folder(self, name: str) -> str:
         if name not in self.folders:
@@ -66,8 +70,7 @@ class Ledger:
                 return old
             if last:
                 await self.documents.swap(_CHANGE % last.number, None, msgspec.json.encode(last))
-            number = last.number + 1 if last else 1
-            new = replace(new, last_change=Change(number, self.clock(), actor, action, version))
+            new = replace(new, last_change=Change(old.next_number, self.clock(), actor, action, version))
             if await self.documents.swap(_STATE, stored, msgspec.json.encode(new)):
                 return new
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
@@ -17,6 +17,7 @@ FORMAT = 1
 MANIFEST = "manifest.json"
 DEFAULT_WEIGHTS = {"like": 1.0, "reply": 3.0, "repost": 2.0, "click": 0.25, "dwell": 0.5, "hide": -5.0}
 MOST_HEADS = 32
+MOST_BYTES = 128 * 1024 * 1024
 
 _VERSION_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 _HEAD_NAME = re.compile(r"[a-z][a-z0-9_]{0,63}")
@@ -64,6 +65,13 @@ def check_version_name(name: str) -> str:
     return name
 
 
+def check_heads(heads: Collection[str]) -> None:
+    if not 1 <= len(heads) <= MOST_HEADS:
+        raise Invalid(f"heads: a version has 1 to {MOST_HEADS} heads, not {len(heads)}")
+    if not all(_HEAD_NAME.fullmatch(head) for head in heads):
+        raise Invalid("heads: a name must be a lower-case letter, then up to 63 such letters, digits or underscores")
+
+
 def check_weights(weights: Mapping[str, float], heads: Mapping[str, object]) -> None:
     for head, weight in weights.items():
         if head not in heads:
@@ -84,10 +92,7 @@ def new_version(
 ) -> Version:
     """`features` gives the type of each feature that a head names. A head without a weight takes its default."""
     check_version_name(name)
-    if not 1 <= len(models) <= MOST_HEADS:
-        raise Invalid(f"heads: a version has 1 to {MOST_HEADS} heads, not {len(models)}")
-    if not all(_HEAD_NAME.fullmatch(head) for head in models):
-        raise Invalid("heads: a name must be a lower-case letter, then up to 63 such letters, digits or underscores")
+    check_heads(models)
     check_weights(weights or {}, models)
     weights = {**DEFAULT_WEIGHTS, **(weights or {})}
     if unweighted := [head for head in models if head not in weights]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from enum import IntEnum
-from typing import NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numba
 import numpy as np
@@ -24,6 +24,8 @@ _BLOCK = 112
 _LOWEST, _HIGHEST = -(2**31), 2**31 - 1
 # LightGBM takes anything this small for zero.
 _ZERO = np.float32(1e-35)
+# It gives 32 if no bit is set.
+_lowest_bit: Any = trailing_zeros
 
 
 class Reading(IntEnum):
@@ -114,7 +116,7 @@ def _add_trees(values: NDArray[np.float32], layout: Layout, sums: Floats) -> Non
                         alive[row] &= left if listed[row] else right
             total = sums[layout.slice_head[piece], start:]
             for row in range(len(block)):
-                total[row] += leaf_value[piece, np.uint32(trailing_zeros(alive[row]))]
+                total[row] += leaf_value[piece, np.uint32(_lowest_bit(alive[row]))]
             begin = end
 
 

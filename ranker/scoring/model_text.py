@@ -1,5 +1,6 @@
 """Reads LightGBM's text format without LightGBM, which is slow to import and aborts on a damaged file."""
 
+import io
 import re
 from dataclasses import dataclass
 from enum import IntEnum
@@ -72,11 +73,16 @@ def starts(counts: Ints) -> Ints:
     return np.cumsum(counts) - counts
 
 
+def to_text(content: bytes) -> str:
+    """Undoes what Windows and editors do to a file, which LightGBM would abort on."""
+    return io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig", errors="replace").read()
+
+
 def read_header(text: str) -> Header:
     if not text.startswith("tree\n"):
         raise Invalid("it is not a LightGBM model in the text format that `Booster.save_model` writes")
-    if _END_OF_TREES not in text:
-        raise Invalid("the file is cut short")
+    if _END_OF_TREES not in text or ("\nparameters:" in text and "\nend of parameters" not in text):
+        raise Invalid("the file is damaged: it is cut short")
     lines = text[: text.find("\nTree=")].splitlines()
     fields = {key: value for key, _, value in (line.partition("=") for line in lines)}
     if fields.get("num_class", "1") != "1":
@@ -137,7 +143,7 @@ def _read_trees(text: str, features: int) -> Trees:
     def children(key: str) -> Ints:
         child = numbers(key, splits)
         _require(((child < splits[tree]) & (~child < leaves[tree])).all(), "a split leads out of its tree")
-        node = np.where(child >= 0, starts(splits)[tree] + child, len(tree) + starts(leaves)[tree] + ~child)
+        node: Ints = np.where(child >= 0, starts(splits)[tree] + child, len(tree) + starts(leaves)[tree] + ~child)
         _require((node > np.arange(len(tree))).all(), "a split leads back up its tree")
         return node
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from feed_storage.errors import NotAllowed
 from ranker.registry.version import Version, check_weights
 from ranker.scoring import kernel
 from ranker.scoring.model_text import Floats, read_header, read_trees
@@ -65,7 +66,7 @@ class Scorer:
         if values.shape[1:] != (len(self.feature_names),):
             raise ValueError(f"expected {len(self.feature_names)} columns, not an array of shape {values.shape}")
         # An array of any other kind would make numba compile another kernel.
-        matrix = np.require(values, np.float32, "CAW")
+        matrix = np.require(values, np.float32, ("C", "A", "W"))
         sums = np.zeros((len(self.head_names), len(matrix)))
         for head in self.uncompiled if len(matrix) else ():
             sums[head] = self.booster(head).predict(matrix[:, self.columns[head]], raw_score=True, num_threads=1)
@@ -73,6 +74,13 @@ class Scorer:
             matrix, self._layout, sums, self.slopes, self.intercepts, self.links, self.weights(weights)
         )
         return Scores(total, sums.T)
+
+    def finite_scores(self, values: NDArray[np.floating], weights: Mapping[str, float] | None = None) -> Scores:
+        """A linear tree or an exponential can overflow, and such scores can't be put in order."""
+        scores = self.score(values, weights)
+        if not np.isfinite(scores.total).all():
+            raise NotAllowed(f"version {self.version.name}: it gave a score that is not a finite number")
+        return scores
 
     def booster(self, head: int) -> "Booster":
         if head not in self._boosters:

@@ -67,7 +67,8 @@ def _slices(head: CompiledHead, words_before: int) -> tuple[Ints, Ints, Floats, 
 
     def all_but(node: Ints) -> Ints:
         begin = first[node] - in_slice * LEAVES
-        return ~((1 << np.clip(begin + size[node], 0, LEAVES)) - (1 << np.clip(begin, 0, LEAVES)))
+        bits: Ints = (1 << np.clip(begin + size[node], 0, LEAVES)) - (1 << np.clip(begin, 0, LEAVES))
+        return ~bits
 
     # A slice's unused bits need no clearing: their value is zero, and they lie above any leaf that survives.
     rows = [

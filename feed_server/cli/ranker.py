@@ -1,0 +1,38 @@
+"""`homefeed ranker`: the ranker as a process of its own."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from feed_server.cli.running import out, with_core
+
+if TYPE_CHECKING:
+    from feed_server.app.core import Core
+
+app = typer.Typer()
+
+
+@app.command()
+def ranker(port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 50052) -> None:
+    """Rank for servers that name this process in HOMEFEED_RANKER_ADDRESS, until stopped."""
+
+    async def serve(core: "Core") -> None:
+        from feed_server.app.features import open_features
+        from feed_server.app.ranking import open_local_ranker, store_id
+        from feed_server.app.signals import stop_requested
+        from feed_server.rpc.ranker import RankerService
+        from feed_server.rpc.server import HOST, Listener
+        from feed_storage.errors import Conflict
+        from feed_storage.records.clock import SECOND
+
+        stop = stop_requested()
+        try:
+            listener = Listener.bind(port)
+        except Conflict as error:
+            raise Conflict(f"port {port} is taken: stop what is using it, or give another --port") from error
+        local = await open_local_ranker(core, (await open_features(core)).online)
+        async with listener.serving([RankerService(local, store_id(core), core.settings.rank_deadline_ms / SECOND)]):
+            out.print(f"Ranking on {HOST}:{listener.port}")
+            await stop.wait()
+
+    with_core(serve)

@@ -1,0 +1,126 @@
+"""The changes that an engineer makes to the registry, each with the checks that keep a bad version from serving."""
+
+import asyncio
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from feature_store.online import OnlineFeatures
+from feed_storage.errors import Invalid, NotAllowed
+from ranker.registry.ledger import Shadow, State
+from ranker.registry.readable import check_still_readable, feature_types
+from ranker.registry.trial import CANDIDATES, try_out
+from ranker.registry.version import Version, check_heads, new_version
+from ranker.registry.versions import Registry
+from ranker.scoring.model_text import read_header, to_text
+
+# Reading features and waiting for a thread need the rest.
+SHARE_OF_DEADLINE = 0.5
+
+_MOST_ROLLBACKS = 100
+
+
+class Curator:
+    def __init__(self, registry: Registry, online: OnlineFeatures, rank_deadline_ms: float) -> None:
+        self.registry = registry
+        self._online = online
+        self._deadline_ms = rank_deadline_ms
+        # A trial takes a core, which a server can spare only one of.
+        self._trying = asyncio.Lock()
+
+    async def add(
+        self, name: str, files: Mapping[str, bytes], weights: Mapping[str, float], trained_until: int | None, actor: str
+    ) -> float:
+        """Adds LightGBM files that were trained anywhere. Returns what `admit` does."""
+        await self.registry.check_free(name)
+        check_heads(files)
+        version = await asyncio.to_thread(self._assemble, name, files, weights, trained_until)
+        return await self.admit(version, actor)
+
+    async def admit(self, version: Version, actor: str) -> float:
+        """Publishes a version if it passes its trial. Returns the milliseconds that it takes to score a feed."""
+        async with self._trying:
+            scoring_ms = await try_out(version)
+        if scoring_ms > (allowed := self._deadline_ms * SHARE_OF_DEADLINE):
+            raise Invalid(
+                f"heads: too slow: scoring {CANDIDATES} candidates takes {scoring_ms:.1f} ms, and may take "
+                f"{allowed:g} of the {self._deadline_ms:g} ms deadline; use fewer or smaller trees, "
+                "or raise HOMEFEED_RANK_DEADLINE_MS"
+            )
+        await self.registry.publish(version, actor)
+        return scoring_ms
+
+    async def promote(self, name: str, actor: str) -> None:
+        await self._check_fit(name)
+
+        def promote(state: State) -> State:
+            if name == state.live:
+                return state
+            return _with_live(state, name, (*state.earlier, state.live)[-_MOST_ROLLBACKS:])
+
+        await self.registry.ledger.change(actor, "promote", name, promote)
+
+    async def roll_back(self, actor: str) -> str:
+        """Returns the version that is live afterwards."""
+        seen = await self.registry.ledger.state()
+        # A version in between may have been removed, which leaves the live one at the top.
+        earlier = list(seen.earlier)
+        while earlier and earlier[-1] == seen.live:
+            earlier.pop()
+        if not earlier:
+            raise NotAllowed(f"no version was live before {seen.live}; use `homefeed model promote`")
+        name = earlier.pop()
+        await self._check_fit(name)
+
+        def roll_back(state: State) -> State:
+            # Two people who roll back at once mean one step, not two.
+            if (state.live, state.earlier) != (seen.live, seen.earlier):
+                raise NotAllowed(f"someone changed the versions meanwhile, and {state.live} is live; look again")
+            return _with_live(state, name, tuple(earlier))
+
+        await self.registry.ledger.change(actor, "rollback", name, roll_back)
+        return name
+
+    async def start_shadow(self, name: str, sample: float, actor: str) -> None:
+        if not 0 < sample <= 1:
+            raise Invalid("sample: must be above 0 and at most 1")
+        await self._check_fit(name)
+
+        def start(state: State) -> State:
+            state.folder(name)
+            if name == state.live:
+                raise NotAllowed(f"name: {name} is live, so there is nothing to compare it with")
+            return replace(state, shadow=Shadow(name, sample, state.next_number))
+
+        await self.registry.ledger.change(actor, "shadow", name, start)
+
+    async def end_shadow(self, actor: str) -> None:
+        if shadow := (await self.registry.ledger.state()).shadow:
+
+            def end(state: State) -> State:
+                return replace(state, shadow=None) if state.shadow and state.shadow.version == shadow.version else state
+
+            await self.registry.ledger.change(actor, "end_shadow", shadow.version, end)
+
+    async def _check_fit(self, name: str) -> None:
+        check_still_readable(await self.registry.load(name), self._online)
+
+    def _assemble(
+        self, name: str, files: Mapping[str, bytes], weights: Mapping[str, float], trained_until: int | None
+    ) -> Version:
+        models: dict[str, str] = {}
+        features: dict[str, str] = {}
+        for head, content in files.items():
+            try:
+                models[head] = to_text(content)
+                features |= feature_types(read_header(models[head]).features, self._online)
+            except Invalid as error:
+                raise Invalid(f"head {head}: {error}") from error
+        return new_version(name, models, features, weights=weights, trained_until=trained_until)
+
+
+def _with_live(state: State, name: str, earlier: tuple[str, ...]) -> State:
+    """A version that goes live leaves the shadow. Any other's comparison starts afresh, against the new one."""
+    state.folder(name)
+    shadow = replace(state.shadow, run=state.next_number) if state.shadow and state.shadow.version != name else None
+    return replace(state, live=name, earlier=earlier, shadow=shadow)

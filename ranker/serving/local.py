@@ -1,0 +1,103 @@
+"""The ranker that reads features and scores them in this process."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feature_store.online import OnlineFeatures
+from feature_store.request import FeatureRequest
+from feed_storage.errors import Invalid
+from feed_storage.tasks import Tasks
+from ranker.ranking import Explanation, RankerOverloaded, Ranking
+from ranker.registry.readable import check_still_readable
+from ranker.registry.version import Version
+from ranker.registry.versions import Registry
+from ranker.scoring.explaining import explain
+from ranker.scoring.scorer import Scorer
+from ranker.serving.lane import Lane
+from ranker.serving.loaded import LoadedVersions
+from ranker.serving.shadow import ShadowScoring
+
+BACKLOG = 64
+
+_POLL_SECONDS = 0.5
+_MOST_EXPLAINING = 16
+
+
+class LocalRanker:
+    def __init__(self, registry: Registry, online: OnlineFeatures, tasks: Tasks) -> None:
+        self._online = online
+        self._tasks = tasks
+        self._loaded = LoadedVersions(registry, self._prepare, tasks)
+        self._shadow = ShadowScoring(self._loaded, self._values, registry.ledger.documents, tasks)
+        # The event loop is the limit long before two threads are. The second keeps one slow call from stopping all.
+        self._scoring = Lane("scoring", threads=2, backlog=BACKLOG)
+        self._explaining = Lane("explaining", threads=1, backlog=_MOST_EXPLAINING)
+        self._in_flight = 0
+
+    async def start(self) -> None:
+        """Returns once the live version is compiled and warm."""
+        await self._loaded.start()
+        self._tasks.repeat(self._loaded.follow, _POLL_SECONDS)
+        self._tasks.repeat(self._shadow.keep_up, _POLL_SECONDS)
+
+    def close(self) -> None:
+        self._scoring.close()
+        self._explaining.close()
+        self._shadow.close()
+
+    async def rank(
+        self,
+        request: FeatureRequest,
+        deadline: float,
+        *,
+        version: str | None = None,
+        weights: Mapping[str, float] | None = None,
+    ) -> Ranking:
+        if self._in_flight >= BACKLOG:
+            raise RankerOverloaded(f"{BACKLOG} requests are being ranked already")
+        if deadline <= asyncio.get_running_loop().time():
+            raise TimeoutError
+        self._in_flight += 1
+        try:
+            async with asyncio.timeout_at(deadline):
+                scorer = await self._scorer(version)
+                features = await self._online.read(request, scorer.feature_names)
+                scores = await self._scoring.run(lambda: scorer.finite_scores(features.values, weights))
+        finally:
+            self._in_flight -= 1
+        ranking = Ranking(
+            model_version=scorer.version.name,
+            scores=scores.total,
+            head_names=scorer.head_names,
+            head_scores=scores.heads,
+            feature_names=scorer.feature_names,
+            features=features.values,
+            features_missing=features.missing,
+        )
+        if not weights:
+            self._shadow.offer(request, ranking)
+        return ranking
+
+    async def explain(
+        self, request: FeatureRequest, *, version: str | None = None, weights: Mapping[str, float] | None = None
+    ) -> Explanation:
+        if len(request.posts) != 1:
+            raise Invalid(f"posts: an explanation is of one post, not {len(request.posts)}")
+        scorer = await self._scorer(version)
+        features = await self._online.read(request, scorer.feature_names)
+        return await self._explaining.run(lambda: explain(scorer, features.values, features.missing, weights))
+
+    async def _scorer(self, version: str | None) -> Scorer:
+        return await self._loaded.named(version) if version else self._loaded.live()
+
+    async def _prepare(self, version: Version) -> Scorer:
+        check_still_readable(version, self._online)
+        # Every built-in feature is read, used or not, so that the training log has it for the next model.
+        names = tuple(dict.fromkeys([*self._online.built_in_names(), *version.manifest.features]))
+        return await asyncio.to_thread(Scorer, version, names)
+
+    async def _values(self, request: FeatureRequest, names: Sequence[str]) -> NDArray[np.float32]:
+        return (await self._online.read(request, names)).values

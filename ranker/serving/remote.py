@@ -1,0 +1,128 @@
+"""A ranker in another process. While it keeps failing, requests skip it and a background probe waits for its return."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import suppress
+
+import grpc
+import structlog
+
+from feature_store.request import FeatureRequest
+from feed_storage.errors import FeedError, Invalid, NotAllowed, NotFound, Unavailable
+from homefeed.v1 import ranker_pb2 as pb
+from homefeed.v1.ranker_pb2_grpc import RankerServiceStub
+from ranker.ranking import Explanation, RankerOverloaded, Ranking
+from ranker.serving import wire
+
+FAILURES_BEFORE_SKIPPING = 3
+PROBE_SECONDS = 0.25
+
+_EXPLAIN_SECONDS = 30
+_CHANNEL_OPTIONS = [
+    # By default gRPC waits up to two minutes before it tries a lost address again.
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 500),
+    # Spreads calls over all the rankers that a name resolves to.
+    ("grpc.lb_policy_name", "round_robin"),
+]
+# Answers of a ranker that is well.
+_REFUSALS: dict[grpc.StatusCode, type[Exception]] = {
+    grpc.StatusCode.RESOURCE_EXHAUSTED: RankerOverloaded,
+    grpc.StatusCode.INVALID_ARGUMENT: Invalid,
+    grpc.StatusCode.NOT_FOUND: NotFound,
+    grpc.StatusCode.FAILED_PRECONDITION: NotAllowed,
+}
+
+log = structlog.get_logger()
+
+
+class RemoteRanker:
+    def __init__(self, address: str, store_id: str, patience: float) -> None:
+        """`patience` is the seconds that ranking is usually given."""
+        self._address = address
+        self._store_id = store_id
+        self._patience = patience
+        self._channel = grpc.aio.insecure_channel(address, _CHANNEL_OPTIONS)
+        self._channel.get_state(try_to_connect=True)
+        self._stub = RankerServiceStub(self._channel)
+        self._failures = 0
+        self._latest: FeatureRequest | None = None
+
+    @property
+    def skipped(self) -> bool:
+        return self._failures >= FAILURES_BEFORE_SKIPPING
+
+    async def rank(
+        self,
+        request: FeatureRequest,
+        deadline: float,
+        *,
+        version: str | None = None,
+        weights: Mapping[str, float] | None = None,
+    ) -> Ranking:
+        self._latest = request
+        self._check_not_skipped()
+        seconds = deadline - asyncio.get_running_loop().time()
+        try:
+            ranking = await self._rank(request, seconds, version, weights)
+        except (TimeoutError, Unavailable) as error:
+            # A caller in a hurry says nothing about the ranker, and must not shut it off for everyone.
+            hurried = isinstance(error, TimeoutError) and seconds < self._patience / 2
+            if not hurried and not version:
+                self._note_failure(error)
+            raise
+        self._note_success()
+        return ranking
+
+    async def explain(
+        self, request: FeatureRequest, *, version: str | None = None, weights: Mapping[str, float] | None = None
+    ) -> Explanation:
+        self._check_not_skipped()
+        candidates = wire.request_to_proto(request, self._store_id)
+        asked = pb.ExplainScoreRequest(candidates=candidates, model_version=version or "", weights=weights)
+        try:
+            answer = await self._stub.ExplainScore(asked, timeout=_EXPLAIN_SECONDS)
+        except grpc.aio.AioRpcError as error:
+            raise self._translated(error) from error
+        return wire.explanation_from_proto(answer.explanation)
+
+    async def probe(self) -> None:
+        """Repeats a real request, since a ranker can answer health checks and still be too slow."""
+        if self.skipped and self._latest:
+            with suppress(TimeoutError, RankerOverloaded, FeedError):
+                await self._rank(self._latest, self._patience, None, None)
+                self._note_success()
+
+    async def close(self) -> None:
+        await self._channel.close()
+
+    async def _rank(
+        self, request: FeatureRequest, seconds: float, version: str | None, weights: Mapping[str, float] | None
+    ) -> Ranking:
+        try:
+            async with asyncio.timeout(seconds):
+                candidates = wire.request_to_proto(request, self._store_id)
+                asked = pb.RankRequest(candidates=candidates, model_version=version or "", weights=weights)
+                answer = await self._stub.Rank(asked, timeout=seconds)
+        except grpc.aio.AioRpcError as error:
+            if error.code() == grpc.StatusCode.DEADLINE_EXCEEDED:
+                raise TimeoutError from error
+            raise self._translated(error) from error
+        return wire.ranking_from_proto(answer, len(request.posts))
+
+    def _translated(self, error: grpc.aio.AioRpcError) -> Exception:
+        return _REFUSALS.get(error.code(), Unavailable)(f"the ranker at {self._address}: {error.details()}")
+
+    def _check_not_skipped(self) -> None:
+        if self.skipped:
+            raise Unavailable(f"the ranker at {self._address} keeps failing, and is skipped until it recovers")
+
+    def _note_failure(self, error: Exception) -> None:
+        self._failures += 1
+        if self._failures == FAILURES_BEFORE_SKIPPING:
+            log.warning("skipping the ranker until it recovers", address=self._address, cause=repr(error))
+
+    def _note_success(self) -> None:
+        if self.skipped:
+            log.info("the ranker has recovered", address=self._address)
+        self._failures = 0
