@@ -52,15 +52,20 @@ def import_files(
     paths = _one_of_each(follows=follows, posts=posts, events=events, blocks=blocks, mutes=mutes)
 
     async def work(core: "Core") -> Report:
+        from feed_server.app.workers import catch_up
         from feed_server.transfer.importer import Importer
 
         settings = core.settings
         with _progress() as progress:
             scratch = settings.data_dir / "importing"
             importer = Importer(core.store, core.committer, core.clock, settings.celebrity_threshold, scratch, progress)
-            return await importer.run(
+            report = await importer.run(
                 paths, shift=shift_to_now, skip_bad_rows=skip_bad_rows, custom_actions=custom_action or ()
             )
+            if report.loaded:
+                progress("Bringing feeds and features up to date", 0, None)
+                await catch_up(core)
+        return report
 
     report = with_core(work)
     for row in report.first_bad_rows:

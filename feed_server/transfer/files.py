@@ -70,7 +70,8 @@ class ImportFile:
         self._require(header)
         # Hand-typed rows may leave out their last cells, but a row that was cut short must not turn public.
         needed = 1 + max(place for name, place in places.items() if name in (*self.required, "audience"))
-        reader = csv.reader(chain(top[above + 1 :], rest), delimiter=separator, strict=True)
+        spaced = f"{separator} " in top[above]
+        reader = csv.reader(chain(top[above + 1 :], rest), delimiter=separator, skipinitialspace=spaced, strict=True)
         while True:
             line = above + 2 + reader.line_num
             try:

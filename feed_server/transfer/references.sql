@@ -35,7 +35,8 @@ WITH RECURSIVE walk (line, post, place, depth, hops) AS (
     UNION ALL
     SELECT links.line, links.post, greatest(time, place), walk.depth + if(is_repost, 0, 1), hops + 1
     FROM walk JOIN links ON target = walk.post
-    WHERE is_repost OR walk.depth < getvariable('thread_depth')
+    -- A reply can go through a repost at each level, which takes two hops.
+    WHERE (is_repost OR walk.depth < getvariable('thread_depth')) AND hops <= 2 * getvariable('thread_depth')
 )
 FROM walk;
 

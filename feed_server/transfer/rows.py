@@ -19,7 +19,8 @@ _ACTIONS = (IMPRESSION, CLICK, DWELL, LIKE, UNLIKE, REPLY, REPOST, HIDE)
 _AUDIENCES = {audience.name.lower(): audience for audience in Audience}
 # How database dumps spell an empty cell.
 _NULLS = frozenset({"NULL", "null", r"\N"})
-_DURATION = re.compile(r"-?\d{1,15}(\.\d{1,2}|\.\d{4,})?")
+# Not 1.500, which is 1500 in much of the world.
+_DURATION = re.compile(r"(?!\d{1,3}\.\d{3}$)-?\d{1,15}(\.\d+)?([eE]\+?\d\d?)?")
 _QUOTED = 40
 
 
