@@ -7,6 +7,7 @@ from feed_storage.redis.connection import RedisDown
 from feed_storage.redis.keys import Keys
 from feed_storage.redis.private import PrivateRedis, private_url
 from feed_storage.truth.sqlite import SqliteStore
+from tests.serving import Server
 from tests.waiting import PATIENT, eventually
 
 
@@ -38,3 +39,18 @@ async def redis(tmp_path):
 async def core(tmp_path):
     async with open_core(Settings(data_dir=tmp_path / "data", **PATIENT)) as core:
         yield core
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """A running server that tests share. Name accounts with `unique`, and leave it as it is."""
+    with Server(tmp_path_factory.mktemp("shared") / "data") as server:
+        yield server
+
+
+@pytest.fixture
+def own_server(tmp_path):
+    """A server that the test starts itself, and may do anything to."""
+    server = Server(tmp_path / "data")
+    yield server
+    server.stop()

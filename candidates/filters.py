@@ -1,0 +1,42 @@
+"""What keeps an entry out of a feed, beyond visibility. Both checks run when a session begins and on every page."""
+
+from dataclasses import dataclass
+
+from candidates.known_posts import KnownPosts
+from candidates.viewer import Viewer
+from feed_storage.records.entries import REPLY, REPOST, Entries
+from feed_storage.records.ids import Mask, among
+from feed_storage.records.posts import Audience
+
+
+@dataclass(frozen=True, slots=True)
+class Filters:
+    exclude_replies: bool = False
+    exclude_reposts: bool = False
+    exclude_recommendations: bool = False
+
+
+def admitted(entries: Entries, viewer: Viewer, filters: Filters, began: int) -> Mask:
+    """What can be told without reading a post. A follow that is newer than the ID `began` doesn't count."""
+    graph = viewer.graph
+    keep: Mask = among(entries.account, graph.following[graph.since <= began]) | (entries.account == viewer.number)
+    keep |= (entries.reason != 0) & ~among(entries.author, graph.unfollowed)
+    if viewer.barred:
+        keep &= ~among(entries.account, graph.barred) & ~among(entries.author, graph.barred)
+    if excluded := REPLY * filters.exclude_replies | REPOST * filters.exclude_reposts:
+        keep &= entries.flags & excluded == 0
+    return keep
+
+
+def objection(known: KnownPosts, filters: Filters, entry: int, post_id: int, reason: int) -> str | None:
+    """Why an admitted entry can't be shown, if it can't. `known` must have loaded the entry."""
+    if obstacle := known.obstacle(entry):
+        return obstacle
+    post = known.posts[post_id]
+    if known.reaction(post_id).hidden:
+        return "the viewer hid it"
+    if reason and post.audience is not Audience.PUBLIC:
+        return "only public posts are recommended"
+    if filters.exclude_replies and post.ancestors:
+        return "the request excludes replies"
+    return None

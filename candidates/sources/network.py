@@ -1,0 +1,36 @@
+"""Posts by the authors whom the viewer's closest followed accounts follow most."""
+
+import asyncio
+
+import numpy as np
+
+from candidates.sources import SourceRequest
+from feed_storage.caches import each, unpack_ints
+from feed_storage.caches.cache import Cache
+from feed_storage.records.entries import Entries, Reason
+from feed_storage.records.ids import NO_INTS, Ints, among
+
+_ACCOUNTS = 16
+_FOLLOWS_OF_EACH = 200
+_AUTHORS = 12
+_POSTS = 60
+# The choice of authors is kept this long, or until the viewer's own ties change.
+_SECONDS = 3600
+
+
+async def followed_by_followed(request: SourceRequest) -> Entries:
+    caches, viewer = request.caches, request.viewer
+
+    async def choose_authors(_: int) -> Ints:
+        reads = (caches.store.ties.following(account, 0, _FOLLOWS_OF_EACH) for account in request.closest[:_ACCOUNTS])
+        authors, votes = np.unique(np.concatenate([NO_INTS, *await asyncio.gather(*reads)]), return_counts=True)
+        known = np.sort([viewer.number, *viewer.graph.following, *viewer.graph.barred, *viewer.graph.unfollowed])
+        new = ~among(authors, known)
+        return authors[new][np.argsort(-votes[new], kind="stable")[:_AUTHORS]]
+
+    chosen = Cache(
+        caches.redis, caches.redis.keys.network, _SECONDS, each(choose_authors), np.ndarray.tobytes, unpack_ints
+    )
+    timelines = await caches.timelines.get((await chosen.one(viewer.number)).tolist())
+    entries = Entries.unpack(b"".join(timelines.values()))
+    return entries.where(entries.flags == 0).newest_first()[:_POSTS].recommended(Reason.FOLLOWED_BY_FOLLOWED)

@@ -1,0 +1,50 @@
+"""Builds the read path of feeds, with its features and ranker."""
+
+from dataclasses import dataclass
+
+from feed_server.app.core import Core
+from feed_server.app.features import Features, open_features
+from feed_server.app.ranking import open_ranker
+from feed_server.app.served_log import open_served_log
+from feed_server.delivery.progress import REFRESH_SECONDS, Progress
+from feed_server.engagement.impressions import Impressions
+from feed_server.engagement.losses import Losses
+from feed_server.reading.cursor import Cursors
+from feed_server.reading.explaining import Explainer
+from feed_server.reading.feed import FeedReader
+from feed_server.reading.planning import Planner
+from feed_server.reading.request import Policy
+from feed_storage.records.clock import SECOND
+from ranker.ranking import Ranker
+
+_IMPRESSIONS_SECONDS = 0.5
+_LOSSES_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class Reading:
+    features: Features
+    ranker: Ranker
+    progress: Progress
+    feed: FeedReader
+    explainer: Explainer
+
+
+async def open_reading(core: Core, cursors: Cursors) -> Reading:
+    """Returns when the live model is compiled."""
+    settings = core.settings
+    features = await open_features(core)
+    ranker = await open_ranker(core, features.online)
+    progress = Progress(core.store.outbox, core.ids, core.clock)
+    await progress.refresh()
+    core.tasks.repeat(progress.refresh, REFRESH_SECONDS)
+    impressions = Impressions(core.caches, core.clock)
+    core.tasks.repeat(impressions.flush, _IMPRESSIONS_SECONDS)
+    core.closing.push_async_callback(impressions.flush)
+    planner = Planner(features.online, ranker, core.tasks)
+    policy = Policy(settings.source_deadline_ms / SECOND, settings.rank_deadline_ms / SECOND)
+    served_log = open_served_log(core)
+    losses = Losses(core.store.documents, lambda: {"impressions": impressions.dropped, "log_rows": served_log.dropped})
+    core.tasks.repeat(losses.publish, _LOSSES_SECONDS)
+    feed = FeedReader(core.caches, progress, planner, cursors, impressions, served_log, core.clock, policy)
+    return Reading(features, ranker, progress, feed, Explainer(feed, planner, ranker))

@@ -1,0 +1,37 @@
+"""Builds what reads and writes posts and ties. None of it needs a model."""
+
+import secrets
+from dataclasses import dataclass
+
+from feed_server.app.core import Core
+from feed_server.engagement.events import EventRecorder
+from feed_server.reading.cursor import Cursors
+from feed_server.reading.posts import PostReader
+from feed_server.reading.ties import TieReader
+from feed_server.writing.posts import PostWriter
+from feed_server.writing.ties import TieWriter
+from feed_storage.truth.contract import first_written
+
+
+@dataclass(frozen=True)
+class Writing:
+    cursors: Cursors
+    post_reader: PostReader
+    tie_reader: TieReader
+    posts: PostWriter
+    ties: TieWriter
+    events: EventRecorder
+
+
+async def open_writing(core: Core) -> Writing:
+    caches, committer = core.caches, core.committer
+    cursors = Cursors(await first_written(core.store.documents, "cursor_key", secrets.token_bytes(32)))
+    post_reader = PostReader(caches, cursors)
+    return Writing(
+        cursors=cursors,
+        post_reader=post_reader,
+        tie_reader=TieReader(caches, cursors),
+        posts=PostWriter(caches, post_reader, committer, core.clock),
+        ties=TieWriter(caches, committer),
+        events=EventRecorder(caches, committer),
+    )

@@ -1,0 +1,1 @@
+"""Feeds, posts and lists, as one viewer may see them."""

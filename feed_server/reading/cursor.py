@@ -1,0 +1,58 @@
+"""Cursors: URL-safe, signed, and good only for the request that they came from."""
+
+import base64
+import hmac
+from typing import TypeVar
+
+from msgspec import Struct, msgpack
+
+from feed_server.limits import CURSOR_BYTES, check_size
+from feed_storage.errors import Invalid
+
+T = TypeVar("T")
+
+_SIGNATURE_BYTES = 16
+
+
+class Position(Struct, frozen=True, array_like=True):
+    """Where a feed session stands."""
+
+    owner: int
+    session: int
+    # The session holds nothing that is newer than this ID.
+    began: int
+    watermark: int
+    # The next item is at or below this. Places run down through the snapshot, then go on as entry IDs.
+    place: int
+    served: int = 0
+    # How many posts Redis should remember the session showing.
+    remembered: int = 0
+    has_snapshot: bool = False
+    # Empty in a chronological session.
+    model_version: str = ""
+    is_ranked: bool = False
+    # Those that last for the whole session.
+    degradations: tuple[int, ...] = ()
+
+
+class Cursors:
+    def __init__(self, key: bytes) -> None:
+        self._key = key
+
+    def seal(self, state: object, request: tuple[object, ...]) -> str:
+        """`request` is whatever must stay the same from page to page."""
+        return self._text(msgpack.encode(state), request)
+
+    def open(self, cursor: str, request: tuple[object, ...], kind: type[T]) -> T:
+        check_size("cursor", cursor, CURSOR_BYTES)
+        try:
+            state = base64.urlsafe_b64decode(cursor + "===")[_SIGNATURE_BYTES:]
+        except ValueError:
+            state = b""
+        if not hmac.compare_digest(self._text(state, request).encode(), cursor.encode()):
+            raise Invalid("cursor: not one that was given to this account for this request and these filters")
+        return msgpack.decode(state, type=kind)
+
+    def _text(self, state: bytes, request: tuple[object, ...]) -> str:
+        signature = hmac.digest(self._key, msgpack.encode((request, state)), "sha256")[:_SIGNATURE_BYTES]
+        return base64.urlsafe_b64encode(signature + state).rstrip(b"=").decode()

@@ -1,0 +1,152 @@
+"""GetFeed: begins or resumes a session, fills a page, and saves where the session stands."""
+
+import asyncio
+import secrets
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from candidates.viewer import load_feed_viewer
+from feed_server.delivery.progress import Progress
+from feed_server.engagement.impressions import Impressions
+from feed_server.reading.cursor import Cursors, Position
+from feed_server.reading.pager import Filled, Pager
+from feed_server.reading.planning import Planner
+from feed_server.reading.request import Degradation, FeedRequest, Page, Policy
+from feed_server.reading.visit import Visit
+from feed_storage.caches import Caches
+from feed_storage.errors import Unavailable
+from feed_storage.records.clock import Clock
+from feed_storage.records.ids import MAX_ID
+from feed_storage.redis.connection import RedisDown
+from feed_storage.sessions import NOTHING_SAVED, LastPage, Saved, Sessions, Snapshot
+from ranker.served_log import ServedLog
+
+# What a page can't do without, such as visibility, may overrun the page's budget by this much before it fails.
+_GIVE_UP_SECONDS = 5
+_OF_ONE_PAGE = {Degradation.DELIVERY_DELAYED, Degradation.REDIS_UNAVAILABLE, Degradation.SCAN_LIMIT}
+
+
+class FeedReader:
+    def __init__(
+        self,
+        caches: Caches,
+        progress: Progress,
+        planner: Planner,
+        cursors: Cursors,
+        impressions: Impressions,
+        served_log: ServedLog,
+        clock: Clock,
+        policy: Policy,
+    ) -> None:
+        self._caches, self._progress, self._planner, self._cursors = caches, progress, planner, cursors
+        self._impressions, self._served_log, self._clock, self._policy = impressions, served_log, clock, policy
+        self._sessions = Sessions(caches.redis)
+
+    async def page(self, request: FeedRequest) -> Page:
+        position = self._cursors.open(request.cursor, request.binding, Position) if request.cursor else None
+        try:
+            async with asyncio.timeout(self._policy.source_seconds + self._policy.rank_seconds + _GIVE_UP_SECONDS):
+                visit, saved = await self.visit(request, position)
+                if position is None:
+                    return await self._begin(visit, restarted=False)
+                return await self._resume(visit, position, saved)
+        except TimeoutError:
+            raise Unavailable("the store did not answer in time") from None
+
+    async def visit(self, request: FeedRequest, position: Position | None = None) -> tuple[Visit, Saved]:
+        # The horizon comes first: all that it calls delivered must be in what is read next.
+        caches, horizon, started = self._caches, self._progress.horizon, asyncio.get_running_loop().time()
+        number = await caches.accounts.find(request.viewer_id)
+        keys = self._sessions.keys(position.owner, position.session) if position else []
+        viewer, (feed, *session) = await load_feed_viewer(
+            caches, request.viewer_id, number, [caches.redis.keys.feed % number, *keys]
+        )
+        visit = Visit(caches, request, self._policy, viewer, feed, horizon, self._clock(), started)
+        return visit, Saved.unpack(*session) if session else NOTHING_SAVED
+
+    async def _begin(self, visit: Visit, restarted: bool) -> Page:
+        request, began = visit.request, visit.began
+        began = min(began, request.max_id or began)
+        start = Position(visit.viewer.number, secrets.randbits(63), began, visit.horizon.watermark, place=began)
+        if not request.chronological:
+            with suppress(RedisDown):
+                if self._caches.redis.is_trusted:
+                    return await self._begin_ranked(visit, start, restarted)
+            visit.degradations.add(Degradation.SNAPSHOT_NOT_SAVED)
+        return await self._serve(visit, start, NOTHING_SAVED, restarted)
+
+    async def _begin_ranked(self, visit: Visit, start: Position, restarted: bool) -> Page:
+        plan = await self._planner.plan(visit)
+        start = replace(start, has_snapshot=bool(plan.ranking or len(plan.snapshot.entries)))
+        if plan.ranking:
+            start = replace(start, place=MAX_ID, is_ranked=True, model_version=plan.ranking.model_version)
+        new = plan.snapshot if start.has_snapshot else None
+        page = await self._serve(visit, start, NOTHING_SAVED, restarted, new)
+        if plan.ranking and not visit.request.peek:
+            self._served_log.ranked(start.session, plan.features, plan.ranking)
+        return page
+
+    async def _resume(self, visit: Visit, position: Position, saved: Saved) -> Page:
+        request, last = visit.request, saved.last_page
+        if last and last.next_place == position.place and not (request.peek or request.reports_impressions):
+            await self._impressions.infer(visit.viewer.number, last.posts, last.request_id)
+        is_forgotten = len(saved.shown) < position.remembered
+        if position.has_snapshot and (saved.snapshot is None or is_forgotten):
+            return await self._begin(visit, restarted=True)
+        visit.degradations.update(position.degradations)
+        if is_forgotten:
+            visit.degradations.add(Degradation.REPOSTS_MAY_REPEAT)
+        return await self._serve(visit, position, saved, restarted=False)
+
+    async def _serve(
+        self, visit: Visit, position: Position, saved: Saved, restarted: bool, new: Snapshot | None = None
+    ) -> Page:
+        request = visit.request
+        filled = await Pager(visit, position, new or saved.snapshot, saved.shown).fill()
+        posts = [item.card.post.id for item in filled.items]
+        cursor = await self._save(visit, position, saved, new, filled, posts) if filled.next_place else ""
+        if not self._caches.redis.is_trusted:
+            visit.degradations.add(Degradation.REDIS_UNAVAILABLE)
+        if self._progress.is_delayed:
+            visit.degradations.add(Degradation.DELIVERY_DELAYED)
+        if not request.peek:
+            viewer, version = visit.viewer.number, position.model_version
+            self._served_log.page(
+                position.session, visit.request_id, viewer, visit.now, position.served, posts, version
+            )
+        return Page(
+            items=filled.items,
+            next_cursor=cursor,
+            next_since_id=position.watermark,
+            is_ranked=position.is_ranked,
+            degradations=sorted(visit.degradations),
+            model_version=position.model_version,
+            session_restarted=restarted,
+            request_id=visit.request_id,
+        )
+
+    async def _save(
+        self, visit: Visit, position: Position, saved: Saved, new: Snapshot | None, filled: Filled, posts: list[int]
+    ) -> str:
+        """Returns the next cursor. Only a new snapshot must be saved; the next page notices any other loss."""
+        request, place = visit.request, filled.next_place or 0
+        repeated = set(map(tuple, saved.shown[saved.shown[:, 1] <= position.place].tolist()))
+        shown = [record for record in filled.remember if record not in repeated]
+        infers = not (request.peek or request.reports_impressions)
+        last_page = LastPage(place, visit.request_id, posts) if infers else None
+        if position.has_snapshot or shown or last_page:
+            keys = self._sessions.keys(position.owner, position.session)
+            try:
+                await self._sessions.save(keys, new, shown, last_page, frozen=position.has_snapshot)
+            except RedisDown:
+                if new:
+                    raise
+        following = replace(
+            position,
+            place=place,
+            served=position.served + len(posts),
+            remembered=len(saved.shown) + len(shown),
+            degradations=tuple(sorted(visit.degradations - _OF_ONE_PAGE)),
+        )
+        return self._cursors.seal(following, request.binding)

@@ -1,0 +1,43 @@
+"""From scores to a session's final order."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from candidates.mixing import mix
+from feed_server.reading.visit import Visit
+from feed_storage.records.clock import MINUTE
+from feed_storage.records.entries import Entries
+from feed_storage.records.ids import among, id_at
+from feed_storage.sessions import Snapshot
+
+# The viewer's own latest post leads their feed for this long, so that they see it arrive.
+_OWN_POST_LEADS = 5 * MINUTE
+
+
+def freeze(leads: Entries, scores: NDArray[np.float64], followed: Entries, visit: Visit) -> Snapshot:
+    """`leads` has one entry for each post, and the first of them have `scores`."""
+    is_seen = among(leads.post, visit.viewer.seen)
+    key = np.full(len(leads), np.inf)
+    key[: len(scores)] = -scores
+    own = np.flatnonzero((leads.author == visit.viewer.number) & (leads.post > id_at(visit.now - _OWN_POST_LEADS)))
+    if len(own):
+        key[own[leads.post[own].argmax()]] = -np.inf
+    order = np.lexsort((key, is_seen))
+    unseen = order[: len(order) - is_seen.sum()]
+    policy = visit.policy
+    authors, is_recommended = leads.author[unseen].tolist(), (leads.reason[unseen] != 0).tolist()
+    unseen[:] = unseen[mix(authors, is_recommended, policy.author_run, policy.recommendation_share)]
+    leads = leads[order]
+    by_place = np.concatenate([scores, np.zeros(len(order) - len(scores))])[order]
+
+    # A post's other entries lie behind its lead, and keep its place if the lead's reason goes.
+    by_post = leads.post.argsort()
+    others = followed.where(among(followed.post, leads.post[by_post]) & ~among(followed.id, np.sort(leads.id)))
+    places = np.concatenate([np.arange(len(leads)), by_post[leads.post[by_post].searchsorted(others.post)]])
+    together = places.argsort(kind="stable")
+    places = places[together]
+    scored = by_place[places]
+    last_scored = int(scored.nonzero()[0].max(initial=-1))
+    return Snapshot(
+        Entries.join([leads, others])[together], scored[: last_scored + 1], int(places.searchsorted(len(unseen)))
+    )

@@ -1,0 +1,121 @@
+"""The start of a ranked session: gather, filter, cheap-score, rank, mix and freeze."""
+
+import asyncio
+from dataclasses import dataclass
+
+import numpy as np
+import structlog
+
+from candidates.filters import admitted
+from candidates.shortlist import Shortlist, by_priority, recommendable, shortlist
+from candidates.sources import Source, SourceRequest
+from candidates.sources.caller import proposed_by_caller
+from candidates.sources.engaged import engaged_by_followed
+from candidates.sources.followed import gather_followed
+from candidates.sources.network import followed_by_followed
+from candidates.sources.popular import popular_or_newest
+from feature_store.online import Affinity, OnlineFeatures
+from feature_store.request import FeatureRequest
+from feed_server.reading.freezing import freeze
+from feed_server.reading.request import Degradation
+from feed_server.reading.visit import Visit
+from feed_storage.records.entries import NO_ENTRIES, Entries
+from feed_storage.records.ids import MAX_ID, Ints
+from feed_storage.sessions import Snapshot
+from feed_storage.tasks import Tasks
+from ranker.ranking import Ranker, RankerOverloaded, Ranking
+
+# A post that several propose keeps the first one's reason.
+RECOMMENDERS: tuple[Source, ...] = (proposed_by_caller, engaged_by_followed, followed_by_followed, popular_or_newest)
+
+_CLOSEST = 24
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """What each stage left. Without a ranking, the snapshot holds only what the chronological feed lacks."""
+
+    gathered: Entries
+    shortlist: Shortlist
+    features: FeatureRequest
+    ranking: Ranking | None
+    snapshot: Snapshot
+
+
+class Planner:
+    def __init__(self, features: OnlineFeatures, ranker: Ranker, tasks: Tasks) -> None:
+        self._features, self._ranker, self._tasks = features, ranker, tasks
+
+    async def plan(self, visit: Visit) -> Plan:
+        viewer, policy, filters = visit.viewer, visit.policy, visit.request.filters
+        affinity = await self._features.affinity(viewer.number)
+        followed, recommended = await self._gather(visit, affinity)
+        gathered = Entries.join([followed, recommended])
+
+        allowed = gathered.where(admitted(gathered, viewer, filters, MAX_ID))
+        followed = allowed.where(allowed.reason == 0)[: policy.candidates]
+        recommended = recommendable(allowed.where(allowed.reason != 0), viewer, followed)
+        ordered = by_priority(
+            followed, recommended, viewer, affinity, visit.now, policy.ranked, policy.recommendation_share
+        )
+        listed = await shortlist(ordered, visit.known, filters, policy.ranked)
+
+        posts = [visit.known.posts[post] for post in listed.entries.post[: listed.ranked].tolist()]
+        features = FeatureRequest(
+            viewer.number, viewer.id, visit.now, posts, viewer.graph.following, visit.request.context
+        )
+        if ranking := await self._rank(visit, features):
+            snapshot = freeze(listed.entries, ranking.scores, followed, visit)
+        else:
+            snapshot = Snapshot(listed.entries.where(listed.entries.reason != 0), np.empty(0), 0)
+        return Plan(gathered, listed, features, ranking, snapshot)
+
+    async def _gather(self, visit: Visit, affinity: Affinity) -> tuple[Entries, Entries]:
+        """Fails open. A late source runs on, so that the caches that it fills are ready next time."""
+        viewer, request, policy = visit.viewer, visit.request, visit.policy
+        celebrities = _closest(visit.celebrities, affinity, policy.celebrities)
+        visit.gathering = followed = self._tasks.start(
+            gather_followed(visit.caches, viewer, visit.stored_feed, visit.horizon, celebrities)
+        )
+        others: list[asyncio.Task[Entries]] = []
+        if policy.recommendation_share and not request.filters.exclude_recommendations:
+            closest = _closest(viewer.graph.following, affinity, _CLOSEST).tolist()
+            asked = SourceRequest(visit.caches, viewer, closest, request.extra_posts, request.extra_external_ids)
+            others = [self._tasks.start(source(asked)) for source in RECOMMENDERS]
+        wait = visit.deadline(policy.source_seconds) - asyncio.get_running_loop().time()
+        done, late = await asyncio.wait([followed, *others], timeout=wait)
+        failed = {task for task in done if task.exception()}
+        if late or failed:
+            visit.degradations.add(Degradation.SOURCE_MISSING)
+        for task in failed:
+            log.warning("source failed", request_id=visit.request_id, exc_info=task.exception())
+        done -= failed
+        return (
+            followed.result().entries if followed in done else NO_ENTRIES,
+            Entries.join([task.result() for task in others if task in done]),
+        )
+
+    async def _rank(self, visit: Visit, features: FeatureRequest) -> Ranking | None:
+        """Fails open."""
+        try:
+            ranking = await self._ranker.rank(features, visit.deadline(visit.policy.rank_seconds))
+        except TimeoutError:
+            visit.degradations.add(Degradation.RANKER_TIMEOUT)
+        except RankerOverloaded:
+            visit.degradations.add(Degradation.RANKER_OVERLOADED)
+        except Exception as error:
+            visit.degradations.add(Degradation.RANKER_FAILED)
+            log.warning("ranking failed", request_id=visit.request_id, cause=repr(error))
+        else:
+            if ranking.features_missing:
+                visit.degradations.add(Degradation.FEATURES_MISSING)
+            return ranking
+        return None
+
+
+def _closest(accounts: Ints, affinity: Affinity, count: int) -> Ints:
+    if len(accounts) <= count:
+        return accounts
+    return accounts[np.argsort(-affinity.of(accounts), kind="stable")[:count]]

@@ -1,0 +1,83 @@
+"""A request for a page, the policy that it is served under, and its answer."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from math import inf
+from typing import NamedTuple
+
+from candidates.filters import Filters
+from candidates.known_posts import Card
+
+
+class Degradation(IntEnum):
+    """The numbers are the API's."""
+
+    RANKER_TIMEOUT = 1
+    RANKER_FAILED = 2
+    RANKER_OVERLOADED = 3
+    FEATURES_MISSING = 4
+    SOURCE_MISSING = 5
+    DELIVERY_DELAYED = 6
+    REDIS_UNAVAILABLE = 7
+    SNAPSHOT_NOT_SAVED = 8
+    REPOSTS_MAY_REPEAT = 9
+    SCAN_LIMIT = 10
+
+
+@dataclass(frozen=True, slots=True)
+class FeedRequest:
+    viewer_id: str
+    limit: int = 20
+    cursor: str = ""
+    chronological: bool = False
+    since_id: int = 0
+    max_id: int = 0
+    filters: Filters = field(default_factory=Filters)
+    reports_impressions: bool = False
+    peek: bool = False
+    context: Mapping[str, str] = field(default_factory=dict)
+    extra_posts: Sequence[int] = ()
+    extra_external_ids: Sequence[str] = ()
+    # How long the caller will wait.
+    seconds: float = inf
+
+    @property
+    def binding(self) -> tuple[object, ...]:
+        """What a cursor is bound to."""
+        return ("feed", self.viewer_id, self.chronological, self.since_id, self.max_id, self.filters)
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    source_seconds: float
+    rank_seconds: float
+    candidates: int = 500
+    ranked: int = 100
+    celebrities: int = 20
+    recommendation_share: float = 0.2
+    author_run: int = 2
+
+
+class Item(NamedTuple):
+    entry: int
+    card: Card
+    parent: Card | None
+    is_own: bool
+    # A `Reason`, or 0 if it isn't a recommendation.
+    reason: int
+    reposted_by: list[str]
+    score: float
+    seen: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    items: list[Item]
+    next_cursor: str
+    next_since_id: int
+    is_ranked: bool
+    degradations: list[int]
+    model_version: str
+    session_restarted: bool
+    request_id: str

@@ -1,0 +1,58 @@
+"""The state of one request for a page."""
+
+import asyncio
+import secrets
+from collections.abc import Awaitable
+
+from candidates.known_posts import KnownPosts
+from candidates.sources.followed import Followed, gather_followed
+from candidates.viewer import Viewer
+from feed_server.reading.request import FeedRequest, Policy
+from feed_storage.caches import Caches
+from feed_storage.records.horizon import Horizon
+from feed_storage.records.ids import Ints, among, id_at
+
+# Of a page's time, what is kept for filling and sending it.
+_FINISHING_SECONDS = 0.04
+
+
+class Visit:
+    def __init__(
+        self,
+        caches: Caches,
+        request: FeedRequest,
+        policy: Policy,
+        viewer: Viewer,
+        stored_feed: bytes | None,
+        horizon: Horizon,
+        now: int,
+        started: float,
+    ) -> None:
+        self.caches, self.request, self.policy, self.viewer = caches, request, policy, viewer
+        self.stored_feed, self.horizon, self.now = stored_feed, horizon, now
+        self.request_id = secrets.token_hex(12)
+        self.known = KnownPosts(caches, viewer)
+        self.degradations: set[int] = set()
+        # Set by a ranked session's sources, so that the page doesn't gather the same again.
+        self.gathering: Awaitable[Followed] | None = None
+        callers = request.seconds - min(_FINISHING_SECONDS, request.seconds / 2)
+        self._steps_end = started + min(policy.source_seconds + policy.rank_seconds, callers)
+
+    @property
+    def began(self) -> int:
+        """An ID above all that exists now, even if a clock has stepped back."""
+        return max(id_at(self.now + 1), self.horizon.watermark, int(self.viewer.graph.since.max(initial=0)))
+
+    @property
+    def celebrities(self) -> Ints:
+        following = self.viewer.graph.following
+        return following[among(following, self.horizon.celebrities)]
+
+    def deadline(self, seconds: float) -> float:
+        """For a step that begins now and may take this long."""
+        return min(asyncio.get_running_loop().time() + seconds, self._steps_end)
+
+    async def followed(self) -> Followed:
+        if self.gathering:
+            return await asyncio.shield(self.gathering)
+        return await gather_followed(self.caches, self.viewer, self.stored_feed, self.horizon, self.celebrities)

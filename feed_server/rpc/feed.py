@@ -1,0 +1,128 @@
+"""FeedService."""
+
+from math import inf
+
+from candidates.filters import Filters
+from feed_server import limits
+from feed_server.engagement.events import Event, EventRecorder
+from feed_server.limits import check_id, check_not_negative, check_optional_id
+from feed_server.reading.explaining import Explainer, Why
+from feed_server.reading.feed import FeedReader
+from feed_server.reading.request import FeedRequest, Page
+from feed_server.rpc.errors import Context, answering
+from feed_server.rpc.messages import fill_post, post_name
+from feed_storage.errors import Invalid
+from homefeed.v1 import feed_pb2 as pb
+from homefeed.v1.feed_pb2_grpc import FeedServiceServicer
+from ranker.serving.wire import explanation_to_proto
+
+_ORDERS = frozenset(pb.FeedOrder.values())
+_ACTIONS = {number: name.removeprefix("ACTION_").lower() for name, number in pb.Action.items() if number}
+
+
+class FeedService(FeedServiceServicer):
+    def __init__(self, reader: FeedReader, recorder: EventRecorder, explainer: Explainer) -> None:
+        self._reader, self._recorder, self._explainer = reader, recorder, explainer
+
+    @answering
+    async def GetFeed(self, request: pb.GetFeedRequest, context: Context) -> pb.GetFeedResponse:
+        return page_message(await self._reader.page(_feed_request(request, context.time_remaining() or inf)))
+
+    @answering
+    async def RecordEvents(self, request: pb.RecordEventsRequest, context: Context) -> pb.RecordEventsResponse:
+        limits.check_count("events", request.events, limits.BATCH)
+        events, causes = {}, {}
+        for index, event in enumerate(request.events):
+            try:
+                events[index] = _event(event)
+            except Invalid as error:
+                causes[index] = str(error)
+        causes |= await self._recorder.record(events)
+        return pb.RecordEventsResponse(
+            refused=[
+                pb.RefusedEvent(index=index, event_id=request.events[index].event_id, cause=cause)
+                for index, cause in sorted(causes.items())
+            ]
+        )
+
+    @answering
+    async def ExplainPost(self, request: pb.ExplainPostRequest, context: Context) -> pb.ExplainPostResponse:
+        feed = FeedRequest(check_id("viewer_id", request.viewer_id), context=limits.check_context(request.context))
+        return why_message(await self._explainer.explain(feed, post_name(request)))
+
+
+def why_message(why: Why) -> pb.ExplainPostResponse:
+    response = pb.ExplainPostResponse(explanation=explanation_to_proto(why.score))
+    if why.reason:
+        response.source = pb.SOURCE_RECOMMENDED
+        response.recommendation_reason = pb.RecommendationReason.ValueType(why.reason)
+    elif why.is_followed:
+        response.source = pb.SOURCE_OWN if why.is_own else pb.SOURCE_FOLLOWED
+    return response
+
+
+def _feed_request(request: pb.GetFeedRequest, seconds: float) -> FeedRequest:
+    if request.order not in _ORDERS:
+        raise Invalid(f"order: {request.order} is not an order")
+    posts, external_ids = request.extra_candidates, request.extra_candidate_external_ids
+    limits.check_count("extra_candidates", range(len(posts) + len(external_ids)), limits.EXTRA_CANDIDATES)
+    return FeedRequest(
+        viewer_id=check_id("viewer_id", request.viewer_id),
+        limit=limits.page_size(request.limit),
+        cursor=request.cursor,
+        chronological=bool(request.order == pb.FEED_ORDER_CHRONOLOGICAL or request.since_id or request.max_id),
+        since_id=check_not_negative("since_id", request.since_id),
+        max_id=check_not_negative("max_id", request.max_id),
+        filters=Filters(request.exclude_replies, request.exclude_reposts, request.exclude_recommendations),
+        reports_impressions=request.reports_impressions,
+        peek=request.peek,
+        context=limits.check_context(request.context),
+        extra_posts=[check_not_negative("extra_candidates", post) for post in posts],
+        extra_external_ids=[check_id("extra_candidate_external_ids", name) for name in external_ids],
+        seconds=seconds,
+    )
+
+
+def page_message(page: Page) -> pb.GetFeedResponse:
+    response = pb.GetFeedResponse(
+        next_cursor=page.next_cursor,
+        next_since_id=page.next_since_id,
+        served_order=pb.FEED_ORDER_RANKED if page.is_ranked else pb.FEED_ORDER_CHRONOLOGICAL,
+        degradations=map(pb.Degradation.ValueType, page.degradations),
+        model_version=page.model_version,
+        session_restarted=page.session_restarted,
+        request_id=page.request_id,
+    )
+    for item in page.items:
+        message = response.items.add()
+        message.entry_id, message.score, message.seen = item.entry, item.score, item.seen
+        fill_post(message.post, item.card)
+        if item.parent:
+            fill_post(message.parent, item.parent)
+        if item.reposted_by:
+            message.reposted_by.extend(item.reposted_by)
+        if item.reason:
+            message.source = pb.SOURCE_RECOMMENDED
+            message.recommendation_reason = pb.RecommendationReason.ValueType(item.reason)
+        else:
+            message.source = pb.SOURCE_OWN if item.is_own else pb.SOURCE_FOLLOWED
+    return response
+
+
+def _event(event: pb.Event) -> Event:
+    if event.custom_action and event.action:
+        raise Invalid("action: set this or custom_action, not both")
+    if event.custom_action:
+        action = limits.check_custom_action("custom_action", event.custom_action)
+    elif not (action := _ACTIONS.get(event.action, "")):
+        raise Invalid("action: set this to a known action, or set custom_action")
+    time = event.event_time.seconds * 1000 + event.event_time.nanos // 1_000_000
+    return Event(
+        event_id=check_optional_id("event_id", event.event_id),
+        viewer_id=check_id("viewer_id", event.viewer_id),
+        post=post_name(event),
+        action=action,
+        time=time if event.HasField("event_time") else None,
+        dwell_ms=limits.check_dwell(event.dwell_ms),
+        request_id=check_optional_id("request_id", event.request_id),
+    )

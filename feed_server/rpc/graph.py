@@ -1,0 +1,80 @@
+"""GraphService."""
+
+from typing import Protocol
+
+from feed_server.limits import BATCH, check_count, check_id, page_size
+from feed_server.reading.ties import TieReader
+from feed_server.rpc.errors import Context, answering
+from feed_server.writing.ties import TieWriter
+from feed_storage.errors import Invalid
+from homefeed.v1 import graph_pb2 as pb
+from homefeed.v1.graph_pb2_grpc import GraphServiceServicer
+
+
+class _Pair(Protocol):
+    account_id: str
+    target_id: str
+
+
+def _other(field: str, account_id: str, target_id: str) -> str:
+    if check_id(field, target_id) == account_id:
+        raise Invalid(f"{field}: must not be the same as account_id")
+    return target_id
+
+
+def _pair(request: _Pair) -> tuple[str, str]:
+    return check_id("account_id", request.account_id), _other("target_id", request.account_id, request.target_id)
+
+
+class GraphService(GraphServiceServicer):
+    def __init__(self, reader: TieReader, writer: TieWriter) -> None:
+        self._reader, self._writer = reader, writer
+
+    @answering
+    async def Follow(self, request: pb.FollowRequest, context: Context) -> pb.FollowResponse:
+        await self._writer.follow(*_pair(request))
+        return pb.FollowResponse()
+
+    @answering
+    async def Unfollow(self, request: pb.UnfollowRequest, context: Context) -> pb.UnfollowResponse:
+        await self._writer.unfollow(*_pair(request))
+        return pb.UnfollowResponse()
+
+    @answering
+    async def Block(self, request: pb.BlockRequest, context: Context) -> pb.BlockResponse:
+        await self._writer.block(*_pair(request))
+        return pb.BlockResponse()
+
+    @answering
+    async def Unblock(self, request: pb.UnblockRequest, context: Context) -> pb.UnblockResponse:
+        await self._writer.unblock(*_pair(request))
+        return pb.UnblockResponse()
+
+    @answering
+    async def Mute(self, request: pb.MuteRequest, context: Context) -> pb.MuteResponse:
+        await self._writer.mute(*_pair(request))
+        return pb.MuteResponse()
+
+    @answering
+    async def Unmute(self, request: pb.UnmuteRequest, context: Context) -> pb.UnmuteResponse:
+        await self._writer.unmute(*_pair(request))
+        return pb.UnmuteResponse()
+
+    @answering
+    async def BatchFollow(self, request: pb.BatchFollowRequest, context: Context) -> pb.BatchFollowResponse:
+        account_id = check_id("account_id", request.account_id)
+        check_count("target_ids", request.target_ids, BATCH)
+        targets = [_other("target_ids", account_id, target) for target in request.target_ids]
+        return pb.BatchFollowResponse(refused_target_ids=await self._writer.follow_many(account_id, targets))
+
+    @answering
+    async def ListFollowers(self, request: pb.ListFollowersRequest, context: Context) -> pb.ListFollowersResponse:
+        account_id, limit = check_id("account_id", request.account_id), page_size(request.limit)
+        accounts, cursor = await self._reader.followers(account_id, limit, request.cursor)
+        return pb.ListFollowersResponse(account_ids=accounts, next_cursor=cursor)
+
+    @answering
+    async def ListFollowing(self, request: pb.ListFollowingRequest, context: Context) -> pb.ListFollowingResponse:
+        account_id, limit = check_id("account_id", request.account_id), page_size(request.limit)
+        accounts, cursor = await self._reader.following(account_id, limit, request.cursor)
+        return pb.ListFollowingResponse(account_ids=accounts, next_cursor=cursor)

@@ -1,0 +1,56 @@
+"""Between the API's messages and ours, for the parts that several calls share."""
+
+from typing import Protocol
+
+from candidates.known_posts import Card
+from feed_server.limits import check_id, check_not_negative
+from feed_server.reading.posts import PostName
+from feed_storage.errors import Invalid
+from homefeed.v1 import post_pb2
+
+
+def optional_post_name(field: str, post_id: int, external_field: str, external_id: str) -> PostName | None:
+    if post_id and external_id:
+        raise Invalid(f"{field}: set this or {external_field}, not both")
+    if external_id:
+        return PostName(external_field, check_id(external_field, external_id))
+    return PostName(field, post_id) if check_not_negative(field, post_id) else None
+
+
+class NamesAPost(Protocol):
+    post_id: int
+    post_external_id: str
+
+
+def post_name(request: NamesAPost) -> PostName:
+    if name := optional_post_name("post_id", request.post_id, "post_external_id", request.post_external_id):
+        return name
+    raise Invalid("post_id: set this or post_external_id")
+
+
+def fill_post(message: post_pb2.Post, card: Card) -> post_pb2.Post:
+    """Only what differs from the default is set, since this runs for every item of every page."""
+    post, counts, reaction = card
+    message.post_id, message.author_id, message.text = post.id, post.author_id, post.text
+    message.audience = post_pb2.Audience.ValueType(post.audience)
+    created = message.create_time
+    created.seconds, milliseconds = divmod(post.created, 1000)
+    created.nanos = milliseconds * 1_000_000
+    if post.external_id:
+        message.external_id = post.external_id
+    if post.attributes:
+        message.attributes = post.attributes
+    if post.target_author:
+        message.reply_to_post_id, message.repost_of_post_id = post.parent, post.original
+    if post.updated:
+        message.update_time.FromMilliseconds(post.updated)
+    message.like_count, message.reply_count, message.repost_count = counts.likes, counts.replies, counts.reposts
+    if reaction.liked:
+        message.viewer_liked = True
+    if reaction.repost:
+        message.viewer_reposted, message.viewer_repost_id = True, reaction.repost
+    return message
+
+
+def post_message(card: Card) -> post_pb2.Post:
+    return fill_post(post_pb2.Post(), card)

@@ -1,0 +1,84 @@
+"""PostService."""
+
+from feed_server import limits
+from feed_server.limits import check_attributes, check_id, check_optional_id, check_text, page_size
+from feed_server.reading.posts import PostReader
+from feed_server.rpc.errors import Context, answering
+from feed_server.rpc.messages import optional_post_name, post_message, post_name
+from feed_server.writing.posts import Draft, PostWriter
+from feed_storage.errors import Invalid
+from feed_storage.records.posts import Audience, Edit
+from homefeed.v1 import post_pb2 as pb
+from homefeed.v1.post_pb2_grpc import PostServiceServicer
+
+
+def _audience(number: int) -> Audience | None:
+    try:
+        return Audience(number) if number else None
+    except ValueError:
+        raise Invalid(f"audience: {number} is not an audience") from None
+
+
+class PostService(PostServiceServicer):
+    def __init__(self, reader: PostReader, writer: PostWriter) -> None:
+        self._reader, self._writer = reader, writer
+
+    @answering
+    async def CreatePost(self, request: pb.CreatePostRequest, context: Context) -> pb.CreatePostResponse:
+        draft = Draft(
+            author_id=check_id("author_id", request.author_id),
+            text=check_text(request.text),
+            audience=_audience(request.audience) or Audience.PUBLIC,
+            attributes=check_attributes(request.attributes),
+            external_id=request.external_id and check_id("external_id", request.external_id),
+            reply_to=optional_post_name(
+                "reply_to_post_id", request.reply_to_post_id, "reply_to_external_id", request.reply_to_external_id
+            ),
+            repost_of=optional_post_name(
+                "repost_of_post_id", request.repost_of_post_id, "repost_of_external_id", request.repost_of_external_id
+            ),
+        )
+        if draft.reply_to and draft.repost_of:
+            raise Invalid(f"{draft.repost_of.field}: a post can't be a repost and also have {draft.reply_to.field}")
+        card = await self._writer.create(draft, check_optional_id("idempotency_key", request.idempotency_key))
+        return pb.CreatePostResponse(post=post_message(card))
+
+    @answering
+    async def GetPost(self, request: pb.GetPostRequest, context: Context) -> pb.GetPostResponse:
+        card = await self._reader.get(check_id("viewer_id", request.viewer_id), post_name(request))
+        return pb.GetPostResponse(post=post_message(card))
+
+    @answering
+    async def BatchGetPosts(self, request: pb.BatchGetPostsRequest, context: Context) -> pb.BatchGetPostsResponse:
+        limits.check_count("post_ids", range(len(request.post_ids) + len(request.post_external_ids)), limits.BATCH)
+        names: list[int | str] = [limits.check_not_negative("post_ids", post) for post in request.post_ids]
+        names += [check_id("post_external_ids", name) for name in request.post_external_ids]
+        cards = await self._reader.get_many(check_id("viewer_id", request.viewer_id), names)
+        return pb.BatchGetPostsResponse(posts=map(post_message, cards))
+
+    @answering
+    async def UpdatePost(self, request: pb.UpdatePostRequest, context: Context) -> pb.UpdatePostResponse:
+        edit = Edit(
+            text=check_text(request.text) if request.HasField("text") else None,
+            audience=_audience(request.audience),
+            attributes=check_attributes(request.attributes) if request.HasField("attributes") else None,
+        )
+        card = await self._writer.update(check_id("author_id", request.author_id), post_name(request), edit)
+        return pb.UpdatePostResponse(post=post_message(card))
+
+    @answering
+    async def DeletePost(self, request: pb.DeletePostRequest, context: Context) -> pb.DeletePostResponse:
+        await self._writer.delete(check_id("author_id", request.author_id), post_name(request))
+        return pb.DeletePostResponse()
+
+    @answering
+    async def ListPosts(self, request: pb.ListPostsRequest, context: Context) -> pb.ListPostsResponse:
+        viewer_id, author_id = check_id("viewer_id", request.viewer_id), check_id("author_id", request.author_id)
+        cards, cursor = await self._reader.by_author(viewer_id, author_id, page_size(request.limit), request.cursor)
+        return pb.ListPostsResponse(posts=map(post_message, cards), next_cursor=cursor)
+
+    @answering
+    async def ListReplies(self, request: pb.ListRepliesRequest, context: Context) -> pb.ListRepliesResponse:
+        viewer_id, name = check_id("viewer_id", request.viewer_id), post_name(request)
+        cards, cursor = await self._reader.replies(viewer_id, name, page_size(request.limit), request.cursor)
+        return pb.ListRepliesResponse(posts=map(post_message, cards), next_cursor=cursor)
