@@ -10,6 +10,7 @@ from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from homefeed.v1 import post_pb2 as _post_pb2
+from homefeed.v1 import ranker_pb2 as _ranker_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -52,7 +53,7 @@ class _Source:
 class _SourceEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Source.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     SOURCE_UNSPECIFIED: _Source.ValueType  # 0
-    """Never sent."""
+    """In an explanation: no source proposes the post now."""
     SOURCE_FOLLOWED: _Source.ValueType  # 1
     """An account that the viewer follows wrote or reposted it."""
     SOURCE_OWN: _Source.ValueType  # 2
@@ -64,7 +65,7 @@ class Source(_Source, metaclass=_SourceEnumTypeWrapper):
     """How an item came to be in the feed."""
 
 SOURCE_UNSPECIFIED: Source.ValueType  # 0
-"""Never sent."""
+"""In an explanation: no source proposes the post now."""
 SOURCE_FOLLOWED: Source.ValueType  # 1
 """An account that the viewer follows wrote or reposted it."""
 SOURCE_OWN: Source.ValueType  # 2
@@ -320,7 +321,7 @@ class FeedItem(_message.Message):
     PARENT_FIELD_NUMBER: _builtins.int
     RECOMMENDATION_REASON_FIELD_NUMBER: _builtins.int
     entry_id: _builtins.int
-    """The post's ID, or its newest repost's. Chronological order goes by this."""
+    """The ID of the post, or of the repost that put it here. Chronological order goes by this."""
     source: Global___Source.ValueType
     """How it came to be here."""
     score: _builtins.float
@@ -576,3 +577,91 @@ class RecordEventsResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___RecordEventsResponse: _TypeAlias = RecordEventsResponse  # noqa: Y015
+
+@_typing.final
+class ExplainPostRequest(_message.Message):
+    """A post that the viewer may see. Any other is NOT_FOUND."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class ContextEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    VIEWER_ID_FIELD_NUMBER: _builtins.int
+    POST_ID_FIELD_NUMBER: _builtins.int
+    POST_EXTERNAL_ID_FIELD_NUMBER: _builtins.int
+    CONTEXT_FIELD_NUMBER: _builtins.int
+    viewer_id: _builtins.str
+    """Whose feed."""
+    post_id: _builtins.int
+    """The post. A repost stands for its original."""
+    post_external_id: _builtins.str
+    """Instead of `post_id`."""
+    @_builtins.property
+    def context(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """As in `GetFeedRequest`."""
+
+    def __init__(
+        self,
+        *,
+        viewer_id: _builtins.str = ...,
+        post_id: _builtins.int = ...,
+        post_external_id: _builtins.str = ...,
+        context: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["context", b"context", "post_external_id", b"post_external_id", "post_id", b"post_id", "viewer_id", b"viewer_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ExplainPostRequest: _TypeAlias = ExplainPostRequest  # noqa: Y015
+
+@_typing.final
+class ExplainPostResponse(_message.Message):
+    """Why the post is in the feed, and why it stands where it does."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SOURCE_FIELD_NUMBER: _builtins.int
+    RECOMMENDATION_REASON_FIELD_NUMBER: _builtins.int
+    EXPLANATION_FIELD_NUMBER: _builtins.int
+    source: Global___Source.ValueType
+    """How it comes to be in the feed."""
+    recommendation_reason: Global___RecommendationReason.ValueType
+    """Set when `source` is SOURCE_RECOMMENDED."""
+    @_builtins.property
+    def explanation(self) -> _ranker_pb2.ScoreExplanation:
+        """Each action's probability and weight, and the features that moved the score most."""
+
+    def __init__(
+        self,
+        *,
+        source: Global___Source.ValueType = ...,
+        recommendation_reason: Global___RecommendationReason.ValueType = ...,
+        explanation: _ranker_pb2.ScoreExplanation | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["explanation", b"explanation"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["explanation", b"explanation", "recommendation_reason", b"recommendation_reason", "source", b"source"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ExplainPostResponse: _TypeAlias = ExplainPostResponse  # noqa: Y015

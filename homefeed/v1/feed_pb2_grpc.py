@@ -45,6 +45,11 @@ class FeedServiceStub:
                 request_serializer=homefeed_dot_v1_dot_feed__pb2.RecordEventsRequest.SerializeToString,
                 response_deserializer=homefeed_dot_v1_dot_feed__pb2.RecordEventsResponse.FromString,
                 _registered_method=True)
+        self.ExplainPost = channel.unary_unary(
+                '/homefeed.v1.FeedService/ExplainPost',
+                request_serializer=homefeed_dot_v1_dot_feed__pb2.ExplainPostRequest.SerializeToString,
+                response_deserializer=homefeed_dot_v1_dot_feed__pb2.ExplainPostResponse.FromString,
+                _registered_method=True)
 
 
 class FeedServiceServicer:
@@ -65,6 +70,13 @@ class FeedServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ExplainPost(self, request, context):
+        """Says where a post comes from and what its score is made of, as of now. It marks and logs nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_FeedServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -77,6 +89,11 @@ def add_FeedServiceServicer_to_server(servicer, server):
                     servicer.RecordEvents,
                     request_deserializer=homefeed_dot_v1_dot_feed__pb2.RecordEventsRequest.FromString,
                     response_serializer=homefeed_dot_v1_dot_feed__pb2.RecordEventsResponse.SerializeToString,
+            ),
+            'ExplainPost': grpc.unary_unary_rpc_method_handler(
+                    servicer.ExplainPost,
+                    request_deserializer=homefeed_dot_v1_dot_feed__pb2.ExplainPostRequest.FromString,
+                    response_serializer=homefeed_dot_v1_dot_feed__pb2.ExplainPostResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -134,6 +151,33 @@ class FeedService:
             '/homefeed.v1.FeedService/RecordEvents',
             homefeed_dot_v1_dot_feed__pb2.RecordEventsRequest.SerializeToString,
             homefeed_dot_v1_dot_feed__pb2.RecordEventsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ExplainPost(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/homefeed.v1.FeedService/ExplainPost',
+            homefeed_dot_v1_dot_feed__pb2.ExplainPostRequest.SerializeToString,
+            homefeed_dot_v1_dot_feed__pb2.ExplainPostResponse.FromString,
             options,
             channel_credentials,
             insecure,

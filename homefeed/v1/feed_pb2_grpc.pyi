@@ -37,6 +37,8 @@ class FeedServiceStub:
     """Returns one page. A request without a cursor begins a session, whose order then stays frozen."""
     RecordEvents: _grpc.UnaryUnaryMultiCallable[_feed_pb2.RecordEventsRequest, _feed_pb2.RecordEventsResponse]
     """Records impressions and actions. A bad event is refused alone; the rest are kept."""
+    ExplainPost: _grpc.UnaryUnaryMultiCallable[_feed_pb2.ExplainPostRequest, _feed_pb2.ExplainPostResponse]
+    """Says where a post comes from and what its score is made of, as of now. It marks and logs nothing."""
 
 @_typing.type_check_only
 class FeedServiceAsyncStub(FeedServiceStub):
@@ -47,6 +49,8 @@ class FeedServiceAsyncStub(FeedServiceStub):
     """Returns one page. A request without a cursor begins a session, whose order then stays frozen."""
     RecordEvents: _aio.UnaryUnaryMultiCallable[_feed_pb2.RecordEventsRequest, _feed_pb2.RecordEventsResponse]  # type: ignore[assignment]
     """Records impressions and actions. A bad event is refused alone; the rest are kept."""
+    ExplainPost: _aio.UnaryUnaryMultiCallable[_feed_pb2.ExplainPostRequest, _feed_pb2.ExplainPostResponse]  # type: ignore[assignment]
+    """Says where a post comes from and what its score is made of, as of now. It marks and logs nothing."""
 
 class FeedServiceServicer(metaclass=_abc_1.ABCMeta):
     """Serves home feeds, and hears what viewers do with them."""
@@ -66,5 +70,13 @@ class FeedServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_feed_pb2.RecordEventsResponse, _abc.Awaitable[_feed_pb2.RecordEventsResponse]]:
         """Records impressions and actions. A bad event is refused alone; the rest are kept."""
+
+    @_abc_1.abstractmethod
+    def ExplainPost(
+        self,
+        request: _feed_pb2.ExplainPostRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_feed_pb2.ExplainPostResponse, _abc.Awaitable[_feed_pb2.ExplainPostResponse]]:
+        """Says where a post comes from and what its score is made of, as of now. It marks and logs nothing."""
 
 def add_FeedServiceServicer_to_server(servicer: FeedServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...
