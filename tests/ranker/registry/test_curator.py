@@ -1,0 +1,163 @@
+"""Adding, promoting, rolling back and removing versions."""
+
+import asyncio
+import re
+from dataclasses import replace
+
+import msgspec
+import pytest
+
+from feed_server.app.features import open_features
+from feed_server.app.models import open_curator
+from feed_storage.errors import Conflict, Invalid, NotAllowed, NotFound
+from ranker.registry.curator import Curator
+from ranker.registry.version import Calibration, read_manifest
+from tests.ranker.made import AGE, LIKES, preferring, version_of
+
+GOOD = preferring(1)
+
+
+@pytest.fixture
+async def online(core):
+    return (await open_features(core)).online
+
+
+@pytest.fixture
+def curator(core, online):
+    return open_curator(core, online)
+
+
+async def publish(curator, *names):
+    for name in names:
+        await curator.registry.publish(version_of(name), "engineer")
+
+
+async def test_a_version_comes_back_as_it_was_published_with_its_evaluation(curator):
+    registry = curator.registry
+    version = version_of("v1", calibrations={"like": Calibration(2, -1)}, trained_until=5, facts={"rows": 10})
+    await registry.publish(version, "engineer")
+    assert await registry.evaluation("v1") is None
+    await registry.save_evaluation("v1", {"auc": 0.7})
+    assert (await registry.load("v1"), await registry.evaluation("v1")) == (version, {"auc": 0.7})
+    assert await registry.live() == "default"
+
+
+async def test_of_two_who_publish_one_name_at_once_one_wins_whole(core, curator):
+    versions = [version_of("v1", {"like": preferring(direction)}) for direction in (1, -1)]
+    outcomes = await asyncio.gather(*(curator.registry.publish(v, "a") for v in versions), return_exceptions=True)
+    assert {type(outcome) for outcome in outcomes} == {type(None), Conflict}
+    assert await curator.registry.load("v1") == versions[outcomes.index(None)]
+    assert len(list(core.settings.data_dir.glob("models/*/like.txt"))) == 1
+
+
+def test_a_later_format_is_refused():
+    with pytest.raises(NotAllowed, match="its format is 2"):
+        read_manifest("v1", b'{"format": 2}')
+
+
+async def test_files_from_windows_are_added_as_clean_ones(curator):
+    files = {"like": GOOD.replace("\n", "\r\n").encode("utf-8-sig"), "share": preferring(1, "context__hour").encode()}
+    assert await curator.add("v1", files, {"share": 4}, 123, "engineer") > 0
+    version = await curator.registry.load("v1")
+    assert version.models["like"] == GOOD
+    assert (version.weights, version.manifest.trained_until) == ({"like": 1, "share": 4}, 123)
+    assert version.manifest.features == dict.fromkeys([LIKES, AGE, "context__hour"], "Float32")
+
+
+async def test_bad_additions_are_refused_with_their_cause_and_leave_nothing(core, curator):
+    good = {"like": GOOD}
+    cases = [
+        *[(name, good, {}, "name: must be") for name in ["", "..", "../v", "a/b", ".v", "-v", "v\n", "v" * 65]],
+        ("v", {}, {}, "1 to 32 heads"),
+        ("v", {"../like": GOOD}, {}, "heads: a name must be"),
+        ("v", {"share": GOOD}, {}, "share has no default weight"),
+        ("v", good, {"reply": 1}, "no head 'reply'"),
+        ("v", good, {"like": float("nan")}, "finite"),
+        ("v", {"like": ""}, {}, "head like: it is not a LightGBM model"),
+        ("v", good | {"hide": GOOD[:2000]}, {}, "head hide: .* cut short"),
+        ("v", {"like": GOOD.replace(LIKES, "post_stats__liks")}, {}, f"the nearest is '{LIKES}'"),
+        ("v", {"like": GOOD.replace(LIKES, "Column_0")}, {}, "feature_name="),
+        # Only LightGBM reads these sizes, and it aborts the process on them.
+        ("v", {"like": re.sub(r"tree_sizes=\d+", "tree_sizes=99", GOOD)}, {}, "head like: .* LightGBM can't load it"),
+    ]
+    for name, models, weights, cause in cases:
+        with pytest.raises(Invalid, match=cause):
+            await curator.add(name, {head: text.encode() for head, text in models.items()}, weights, None, "engineer")
+    with pytest.raises(Conflict):
+        await curator.add("default", {"like": GOOD.encode()}, {}, None, "engineer")
+    assert await curator.registry.ledger.history(10) == []
+    assert not (core.settings.data_dir / "models").exists()
+
+
+async def test_a_model_too_slow_for_the_deadline_is_refused(curator, online):
+    with pytest.raises(Invalid, match="too slow"):
+        await Curator(curator.registry, online, rank_deadline_ms=0.001).admit(version_of("v1"), "engineer")
+    await curator.registry.check_free("v1")
+
+
+async def test_each_rollback_goes_one_further_back_and_all_is_on_record(curator):
+    await publish(curator, "v1", "v2", "v3")
+    for name in ["v1", "v2", "v2", "v1", "v3", "v1"]:
+        await curator.promote(name, "promoter")
+    await curator.registry.remove("v3", "remover")
+    assert [await curator.roll_back("roller"), await curator.roll_back("roller")] == ["v2", "v1"]
+
+    ledger = curator.registry.ledger
+    assert [(change.number, change.actor, change.action, change.version) for change in await ledger.history(4)] == [
+        (11, "roller", "rollback", "v1"),
+        (10, "roller", "rollback", "v2"),
+        (9, "remover", "remove", "v3"),
+        (8, "promoter", "promote", "v1"),
+    ]
+    assert [change.number for change in await ledger.history(5, before=3)] == [2, 1]
+
+
+async def test_changes_made_at_once_are_all_kept(curator):
+    names = [f"v{n}" for n in range(8)]
+    await asyncio.gather(*(publish(curator, name) for name in names))
+    assert sorted(change.version for change in await curator.registry.ledger.history(20)) == names
+
+
+async def test_what_is_in_use_or_absent_is_refused(curator):
+    await publish(curator, "v1", "v2")
+    with pytest.raises(NotAllowed, match="no version was live before"):
+        await curator.roll_back("engineer")
+    with pytest.raises(NotFound):
+        await curator.promote("v9", "engineer")
+    await curator.promote("v1", "engineer")
+    await curator.start_shadow("v2", 1, "engineer")
+    for name, cause in {"default": "built in", "v1": "is live", "v2": "in shadow"}.items():
+        with pytest.raises(NotAllowed, match=cause):
+            await curator.registry.remove(name, "engineer")
+    with pytest.raises(NotAllowed, match="nothing to compare"):
+        await curator.start_shadow("v1", 1, "engineer")
+    await curator.promote("v2", "engineer")
+    assert (await curator.registry.ledger.state()).shadow is None
+
+
+@pytest.mark.parametrize(
+    ("features", "cause"),
+    [
+        ({"topics__score": "Float32"}, "topics__score no longer exists"),
+        ({LIKES: "Int64"}, "was Int64 and is now Float32"),
+    ],
+)
+async def test_a_version_whose_features_are_gone_or_retyped_is_refused(curator, features, cause):
+    old = version_of("old")
+    await curator.registry.publish(replace(old, manifest=msgspec.structs.replace(old.manifest, features=features)), "a")
+    await publish(curator, "new")
+    with pytest.raises(NotAllowed, match=cause):
+        await curator.promote("old", "engineer")
+    # As things stand if it was live before its features changed.
+    await curator.registry.ledger.change("a", "promote", "old", lambda s: msgspec.structs.replace(s, live="old"))
+    await curator.promote("new", "engineer")
+    with pytest.raises(NotAllowed, match=cause):
+        await curator.roll_back("engineer")
+    assert await curator.registry.live() == "new"
+
+
+async def test_a_version_damaged_since_it_was_added_is_not_promoted(core, curator):
+    await publish(curator, "v1")
+    next(core.settings.data_dir.glob("models/v1-*/like.txt")).write_text(GOOD[:500])
+    with pytest.raises(NotAllowed, match=r"like\.txt is missing or damaged"):
+        await curator.promote("v1", "engineer")
