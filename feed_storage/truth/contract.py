@@ -9,11 +9,14 @@ from typing import Protocol
 
 from feed_storage.records.activity import Activity
 from feed_storage.records.changes import Change, DeadLetter
+from feed_storage.records.clock import HOUR
 from feed_storage.records.entries import Entries
 from feed_storage.records.graph import Graph, Tie
 from feed_storage.records.ids import Ints
 from feed_storage.records.posts import Counts, Edit, Idempotency, Post, Reaction
 from feed_storage.truth.imports import Imports
+
+FINISHED_KEPT = HOUR
 
 
 class Accounts(Protocol):
@@ -119,9 +122,17 @@ class Outbox(Protocol):
 
     async def size(self) -> int: ...
 
-    async def get(self, ids: Collection[int]) -> list[Change]: ...
+    async def get(self, ids: Collection[int]) -> list[Change]:
+        """Those that are unfinished, oldest first."""
 
-    async def finish(self, ids: Collection[int]) -> None: ...
+    async def finish(self, ids: Collection[int]) -> None:
+        """They stay in `since` for `FINISHED_KEPT`."""
+
+    async def since(self, after: int, limit: int) -> list[Change]:
+        """The changes with IDs above `after`, finished or not, oldest first. Complete for the last `FINISHED_KEPT`."""
+
+    async def forget(self, before: int) -> None:
+        """Lets finished changes with IDs below `before` go. A store may instead expire them by itself."""
 
     async def bury(self, change: int, cause: str) -> None:
         """Makes it a dead letter."""

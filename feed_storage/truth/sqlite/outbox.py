@@ -43,11 +43,23 @@ class SqliteOutbox:
 
     async def finish(self, ids: Collection[int]) -> None:
         def finish(db: Connection) -> None:
+            keep = f"INSERT OR IGNORE INTO finished_changes SELECT id, change FROM outbox WHERE id IN {LIST}"
+            db.execute(keep, [as_list(ids)])
             delete = f"DELETE FROM outbox WHERE id IN {LIST}"
             _change_pulled_authors(db, f"{delete} AND cause IS NOT NULL", as_list(ids))
             db.execute(delete, [as_list(ids)])
 
         await self.database.write(finish)
+
+    async def since(self, after: int, limit: int) -> list[Change]:
+        query = """
+            SELECT id, change FROM outbox WHERE id > ?1
+            UNION ALL SELECT id, change FROM finished_changes WHERE id > ?1 ORDER BY id LIMIT ?2"""
+        return [msgpack.decode(change, type=Change) for _, change in await self.database.rows(query, after, limit)]
+
+    async def forget(self, before: int) -> None:
+        delete = "DELETE FROM finished_changes WHERE id < ?"
+        await self.database.write(lambda db: db.execute(delete, [before]).fetchall())
 
     async def bury(self, change: int, cause: str) -> None:
         update = "UPDATE outbox SET dead = 1, cause = ? WHERE id = ?"

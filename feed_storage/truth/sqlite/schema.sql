@@ -94,6 +94,9 @@ CREATE TABLE outbox (
 ) STRICT;
 CREATE INDEX once_buried ON outbox (author) WHERE cause IS NOT NULL;
 
+-- Apart from `outbox`, so that looking for pending changes never steps over these.
+CREATE TABLE finished_changes (id INTEGER PRIMARY KEY, change BLOB NOT NULL) STRICT;
+
 CREATE TABLE celebrities (author INTEGER PRIMARY KEY) STRICT;
 
 CREATE TABLE leases (
