@@ -57,6 +57,14 @@ class FeedCalls:
     feed_page = feed.one_page()
 
     @Call
+    def explain_post(
+        self, viewer_id: str, post: PostName, *, context: Mapping[str, str] | None = None
+    ) -> Plan[Any, pb.ExplainPostResponse, pb.ExplainPostResponse]:
+        """Where the post comes from and what its score is made of, as of now."""
+        request = pb.ExplainPostRequest(viewer_id=viewer_id, context=context, **named(post))
+        return Plan(self._feeds.ExplainPost, request, lambda response: response)
+
+    @Call
     def record_event(
         self,
         viewer_id: str,
