@@ -1,9 +1,22 @@
 """Joins the feature store to the core."""
 
+import asyncio
+import sys
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
+import structlog
+
+from feature_store import registration
 from feature_store.online import FeatureUpdater, OnlineFeatures, RowCache
 from feed_server.app.core import Core
+
+_WATCH_SECONDS = 0.5
+# Registering takes seconds of CPU, which a server needs more for its first requests.
+REGISTER_AFTER_SECONDS = 10
+
+log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
@@ -14,4 +27,39 @@ class Features:
 
 async def open_features(core: Core) -> Features:
     cache = RowCache(core.redis, core.store.feature_rows)
-    return Features(OnlineFeatures(cache), FeatureUpdater(core.store, cache))
+    online = OnlineFeatures(cache)
+    if core.settings.feature_repo:
+        await _watch(core, core.settings.feature_repo, online)
+    return Features(online, FeatureUpdater(core.store, cache))
+
+
+async def register_features(core: Core, after: float = REGISTER_AFTER_SECONDS) -> None:
+    """Brings our Feast repository up to date, in a child process, so that this one never loads Feast for it."""
+    data_dir = core.settings.data_dir
+    if registration.is_registered(data_dir):
+        return
+    await asyncio.sleep(after)
+    # -P keeps a `feature_store.py` in the working directory from hiding our package.
+    command = (sys.executable, "-P", "-m", registration.__name__, data_dir)
+    child = await asyncio.create_subprocess_exec(*command, stdout=asyncio.subprocess.DEVNULL)
+    try:
+        if await child.wait():
+            log.warning("Feast did not register the built-in views: try `homefeed features register`")
+    finally:
+        with suppress(ProcessLookupError):
+            child.kill()
+        await child.wait()
+
+
+async def _watch(core: Core, repo: Path, online: OnlineFeatures) -> None:
+    from feature_store.online.user_watch import UserRepoWatch
+
+    settings = core.settings
+    watch = UserRepoWatch(repo, online, core.store.documents, settings.data_dir, settings.redis_url, core.clock)
+    core.closing.callback(watch.close)
+    try:
+        await watch.refresh()
+    except Exception as error:
+        # Whatever is wrong there can be mended without a restart, and feeds need not wait for that.
+        log.warning("can't read the feature repository", repo=str(repo), cause=str(error))
+    core.tasks.repeat(watch.refresh, _WATCH_SECONDS)

@@ -1,0 +1,1 @@
+"""Features as they stood in the past, for training."""

@@ -1,0 +1,1 @@
+"""The Feast definitions of the built-in features, and nothing else."""

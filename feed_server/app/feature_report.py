@@ -1,0 +1,75 @@
+"""How fresh each feature is, and how often it has no value."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feature_store.online import OnlineFeatures
+from feature_store.request import FeatureRequest
+from feed_server.app.core import Core
+from feed_server.app.features import open_features
+from feed_storage.blobs import FileBlobs
+from feed_storage.event_log import EventLog
+from feed_storage.records.clock import HOUR, SECOND
+from ranker.served_log import RANKED
+
+_SERVED_ROWS = 200_000
+_DEEDS, _VIEWERS, _POSTS = 2000, 50, 100
+
+
+@dataclass(frozen=True)
+class FeatureReport:
+    name: str
+    type: str
+    origin: str
+    description: str
+    # Since the latest deed that is folded in or, for a user's feature, since the end of what was materialized.
+    age_seconds: float | None
+    # None where there is nothing to sample.
+    share_missing: float | None
+
+
+async def report_features(core: Core) -> list[FeatureReport]:
+    features = await open_features(core)
+    catalog, progress = features.online.catalog(), await features.updater.progress()
+    sample = await _sample(core, features.online, list(catalog))
+    served = await _served_missing(core, catalog)
+    reports = []
+    for (name, listing), values in zip(catalog.items(), sample.T, strict=True):
+        updated = progress.latest if listing.origin == "built-in" else listing.updated
+        age = max(core.clock() - updated, 0) / SECOND if updated else None
+        missing = served.get(name, float(np.isnan(values).mean()) if len(values) else None)
+        reports.append(FeatureReport(name, listing.type, listing.origin, listing.description, age, missing))
+    return reports
+
+
+async def _served_missing(core: Core, names: Collection[str]) -> dict[str, float]:
+    """For the features that rankers have read in the last hour."""
+    read, missing = Counter[str](), Counter[str]()
+    async for rows in EventLog(FileBlobs(core.settings.data_dir), RANKED).read(since=core.clock() - HOUR):
+        for name in set(rows.column_names).intersection(names):
+            values = rows[name].drop_null().to_numpy()
+            read[name] += len(values)
+            missing[name] += int(np.isnan(values).sum())
+        if max(read.values(), default=0) >= _SERVED_ROWS:
+            break
+    return {name: missing[name] / count for name, count in read.items() if count}
+
+
+async def _sample(core: Core, online: OnlineFeatures, names: list[str]) -> NDArray[np.float32]:
+    """What a model would read now, for the accounts and the posts of the latest activity."""
+    store = core.store
+    deeds, _ = await store.history.after(max(await store.history.position() - _DEEDS, 0), _DEEDS)
+    deeds.reverse()
+    viewers = await store.accounts.names(list(dict.fromkeys(deed.actor for deed in deeds))[:_VIEWERS])
+    posts = await store.posts.get(list(dict.fromkeys(deed.post for deed in deeds))[:_POSTS])
+    candidates = [post for post in posts.values() if not post.deleted and not post.original]
+    parts = [np.empty((0, len(names)), np.float32)]
+    for viewer, viewer_id in viewers.items():
+        following = (await store.ties.graph(viewer)).following
+        request = FeatureRequest(viewer, viewer_id, core.clock(), candidates, following, {})
+        parts.append((await online.read(request, names)).values)
+    return np.concatenate(parts)
