@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 
 from feed_server.app.core import Core
+from feed_server.app.experiments import open_live_experiments
 from feed_server.app.features import Features, open_features
 from feed_server.app.ranking import open_ranker
 from feed_server.app.served_log import open_served_log
 from feed_server.delivery.progress import REFRESH_SECONDS, Progress
 from feed_server.engagement.impressions import Impressions
 from feed_server.engagement.losses import Losses
+from feed_server.experiments.live import LiveExperiments
 from feed_server.reading.cursor import Cursors
 from feed_server.reading.explaining import Explainer
 from feed_server.reading.feed import FeedReader
@@ -28,6 +30,7 @@ class Reading:
     progress: Progress
     feed: FeedReader
     explainer: Explainer
+    experiments: LiveExperiments
 
 
 async def open_reading(core: Core, cursors: Cursors) -> Reading:
@@ -44,7 +47,13 @@ async def open_reading(core: Core, cursors: Cursors) -> Reading:
     planner = Planner(features.online, ranker, core.tasks)
     policy = Policy(settings.source_deadline_ms / SECOND, settings.rank_deadline_ms / SECOND)
     served_log = open_served_log(core)
-    losses = Losses(core.store.documents, lambda: {"impressions": impressions.dropped, "log_rows": served_log.dropped})
+    experiments = await open_live_experiments(core, policy)
+
+    def dropped() -> dict[str, int]:
+        exposures = experiments.exposures.dropped
+        return {"impressions": impressions.dropped, "log_rows": served_log.dropped, "exposures": exposures}
+
+    losses = Losses(core.store.documents, dropped)
     core.tasks.repeat(losses.publish, _LOSSES_SECONDS)
-    feed = FeedReader(core.caches, progress, planner, cursors, impressions, served_log, core.clock, policy)
-    return Reading(features, ranker, progress, feed, Explainer(feed, planner, ranker))
+    feed = FeedReader(core.caches, progress, planner, cursors, impressions, served_log, core.clock, policy, experiments)
+    return Reading(features, ranker, progress, feed, Explainer(feed, planner, ranker), experiments)

@@ -7,6 +7,7 @@ from typing import TypeVar
 from msgspec import Struct, msgpack
 
 from feed_server.limits import CURSOR_BYTES, check_size
+from feed_server.reading.request import Seat
 from feed_storage.errors import Invalid
 
 T = TypeVar("T")
@@ -33,6 +34,7 @@ class Position(Struct, frozen=True, array_like=True):
     is_ranked: bool = False
     # Those that last for the whole session.
     degradations: tuple[int, ...] = ()
+    seats: tuple[Seat, ...] = ()
 
 
 class Cursors:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from candidates.viewer import load_feed_viewer
 from feed_server.delivery.progress import Progress
 from feed_server.engagement.impressions import Impressions
+from feed_server.experiments.live import LiveExperiments
 from feed_server.reading.cursor import Cursors, Position
 from feed_server.reading.pager import Filled, Pager
 from feed_server.reading.planning import Planner
@@ -38,10 +39,11 @@ class FeedReader:
         served_log: ServedLog,
         clock: Clock,
         policy: Policy,
+        experiments: LiveExperiments,
     ) -> None:
         self._caches, self._progress, self._planner, self._cursors = caches, progress, planner, cursors
         self._impressions, self._served_log, self._clock, self._policy = impressions, served_log, clock, policy
-        self._sessions = Sessions(caches.redis)
+        self._sessions, self._experiments = Sessions(caches.redis), experiments
 
     async def page(self, request: FeedRequest) -> Page:
         position = self._cursors.open(request.cursor, request.binding, Position) if request.cursor else None
@@ -62,14 +64,16 @@ class FeedReader:
         viewer, (feed, *session) = await load_feed_viewer(
             caches, request.viewer_id, number, [caches.redis.keys.feed % number, *keys]
         )
-        visit = Visit(caches, request, self._policy, viewer, feed, horizon, self._clock(), started)
+        policy, seats = self._experiments.enrol(request.viewer_id, request.context)
+        visit = Visit(caches, request, policy, seats, viewer, feed, horizon, self._clock(), started)
         return visit, Saved.unpack(*session) if session else NOTHING_SAVED
 
     async def _begin(self, visit: Visit, restarted: bool) -> Page:
         request, began = visit.request, visit.began
         began = min(began, request.max_id or began)
-        start = Position(visit.viewer.number, secrets.randbits(63), began, visit.horizon.watermark, place=began)
-        if not request.chronological:
+        session, watermark = secrets.randbits(63), visit.horizon.watermark
+        start = Position(visit.viewer.number, session, began, watermark, place=began, seats=visit.seats)
+        if not (request.chronological or (visit.policy.chronological and not request.names_order)):
             with suppress(RedisDown):
                 if self._caches.redis.is_trusted:
                     return await self._begin_ranked(visit, start, restarted)
@@ -124,6 +128,7 @@ class FeedReader:
             model_version=position.model_version,
             session_restarted=restarted,
             request_id=visit.request_id,
+            assignments=await self._experiments.served(visit, position, len(posts), restarted or not request.cursor),
         )
 
     async def _save(

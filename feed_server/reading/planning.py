@@ -99,8 +99,9 @@ class Planner:
 
     async def _rank(self, visit: Visit, features: FeatureRequest) -> Ranking | None:
         """Fails open."""
+        policy, deadline = visit.policy, visit.deadline(visit.policy.rank_seconds)
         try:
-            ranking = await self._ranker.rank(features, visit.deadline(visit.policy.rank_seconds))
+            ranking = await self._ranker.rank(features, deadline, version=policy.model, weights=policy.weights)
         except TimeoutError:
             visit.degradations.add(Degradation.RANKER_TIMEOUT)
         except RankerOverloaded:

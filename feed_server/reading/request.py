@@ -9,6 +9,9 @@ from typing import NamedTuple
 from candidates.filters import Filters
 from candidates.known_posts import Card
 
+# A viewer's place in an experiment: its number, the variant's and the stratum's.
+Seat = tuple[int, int, int]
+
 
 class Degradation(IntEnum):
     """The numbers are the API's."""
@@ -31,6 +34,8 @@ class FeedRequest:
     limit: int = 20
     cursor: str = ""
     chronological: bool = False
+    # The caller chose the order, so no experiment does.
+    names_order: bool = False
     since_id: int = 0
     max_id: int = 0
     filters: Filters = field(default_factory=Filters)
@@ -57,6 +62,11 @@ class Policy:
     celebrities: int = 20
     recommendation_share: float = 0.2
     author_run: int = 2
+    # For requests that name no order.
+    chronological: bool = False
+    # In place of the live version and its own weights.
+    model: str | None = None
+    weights: Mapping[str, float] | None = None
 
 
 class Item(NamedTuple):
@@ -81,3 +91,4 @@ class Page:
     model_version: str
     session_restarted: bool
     request_id: str
+    assignments: Mapping[str, str]

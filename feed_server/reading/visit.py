@@ -7,7 +7,7 @@ from collections.abc import Awaitable
 from candidates.known_posts import KnownPosts
 from candidates.sources.followed import Followed, gather_followed
 from candidates.viewer import Viewer
-from feed_server.reading.request import FeedRequest, Policy
+from feed_server.reading.request import FeedRequest, Policy, Seat
 from feed_storage.caches import Caches
 from feed_storage.records.horizon import Horizon
 from feed_storage.records.ids import Ints, among, id_at
@@ -22,6 +22,7 @@ class Visit:
         caches: Caches,
         request: FeedRequest,
         policy: Policy,
+        seats: tuple[Seat, ...],
         viewer: Viewer,
         stored_feed: bytes | None,
         horizon: Horizon,
@@ -30,6 +31,8 @@ class Visit:
     ) -> None:
         self.caches, self.request, self.policy, self.viewer = caches, request, policy, viewer
         self.stored_feed, self.horizon, self.now = stored_feed, horizon, now
+        # The policy and the seats are those of a session that would begin now.
+        self.seats, self.started = seats, started
         self.request_id = secrets.token_hex(12)
         self.known = KnownPosts(caches, viewer)
         self.degradations: set[int] = set()

@@ -71,6 +71,7 @@ def _feed_request(request: pb.GetFeedRequest, seconds: float) -> FeedRequest:
         limit=limits.page_size(request.limit),
         cursor=request.cursor,
         chronological=bool(request.order == pb.FEED_ORDER_CHRONOLOGICAL or request.since_id or request.max_id),
+        names_order=bool(request.order or request.since_id or request.max_id),
         since_id=check_not_negative("since_id", request.since_id),
         max_id=check_not_negative("max_id", request.max_id),
         filters=Filters(request.exclude_replies, request.exclude_reposts, request.exclude_recommendations),
@@ -92,6 +93,7 @@ def page_message(page: Page) -> pb.GetFeedResponse:
         model_version=page.model_version,
         session_restarted=page.session_restarted,
         request_id=page.request_id,
+        assignments=page.assignments,
     )
     for item in page.items:
         message = response.items.add()

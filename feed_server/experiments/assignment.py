@@ -1,0 +1,85 @@
+"""Which variants a viewer gets, and the policy that follows from them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from feed_server.experiments.declaration import Treatment
+from feed_server.experiments.slots import VACANT, slot_of
+from feed_server.experiments.state import Experiment, State
+from feed_server.reading.request import Policy, Seat
+
+# Stands for the stratum of a forced viewer, who is in none.
+FORCED = -1
+
+_MOST_POLICIES = 4096
+_POLICY_FIELDS = {"ranked_candidates": "ranked", "author_spread": "author_run"}
+
+
+class Enrolment(NamedTuple):
+    policy: Policy
+    seats: tuple[Seat, ...]
+
+
+def policy_under(policy: Policy, treatment: Treatment) -> Policy:
+    changes = {_POLICY_FIELDS.get(name, name): value for name, value in treatment.settings.items()}
+    if order := changes.pop("order", None):
+        changes["chronological"] = order == "chronological"
+    if treatment.weights:
+        changes["weights"] = {**(policy.weights or {}), **treatment.weights}
+    return replace(policy, **changes)
+
+
+class Assigner:
+    """One state of the experiments, laid out for the request path."""
+
+    def __init__(self, state: State, base: Policy) -> None:
+        self.state = state
+        self._outside = Enrolment(policy_under(base, state.defaults), ())
+        self._by_number = {each.number: (each.name, each.variants) for each in state.experiments.values()}
+        self._layers: dict[str, list[Experiment]] = {}
+        self._forced: dict[tuple[str, str], Seat] = {}
+        self._treatments: dict[int, list[Treatment]] = {}
+        self._policies: dict[tuple[tuple[int, int], ...], Policy] = {}
+        for experiment in state.running:
+            self._add(experiment)
+
+    def enrol(self, viewer_id: str, context: Mapping[str, str]) -> Enrolment:
+        if not self._layers:
+            return self._outside
+        seats = tuple(seat for layer in self._layers if (seat := self._seat(layer, viewer_id, context)))
+        treated = tuple((number, variant) for number, variant, _ in seats if number in self._treatments)
+        if not (policy := self._policies.get(treated)):
+            policy = self._outside.policy
+            for number, variant in treated:
+                policy = policy_under(policy, self._treatments[number][variant])
+            if len(self._policies) < _MOST_POLICIES:
+                self._policies[treated] = policy
+        return Enrolment(policy, seats)
+
+    def policy_of(self, experiment: Experiment, variant: str) -> Policy:
+        """For a viewer who is in this variant and in no other experiment."""
+        return policy_under(self._outside.policy, experiment.treatment(variant))
+
+    def names(self, seats: Sequence[Seat]) -> dict[str, str]:
+        known = ((self._by_number[number], variant) for number, variant, _ in seats if number in self._by_number)
+        return {name: variants[variant] for (name, variants), variant in known}
+
+    def _add(self, experiment: Experiment) -> None:
+        layer = experiment.declaration.layer_name
+        self._layers.setdefault(layer, []).append(experiment)
+        if experiment.declaration.varied:
+            self._treatments[experiment.number] = [experiment.treatment(name) for name in experiment.variants]
+        for place, (name, variant) in enumerate(experiment.declaration.variants.items()):
+            if name not in experiment.stopped:
+                self._forced |= {(layer, viewer): (experiment.number, place, FORCED) for viewer in variant.forced}
+
+    def _seat(self, layer: str, viewer_id: str, context: Mapping[str, str]) -> Seat | None:
+        if forced := self._forced.get((layer, viewer_id)):
+            return forced
+        slot = slot_of(layer, viewer_id)
+        for experiment in self._layers[layer]:
+            variant, eligible = experiment.table[slot], experiment.declaration.eligible
+            if variant != VACANT and all(context.get(key) in values for key, values in eligible.items()):
+                return experiment.number, variant, experiment.periods[-1].stratum
+        return None

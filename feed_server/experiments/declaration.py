@@ -1,0 +1,132 @@
+"""The experiment file: what it may say, and the place and cause of each mistake in one."""
+
+import tomllib
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from feed_storage.errors import Invalid
+
+FILE_BYTES = 64 * 1024
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
+METRIC_PATTERN = r"^[a-z][a-z0-9_]{0,79}$"
+
+Name = Annotated[str, Field(pattern=NAME_PATTERN)]
+Text = Annotated[str, Field(min_length=1, max_length=256)]
+Weight = Annotated[float, Field(ge=-1e6, le=1e6)]
+
+_MOST_FAULTS = 5
+_CAUSES = {
+    "extra_forbidden": "not a known key; see `homefeed experiment schema`",
+    "missing": "is required",
+    "model_type": "must be a table",
+    "dict_type": "must be a table",
+}
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
+
+
+class Treatment(_Table):
+    """What a feed does differently. What is unset stays as it is for everyone else."""
+
+    order: Literal["ranked", "chronological"] | None = Field(default=None, description="The order of the feed.")
+    model: Text | None = Field(default=None, description="The model version.")
+    weights: dict[Text, Weight] | None = Field(default=None, description="Replace the model's own, action by action.")
+    ranked_candidates: int | None = Field(default=None, ge=1, le=500, description="How many the model ranks.")
+    recommendation_share: float | None = Field(
+        default=None, ge=0, le=1, description="The most slots that recommendations take among followed posts."
+    )
+    author_spread: int | None = Field(default=None, ge=1, le=500, description="The most posts in a row by one author.")
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {name: value for name in Treatment.model_fields if (value := getattr(self, name)) is not None}
+
+
+class Variant(Treatment):
+    """A treatment, and who gets it."""
+
+    percent: float = Field(ge=0, le=100, description="Of all viewers, in steps of 0.01.")
+    forced: list[Text] = Field(
+        default=[], max_length=100, description="Viewers who always get this variant, and are left out of the results."
+    )
+
+
+class Guardrails(_Table):
+    """A variant stops by itself once a rate is surely above the control's by more than its margin."""
+
+    hide_rate: float = Field(default=0.005, ge=0, le=1, description="Hides for each post served.")
+    fallback_rate: float = Field(default=0.02, ge=0, le=1, description="The share of sessions that fell back.")
+
+
+class Declaration(_Table):
+    """An A/B experiment of homefeed."""
+
+    name: Name = Field(description="Never used twice.")
+    variants: dict[Name, Variant] = Field(min_length=2, max_length=10, description="By name.")
+    control: Name | None = Field(default=None, description="By default the variant named control, or else the first.")
+    layer: Name | None = Field(
+        default=None, description="Experiments in one layer share no viewers. By default the experiment's name."
+    )
+    primary_metric: str = Field(default="like_per_viewer", pattern=METRIC_PATTERN, description="Decides the verdict.")
+    lower_is_better: bool | None = Field(
+        default=None, description="Of the primary metric. By default true for hides, fallbacks and latency."
+    )
+    min_days: float = Field(default=0, ge=0, le=365, description="No verdict is given sooner.")
+    guardrails: Guardrails = Guardrails()
+    eligible: dict[Text, Annotated[list[Text], Field(min_length=1)]] = Field(
+        default={}, description="A request is eligible if its context has, for each key, one of these values."
+    )
+
+    @property
+    def control_name(self) -> str:
+        return self.control or ("control" if "control" in self.variants else next(iter(self.variants)))
+
+    @property
+    def layer_name(self) -> str:
+        return self.layer or self.name
+
+    @property
+    def varied(self) -> set[str]:
+        return {setting for variant in self.variants.values() for setting in variant.settings}
+
+
+def json_schema() -> dict[str, Any]:
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **Declaration.model_json_schema()}
+
+
+def read_declaration(text: str) -> Declaration:
+    if len(text.encode()) > FILE_BYTES:
+        raise Invalid(f"file: must be at most {FILE_BYTES} bytes")
+    try:
+        declaration = Declaration.model_validate(tomllib.loads(text.removeprefix("\ufeff")))
+    except tomllib.TOMLDecodeError as error:
+        raise Invalid(f"file: not TOML: {error}") from None
+    except RecursionError:
+        raise Invalid("file: nested too deeply") from None
+    except ValidationError as error:
+        faults = (
+            f"{'.'.join(str(part)[:64] for part in fault['loc'])}: {_CAUSES.get(fault['type'], fault['msg'])}"
+            for fault in error.errors()[:_MOST_FAULTS]
+        )
+        raise Invalid("; ".join(faults)) from None
+    _check_variants(declaration)
+    return declaration
+
+
+def _check_variants(declaration: Declaration) -> None:
+    variants, forced = declaration.variants, set[str]()
+    if declaration.control_name not in variants:
+        raise Invalid(f"control: {declaration.control} is not one of the variants ({', '.join(variants)})")
+    for name, variant in variants.items():
+        if round(variant.percent, 2) != variant.percent:
+            raise Invalid(f"variants.{name}.percent: must be a multiple of 0.01")
+        if variant.order == "chronological" and (idle := sorted(variant.settings.keys() - {"order"})):
+            raise Invalid(f"variants.{name}.{idle[0]}: has no effect in chronological order; remove one of the two")
+        if twice := forced.intersection(variant.forced):
+            raise Invalid(f"variants.{name}.forced: {min(twice)!r} is forced into another variant too")
+        forced.update(variant.forced)
+    if (total := round(sum(variant.percent for variant in variants.values()), 2)) > 100:
+        raise Invalid(f"variants: the percentages add up to {total:g}, which is more than 100")

@@ -1,0 +1,145 @@
+"""Which experiments run, what became of the others, and what was shipped: one document that all processes share."""
+
+import asyncio
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from feed_server.experiments.declaration import Declaration, Treatment
+from feed_storage.errors import NotFound
+from feed_storage.truth.contract import Documents
+
+# Those that ended earlier move to documents of their own, so that what every server polls stays small.
+ENDED_KEPT = 50
+
+_STATE = "experiments"
+_ARCHIVED = "experiments/ended/%s"
+
+
+class Period(Struct, frozen=True):
+    start: int
+    # Of each variant.
+    slots: tuple[int, ...]
+    # Periods in a row share a stratum while their variants only grow, and in proportion. Counted from 0.
+    stratum: int
+
+
+class Mark(Struct, frozen=True):
+    time: int
+    kind: Literal["percentages", "stop", "guardrail", "ship", "promotion"]
+    text: str
+
+
+class Experiment(Struct, frozen=True):
+    number: int
+    # Its variants keep the order that they began with, since tables, cursors and the log go by their places.
+    declaration: Declaration
+    # The version of each variant that names none, if any variant names one.
+    pinned: str | None
+    # Where the store's history stood at the start.
+    history_position: int
+    periods: tuple[Period, ...] = ()
+    table: bytes = b""
+    # Why each stopped variant was stopped.
+    stopped: dict[str, str] = {}
+    marks: tuple[Mark, ...] = ()
+    ended: int = 0
+    shipped: str = ""
+    # The defaults before its first shipping, which shipping its control brings back.
+    replaced: Treatment | None = None
+
+    @property
+    def name(self) -> str:
+        return self.declaration.name
+
+    @property
+    def variants(self) -> list[str]:
+        return list(self.declaration.variants)
+
+    @property
+    def control(self) -> int:
+        return self.variants.index(self.declaration.control_name)
+
+    @property
+    def started(self) -> int:
+        return self.periods[0].start
+
+    @property
+    def models(self) -> set[str]:
+        return {model for name in self.variants if (model := self.treatment(name).model)}
+
+    def treatment(self, variant: str) -> Treatment:
+        if variant not in self.declaration.variants:
+            raise NotFound(f"variant: {self.name} has no {variant[:64]!r}, only {', '.join(self.variants)}")
+        return Treatment.model_validate({"model": self.pinned} | self.declaration.variants[variant].settings)
+
+
+class State(Struct, frozen=True):
+    # By name, oldest first.
+    experiments: dict[str, Experiment] = {}
+    # What has been shipped, but for models, which the registry keeps.
+    defaults: Treatment = msgspec.field(default_factory=Treatment)
+    next_number: int = 1
+
+    @property
+    def running(self) -> list[Experiment]:
+        return [experiment for experiment in self.experiments.values() if not experiment.ended]
+
+    def with_experiment(self, experiment: Experiment) -> "State":
+        return replace(self, experiments=self.experiments | {experiment.name: experiment})
+
+
+@dataclass(frozen=True)
+class Book:
+    documents: Documents
+
+    async def stored(self) -> bytes | None:
+        return await self.documents.get(_STATE)
+
+    async def state(self) -> State:
+        return decode_state(await self.stored())
+
+    async def find(self, name: str) -> Experiment | None:
+        if experiment := (await self.state()).experiments.get(name):
+            return experiment
+        archived = await self.documents.get(_ARCHIVED % name)
+        return msgspec.json.decode(zlib.decompress(archived), type=Experiment, dec_hook=_table) if archived else None
+
+    async def get(self, name: str) -> Experiment:
+        if not (experiment := await self.find(name)):
+            raise NotFound(f"name: there is no experiment {name[:64]!r}; see `homefeed experiment list`")
+        return experiment
+
+    async def change(self, apply: Callable[[State], State]) -> State:
+        """`apply` runs in a thread, may run more than once, and refuses by raising."""
+        while True:
+            stored = await self.stored()
+            old = decode_state(stored)
+            if (new := await asyncio.to_thread(apply, old)) == old:
+                return old
+            if await self.documents.swap(_STATE, stored, _encode(await self._archive(new))):
+                return new
+
+    async def _archive(self, state: State) -> State:
+        ended = sorted((each for each in state.experiments.values() if each.ended), key=lambda each: each.ended)
+        kept = dict(state.experiments)
+        for experiment in ended[:-ENDED_KEPT]:
+            await self.documents.swap(_ARCHIVED % experiment.name, None, _encode(kept.pop(experiment.name)))
+        return replace(state, experiments=kept)
+
+
+def decode_state(stored: bytes | None) -> State:
+    return msgspec.json.decode(zlib.decompress(stored), type=State, dec_hook=_table) if stored else State()
+
+
+def _encode(value: State | Experiment) -> bytes:
+    return zlib.compress(msgspec.json.encode(value, enc_hook=lambda table: table.model_dump(exclude_none=True)))
+
+
+def _table(kind: type[Treatment | Declaration], value: Any) -> Treatment | Declaration:
+    return kind.model_validate(value)
