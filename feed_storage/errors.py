@@ -25,5 +25,13 @@ class NotAllowed(FeedError):
     """The request is well formed, but the present state rules it out."""
 
 
+class Exhausted(FeedError):
+    """The server is overloaded, or the caller is over a quota."""
+
+    def __init__(self, message: str, retry_after: float = 1) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
 class Unavailable(FeedError):
     """A part that the call needs is down. Trying again is safe."""

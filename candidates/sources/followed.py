@@ -28,9 +28,6 @@ class Followed:
         self.entries = entries.newest_first()
         self._posts, self._stretches = posts, stretches
 
-    def add(self, entries: Entries) -> None:
-        self.entries = Entries.join([self.entries, entries]).newest_first()
-
     async def read(self, at_most: int, above: int, count: int) -> Entries:
         """Up to `count` entries in this range of IDs, from its top and without a gap. Empty only at its end."""
         while at_most > above:
@@ -47,7 +44,7 @@ class Followed:
         more = await self._posts.timeline(accounts.tolist(), top, count)
         self._stretches = [stretch for stretch in self._stretches if stretch.floor < top]
         self._stretches.append(Stretch(accounts, int(more.id[-1]) - 1 if len(more) == count else 0))
-        self.add(more)
+        self.entries = Entries.join([self.entries, more]).newest_first()
 
 
 async def gather_followed(
@@ -56,7 +53,7 @@ async def gather_followed(
     """Of the followed celebrities, only the timelines of these are read now; the store has the others'."""
     following = viewer.graph.following
     with suppress(RedisDown):
-        if caches.redis.is_trusted:
+        if caches.redis.trusts(caches.redis.keys.feed % viewer.number):
             pushed, floor = await complete_feed(caches, viewer, stored, horizon)
             is_celebrity = among(following, horizon.celebrities)
             stretches = [Stretch(following[~is_celebrity], floor)]

@@ -7,6 +7,8 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 
 from feed_server.app.settings import Settings
+from feed_server.delivery.progress import REFRESH_SECONDS, Progress
+from feed_server.delivery.replay import OutboxReplay
 from feed_server.writing.committer import Committer
 from feed_storage.caches import Caches
 from feed_storage.errors import Invalid, Unavailable
@@ -33,6 +35,7 @@ class Core:
     caches: Caches
     ids: IdGenerator
     committer: Committer
+    progress: Progress
     tasks: Tasks
     # What is pushed here closes after the tasks have ended, and before the store and Redis do.
     closing: AsyncExitStack
@@ -64,12 +67,16 @@ async def open_core(settings: Settings, clock: Clock = system_clock) -> AsyncIte
         tasks = Tasks()
         stack.push_async_callback(tasks.close)
         caches = Caches(redis, store)
-        committer = Committer(store.outbox, caches, ids, tasks)
+        committer = Committer(caches, ids, tasks)
+        progress = Progress(store.outbox, ids, clock)
+        await progress.refresh()
+        tasks.repeat(progress.refresh, REFRESH_SECONDS)
+        replay = OutboxReplay(store, progress, clock)
 
         async def watch_redis() -> None:
             if private:
                 private.keep_running()
-            await redis.check(committer.unfinished_keys)
+            await redis.check(replay)
 
         if private:
             await _until_connected(watch_redis, private)
@@ -78,7 +85,7 @@ async def open_core(settings: Settings, clock: Clock = system_clock) -> AsyncIte
                 await watch_redis()
         tasks.repeat(watch_redis, _REDIS_CHECK_SECONDS)
         tasks.repeat(ids.renew, 1)
-        yield Core(settings, clock, store, redis, caches, ids, committer, tasks, closing)
+        yield Core(settings, clock, store, redis, caches, ids, committer, progress, tasks, closing)
 
 
 async def _until_connected(connect: Callable[[], Awaitable[None]], private: PrivateRedis) -> None:

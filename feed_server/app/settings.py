@@ -21,6 +21,9 @@ class Settings(BaseSettings):
 
     data_dir: Path = Field(default=Path("homefeed-data"), description="Holds the store, the models and the event log.")
     grpc_port: int = Field(default=50051, ge=0, le=65535, description="0 takes any free port.")
+    store_url: str | None = Field(
+        default=None, pattern=r"^(cql|scylla|cassandra)://", description="A CQL store to use instead of SQLite."
+    )
     redis_url: str | None = Field(
         default=None, pattern=r"^(rediss?|unix)://", description="A Redis to use instead of a private one."
     )

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from feed_server.app.core import Core
 from feed_server.app.models import open_registry
 from feed_server.app.server_lock import is_serving
-from feed_server.delivery.progress import Progress
 from feed_server.engagement.losses import read_losses
 from feed_storage.queue import Queue, Size
 from feed_storage.records.clock import SECOND
@@ -29,8 +28,7 @@ class Status:
 
 
 async def read_status(core: Core) -> Status:
-    store, progress = core.store, Progress(core.store.outbox, core.ids, core.clock)
-    await progress.refresh()
+    store, progress = core.store, core.progress
     jobs = {}
     with suppress(RedisDown):
         jobs = {size.name.lower(): await Queue(core.redis).length(size) for size in Size}

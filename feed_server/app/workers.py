@@ -8,6 +8,7 @@ from feed_server.app.server_lock import is_serving
 from feed_server.delivery.fan_out import FanOut
 from feed_server.delivery.progress import REFRESH_SECONDS
 from feed_server.delivery.relay import Relay
+from feed_server.delivery.replay import KEPT
 from feed_storage.errors import Unavailable
 from feed_storage.feeds import Feeds
 from feed_storage.queue import Queue, Size
@@ -16,7 +17,7 @@ from feed_storage.tasks import Tasks
 
 _POLL_SECONDS = 0.25
 _SWEEP_SECONDS = 1
-_FORGET_KEYS_SECONDS = 600
+_TIDY_SECONDS = 120
 
 
 def start_workers(core: Core, features: Features, tasks: Tasks) -> None:
@@ -27,7 +28,12 @@ def start_workers(core: Core, features: Features, tasks: Tasks) -> None:
     for size in Size:
         tasks.repeat(FanOut(core.store, Feeds(core.redis), queue, size).step, _POLL_SECONDS, wake=relay.queued[size])
     tasks.repeat(features.updater.step, _POLL_SECONDS)
-    tasks.repeat(lambda: core.store.posts.forget_keys(core.clock()), _FORGET_KEYS_SECONDS)
+
+    async def tidy() -> None:
+        await core.store.posts.forget_keys(core.clock())
+        await core.store.outbox.forget(id_at(core.clock() - KEPT))
+
+    tasks.repeat(tidy, _TIDY_SECONDS)
 
 
 async def catch_up(core: Core) -> None:

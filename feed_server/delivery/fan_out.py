@@ -4,7 +4,7 @@ import structlog
 
 from feed_storage.feeds import Feeds
 from feed_storage.queue import Job, Queue, Size, Taken
-from feed_storage.truth.contract import Store
+from feed_storage.truth.contract import Store, Ties
 
 BATCH = 2000
 ATTEMPTS = 5
@@ -12,6 +12,14 @@ RETRY_AFTER_MS = 2000
 _JOBS = {Size.SMALL: 64, Size.LARGE: 2}
 
 log = structlog.get_logger()
+
+
+async def deliver(job: Job, ties: Ties, feeds: Feeds) -> Job | None:
+    """One batch of followers. Returns the job that carries on, if there may be more."""
+    followers = (await ties.followers(job.author, job.after, BATCH)).tolist()
+    if followers:
+        await feeds.append(followers, job.entry)
+    return Job(job.change, job.author, job.entry, followers[-1]) if len(followers) == BATCH else None
 
 
 class FanOut:
@@ -30,7 +38,7 @@ class FanOut:
         finished = []
         for taken in jobs:
             try:
-                rest = await self._deliver(taken.job)
+                rest = await deliver(taken.job, self._store.ties, self._feeds)
             except Exception as error:
                 log.warning("delivery failed", entry=taken.job.change, attempt=taken.attempt, cause=str(error))
                 if taken.attempt >= ATTEMPTS:
@@ -45,9 +53,3 @@ class FanOut:
         if done:
             await self._queue.settle(self._size, done)
         return bool(jobs)
-
-    async def _deliver(self, job: Job) -> Job | None:
-        followers = (await self._store.ties.followers(job.author, job.after, BATCH)).tolist()
-        if followers:
-            await self._feeds.append(followers, job.entry)
-        return Job(job.change, job.author, job.entry, followers[-1]) if len(followers) == BATCH else None

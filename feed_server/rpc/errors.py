@@ -7,7 +7,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 import grpc
 import structlog
 
-from feed_storage.errors import Conflict, Denied, FeedError, Invalid, NotAllowed, NotFound, Unavailable
+from feed_storage.errors import Conflict, Denied, Exhausted, FeedError, Invalid, NotAllowed, NotFound, Unavailable
 
 Context: TypeAlias = "grpc.aio.ServicerContext[Any, Any]"
 Handler = TypeVar("Handler", bound=Callable[..., Coroutine[Any, Any, Any]])
@@ -18,6 +18,7 @@ STATUS = {
     Denied: grpc.StatusCode.PERMISSION_DENIED,
     Conflict: grpc.StatusCode.ALREADY_EXISTS,
     NotAllowed: grpc.StatusCode.FAILED_PRECONDITION,
+    Exhausted: grpc.StatusCode.RESOURCE_EXHAUSTED,
     Unavailable: grpc.StatusCode.UNAVAILABLE,
 }
 

@@ -10,16 +10,13 @@ from feed_storage.id_generator import IdGenerator
 from feed_storage.records.changes import Stale
 from feed_storage.redis.connection import RedisDown
 from feed_storage.tasks import Tasks
-from feed_storage.truth.contract import Outbox
 
 T = TypeVar("T")
 
-_REPLAYED = 1_000_000
-
 
 class Committer:
-    def __init__(self, outbox: Outbox, caches: Caches, ids: IdGenerator, tasks: Tasks) -> None:
-        self._outbox, self._caches, self._ids, self._tasks = outbox, caches, ids, tasks
+    def __init__(self, caches: Caches, ids: IdGenerator, tasks: Tasks) -> None:
+        self._caches, self._ids, self._tasks = caches, ids, tasks
         # Wakes a relay in this process.
         self.committed = asyncio.Event()
 
@@ -30,11 +27,6 @@ class Committer:
         """
         return await self._tasks.finish(self._commit(stale, write, takes_away))
 
-    async def unfinished_keys(self) -> list[bytes]:
-        """What Redis must forget before it is read again, in case it missed these changes."""
-        changes = await self._outbox.get((await self._outbox.pending(_REPLAYED)).tolist())
-        return [key for change in changes for key in self._caches.keys_of(change.stale)]
-
     async def _commit(self, stale: Stale, write: Callable[[int], Awaitable[T]], takes_away: bool) -> T:
         async with self._ids.issue() as change_id:
             result = await write(change_id)
@@ -42,7 +34,6 @@ class Committer:
         try:
             await self._caches.forget(stale)
         except RedisDown as error:
-            self._caches.redis.distrust()
             if takes_away:
                 message = "the change is stored, but Redis could not be told; try again to be sure it is in force"
                 raise Unavailable(message) from error

@@ -15,6 +15,7 @@ from feed_storage.records.graph import Graph
 from feed_storage.records.ids import MAX_ID, Ints
 from feed_storage.records.posts import Counts, Post
 from feed_storage.redis.client import Redis, Script
+from feed_storage.redis.keys import Keys
 from feed_storage.truth.contract import Store
 
 V = TypeVar("V")
@@ -37,6 +38,20 @@ def unpack_ints(packed: bytes) -> Ints:
     return np.frombuffer(packed, np.int64)
 
 
+def stale_keys(keys: Keys, stale: Stale) -> list[bytes]:
+    outdated = (
+        (keys.post, stale.posts),
+        (keys.counts, stale.counts),
+        (keys.graph, stale.graphs),
+        (keys.network, stale.graphs),
+        (keys.timeline, stale.timelines),
+        (keys.reactions, stale.reactions),
+        (keys.engaged, stale.reactions),
+        (keys.seen, stale.seen),
+    )
+    return [key % number for key, numbers in outdated for number in numbers]
+
+
 class Caches:
     def __init__(self, redis: Redis, store: Store) -> None:
         self.redis, self.store = redis, store
@@ -57,28 +72,14 @@ class Caches:
         self.timelines: Cache[bytes] = Cache(redis, keys.timeline, _DAY, each(self._timeline), bytes, bytes)
         self.engaged: Cache[bytes] = Cache(redis, keys.engaged, _DAY, each(self._engaged), bytes, bytes)
 
-    def keys_of(self, stale: Stale) -> list[bytes]:
-        keys = self.redis.keys
-        outdated = (
-            (keys.post, stale.posts),
-            (keys.counts, stale.counts),
-            (keys.graph, stale.graphs),
-            (keys.network, stale.graphs),
-            (keys.timeline, stale.timelines),
-            (keys.reactions, stale.reactions),
-            (keys.engaged, stale.reactions),
-            (keys.seen, stale.seen),
-        )
-        return [key % number for key, numbers in outdated for number in numbers]
-
     async def forget(self, *stale: Stale) -> None:
-        if keys := [key for each_stale in stale for key in self.keys_of(each_stale)]:
+        if keys := [key for each_stale in stale for key in stale_keys(self.redis.keys, each_stale)]:
             await self.redis.delete(keys)
 
     async def mark_seen(self, posts_by_viewer: Mapping[int, Sequence[int]]) -> None:
         keys = [self.seen.key % viewer for viewer in posts_by_viewer]
-        packed = [np.array(posts, np.int64).tobytes() for posts in posts_by_viewer.values()]
-        await self.redis.run(_MARK_SEEN, keys, SEEN_POSTS * 8, _DAY, *packed)
+        packed = [[np.array(posts, np.int64).tobytes()] for posts in posts_by_viewer.values()]
+        await self.redis.run_each(_MARK_SEEN, keys, SEEN_POSTS * 8, _DAY, each=packed)
 
     async def _counts(self, ids: Sequence[int]) -> dict[int, Counts]:
         return dict.fromkeys(ids, Counts()) | await self.store.posts.counts(ids)

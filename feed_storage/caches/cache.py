@@ -41,19 +41,19 @@ class Cache(Generic[V]):
     async def fill(self, ids: Sequence[int]) -> Mapping[int, V]:
         token = _TOKEN + secrets.token_bytes(8)
         try:
-            held = await self.redis.run(_CLAIM, [self.key % number for number in ids], token, _TOKEN_SECONDS)
+            held = await self.redis.run_each(_CLAIM, [self.key % number for number in ids], token, _TOKEN_SECONDS)
         except RedisDown:
             return await self.load(ids)
         loaded = await self.load(ids)
         keys: list[bytes] = []
-        arguments: list[Argument] = []
+        fills: list[tuple[Argument, ...]] = []
         for number, claim in zip(ids, held, strict=True):
             if number in loaded and claim.startswith(_TOKEN):
                 keys.append(self.key % number)
-                arguments += (claim, _VALUE + self.pack(loaded[number]), self.seconds)
+                fills.append((claim, _VALUE + self.pack(loaded[number]), self.seconds))
         if keys:
             with suppress(RedisDown):
-                await self.redis.run(_FILL, keys, *arguments)
+                await self.redis.run_each(_FILL, keys, each=fills)
         return loaded
 
 

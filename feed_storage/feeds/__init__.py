@@ -46,7 +46,7 @@ class Feeds:
     async def append(self, viewers: Iterable[int], entry: bytes) -> None:
         """Skips viewers who have no feed."""
         key = self._redis.keys.feed
-        await self._redis.run(_APPEND, [key % viewer for viewer in viewers], entry)
+        await self._redis.run_each(_APPEND, [key % viewer for viewer in viewers], entry)
 
     async def open(self, viewer: int) -> StoredFeed:
         """Makes a feed that covers nothing, if there is none. From then on it catches every fan-out."""

@@ -1,14 +1,20 @@
 """Fan-out jobs in Redis Streams. The outbox refills a stream that is lost."""
 
-from collections.abc import Sequence
+import asyncio
+from collections.abc import Iterable, Sequence
 from enum import Enum
-from typing import NamedTuple
+from itertools import chain, starmap
+from typing import NamedTuple, TypeVar
 
 from msgspec import Struct, msgpack
 
+from feed_storage.records.ids import time_of
 from feed_storage.redis.client import Redis, Script
 from feed_storage.redis.connection import Argument
 
+T = TypeVar("T")
+
+_CLUSTER_PARTITIONS = 8
 _ADD, _TAKE, _SETTLE = (Script(__package__, f"{name}.lua") for name in ("add", "take", "settle"))
 
 
@@ -33,34 +39,53 @@ class Taken(NamedTuple):
 
 
 class Queue:
+    """In a cluster, each size has several streams, which spread over the nodes."""
+
     def __init__(self, redis: Redis) -> None:
         self._redis = redis
 
     async def absent(self, changes: Sequence[int]) -> list[int]:
         """The changes that have no job in any stream."""
-        queued = await self._redis.call("SMISMEMBER", self._redis.keys.queued, *changes) if changes else []
-        return [change for change, is_queued in zip(changes, queued, strict=True) if not is_queued]
+
+        async def absent_from(partition: int, some: list[int]) -> list[int]:
+            queued = await self._redis.call("SMISMEMBER", self._redis.keys.queued % partition, *some)
+            return [change for change, is_queued in zip(some, queued, strict=True) if not is_queued]
+
+        parts = self._partitioned((change, [change]) for change in changes)
+        return list(chain(*await asyncio.gather(*starmap(absent_from, parts.items()))))
 
     async def add(self, size: Size, jobs: Sequence[Job]) -> None:
-        arguments: list[Argument] = []
-        for job in jobs:
-            arguments += (job.change, msgpack.encode(job))
-        await self._redis.run(_ADD, self._keys(size), *arguments)
+        await self._run(_ADD, size, ((job.change, (job.change, msgpack.encode(job))) for job in jobs))
 
     async def take(self, size: Size, count: int, retry_after_ms: int) -> list[Taken]:
-        """A job that isn't settled in time is given out again."""
-        taken = await self._redis.run(_TAKE, self._keys(size), count, retry_after_ms)
+        """Up to `count` from each stream. A job that isn't settled in time is given out again."""
+        reads = (self._redis.run(_TAKE, self._keys(size, each), count, retry_after_ms) for each in self._partitions)
+        taken = chain(*await asyncio.gather(*reads))
         return [Taken(ticket, msgpack.decode(job, type=Job), attempt) for ticket, job, attempt in taken]
 
     async def settle(self, size: Size, done: Sequence[tuple[Taken, Job | None]]) -> None:
         """Each comes with the job that carries on from it, if any, which joins the back of the stream."""
-        arguments: list[Argument] = []
-        for taken, rest in done:
-            arguments += (taken.ticket, taken.job.change, msgpack.encode(rest) if rest else b"")
-        await self._redis.run(_SETTLE, self._keys(size), *arguments)
+        arguments = (
+            (job.change, (ticket, job.change, msgpack.encode(rest) if rest else b"")) for (ticket, job, _), rest in done
+        )
+        await self._run(_SETTLE, size, arguments)
 
     async def length(self, size: Size) -> int:
-        return int(await self._redis.call("XLEN", self._keys(size)[0]))
+        return sum([await self._redis.call("XLEN", self._keys(size, each)[0]) for each in self._partitions])
 
-    def _keys(self, size: Size) -> list[bytes]:
-        return [self._redis.keys.queue % size.value, self._redis.keys.queued]
+    @property
+    def _partitions(self) -> range:
+        return range(_CLUSTER_PARTITIONS if self._redis.topology.is_cluster else 1)
+
+    def _keys(self, size: Size, partition: int) -> list[bytes]:
+        return [self._redis.keys.queue % (partition, size.value), self._redis.keys.queued % partition]
+
+    def _partitioned(self, by_change: Iterable[tuple[int, Sequence[T]]]) -> dict[int, list[T]]:
+        parts: dict[int, list[T]] = {}
+        for change, values in by_change:
+            parts.setdefault((time_of(change) + change) % len(self._partitions), []).extend(values)
+        return parts
+
+    async def _run(self, script: Script, size: Size, by_change: Iterable[tuple[int, Sequence[Argument]]]) -> None:
+        parts = self._partitioned(by_change).items()
+        await asyncio.gather(*(self._redis.run(script, self._keys(size, each), *values) for each, values in parts))

@@ -1,115 +1,191 @@
-"""Redis as the rest of homefeed uses it: commands, scripts, and whether its contents can be believed."""
+"""Redis as the rest of homefeed uses it, whether that is one server or a cluster."""
 
 import asyncio
-import re
 from collections.abc import Awaitable, Callable, Sequence
-from functools import cached_property
-from hashlib import sha1
-from importlib.resources import files
-from typing import Any
+from copy import copy
+from typing import Any, Protocol
 
-from feed_storage.errors import NotAllowed
 from feed_storage.redis.connection import Argument, Connection, RedisDown, RedisRefused
 from feed_storage.redis.keys import Keys
+from feed_storage.redis.node import DELETE, Node
+from feed_storage.redis.script import Script
+from feed_storage.redis.topology import Topology
+
+__all__ = ["Redis", "Replay", "Script"]
+
+_GET = Script(__package__, "get.lua")
+_REDIRECTS = 4
 
 
-class Script:
-    """Lua files that lie in a package, run one after the other."""
+class Replay(Protocol):
+    """What brings a Redis that may have missed changes up to date."""
 
-    def __init__(self, package: str | None, *names: str) -> None:
-        self._package, self._names = str(package), names
+    def through(self) -> int:
+        """Every change up to this ID is finished."""
 
-    @cached_property
-    def source(self) -> bytes:
-        return b"".join(files(self._package).joinpath(name).read_bytes() for name in self._names)
-
-    @cached_property
-    def digest(self) -> str:
-        return sha1(self.source, usedforsecurity=False).hexdigest()
+    async def since(self, redis: "Redis", change: int | None) -> bool:
+        """Repeats the changes after this one, or the unfinished ones. False if they are no longer all known."""
 
 
 class Redis:
-    """Every call raises `RedisDown` until `check` has passed, and again from the moment the connection breaks.
-
-    A restart or failover can bring back older data, with deleted posts in it. Both change Redis's
-    replication ID, so a marker key holds the ID under which the data was written.
-    """
+    """A call for a node that isn't trusted raises `RedisDown` at once. `check` must run a few times a second."""
 
     def __init__(self, url: str, keys: Keys, patience: float) -> None:
         self.keys = keys
-        self._url, self._patience = url, patience
-        self._trusted: Connection | None = None
-        self._replication_id = b""
-        self._doubts = 0
+        self.topology = Topology(url, keys, patience)
+        # Set in the copy through which one node is mended: it skips all the others' keys.
+        self._mending: Node | None = None
 
     @property
     def is_trusted(self) -> bool:
-        return self._trusted is not None and self._trusted.is_open
+        return all(node.is_trusted for node in self.topology.nodes)
 
-    def call(self, *command: Argument) -> asyncio.Future[Any]:
-        if self._trusted is None:
-            raise RedisDown("Redis is unreachable")
-        return self._trusted.call(*command)
+    def trusts(self, key: bytes) -> bool:
+        try:
+            return self.topology.node_of(key).is_trusted
+        except RedisDown:
+            return False
 
-    async def get_many(self, keys: Sequence[bytes]) -> list[bytes | None]:
-        return await self.call("MGET", *keys) if keys else []
-
-    async def delete(self, keys: Sequence[bytes]) -> None:
-        await self.call("UNLINK", *keys)
+    async def call(self, command: str, *arguments: Argument) -> Any:
+        """A command whose first argument, if it has any, is its key."""
+        key = arguments[0] if arguments and isinstance(arguments[0], bytes) else b""
+        return await self._routed(key, lambda connection, _: connection.call(command, *arguments))
 
     async def run(self, script: Script, keys: Sequence[bytes], *arguments: Argument) -> Any:
-        try:
-            return await self.call("EVALSHA", script.digest, len(keys), *keys, *arguments)
-        except RedisRefused as error:
-            if not str(error).startswith("NOSCRIPT"):
-                raise
-            return await self.call("EVAL", script.source, len(keys), *keys, *arguments)
+        """For keys that share a slot."""
 
-    async def check(self, stale_keys: Callable[[], Awaitable[Sequence[bytes]]] | None = None) -> None:
-        """Connects if need be. A new connection first deletes the `stale_keys`."""
-        if self._trusted and self._trusted.is_open:
-            # A flush takes the marker, but leaves nothing to distrust.
-            await self._trusted.call("SET", self.keys.marker, self._replication_id, "NX")
-            return
-        doubts = self._doubts
-        connection = await Connection.open(self._url, self._patience)
-        try:
-            self._replication_id = await _identify(connection)
-            if await connection.call("GET", self.keys.marker) != self._replication_id:
-                await self._empty(connection)
-                await connection.call("SET", self.keys.marker, self._replication_id)
-            if stale_keys:
-                await _delete(connection, await stale_keys())
-            if doubts != self._doubts:
-                raise RedisDown("Redis missed a change while it was being checked")
-        except BaseException:
-            connection.close()
-            raise
-        self._trusted = connection
+        def send(connection: Connection, is_asking: bool) -> Awaitable[Any]:
+            if is_asking:
+                # ASKING holds for one command, which must therefore not miss its script.
+                return connection.call("EVAL", script.source, len(keys), *keys, *arguments)
+            return script.run(connection, keys, arguments)
 
-    def distrust(self) -> None:
-        """Redis has missed a change, and is not to be read before the next `check`."""
-        self._doubts += 1
-        self.close()
+        return await self._routed(keys[0], send)
+
+    async def get_many(self, keys: Sequence[bytes]) -> list[bytes | None]:
+        """In a cluster, the keys of a node that is down read as missing."""
+        if not self.topology.is_cluster:
+            return await self._connection(self.topology.nodes[0]).call("MGET", *keys) if keys else []
+        return await self._by_node(_GET, keys, (), (), lambda node, error: None)
+
+    async def delete(self, keys: Sequence[bytes]) -> None:
+        """A node that misses this isn't trusted again until it has been told."""
+
+        def missed(node: Node, error: RedisDown) -> None:
+            node.distrust()
+            raise error
+
+        await self._by_node(DELETE, keys, (), (), missed)
+
+    async def run_each(
+        self, script: Script, keys: Sequence[bytes], *shared: Argument, each: Sequence[Sequence[Argument]] = ()
+    ) -> list[Any]:
+        """For a script that treats each key by itself, and may be repeated for any of them.
+
+        Its ARGV is `shared`, then the `each` of every key that it gets. It returns nothing, or a value for each.
+        """
+        return await self._by_node(script, keys, shared, each, _raise)
+
+    async def run_on(self, node: Node, script: Script, keys: Sequence[bytes], *arguments: Argument) -> Any:
+        """For any keys of one node. Fails if one of them is moving to another."""
+        # Deleting is safe on any node, and one that is being verified must not miss it.
+        connection = node.connection if script is DELETE and node.connection else self._connection(node)
+        return await script.run(connection, keys, arguments, any_slot=node.is_clustered)
+
+    async def get_on(self, node: Node, keys: Sequence[bytes]) -> list[bytes | None]:
+        reading = self.run_on(node, _GET, keys) if node.is_clustered else self._connection(node).call("MGET", *keys)
+        values: list[bytes | None] = await reading
+        return values
+
+    async def check(self, replay: Replay | None = None) -> None:
+        """Connects, follows the cluster, and mends what needs it. Without a `replay`, that means emptying it."""
+
+        async def mend(node: Node, since: int | None) -> bool:
+            only = copy(self)
+            only._mending = node
+            return await replay.since(only, since) if replay else False
+
+        topology = self.topology
+        await topology.refresh()
+        through, joining = replay.through() if replay else 0, topology.joining
+        nodes = [*topology.nodes, *joining]
+        outcomes = await asyncio.gather(*(node.check(through, mend) for node in nodes), return_exceptions=True)
+        failures = {node: outcome for node, outcome in zip(nodes, outcomes, strict=True) if outcome}
+        topology.joining = [node for node in joining if node not in failures]
+        for failure in failures.values():
+            raise failure
 
     def close(self) -> None:
-        if self._trusted:
-            self._trusted.close()
+        self.topology.close()
 
-    async def _empty(self, connection: Connection) -> None:
-        cursor = None
-        while cursor != b"0":
-            cursor, keys = await connection.call("SCAN", cursor or 0, "MATCH", self.keys.prefix + b"*", "COUNT", 1000)
-            await _delete(connection, keys)
+    def _connection(self, node: Node) -> Connection:
+        if node.connection and (node.is_trusted or node is self._mending):
+            return node.connection
+        raise RedisDown("Redis is unreachable, or not yet up to date")
+
+    async def _routed(self, key: bytes, send: Callable[[Connection, bool], Awaitable[Any]]) -> Any:
+        node, is_asking = self.topology.node_of(key), False
+        for attempt in range(_REDIRECTS):
+            connection = self._connection(node)
+            if is_asking:
+                connection.call("ASKING").cancel()
+            try:
+                return await send(connection, is_asking)
+            except RedisRefused as error:
+                kind, _, rest = str(error).partition(" ")
+                if kind == "TRYAGAIN":
+                    await asyncio.sleep(0.005 * 2**attempt)
+                    node, is_asking = self.topology.node_of(key), False
+                elif kind in ("MOVED", "ASK"):
+                    slot, _, address = rest.partition(" ")
+                    host, _, port = address.rpartition(":")
+                    node, is_asking = self.topology.redirected(kind, int(slot), (host, int(port)), node), kind == "ASK"
+                else:
+                    raise
+        raise RedisDown("the keys are moving between the nodes of the Redis cluster")
+
+    async def _by_node(
+        self,
+        script: Script,
+        keys: Sequence[bytes],
+        shared: Sequence[Argument],
+        each: Sequence[Sequence[Argument]],
+        on_failure: Callable[[Node, RedisDown], None],
+    ) -> list[Any]:
+        results: list[Any] = [None] * len(keys)
+
+        async def alone(place: int) -> None:
+            values = await self.run(script, [keys[place]], *shared, *(each[place] if each else ()))
+            results[place] = values[0] if values else None
+
+        async def together(node: Node, places: Sequence[int]) -> None:
+            own = [argument for place in places for argument in each[place]] if each else ()
+            some = keys if len(places) == len(keys) else [keys[place] for place in places]
+            try:
+                try:
+                    for place, value in zip(
+                        places, await self.run_on(node, script, some, *shared, *own) or (), strict=False
+                    ):
+                        results[place] = value
+                except RedisRefused as error:
+                    if "non local key" not in str(error):
+                        raise
+                    await asyncio.gather(*map(alone, places))
+            except RedisDown as error:
+                on_failure(node, error)
+
+        if not self.topology.is_cluster:
+            await together(self.topology.nodes[0], range(len(keys)))
+            return results
+        groups = self.topology.split(keys).items()
+        work = [together(node, places) for node, places in groups if self._mending in (None, node)]
+        if len(work) == 1:
+            await work[0]
+        # Every node gets its turn, even if another has failed.
+        elif failure := next(filter(None, await asyncio.gather(*work, return_exceptions=True)), None):
+            raise failure
+        return results
 
 
-async def _delete(connection: Connection, keys: Sequence[bytes]) -> None:
-    for start in range(0, len(keys), 1000):
-        await connection.call("UNLINK", *keys[start : start + 1000])
-
-
-async def _identify(connection: Connection) -> bytes:
-    info = dict(re.findall(rb"(\w+):(\S+)", await connection.call("INFO")))
-    if int(info[b"redis_version"].split(b".")[0]) < 7:
-        raise NotAllowed(f"homefeed needs Redis 7 or Valkey, and this is Redis {info[b'redis_version'].decode()}")
-    return bytes(info[b"master_replid"])
+def _raise(node: Node, error: RedisDown) -> None:
+    raise error

@@ -14,6 +14,7 @@ from redis.connection import parse_url
 from feed_storage.errors import Unavailable
 
 Argument = bytes | str | int
+Address = tuple[str, int]
 _INCOMPLETE = object()
 
 
@@ -27,6 +28,7 @@ class RedisRefused(RedisDown):
 
 class Connection(asyncio.Protocol):
     def __init__(self, patience: float) -> None:
+        self.host = ""
         self._patience = patience
         self._loop = asyncio.get_running_loop()
         self._reader = hiredis.Reader(replyError=RedisRefused, notEnoughData=_INCOMPLETE)
@@ -36,8 +38,11 @@ class Connection(asyncio.Protocol):
         self._heard = 0.0
 
     @classmethod
-    async def open(cls, url: str, patience: float) -> "Connection":
-        """The connection closes itself when Redis owes it a reply and is silent for `patience` seconds."""
+    async def open(cls, url: str, patience: float, member: Address | None = None) -> "Connection":
+        """The connection closes itself when Redis owes it a reply and is silent for `patience` seconds.
+
+        `member` is a node of the URL's cluster, to be reached with the URL's password and TLS.
+        """
         loop, connection = asyncio.get_running_loop(), cls(patience)
         address = parse_url(url)  # type: ignore[no-untyped-call]
         try:
@@ -45,7 +50,8 @@ class Connection(asyncio.Protocol):
                 if "path" in address:
                     await loop.create_unix_connection(lambda: connection, address["path"])
                 else:
-                    host, port = address.get("host", "localhost"), address.get("port", 6379)
+                    host, port = member or (address.get("host", "localhost"), address.get("port", 6379))
+                    connection.host = host
                     await loop.create_connection(lambda: connection, host, port, ssl=url.startswith("rediss:") or None)
             if "password" in address:
                 await connection.call("AUTH", address.get("username", "default"), address["password"])
@@ -54,6 +60,9 @@ class Connection(asyncio.Protocol):
         except (OSError, RedisDown) as error:
             connection.close()
             raise RedisDown(f"can't connect to Redis: {str(error) or 'timed out'}") from error
+        except asyncio.CancelledError:
+            connection.close()
+            raise
         return connection
 
     @property

@@ -7,6 +7,7 @@ class Keys:
     def __init__(self, store_id: str) -> None:
         self.prefix = prefix = f"hf:{store_id}:".encode()
         self.marker = prefix + b"marker"
+        self.mending = prefix + b"mending:%b"
 
         self.post = prefix + b"p:%d"
         self.counts = prefix + b"c:%d"
@@ -25,5 +26,5 @@ class Keys:
         self.shown = prefix + b"shown:{%d}:%d"
         self.last_page = prefix + b"page:{%d}:%d"
 
-        self.queue = prefix + b"queue:{jobs}:%b"
-        self.queued = prefix + b"queued:{jobs}"
+        self.queue = prefix + b"queue:{q%d}:%b"
+        self.queued = prefix + b"queued:{q%d}"

@@ -1,0 +1,56 @@
+"""Brings a Redis node up to date from the outbox, after an outage, a restart or a failover."""
+
+from feed_server.delivery.fan_out import deliver
+from feed_server.delivery.progress import Progress
+from feed_storage.caches import stale_keys
+from feed_storage.feeds import Feeds
+from feed_storage.queue import Job
+from feed_storage.records.changes import Change
+from feed_storage.records.clock import MINUTE, SECOND, Clock
+from feed_storage.records.ids import id_at, time_of
+from feed_storage.redis.client import Redis
+from feed_storage.truth.contract import Store
+
+# The outbox keeps finished changes for an hour.
+KEPT = 60 * MINUTE
+_LONGEST = KEPT - 10 * MINUTE
+# A marker can move in with its slot from a node whose replica was further ahead.
+_MARGIN = 5 * SECOND
+_CHANGES = 500
+
+
+class OutboxReplay:
+    def __init__(self, store: Store, progress: Progress, clock: Clock) -> None:
+        self._store, self._progress, self._clock = store, progress, clock
+
+    def through(self) -> int:
+        return self._progress.horizon.watermark
+
+    async def since(self, redis: Redis, change: int | None) -> bool:
+        outbox, after = self._store.outbox, 0
+        if change is None:
+            # Workers will deliver these, but nothing that they outdate may be read until then.
+            while ids := (await outbox.pending(_CHANGES, after)).tolist():
+                await _forget(redis, await outbox.get(ids))
+                if len(ids) < _CHANGES:
+                    break
+                after = ids[-1]
+            return True
+        if self._clock() - time_of(change) > _LONGEST:
+            return False
+        after, celebrities = id_at(time_of(change) - _MARGIN), set((await outbox.celebrities()).tolist())
+        while True:
+            changes = await outbox.since(after, _CHANGES)
+            await _forget(redis, changes)
+            for each in changes:
+                job = Job(each.id, each.author, each.entry) if each.entry and each.author not in celebrities else None
+                while job:
+                    job = await deliver(job, self._store.ties, Feeds(redis))
+            if len(changes) < _CHANGES:
+                return True
+            after = changes[-1].id
+
+
+async def _forget(redis: Redis, changes: list[Change]) -> None:
+    if keys := [key for change in changes for key in stale_keys(redis.keys, change.stale)]:
+        await redis.delete(keys)

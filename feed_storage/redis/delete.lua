@@ -1,0 +1,3 @@
+for _, key in ipairs(KEYS) do
+    redis.call('UNLINK', key)
+end
