@@ -102,6 +102,7 @@ GROUPS = (
     _one("request__is_reply", "1 if the post is a reply.", lambda r: [bool(p.ancestors) for p in r.request.posts]),
     _one("request__replies_to_viewer", "1 if the post is a reply to one of the viewer's.",
          lambda r: [p.target_author == r.request.viewer for p in r.request.posts], 1),
+    _one("request__text_length", "Characters in the post.", lambda r: [len(p.text) for p in r.request.posts]),
     _one("request__follows_author", "1 if the viewer follows the author.",
          lambda r: among(r.authors, r.request.following), 1),
     _one("request__followed_engagers", "How many of the post's last 4 engagers the viewer follows.",
