@@ -24,9 +24,10 @@ def unique(*names):
 
 
 class Server:
-    """`settings` are given by their names in `Settings`, and reach the server and every command."""
+    """`arguments` go to `serve`. `settings`, by their names in `Settings`, reach it and every command."""
 
-    def __init__(self, data_dir, **settings):
+    def __init__(self, data_dir, *arguments, **settings):
+        self.arguments = arguments
         self.data_dir = Path(data_dir)
         self.settings = {"data_dir": data_dir, "grpc_port": 0, **PATIENT, **settings}
         self.log = self.data_dir.with_name(f"{self.data_dir.name}.log")
@@ -41,9 +42,11 @@ class Server:
         self.settings |= settings
         with self.log.open("a") as log:
             self.process = subprocess.Popen(
-                [HOMEFEED, "serve"], env=self.env, stdout=subprocess.PIPE, stderr=log, text=True
+                [HOMEFEED, "serve", *self.arguments], env=self.env, stdout=subprocess.PIPE, stderr=log, text=True
             )
         line = self.process.stdout.readline()
+        if line == "Working\n":
+            return self
         assert line.startswith("Serving gRPC on "), self.log.read_text()
         self.address = line.split()[3]
         self.client = homefeed.Client(self.address, timeout=PATIENCE, retry=False)

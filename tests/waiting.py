@@ -6,7 +6,12 @@ import time
 
 PATIENCE = 60
 # Settings under which a slow machine degrades nothing.
-PATIENT = {"redis_timeout_ms": 10_000, "source_deadline_ms": 10_000, "rank_deadline_ms": 10_000}
+PATIENT = {
+    "redis_timeout_ms": 10_000,
+    "source_deadline_ms": 10_000,
+    "rank_deadline_ms": 10_000,
+    "longest_wait_ms": 60_000,
+}
 
 
 async def eventually(condition, ignoring=()):

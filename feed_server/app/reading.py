@@ -4,16 +4,15 @@ from dataclasses import dataclass
 
 from feed_server.app.core import Core
 from feed_server.app.experiments import open_live_experiments
-from feed_server.app.features import Features, open_features
-from feed_server.app.ranking import open_ranker
+from feed_server.app.features import Features
 from feed_server.app.served_log import open_served_log
-from feed_server.delivery.progress import REFRESH_SECONDS, Progress
 from feed_server.engagement.impressions import Impressions
 from feed_server.engagement.losses import Losses
 from feed_server.experiments.live import LiveExperiments
 from feed_server.reading.cursor import Cursors
 from feed_server.reading.explaining import Explainer
 from feed_server.reading.feed import FeedReader
+from feed_server.reading.overload import Pressure
 from feed_server.reading.planning import Planner
 from feed_server.reading.request import Policy
 from feed_storage.records.clock import SECOND
@@ -25,22 +24,14 @@ _LOSSES_SECONDS = 2
 
 @dataclass(frozen=True)
 class Reading:
-    features: Features
-    ranker: Ranker
-    progress: Progress
+    pressure: Pressure
     feed: FeedReader
     explainer: Explainer
     experiments: LiveExperiments
 
 
-async def open_reading(core: Core, cursors: Cursors) -> Reading:
-    """Returns when the live model is compiled."""
-    settings = core.settings
-    features = await open_features(core)
-    ranker = await open_ranker(core, features.online)
-    progress = Progress(core.store.outbox, core.ids, core.clock)
-    await progress.refresh()
-    core.tasks.repeat(progress.refresh, REFRESH_SECONDS)
+async def open_reading(core: Core, cursors: Cursors, features: Features, ranker: Ranker) -> Reading:
+    settings, pressure = core.settings, Pressure(core.settings.longest_wait_ms / SECOND, core.tasks)
     impressions = Impressions(core.caches, core.clock)
     core.tasks.repeat(impressions.flush, _IMPRESSIONS_SECONDS)
     core.closing.push_async_callback(impressions.flush)
@@ -55,5 +46,7 @@ async def open_reading(core: Core, cursors: Cursors) -> Reading:
 
     losses = Losses(core.store.documents, dropped)
     core.tasks.repeat(losses.publish, _LOSSES_SECONDS)
-    feed = FeedReader(core.caches, progress, planner, cursors, impressions, served_log, core.clock, policy, experiments)
-    return Reading(features, ranker, progress, feed, Explainer(feed, planner, ranker), experiments)
+    feed = FeedReader(
+        core.caches, core.progress, planner, cursors, impressions, served_log, core.clock, policy, experiments, pressure
+    )
+    return Reading(pressure, feed, Explainer(feed, planner, ranker), experiments)

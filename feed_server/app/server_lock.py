@@ -1,4 +1,4 @@
-"""One server for each data directory."""
+"""Which processes are running on a data directory."""
 
 import fcntl
 import time
@@ -9,29 +9,30 @@ from typing import IO
 
 from feed_storage.errors import Conflict
 
-_NAME = "server.lock"
+
+def _lock(file: IO[str], mode: int, attempts: int) -> bool:
+    for attempt in range(attempts):
+        time.sleep(0.01 * bool(attempt))
+        try:
+            fcntl.flock(file, mode | fcntl.LOCK_NB)
+        except BlockingIOError:
+            continue
+        return True
+    return False
 
 
-def _try_lock(file: IO[str], mode: int) -> bool:
-    try:
-        fcntl.flock(file, mode | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
-
-
-def is_serving(data_dir: Path) -> bool:
-    with (data_dir / _NAME).open("a") as file:
-        return not _try_lock(file, fcntl.LOCK_SH)
+def is_running(data_dir: Path, role: str) -> bool:
+    with (data_dir / f"{role}.lock").open("a") as file:
+        return not _lock(file, fcntl.LOCK_EX, attempts=1)
 
 
 @contextmanager
-def serving(data_dir: Path) -> Iterator[None]:
-    with (data_dir / _NAME).open("a") as file:
-        # `is_serving` holds the lock for an instant.
-        for _ in range(10):
-            if _try_lock(file, fcntl.LOCK_EX):
-                yield
-                return
-            time.sleep(0.02)
-    raise Conflict(f"another server is using the data directory {data_dir}: stop it, or set HOMEFEED_DATA_DIR")
+def running(data_dir: Path, role: str, *, alone: bool) -> Iterator[None]:
+    with (data_dir / f"{role}.lock").open("a") as file:
+        # `is_running` holds the lock for an instant. Once it is ours, processes that name their roles may join.
+        if not (_lock(file, fcntl.LOCK_EX if alone else fcntl.LOCK_SH, 20) and _lock(file, fcntl.LOCK_SH, 20)):
+            raise Conflict(
+                f"another server is using the data directory {data_dir}: stop it, set HOMEFEED_DATA_DIR,"
+                " or add a process to it with --role"
+            )
+        yield

@@ -1,13 +1,16 @@
-"""The server: everything on one machine, in one process."""
+"""A long-running process, with any of the three roles."""
 
 import gc
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Collection
+from contextlib import AsyncExitStack, asynccontextmanager
 
 from feed_server.app.core import Core
+from feed_server.app.features import Features, open_features
 from feed_server.app.models import open_curator
+from feed_server.app.ranking import open_local_ranker, open_ranker, store_id
 from feed_server.app.reading import open_reading
-from feed_server.app.server_lock import serving
+from feed_server.app.roles import Role
+from feed_server.app.server_lock import running
 from feed_server.app.workers import start_workers
 from feed_server.app.writing import open_writing
 from feed_server.rpc.admin import AdminService
@@ -15,25 +18,52 @@ from feed_server.rpc.feed import FeedService
 from feed_server.rpc.graph import GraphService
 from feed_server.rpc.models import ModelService
 from feed_server.rpc.posts import PostService
+from feed_server.rpc.ranker import RankerService
 from feed_server.rpc.server import HOST, Listener
+from feed_storage.records.clock import SECOND
+from ranker.ranking import Ranker
 
 
 @asynccontextmanager
-async def serve(core: Core) -> AsyncIterator[str]:
-    """Yields the address once the server is ready, and drains it on leaving."""
-    with serving(core.settings.data_dir):
-        listener = Listener.bind(core.settings.grpc_port)
-        writing = await open_writing(core)
-        reading = await open_reading(core, writing.cursors)
-        start_workers(core, reading.features, core.tasks)
-        services = [
-            FeedService(reading.feed, writing.events, reading.explainer),
-            PostService(writing.post_reader, writing.posts),
-            GraphService(writing.tie_reader, writing.ties),
-            ModelService(open_curator(core, reading.features.online)),
-            AdminService(reading.explainer),
-        ]
+async def serve(core: Core, roles: Collection[Role] = ()) -> AsyncIterator[str | None]:
+    """Yields the gRPC address, which a worker alone has none of, once all is ready. Drains on leaving.
+
+    Without `roles` it is a server and a worker, and the only such on an embedded store.
+    """
+    settings, alone = core.settings, not roles and not core.settings.store_url
+    roles = roles or (Role.SERVER, Role.WORKER)
+    async with AsyncExitStack() as stack:
+        for role in dict.fromkeys(roles):
+            stack.enter_context(running(settings.data_dir, role, alone=alone and role is Role.SERVER))
+        listener = Listener.bind(settings.grpc_port) if Role.SERVER in roles or Role.RANKER in roles else None
+        features = await open_features(core)
+        if Role.WORKER in roles:
+            start_workers(core, features, core.tasks)
+        if not listener:
+            yield None
+            return
+        services: list[object] = []
+        if Role.RANKER in roles:
+            ranker = await open_local_ranker(core, features.online)
+            services.append(RankerService(ranker, store_id(core), settings.rank_deadline_ms / SECOND))
+        else:
+            ranker = await open_ranker(core, features.online)
+        if Role.SERVER in roles:
+            services += await _server_services(core, features, ranker, listener)
         # A full collection would walk every object of every imported library, for longer than a page has.
         gc.freeze()
-        async with listener.serving(services):
-            yield f"{HOST}:{listener.port}"
+        await stack.enter_async_context(listener.serving(services))
+        yield f"{HOST}:{listener.port}"
+
+
+async def _server_services(core: Core, features: Features, ranker: Ranker, listener: Listener) -> list[object]:
+    writing = await open_writing(core)
+    reading = await open_reading(core, writing.cursors, features, ranker)
+    core.tasks.start(reading.pressure.watch(listener.probe))
+    return [
+        FeedService(reading.feed, writing.events, reading.explainer),
+        PostService(writing.post_reader, writing.posts),
+        GraphService(writing.tie_reader, writing.ties),
+        ModelService(open_curator(core, features.online)),
+        AdminService(reading.explainer),
+    ]

@@ -34,6 +34,9 @@ class Settings(BaseSettings):
     )
     source_deadline_ms: int = Field(default=80, ge=1, description="A source that takes longer is left out of ranking.")
     rank_deadline_ms: int = Field(default=80, ge=1, description="For features and model together; then newest first.")
+    longest_wait_ms: int = Field(
+        default=160, ge=1, description="Feeds are refused once calls wait this long, and cut down well before."
+    )
     ranker_address: str | None = Field(default=None, description="`host:port` of a ranker that runs apart.")
     feature_repo: Path | None = Field(default=None, description="A Feast repository with feature views of your own.")
     log_sample: float = Field(default=1.0, ge=0, le=1, description="The share of ranked sessions logged for training.")

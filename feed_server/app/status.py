@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from feed_server.app.core import Core
 from feed_server.app.models import open_registry
-from feed_server.app.server_lock import is_serving
+from feed_server.app.roles import Role
+from feed_server.app.server_lock import is_running
 from feed_server.engagement.losses import read_losses
 from feed_storage.queue import Queue, Size
 from feed_storage.records.clock import SECOND
@@ -34,7 +35,7 @@ async def read_status(core: Core) -> Status:
         jobs = {size.name.lower(): await Queue(core.redis).length(size) for size in Size}
     unfinished, folded = await store.outbox.size(), await store.feature_rows.position()
     return Status(
-        serving=is_serving(core.settings.data_dir),
+        serving=is_running(core.settings.data_dir, Role.SERVER),
         redis_up=core.redis.is_trusted,
         model_version=(await open_registry(core).ledger.state()).live,
         queue_lag_seconds=progress.lag / SECOND if unfinished else 0.0,

@@ -4,7 +4,8 @@ import asyncio
 
 from feed_server.app.core import Core
 from feed_server.app.features import Features, open_features
-from feed_server.app.server_lock import is_serving
+from feed_server.app.roles import Role
+from feed_server.app.server_lock import is_running
 from feed_server.delivery.fan_out import FanOut
 from feed_server.delivery.progress import REFRESH_SECONDS
 from feed_server.delivery.relay import Relay
@@ -37,18 +38,18 @@ def start_workers(core: Core, features: Features, tasks: Tasks) -> None:
 
 
 async def catch_up(core: Core) -> None:
-    """Returns when feeds and features reflect all writes so far. Does the work itself, unless a server is."""
+    """Returns when feeds and features reflect all writes so far. Does the work itself, unless a worker is."""
     store, tasks, working = core.store, Tasks(), False
     changes, history = id_at(core.clock() + 1), await store.history.position()
     try:
         while (await store.outbox.pending(1) < changes).any() or await store.feature_rows.position() < history:
             if core.settings.redis_url and not core.redis.is_trusted:
                 raise Unavailable("the changes are stored, but Redis is down; a server delivers them once it is back")
-            if not working and not is_serving(core.settings.data_dir):
+            if not working and not is_running(core.settings.data_dir, Role.WORKER):
                 start_workers(core, await open_features(core), tasks)
                 working = True
             await asyncio.sleep(0.02)
     finally:
         await tasks.close()
-    if is_serving(core.settings.data_dir):
+    if core.settings.store_url or is_running(core.settings.data_dir, Role.SERVER):
         await asyncio.sleep(2 * REFRESH_SECONDS)

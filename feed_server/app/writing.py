@@ -1,16 +1,15 @@
 """Builds what reads and writes posts and ties. None of it needs a model."""
 
-import secrets
 from dataclasses import dataclass
 
 from feed_server.app.core import Core
 from feed_server.engagement.events import EventRecorder
 from feed_server.reading.cursor import Cursors
+from feed_server.reading.cursor_keys import REFRESH_SECONDS, CursorKeys
 from feed_server.reading.posts import PostReader
 from feed_server.reading.ties import TieReader
 from feed_server.writing.posts import PostWriter
 from feed_server.writing.ties import TieWriter
-from feed_storage.truth.contract import first_written
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,10 @@ class Writing:
 
 async def open_writing(core: Core) -> Writing:
     caches, committer = core.caches, core.committer
-    cursors = Cursors(await first_written(core.store.documents, "cursor_key", secrets.token_bytes(32)))
+    keys = CursorKeys(core.store.documents, core.clock)
+    await keys.refresh()
+    core.tasks.repeat(keys.refresh, REFRESH_SECONDS)
+    cursors = Cursors(keys)
     post_reader = PostReader(caches, cursors)
     return Writing(
         cursors=cursors,

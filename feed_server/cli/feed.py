@@ -1,5 +1,6 @@
 """`homefeed feed` and `homefeed explain`. Both only peek."""
 
+from dataclasses import replace
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from homefeed.v1.feed_pb2 import ExplainPostResponse, GetFeedResponse
 
 app = typer.Typer()
+
+PATIENCE_MS = 5000
 
 Viewer = Annotated[str, typer.Argument(help="Whose feed.")]
 
@@ -44,14 +47,22 @@ async def named_post(core: "Core", post: str) -> "PostName":
 
 
 async def _open(core: "Core") -> "Reading":
+    from feed_server.app.features import open_features
+    from feed_server.app.ranking import open_ranker
     from feed_server.app.reading import open_reading
-    from feed_server.app.server_lock import is_serving
+    from feed_server.app.roles import Role
+    from feed_server.app.server_lock import is_running
     from feed_server.app.workers import catch_up
     from feed_server.app.writing import open_writing
 
-    if core.redis.is_trusted and not is_serving(core.settings.data_dir):
+    if core.redis.is_trusted and not is_running(core.settings.data_dir, Role.WORKER):
         await catch_up(core)
-    return await open_reading(core, (await open_writing(core)).cursors)
+    # A new process's first page is its slowest, and no app is waiting for this one.
+    patient = dict.fromkeys({"source_deadline_ms", "rank_deadline_ms"} - core.settings.model_fields_set, PATIENCE_MS)
+    core = replace(core, settings=core.settings.model_copy(update=patient))
+    features = await open_features(core)
+    ranker = await open_ranker(core, features.online)
+    return await open_reading(core, (await open_writing(core)).cursors, features, ranker)
 
 
 @app.command()

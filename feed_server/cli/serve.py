@@ -1,9 +1,10 @@
-"""`homefeed serve`."""
+"""`homefeed serve` and `homefeed worker`."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from feed_server.app.roles import Role
 from feed_server.cli.running import with_core
 
 if TYPE_CHECKING:
@@ -13,16 +14,26 @@ app = typer.Typer()
 
 
 @app.command()
-def serve() -> None:
-    """Serve feeds over gRPC until stopped."""
+def serve(
+    role: Annotated[
+        list[Role] | None, typer.Option(help="Play only this part; may be repeated. By default, server and worker.")
+    ] = None,
+) -> None:
+    """Serve feeds until stopped."""
 
     async def work(core: "Core") -> None:
         from feed_server.app import serving
         from feed_server.app.signals import stop_requested
 
         stop = stop_requested()
-        async with serving.serve(core) as address:
-            print(f"Serving gRPC on {address}", flush=True)
+        async with serving.serve(core, role or ()) as address:
+            print(f"Serving gRPC on {address}" if address else "Working", flush=True)
             await stop.wait()
 
     with_core(work)
+
+
+@app.command()
+def worker() -> None:
+    """Deliver posts and update features until stopped. Short for `serve --role worker`."""
+    serve([Role.WORKER])

@@ -7,6 +7,7 @@ from typing import TypeVar
 from msgspec import Struct, msgpack
 
 from feed_server.limits import CURSOR_BYTES, check_size
+from feed_server.reading.cursor_keys import CursorKeys
 from feed_server.reading.request import Seat
 from feed_storage.errors import Invalid
 
@@ -26,8 +27,8 @@ class Position(Struct, frozen=True, array_like=True):
     # The next item is at or below this. Places run down through the snapshot, then go on as entry IDs.
     place: int
     served: int = 0
-    # How many posts Redis should remember the session showing.
-    remembered: int = 0
+    # Names what the session showed on the way here: see `Trail`.
+    mark: int = 0
     has_snapshot: bool = False
     # Empty in a chronological session.
     model_version: str = ""
@@ -38,12 +39,12 @@ class Position(Struct, frozen=True, array_like=True):
 
 
 class Cursors:
-    def __init__(self, key: bytes) -> None:
-        self._key = key
+    def __init__(self, keys: CursorKeys) -> None:
+        self._keys = keys
 
     def seal(self, state: object, request: tuple[object, ...]) -> str:
         """`request` is whatever must stay the same from page to page."""
-        return self._text(msgpack.encode(state), request)
+        return _text(self._keys.secrets[0], msgpack.encode(state), request)
 
     def open(self, cursor: str, request: tuple[object, ...], kind: type[T]) -> T:
         check_size("cursor", cursor, CURSOR_BYTES)
@@ -51,10 +52,13 @@ class Cursors:
             state = base64.urlsafe_b64decode(cursor + "===")[_SIGNATURE_BYTES:]
         except ValueError:
             state = b""
-        if not hmac.compare_digest(self._text(state, request).encode(), cursor.encode()):
+        if not any(
+            hmac.compare_digest(_text(key, state, request).encode(), cursor.encode()) for key in self._keys.secrets
+        ):
             raise Invalid("cursor: not one that was given to this account for this request and these filters")
         return msgpack.decode(state, type=kind)
 
-    def _text(self, state: bytes, request: tuple[object, ...]) -> str:
-        signature = hmac.digest(self._key, msgpack.encode((request, state)), "sha256")[:_SIGNATURE_BYTES]
-        return base64.urlsafe_b64encode(signature + state).rstrip(b"=").decode()
+
+def _text(key: bytes, state: bytes, request: tuple[object, ...]) -> str:
+    signature = hmac.digest(key, msgpack.encode((request, state)), "sha256")[:_SIGNATURE_BYTES]
+    return base64.urlsafe_b64encode(signature + state).rstrip(b"=").decode()

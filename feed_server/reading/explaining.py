@@ -7,6 +7,7 @@ import numpy as np
 
 from candidates.filters import admitted, objection
 from feed_server.reading.feed import FeedReader
+from feed_server.reading.pager import SCAN_LIMIT
 from feed_server.reading.planning import Plan, Planner
 from feed_server.reading.posts import PostName, resolve
 from feed_server.reading.request import FeedRequest
@@ -91,6 +92,7 @@ async def _reasons(visit: Visit, plan: Plan, post: Post) -> tuple[Entries, str]:
     """The post's entries that pass the filters, and why another did not."""
     viewer, filters = visit.viewer, visit.request.filters
     entries = plan.gathered.where(plan.gathered.post == post.id)
+    entries = Entries.join([entries, await _reposts_further_down(visit, post)])
     if post.author == viewer.number or viewer.follows(post.author):
         entries = Entries.join([entries, Entries.of([post])])
     await visit.known.load(entries.id.tolist())
@@ -98,6 +100,16 @@ async def _reasons(visit: Visit, plan: Plan, post: Post) -> tuple[Entries, str]:
     unadmitted = "the request excludes its kind, or the viewer has unfollowed, muted or blocked who brought it"
     causes = [objection(visit.known, filters, id_, post.id, reason) if ok else unadmitted for id_, reason, ok in rows]
     return entries.where(np.array([not cause for cause in causes], np.bool_)), next(filter(None, causes), "")
+
+
+async def _reposts_further_down(visit: Visit, post: Post) -> Entries:
+    """A session goes on below its candidates. A repost is newer than its original, which bounds the search."""
+    followed, top, found = await visit.followed(), MAX_ID, []
+    left = SCAN_LIMIT
+    while left and len(entries := await followed.read(top, post.id, left)):
+        found.append(entries.where(entries.post == post.id))
+        top, left = int(entries.id[-1]) - 1, left - len(entries)
+    return Entries.join(found)
 
 
 def _trace_candidate(visit: Visit, plan: Plan, post: Post, is_followed: bool) -> Trace:

@@ -11,9 +11,11 @@ from feed_server.delivery.progress import Progress
 from feed_server.engagement.impressions import Impressions
 from feed_server.experiments.live import LiveExperiments
 from feed_server.reading.cursor import Cursors, Position
+from feed_server.reading.overload import Pressure, Shed
 from feed_server.reading.pager import Filled, Pager
 from feed_server.reading.planning import Planner
 from feed_server.reading.request import Degradation, FeedRequest, Page, Policy
+from feed_server.reading.trail import Trail
 from feed_server.reading.visit import Visit
 from feed_storage.caches import Caches
 from feed_storage.errors import Unavailable
@@ -40,16 +42,22 @@ class FeedReader:
         clock: Clock,
         policy: Policy,
         experiments: LiveExperiments,
+        pressure: Pressure,
     ) -> None:
         self._caches, self._progress, self._planner, self._cursors = caches, progress, planner, cursors
         self._impressions, self._served_log, self._clock, self._policy = impressions, served_log, clock, policy
-        self._sessions, self._experiments = Sessions(caches.redis), experiments
+        self._sessions, self._experiments, self._pressure = Sessions(caches.redis), experiments, pressure
 
     async def page(self, request: FeedRequest) -> Page:
         position = self._cursors.open(request.cursor, request.binding, Position) if request.cursor else None
+        seconds = self._policy.source_seconds + self._policy.rank_seconds + _GIVE_UP_SECONDS
         try:
-            async with asyncio.timeout(self._policy.source_seconds + self._policy.rank_seconds + _GIVE_UP_SECONDS):
+            async with (
+                asyncio.timeout(seconds),
+                self._pressure.admit(from_store=not self._caches.redis.is_trusted) as shed,
+            ):
                 visit, saved = await self.visit(request, position)
+                visit.shed = shed
                 if position is None:
                     return await self._begin(visit, restarted=False)
                 return await self._resume(visit, position, saved)
@@ -70,12 +78,16 @@ class FeedReader:
 
     async def _begin(self, visit: Visit, restarted: bool) -> Page:
         request, began = visit.request, visit.began
-        began = min(began, request.max_id or began)
         session, watermark = secrets.randbits(63), visit.horizon.watermark
-        start = Position(visit.viewer.number, session, began, watermark, place=began, seats=visit.seats)
-        if not (request.chronological or (visit.policy.chronological and not request.names_order)):
+        start = Position(
+            visit.viewer.number, session, began, watermark, place=min(began, request.max_id or began), seats=visit.seats
+        )
+        wants_ranking = not (request.chronological or (visit.policy.chronological and not request.names_order))
+        if wants_ranking and visit.shed >= Shed.RANKING:
+            visit.degradations |= {Degradation.RECOMMENDATIONS_SHED, Degradation.RANKER_OVERLOADED}
+        elif wants_ranking:
             with suppress(RedisDown):
-                if self._caches.redis.is_trusted:
+                if self._caches.redis.trusts(self._caches.redis.keys.feed % start.owner):
                     return await self._begin_ranked(visit, start, restarted)
             visit.degradations.add(Degradation.SNAPSHOT_NOT_SAVED)
         return await self._serve(visit, start, NOTHING_SAVED, restarted)
@@ -95,7 +107,7 @@ class FeedReader:
         request, last = visit.request, saved.last_page
         if last and last.next_place == position.place and not (request.peek or request.reports_impressions):
             await self._impressions.infer(visit.viewer.number, last.posts, last.request_id)
-        is_forgotten = len(saved.shown) < position.remembered
+        is_forgotten = not Trail(saved.shown, position.mark).is_whole
         if position.has_snapshot and (saved.snapshot is None or is_forgotten):
             return await self._begin(visit, restarted=True)
         visit.degradations.update(position.degradations)
@@ -136,8 +148,7 @@ class FeedReader:
     ) -> str:
         """Returns the next cursor. Only a new snapshot must be saved; the next page notices any other loss."""
         request, place = visit.request, filled.next_place or 0
-        repeated = set(map(tuple, saved.shown[saved.shown[:, 1] <= position.place].tolist()))
-        shown = [record for record in filled.remember if record not in repeated]
+        shown = filled.remember
         infers = not (request.peek or request.reports_impressions)
         last_page = LastPage(place, visit.request_id, posts) if infers else None
         if position.has_snapshot or shown or last_page:
@@ -151,7 +162,7 @@ class FeedReader:
             position,
             place=place,
             served=position.served + len(posts),
-            remembered=len(saved.shown) + len(shown),
+            mark=filled.mark,
             degradations=tuple(sorted(visit.degradations - _OF_ONE_PAGE)),
         )
         return self._cursors.seal(following, request.binding)

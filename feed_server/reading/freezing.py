@@ -10,7 +10,7 @@ from feed_storage.records.entries import Entries
 from feed_storage.records.ids import among, id_at
 from feed_storage.sessions import Snapshot
 
-# The viewer's own latest post leads their feed for this long, so that they see it arrive.
+# The viewer's own latest unseen post leads their feed for this long, so that they see it arrive.
 _OWN_POST_LEADS = 5 * MINUTE
 
 
@@ -19,7 +19,8 @@ def freeze(leads: Entries, scores: NDArray[np.float64], followed: Entries, visit
     is_seen = among(leads.post, visit.viewer.seen)
     key = np.full(len(leads), np.inf)
     key[: len(scores)] = -scores
-    own = np.flatnonzero((leads.author == visit.viewer.number) & (leads.post > id_at(visit.now - _OWN_POST_LEADS)))
+    is_new = ~is_seen & (leads.post > id_at(visit.now - _OWN_POST_LEADS))
+    own = np.flatnonzero(is_new & (leads.author == visit.viewer.number))
     if len(own):
         key[own[leads.post[own].argmax()]] = -np.inf
     order = np.lexsort((key, is_seen))

@@ -9,6 +9,7 @@ from candidates.filters import admitted, objection
 from candidates.sources.followed import Followed
 from feed_server.reading.cursor import Position
 from feed_server.reading.request import Degradation, Item
+from feed_server.reading.trail import Trail
 from feed_server.reading.visit import Visit
 from feed_storage.records.entries import REPOST, Entries
 from feed_storage.records.ids import MAX_ID, Ints, Mask, among
@@ -31,7 +32,8 @@ class Filled:
     items: list[Item]
     # None at the end.
     next_place: int | None
-    # Post and place, for what this page showed that could come again further down.
+    # The `Trail`'s mark and new rows, for what this page showed that could come again further down.
+    mark: int
     remember: list[tuple[int, int]]
 
 
@@ -39,8 +41,8 @@ class Pager:
     def __init__(self, visit: Visit, position: Position, snapshot: Snapshot | None, shown: Ints) -> None:
         self._visit, self._position, self._snapshot = visit, position, snapshot
         self._followed: Followed | None = None
-        # Only what lay above the cursor counts, so that a repeated cursor shows its page again.
-        self._shown = set(shown[shown[:, 1] > position.place, 0].tolist())
+        self._trail = Trail(shown, position.mark)
+        self._shown = set(self._trail.posts)
 
     async def fill(self) -> Filled:
         limit, place = self._visit.request.limit, self._position.place
@@ -58,8 +60,8 @@ class Pager:
         elif place > 0 and len(picks) < limit:
             self._visit.degradations.add(Degradation.SCAN_LIMIT)
         began = self._position.began
-        remember = [(pick.post, pick.place) for pick in picks if pick.place > began or pick.entry != pick.post]
-        return Filled(await self._hydrate(picks), place or None, remember)
+        remember = [pick.post for pick in picks if pick.place > began or pick.entry != pick.post]
+        return Filled(await self._hydrate(picks), place or None, *self._trail.extend(remember))
 
     async def _read(self, place: int, count: int) -> tuple[Entries, Ints]:
         start, position, snapshot = MAX_ID - place, self._position, self._snapshot
@@ -68,9 +70,10 @@ class Pager:
             return entries, place - np.arange(len(entries))
         if self._followed is None:
             self._followed = await self._visit.followed()
-            if snapshot and not position.is_ranked:
-                self._followed.add(snapshot.entries)
-        entries = await self._followed.read(min(place, position.began), self._visit.request.since_id, count)
+        top = min(place, position.began)
+        entries = await self._followed.read(top, self._visit.request.since_id, count)
+        if snapshot and not position.is_ranked:
+            entries = _merged(entries, snapshot.entries.where(snapshot.entries.id <= top), count)
         return entries, entries.id
 
     async def _pick(self, entries: Entries, places: Ints, most: int) -> list[_Pick]:
@@ -122,3 +125,11 @@ class Pager:
             for repost, post in zip(at_hand.id.tolist(), at_hand.post.tolist(), strict=True):
                 reposts.setdefault(post, []).append(repost)
         return {post: each[:_REPOSTERS] for post, each in reposts.items()}
+
+
+def _merged(followed: Entries, recommended: Entries, count: int) -> Entries:
+    """Newest first, no lower than `followed` reaches. An entry that is in both stays twice, as either may fail."""
+    entries = Entries.join([followed, recommended])
+    entries = entries[np.argsort(-entries.id, kind="stable")]
+    lowest = max([0, *followed.id[-1:], *entries.id[count - 1 : count]])
+    return entries.where(entries.id >= lowest)

@@ -80,7 +80,10 @@ class Planner:
             gather_followed(visit.caches, viewer, visit.stored_feed, visit.horizon, celebrities)
         )
         others: list[asyncio.Task[Entries]] = []
-        if policy.recommendation_share and not request.filters.exclude_recommendations:
+        recommends = policy.recommendation_share and not request.filters.exclude_recommendations
+        if recommends and visit.shed:
+            visit.degradations.add(Degradation.RECOMMENDATIONS_SHED)
+        elif recommends:
             closest = _closest(viewer.graph.following, affinity, _CLOSEST).tolist()
             asked = SourceRequest(visit.caches, viewer, closest, request.extra_posts, request.extra_external_ids)
             others = [self._tasks.start(source(asked)) for source in RECOMMENDERS]

@@ -26,6 +26,7 @@ class Degradation(IntEnum):
     SNAPSHOT_NOT_SAVED = 8
     REPOSTS_MAY_REPEAT = 9
     SCAN_LIMIT = 10
+    RECOMMENDATIONS_SHED = 11
 
 
 @dataclass(frozen=True, slots=True)

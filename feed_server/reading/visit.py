@@ -7,6 +7,7 @@ from collections.abc import Awaitable
 from candidates.known_posts import KnownPosts
 from candidates.sources.followed import Followed, gather_followed
 from candidates.viewer import Viewer
+from feed_server.reading.overload import Shed
 from feed_server.reading.request import FeedRequest, Policy, Seat
 from feed_storage.caches import Caches
 from feed_storage.records.horizon import Horizon
@@ -35,6 +36,7 @@ class Visit:
         self.seats, self.started = seats, started
         self.request_id = secrets.token_hex(12)
         self.known = KnownPosts(caches, viewer)
+        self.shed = Shed.NOTHING
         self.degradations: set[int] = set()
         # Set by a ranked session's sources, so that the page doesn't gather the same again.
         self.gathering: Awaitable[Followed] | None = None

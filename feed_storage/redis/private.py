@@ -14,32 +14,41 @@ _SOCKET_PATH_BYTES = 100
 
 # Redis replaces the shell, and a subshell waits on our end of a pipe. However this process ends, the pipe
 # closes, and the subshell kills its own process group: itself and Redis.
-_LEASH = 'exec 3<&0; (read -r _ <&3; kill -KILL 0) & exec "$@"'
+LEASH = 'exec 3<&0; (read -r _ <&3; kill -KILL 0) & exec "$@"'
+
+
+def private_folder() -> Path:
+    """For sockets, whose paths must be short."""
+    folder = Path(f"/tmp/homefeed-{os.getuid()}")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    if folder.lstat().st_uid != os.getuid():
+        raise NotAllowed(f"{folder} belongs to another user: remove it")
+    return folder
 
 
 def socket_path(data_dir: Path) -> Path:
     path = data_dir.resolve() / "redis.sock"
     if len(bytes(path)) <= _SOCKET_PATH_BYTES:
         return path
-    folder = Path(f"/tmp/homefeed-{os.getuid()}")
-    folder.mkdir(mode=0o700, exist_ok=True)
-    if folder.lstat().st_uid != os.getuid():
-        raise NotAllowed(f"{folder} belongs to another user: remove it, or use a shorter data directory")
-    return folder / f"{blake2b(bytes(path), digest_size=12).hexdigest()}.sock"
+    return private_folder() / f"{blake2b(bytes(path), digest_size=12).hexdigest()}.sock"
 
 
 def private_url(data_dir: Path) -> str:
     return f"unix://{quote(str(socket_path(data_dir)))}"
 
 
+def redis_program() -> str:
+    if program := shutil.which("redis-server") or shutil.which("valkey-server"):
+        return program
+    raise NotAllowed(
+        "neither redis-server nor valkey-server is on PATH: install one"
+        " (apt install redis-server, brew install redis), or set HOMEFEED_REDIS_URL"
+    )
+
+
 class PrivateRedis:
     def __init__(self, data_dir: Path, memory_mb: int) -> None:
-        program = shutil.which("redis-server") or shutil.which("valkey-server")
-        if not program:
-            raise NotAllowed(
-                "neither redis-server nor valkey-server is on PATH: install one"
-                " (apt install redis-server, brew install redis), or set HOMEFEED_REDIS_URL"
-            )
+        program = redis_program()
         self.log = data_dir.resolve() / "redis.log"
         self._command = [
             *(program, "--port", "0", "--unixsocket", str(socket_path(data_dir)), "--unixsocketperm", "700"),
@@ -69,7 +78,7 @@ class PrivateRedis:
         except BlockingIOError:
             return
         self._process = subprocess.Popen(
-            ["/bin/sh", "-c", _LEASH, "sh", *self._command],
+            ["/bin/sh", "-c", LEASH, "sh", *self._command],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
