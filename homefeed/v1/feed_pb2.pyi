@@ -123,7 +123,7 @@ class _DegradationEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Degradati
     DEGRADATION_RANKER_FAILED: _Degradation.ValueType  # 2
     """The ranker failed or could not be reached, so the session is newest first."""
     DEGRADATION_RANKER_OVERLOADED: _Degradation.ValueType  # 3
-    """The ranker had too much waiting, so the session is newest first."""
+    """The server or the ranker had too much waiting, so the session is newest first."""
     DEGRADATION_FEATURES_MISSING: _Degradation.ValueType  # 4
     """Some features could not be read, and the model ranked without them."""
     DEGRADATION_SOURCE_MISSING: _Degradation.ValueType  # 5
@@ -138,6 +138,8 @@ class _DegradationEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Degradati
     """The session's memory of what it showed is lost, so a reposted post may come again."""
     DEGRADATION_SCAN_LIMIT: _Degradation.ValueType  # 10
     """The page is short because a bounded scan found too little that is visible. Go on with the cursor."""
+    DEGRADATION_RECOMMENDATIONS_SHED: _Degradation.ValueType  # 11
+    """The server is under pressure, and gathered no recommendations."""
 
 class Degradation(_Degradation, metaclass=_DegradationEnumTypeWrapper):
     """A way in which a response is less than it should be."""
@@ -149,7 +151,7 @@ DEGRADATION_RANKER_TIMEOUT: Degradation.ValueType  # 1
 DEGRADATION_RANKER_FAILED: Degradation.ValueType  # 2
 """The ranker failed or could not be reached, so the session is newest first."""
 DEGRADATION_RANKER_OVERLOADED: Degradation.ValueType  # 3
-"""The ranker had too much waiting, so the session is newest first."""
+"""The server or the ranker had too much waiting, so the session is newest first."""
 DEGRADATION_FEATURES_MISSING: Degradation.ValueType  # 4
 """Some features could not be read, and the model ranked without them."""
 DEGRADATION_SOURCE_MISSING: Degradation.ValueType  # 5
@@ -164,6 +166,8 @@ DEGRADATION_REPOSTS_MAY_REPEAT: Degradation.ValueType  # 9
 """The session's memory of what it showed is lost, so a reposted post may come again."""
 DEGRADATION_SCAN_LIMIT: Degradation.ValueType  # 10
 """The page is short because a bounded scan found too little that is visible. Go on with the cursor."""
+DEGRADATION_RECOMMENDATIONS_SHED: Degradation.ValueType  # 11
+"""The server is under pressure, and gathered no recommendations."""
 Global___Degradation: _TypeAlias = Degradation  # noqa: Y015
 
 class _Action:
