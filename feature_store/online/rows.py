@@ -7,13 +7,13 @@ import msgspec
 
 from feature_store.arithmetic import VIEWS
 from feed_storage.truth.contract import FeatureRows
+from feed_storage.truth.feature_versions import version_at
 
 STAMP_BYTES = 8
 # What is cached for a row that never existed. Any real row is newer.
 NO_ROW = bytes(STAMP_BYTES)
 PROGRESS_KEY = b"progress"
 
-_POSITION_BITS = 48
 _SHAPES = [(view.name, view.most_records, [(field.name, field.kind) for field in view.fields]) for view in VIEWS]
 SCHEMA = blake2b(msgspec.json.encode(_SHAPES), digest_size=8).hexdigest()
 
@@ -42,7 +42,7 @@ class Progress(msgspec.Struct, frozen=True, array_like=True):
 
     @property
     def version(self) -> int:
-        return self.edition << _POSITION_BITS | self.position
+        return version_at(self.edition, self.position)
 
     @property
     def is_whole(self) -> bool:
@@ -58,7 +58,7 @@ class Progress(msgspec.Struct, frozen=True, array_like=True):
         """The rows of `keys_of(numbers)` as the arithmetic takes them, less those of earlier editions."""
         if self.schema != SCHEMA:
             return {view: {} for view in numbers}
-        oldest, remaining = stamp(self.edition << _POSITION_BITS), iter(rows)
+        oldest, remaining = stamp(version_at(self.edition, 0)), iter(rows)
         return {
             view: {number: row[STAMP_BYTES:] for number, row in zip(wanted, remaining, strict=False) if row >= oldest}
             for view, wanted in numbers.items()

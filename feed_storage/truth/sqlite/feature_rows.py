@@ -9,6 +9,7 @@ from itertools import accumulate, pairwise
 
 import msgspec
 
+from feed_storage.truth.feature_versions import position_of
 from feed_storage.truth.sqlite.database import Connection, Database
 
 _GET = """
@@ -43,8 +44,8 @@ class SqliteFeatureRows:
         await self.database.write(lambda db: _put(db, _PUT + _UNLESS_OLDER, rows))
 
     async def position(self) -> int:
-        [(position,)] = await self.database.rows("SELECT value FROM counters WHERE name = 'features'")
-        return int(position)
+        [(version,)] = await self.database.rows("SELECT value FROM counters WHERE name = 'features'")
+        return position_of(version)
 
     async def advance(self, rows: Mapping[bytes, bytes], old: int, new: int) -> bool:
         def advance(db: Connection) -> bool:
