@@ -1,0 +1,165 @@
+"""Scores later cases with the scorer that serves, and sums up how each order and each head did."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+from feed_storage.errors import NotAllowed
+from ranker.evaluation import metrics
+from ranker.evaluation.baselines import BASELINE_FEATURES, baselines
+from ranker.evaluation.cheap_cut import survivors
+from ranker.registry.ledger import DEFAULT
+from ranker.registry.version import DEFAULT_WEIGHTS, Version
+from ranker.scoring.model_text import Floats, Link
+from ranker.scoring.scorer import Scorer
+from ranker.training.case import Case
+from ranker.training.examples import Examples, Progress, in_chunks, quietly
+from ranker.training.impression_cases import as_visits
+from ranker.training.options import HOLDOUT, Period, Source
+from ranker.training.position import position_offset
+from ranker.training.sources import Material, split
+
+
+class Rates(Struct):
+    examples: int
+    true_rate: float
+    mean_prediction: float
+    error: float
+
+
+class Evaluation(Struct):
+    version: str
+    live_version: str
+    source: str
+    # The first and last case, in Unix milliseconds.
+    since: int
+    until: int
+    cases: int
+    # Those with a choice to make: several posts, one of which was engaged with.
+    ranked_cases: int = 0
+    ndcg_at_10: dict[str, float] = {}
+    ndcg_at_10_interval: dict[str, list[float]] = {}
+    # Of the model's NDCG less each other order's, case by case.
+    lead_interval: dict[str, list[float]] = {}
+    auc: dict[str, float] = {}
+    live_auc: dict[str, float] = {}
+    log_loss: dict[str, float] = {}
+    calibration: dict[str, Rates] = {}
+    top_20_surviving_cheap_cut: float | None = None
+    notes: list[str] = []
+
+    def beats(self, order: str) -> bool:
+        return bool(self.ndcg_at_10) and self.ndcg_at_10["model"] > self.ndcg_at_10[order]
+
+
+def evaluate(
+    version: Version, live: Version, material: Material, source: Source, period: Period, progress: Progress = quietly
+) -> Evaluation:
+    source, cases = _unseen_cases(version, material, source, period)
+    report = Evaluation(version.name, live.name, source.value, cases[0].time, cases[-1].time, len(cases))
+    if (_learned_until(live) or 0) >= cases[0].time:
+        report.notes.append(f"the live version {live.name} was trained on some of these cases, which flatters it")
+    if version.manifest.trained_until is None:
+        report.notes.append(f"{version.name} doesn't say when its training data ended, so it may have seen these cases")
+    names = tuple(dict.fromkeys([*BASELINE_FEATURES, *version.manifest.features, *live.manifest.features]))
+    scorers = {"model": Scorer(version, names), "live": Scorer(live, names)}
+    wanted = [action for action, weight in (version.weights | DEFAULT_WEIGHTS).items() if weight > 0]
+
+    scored = _score(material, cases, scorers, wanted, progress)
+    _judge_heads(report, scorers["model"], scorers["live"], scored)
+    if source is Source.IMPRESSIONS and (visits := [case for case in as_visits(cases) if len(case.posts) > 1]):
+        scored = _score(material, visits, scorers, wanted, progress)
+    _judge_orders(report, scored)
+    report.top_20_surviving_cheap_cut = survivors(material, cases, scorers["model"], progress)
+    return report
+
+
+def _learned_until(version: Version) -> int | None:
+    """The built-in version learned from another community, whose dates mean nothing here."""
+    return None if version.name == DEFAULT else version.manifest.trained_until
+
+
+def _unseen_cases(version: Version, material: Material, source: Source, period: Period) -> tuple[Source, list[Case]]:
+    until = _learned_until(version)
+    if source is Source.AUTO and until is not None:
+        source = Source(version.manifest.facts.get("source", source))
+    source, cases = material.cases(source, period)
+    if until is not None:
+        cases = [case for case in cases if case.time > until]
+    elif period.since is None:
+        _, cases = split(cases, HOLDOUT)
+    if not cases:
+        raise NotAllowed(
+            f"nothing to evaluate on: the source `{source}` has no case in the period that is later than what"
+            f" {version.name} was trained on; wait for more, choose another --source, or train with --holdout"
+        )
+    return source, cases
+
+
+# Columns by their kind and name. Those of the kind `case` and `ndcg` have a value for each case that can be ranked.
+_Scored = Mapping[tuple[str, str], Any]
+
+
+def _score(
+    material: Material, cases: Sequence[Case], scorers: Mapping[str, Scorer], wanted: Sequence[str], progress: Progress
+) -> _Scored:
+    parts = defaultdict(list)
+    for examples in in_chunks(material, cases, scorers["model"].feature_names, progress):
+        orders = {}
+        for role, scorer in scorers.items():
+            orders[role], heads = scorer.score(examples.values)
+            for head, predicted in zip(scorer.head_names, heads.T, strict=True):
+                parts[role, head].append(predicted)
+        for head in scorers["model"].head_names:
+            parts["label", head].append(examples.label(head))
+        parts["row", "position"].append(examples.positions)
+        for key, column in _ndcg_of_cases(examples, orders | baselines(examples), wanted).items():
+            parts[key].append(column)
+    return {key: np.concatenate(columns) for key, columns in parts.items()}
+
+
+def _ndcg_of_cases(examples: Examples, orders: Mapping[str, Floats], wanted: Sequence[str]) -> _Scored:
+    rankable = np.array(
+        [len(c.posts) > 1 and any(not done.isdisjoint(wanted) for done in c.outcomes.values()) for c in examples.cases]
+    )
+    if not rankable.any():
+        return {}
+    rows = np.repeat(rankable, examples.sizes)
+    posts, relevant, sizes = examples.posts[rows], examples.label(*wanted)[rows], examples.sizes[rankable]
+    columns = {("ndcg", name): metrics.ndcg(scores[rows], posts, relevant, sizes) for name, scores in orders.items()}
+    return columns | {("case", "viewer"): np.array([case.viewer for case in examples.cases])[rankable]}
+
+
+def _judge_orders(report: Evaluation, scored: _Scored) -> None:
+    if (viewers := scored.get(("case", "viewer"))) is None:
+        report.notes.append("no case has several posts and an engagement, so no order can be judged")
+        return
+    report.ranked_cases = len(viewers)
+    for (kind, order), values in scored.items():
+        if kind == "ndcg":
+            report.ndcg_at_10[order] = float(values.mean())
+            report.ndcg_at_10_interval[order] = np.clip(metrics.interval(values, viewers), 0, 1).tolist()
+            if order != "model":
+                report.lead_interval[order] = metrics.interval(scored["ndcg", "model"] - values, viewers)
+
+
+def _judge_heads(report: Evaluation, scorer: Scorer, live: Scorer, scored: _Scored) -> None:
+    effects = scorer.version.manifest.facts.get("position_effects", {})
+    for head, link in zip(scorer.head_names, scorer.links, strict=True):
+        label, predicted = scored["label", head], scored["model", head]
+        if label.all() or not label.any():
+            report.notes.append(f"{head} can't be judged: it follows {'every' if label.any() else 'no'} post here")
+            continue
+        report.auc[head] = metrics.auc(predicted, label)
+        if head in live.head_names:
+            report.live_auc[head] = metrics.auc(scored["live", head], label)
+        if link == Link.SIGMOID:
+            # A head predicts for the top of the feed, and these posts stood where they stood.
+            odds = predicted * np.exp(position_offset(effects.get(head, ()), scored["row", "position"]))
+            predicted = odds / (odds + 1 - predicted)
+            report.log_loss[head] = metrics.log_loss(predicted, label)
+            error = metrics.calibration_error(predicted, label)
+            report.calibration[head] = Rates(int(label.sum()), float(label.mean()), float(predicted.mean()), error)

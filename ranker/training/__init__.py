@@ -1,0 +1,1 @@
+"""From what viewers did to a model version."""
