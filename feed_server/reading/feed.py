@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 from contextlib import suppress
+from time import monotonic
 
 from msgspec.structs import replace
 
@@ -66,7 +67,7 @@ class FeedReader:
 
     async def visit(self, request: FeedRequest, position: Position | None = None) -> tuple[Visit, Saved]:
         # The horizon comes first: all that it calls delivered must be in what is read next.
-        caches, horizon, started = self._caches, self._progress.horizon, asyncio.get_running_loop().time()
+        caches, horizon, started = self._caches, self._progress.horizon, monotonic()
         number = await caches.accounts.find(request.viewer_id)
         keys = self._sessions.keys(position.owner, position.session) if position else []
         viewer, (feed, *session) = await load_feed_viewer(
@@ -74,6 +75,7 @@ class FeedReader:
         )
         policy, seats = self._experiments.enrol(request.viewer_id, request.context)
         visit = Visit(caches, request, policy, seats, viewer, feed, horizon, self._clock(), started)
+        visit.lap("viewer", len(viewer.graph.following))
         return visit, Saved.unpack(*session) if session else NOTHING_SAVED
 
     async def _begin(self, visit: Visit, restarted: bool) -> Page:
@@ -121,7 +123,9 @@ class FeedReader:
         request = visit.request
         filled = await Pager(visit, position, new or saved.snapshot, saved.shown).fill()
         posts = [item.card.post.id for item in filled.items]
+        visit.lap("page", len(posts))
         cursor = await self._save(visit, position, saved, new, filled, posts) if filled.next_place else ""
+        visit.lap("save", len(posts))
         if not self._caches.redis.is_trusted:
             visit.degradations.add(Degradation.REDIS_UNAVAILABLE)
         if self._progress.is_delayed:
@@ -140,6 +144,7 @@ class FeedReader:
             model_version=position.model_version,
             session_restarted=restarted,
             request_id=visit.request_id,
+            laps=visit.laps,
             assignments=await self._experiments.served(visit, position, len(posts), restarted or not request.cursor),
         )
 

@@ -53,23 +53,29 @@ class Planner:
         affinity = await self._features.affinity(viewer.number)
         followed, recommended = await self._gather(visit, affinity)
         gathered = Entries.join([followed, recommended])
+        visit.lap("gather", len(gathered))
 
         allowed = gathered.where(admitted(gathered, viewer, filters, MAX_ID))
         followed = allowed.where(allowed.reason == 0)[: policy.candidates]
         recommended = recommendable(allowed.where(allowed.reason != 0), viewer, followed)
+        visit.lap("filter", len(followed) + len(recommended))
         ordered = by_priority(
             followed, recommended, viewer, affinity, visit.now, policy.ranked, policy.recommendation_share
         )
         listed = await shortlist(ordered, visit.known, filters, policy.ranked)
+        visit.lap("cheap_score", listed.ranked)
 
         posts = [visit.known.posts[post] for post in listed.entries.post[: listed.ranked].tolist()]
         features = FeatureRequest(
             viewer.number, viewer.id, visit.now, posts, viewer.graph.following, visit.request.context
         )
-        if ranking := await self._rank(visit, features):
+        ranking = await self._rank(visit, features)
+        visit.lap("rank", listed.ranked if ranking else 0)
+        if ranking:
             snapshot = freeze(listed.entries, ranking.scores, followed, visit)
         else:
             snapshot = Snapshot(listed.entries.where(listed.entries.reason != 0), np.empty(0), 0)
+        visit.lap("mix", len(snapshot.entries))
         return Plan(gathered, listed, features, ranking, snapshot)
 
     async def _gather(self, visit: Visit, affinity: Affinity) -> tuple[Entries, Entries]:

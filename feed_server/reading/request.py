@@ -70,6 +70,14 @@ class Policy:
     weights: Mapping[str, float] | None = None
 
 
+class Lap(NamedTuple):
+    """A stage of a request: how many entries it left, and how long it took."""
+
+    stage: str
+    left: int
+    seconds: float
+
+
 class Item(NamedTuple):
     entry: int
     card: Card
@@ -93,3 +101,4 @@ class Page:
     session_restarted: bool
     request_id: str
     assignments: Mapping[str, str]
+    laps: Sequence[Lap]

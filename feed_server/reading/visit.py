@@ -3,12 +3,13 @@
 import asyncio
 import secrets
 from collections.abc import Awaitable
+from time import monotonic
 
 from candidates.known_posts import KnownPosts
 from candidates.sources.followed import Followed, gather_followed
 from candidates.viewer import Viewer
 from feed_server.reading.overload import Shed
-from feed_server.reading.request import FeedRequest, Policy, Seat
+from feed_server.reading.request import FeedRequest, Lap, Policy, Seat
 from feed_storage.caches import Caches
 from feed_storage.records.horizon import Horizon
 from feed_storage.records.ids import Ints, among, id_at
@@ -37,6 +38,8 @@ class Visit:
         self.request_id = secrets.token_hex(12)
         self.known = KnownPosts(caches, viewer)
         self.shed = Shed.NOTHING
+        self.laps: list[Lap] = []
+        self._lapped = started
         self.degradations: set[int] = set()
         # Set by a ranked session's sources, so that the page doesn't gather the same again.
         self.gathering: Awaitable[Followed] | None = None
@@ -54,8 +57,13 @@ class Visit:
         return following[among(following, self.horizon.celebrities)]
 
     def deadline(self, seconds: float) -> float:
-        """For a step that begins now and may take this long."""
-        return min(asyncio.get_running_loop().time() + seconds, self._steps_end)
+        """On the event loop's clock, for a step that begins now and may take this long."""
+        return asyncio.get_running_loop().time() + min(seconds, self._steps_end - monotonic())
+
+    def lap(self, stage: str, left: int) -> None:
+        """Ends a stage. Metrics, traces and the funnel all come from these."""
+        began, self._lapped = self._lapped, monotonic()
+        self.laps.append(Lap(stage, left, self._lapped - began))
 
     async def followed(self) -> Followed:
         if self.gathering:
