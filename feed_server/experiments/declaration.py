@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from feed_server.experiments.metric_names import check_primary_metric
 from feed_storage.errors import Invalid
 
 FILE_BYTES = 64 * 1024
@@ -113,6 +114,7 @@ def read_declaration(text: str) -> Declaration:
         )
         raise Invalid("; ".join(faults)) from None
     _check_variants(declaration)
+    check_primary_metric(declaration.primary_metric)
     return declaration
 
 

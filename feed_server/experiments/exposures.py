@@ -12,7 +12,7 @@ from feed_storage.caches.accounts import AccountNumbers
 from feed_storage.event_log import EventLog
 from feed_storage.records.clock import Clock
 
-FLUSH_SECONDS = 1
+FLUSH_SECONDS = 0.5
 
 _MOST_WAITING = 200_000
 
@@ -38,6 +38,7 @@ class Exposures:
     def __init__(self, blobs: Blobs, accounts: AccountNumbers, clock: Clock) -> None:
         self._blobs, self._accounts, self._clock = blobs, accounts, clock
         self._waiting: list[tuple[int, str, Exposure]] = []
+        self._flushing = asyncio.Lock()
         self.dropped = 0
 
     def note(self, experiment: int, viewer_id: str, exposure: Exposure) -> None:
@@ -48,14 +49,17 @@ class Exposures:
 
     async def flush(self) -> None:
         """Rows stay waiting until they are stored, and storing one twice does no harm."""
-        if not (waiting := self._waiting[:]):
-            return
+        async with self._flushing:
+            if waiting := self._waiting[:]:
+                await self._store(waiting)
+                del self._waiting[: len(waiting)]
+
+    async def _store(self, waiting: Sequence[tuple[int, str, Exposure]]) -> None:
         # An exposure is a write that names its viewer. Otherwise those who never act would have no number to be
         # counted or exported under, and those who do would be split between two.
         numbers = await self._accounts.intern({name for _, name, exposure in waiting if exposure.viewer < 0})
         for experiment, rows in (await asyncio.to_thread(_tables, waiting, numbers)).items():
             await exposure_log(self._blobs, experiment).append(rows, self._clock())
-        del self._waiting[: len(waiting)]
 
 
 def _tables(waiting: Sequence[tuple[int, str, Exposure]], numbers: dict[str, int]) -> dict[int, pa.Table]:

@@ -4,6 +4,7 @@ import asyncio
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, Literal
 
 import msgspec
@@ -70,6 +71,11 @@ class Experiment(Struct, frozen=True):
         return self.periods[0].start
 
     @property
+    def strata(self) -> list[Period]:
+        """The first period of each."""
+        return [next(periods) for _, periods in groupby(self.periods, lambda period: period.stratum)]
+
+    @property
     def models(self) -> set[str]:
         return {model for name in self.variants if (model := self.treatment(name).model)}
 
@@ -103,6 +109,10 @@ class Book:
 
     async def state(self) -> State:
         return decode_state(await self.stored())
+
+    async def pins(self) -> dict[str, str]:
+        """The model versions that can't be removed, each with an experiment that pins it."""
+        return {model: experiment.name for experiment in (await self.state()).running for model in experiment.models}
 
     async def find(self, name: str) -> Experiment | None:
         if experiment := (await self.state()).experiments.get(name):

@@ -1,0 +1,81 @@
+"""Applies, stops and ships experiments, in step with the model registry."""
+
+from msgspec.structs import replace
+
+from feed_server.experiments import changes
+from feed_server.experiments.declaration import Declaration, read_declaration
+from feed_server.experiments.observations import Sources
+from feed_server.experiments.state import Book, Experiment
+from feed_server.limits import check_size
+from feed_storage.errors import Conflict, FeedError, Invalid, NotAllowed
+from ranker.registry.curator import Curator
+from ranker.registry.version import Version, check_weights
+
+_REASON_BYTES = 1000
+
+
+class Conductor:
+    def __init__(self, sources: Sources, curator: Curator) -> None:
+        self.book = Book(sources.store.documents)
+        self.sources, self.registry = sources, curator.registry
+        self._curator, self._clock = curator, sources.clock
+
+    async def apply(self, text: str) -> Experiment:
+        declaration, live = read_declaration(text), await self.registry.live()
+        if not (known := await self.book.find(declaration.name)):
+            await self._check_models(declaration, live)
+        elif known.ended:
+            raise changes.name_is_spent(known)
+        position = await self.sources.store.history.position()
+        state = await self.book.change(lambda old: changes.applied(old, declaration, live, position, self._clock()))
+        return state.experiments[declaration.name]
+
+    async def stop(self, name: str, variant: str, reason: str) -> Experiment:
+        experiment, reason = await self.book.get(name), check_size("reason", reason, _REASON_BYTES) or "by hand"
+        if variant:
+            experiment.treatment(variant)
+        await self.book.change(lambda old: changes.stopped(old, name, variant, reason, "stop", self._clock()))
+        return await self.book.get(name)
+
+    async def ship(self, name: str, variant: str, force: bool) -> Experiment:
+        experiment, live = await self.book.get(name), await self.registry.live()
+        treatment = experiment.treatment(variant)
+        if name not in (await self.book.state()).experiments:
+            raise NotAllowed(f"name: {name} ended too long ago to be shipped; run it again under a new name")
+        if variant in experiment.stopped and not force:
+            raise NotAllowed(f"variant: {variant} was stopped ({experiment.stopped[variant]}); force it if you mean to")
+        if experiment.declaration.varied & changes.OF_THE_MODEL:
+            model = treatment.model or (experiment.replaced and experiment.replaced.model) or live
+            if treatment.weights:
+                model = await self._reweighted(model, treatment.weights, experiment, variant)
+            await self._curator.promote(model, f"experiment {name}")
+        await self.book.change(lambda old: changes.shipped(old, name, variant, live, self._clock()))
+        return await self.book.get(name)
+
+    async def _check_models(self, declaration: Declaration, live: str) -> None:
+        """Weights must suit every version that another layer can pair them with, and the other way round."""
+        running = (await self.book.state()).running
+        others = [other for other in running if other.declaration.layer_name != declaration.layer_name]
+        for name, variant in declaration.variants.items():
+            try:
+                for model in {variant.model or live}.union(*(other.models for other in others)):
+                    heads = (await self.registry.load(model)).manifest.heads
+                    check_weights(variant.weights or {}, heads)
+                    for other in others if variant.model else ():
+                        for paired in other.declaration.variants.values():
+                            check_weights(paired.weights or {}, heads)
+            except FeedError as error:
+                raise Invalid(f"variants.{name}.{str(error).replace('name:', 'model:', 1)}") from error
+
+    async def _reweighted(self, model: str, weights: dict[str, float], experiment: Experiment, variant: str) -> str:
+        """Weights ship as a version, so that they can be rolled back and never meet a model without their heads."""
+        base, name = await self.registry.load(model), f"{experiment.name[:40]}-{variant[:23]}"
+        check_weights(weights, base.manifest.heads)
+        heads = {key: replace(head, weight=weights.get(key, head.weight)) for key, head in base.manifest.heads.items()}
+        version = Version(name, replace(base.manifest, heads=heads), base.models)
+        try:
+            await self.registry.publish(version, f"experiment {experiment.name}")
+        except Conflict:
+            if await self.registry.manifest(name) != version.manifest:
+                raise NotAllowed(f"variant: it would ship as the version {name}, which exists; remove that") from None
+        return name

@@ -1,0 +1,80 @@
+"""Numbers that the caller reports for each viewer, such as revenue."""
+
+import asyncio
+import math
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+import pyarrow as pa
+
+from feed_server.experiments.observations import Sources
+from feed_server.experiments.state import Experiment
+from feed_server.limits import check_id
+from feed_server.transfer.files import ImportFile
+from feed_storage.blobs import Blobs
+from feed_storage.errors import Invalid
+from feed_storage.event_log import EventLog
+
+MOST_VALUES = 10_000
+
+_LARGEST = 1e15
+_METRIC = re.compile(r"[a-z][a-z0-9_]{0,63}")
+_NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+
+
+def reported_log(blobs: Blobs, experiment: int) -> EventLog:
+    return EventLog(blobs, f"reported-{experiment}")
+
+
+async def store_values(sources: Sources, experiment: Experiment, metric: str, values: Mapping[str, float]) -> None:
+    _check_metric(metric)
+    for viewer, value in values.items():
+        _check_value(f"values[{check_id('values', viewer)!r}]", value)
+    if values:
+        numbers, now = await sources.store.accounts.intern(values), sources.clock()
+        rows = {
+            "viewer": [numbers[viewer] for viewer in values],
+            "value": pa.array(values.values(), pa.float64()),
+            "metric": [metric] * len(values),
+            "time": [now] * len(values),
+        }
+        await reported_log(sources.blobs, experiment.number).append(pa.table(rows), now)
+
+
+async def load_values(blobs: Blobs, experiment: Experiment) -> pa.Table | None:
+    """Oldest first."""
+    tables = [table async for table in reported_log(blobs, experiment.number).read()]
+    return await asyncio.to_thread(lambda: pa.concat_tables(tables).sort_by("time")) if tables else None
+
+
+def read_values(path: Path, metric: str) -> dict[str, float]:
+    """From a file with the columns `viewer_id` and the metric's name. One bad row refuses it all."""
+    file, values = ImportFile(path, ("viewer_id", _check_metric(metric)), ()), dict[str, float]()
+    for line, cells in file.rows():
+        try:
+            if isinstance(cells, Invalid):
+                raise cells
+            viewer, text = cells.get("viewer_id", "").strip(), cells.get(metric, "").strip()
+            if re.search("[\udc80-\udcff]", viewer):
+                raise Invalid("viewer_id: is not UTF-8; save the file as CSV in UTF-8")
+            if check_id("viewer_id", viewer) in values:
+                raise Invalid(f"viewer_id: {viewer!r} comes twice; give each viewer's total once")
+            if not _NUMBER.fullmatch(text):
+                raise Invalid(f"{metric}: {text[:64]!r} is not a plain number; write it like 1234.5, or 0 for none")
+            values[viewer] = _check_value(metric, float(text))
+        except Invalid as error:
+            raise Invalid(f"{path}, {file.unit} {line}: {error}") from None
+    return values
+
+
+def _check_metric(metric: str) -> str:
+    if not _METRIC.fullmatch(metric):
+        raise Invalid("metric: must be a lower-case letter, then up to 63 such letters, digits or underscores")
+    return metric
+
+
+def _check_value(field: str, value: float) -> float:
+    if not math.isfinite(value) or abs(value) > _LARGEST:
+        raise Invalid(f"{field}: must be a number between -{_LARGEST:g} and {_LARGEST:g}")
+    return value
