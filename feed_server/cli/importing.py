@@ -32,7 +32,6 @@ _OUTCOMES = {
 _ADJUSTMENTS = {
     Adjustment.FUTURE: "Rows dated in the future, loaded as of now",
     Adjustment.EARLY: "Rows dated before the post they refer to, loaded as of that post",
-    Adjustment.REPOST_CONTENT: "Reposts whose own text or attributes were left out",
 }
 
 

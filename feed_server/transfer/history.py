@@ -117,25 +117,23 @@ class Plan:
         original = target.id if target and step.is_repost else 0
         # Kept as deleted, so that rows can name it, and a repeat can't bring it in once the first is undone.
         second = bool(original) and not step.deleted and not await self._claim_repost(author, original)
-        empty = bool(original or step.deleted)
+        deleted = second or bool(step.deleted)
         post = Post(
             id=await self._ids.take(self._time(step, target)),
             author=author,
             author_id=step.account,
             audience=Audience(step.audience),
-            text="" if empty else step.text,
-            attributes="" if empty else step.attributes,
+            text="" if deleted else step.text,
+            attributes="" if deleted else step.attributes,
             external_id=step.post,
             ancestors=(*target.ancestors, target.id) if target and not original else (),
             original=original,
             target_author=target.author if target else 0,
-            deleted=second or bool(step.deleted),
+            deleted=deleted,
         )
         self._named[step.post] = self._by_id[post.id] = post
         self.batch.added.append(post)
         self.posts[Outcome.SECOND_REPOST if second else Outcome.ADDED] += 1
-        if original and (step.text or step.attributes):
-            self.adjusted[Adjustment.REPOST_CONTENT] += 1
         if not second:
             self.batch.activity += of_creating(post, target)
         if step.deleted:

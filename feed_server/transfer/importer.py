@@ -1,9 +1,11 @@
 """An import from start to end: check everything, then write it in short transactions that are safe to repeat."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from feed_server.limits import check_custom_action
 from feed_server.transfer.checking import check
@@ -13,13 +15,15 @@ from feed_server.transfer.rows import Rules
 from feed_server.transfer.shift import Calendar, shift_to_now
 from feed_server.transfer.stage import Stage, open_stage
 from feed_server.writing.committer import Committer
-from feed_storage.errors import Conflict
+from feed_storage.errors import Conflict, Unavailable
 from feed_storage.records.changes import Change, Stale
 from feed_storage.records.clock import Clock
 from feed_storage.records.graph import Tie
 from feed_storage.records.ids import id_at
 from feed_storage.truth.contract import Store
 from feed_storage.truth.imports import NewTie
+
+T = TypeVar("T")
 
 # Blocks and mutes first, so that an import that stops midway shows nothing that it shouldn't.
 _TIES = {"blocks": Tie.BLOCKS, "mutes": Tie.MUTES, "follows": Tie.FOLLOWS}
@@ -85,11 +89,7 @@ class Importer:
     async def _add_ties(self, tie: Tie, ties: Sequence[NewTie]) -> tuple[int, int]:
         accounts, targets = {new.account for new in ties}, {new.target for new in ties}
         stale = Stale(graphs=sorted(accounts | targets if tie is Tie.BLOCKS else accounts))
-        counts = await self.committer.commit(
-            stale,
-            lambda change: self.store.imports.add_ties(tie, ties, Change(change, stale)),
-            takes_away=tie is not Tie.FOLLOWS,
-        )
+        counts = await self._commit(stale, partial(self.store.imports.add_ties, tie, ties), tie is not Tie.FOLLOWS)
         if tie is Tie.FOLLOWS:
             followers = await self.store.ties.follower_counts(targets)
             if celebrities := [author for author, count in followers.items() if count >= self.celebrity_threshold]:
@@ -111,13 +111,26 @@ class Importer:
     async def _add_history(self, steps: Sequence[Step], calendar: Calendar, report: Report) -> None:
         plan = Plan(self.store, calendar, await self.store.accounts.intern([step.account for step in steps]))
         await plan.add(steps)
-        stale = plan.stale()
-        narrowed, activity = await self.committer.commit(
-            stale,
-            lambda change: self.store.imports.add_history(plan.batch, Change(change, stale)),
-            takes_away=plan.takes_away,
-        )
+        write = partial(self.store.imports.add_history, plan.batch)
+        narrowed, activity = await self._commit(plan.stale(), write, plan.takes_away)
         report.outcomes["posts"].update({**plan.posts, Outcome.NARROWED: narrowed})
         # The activity of a post is new whenever it is planned, so the rest is the events'.
         report.outcomes["events"][Outcome.ADDED] += activity - (len(plan.batch.activity) - plan.events)
         report.adjusted.update(plan.adjusted)
+
+    async def _commit(self, stale: Stale, write: Callable[[Change], Awaitable[T]], takes_away: bool) -> T:
+        """Finishes the change once Redis has it, or a large import would leave millions of keys to forget again."""
+        stored: dict[int, T] = {}
+
+        async def store(change: int) -> None:
+            stored[change] = await write(Change(change, stale))
+
+        try:
+            await self.committer.commit(stale, store, takes_away=True)
+        except Unavailable:
+            # Only Redis missed it, which the outbox mends.
+            if takes_away or not stored:
+                raise
+        else:
+            await self.store.outbox.finish(stored)
+        return stored.popitem()[1]

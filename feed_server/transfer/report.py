@@ -24,7 +24,6 @@ class Outcome(StrEnum):
 class Adjustment(StrEnum):
     FUTURE = "future_time"
     EARLY = "before_its_post"
-    REPOST_CONTENT = "repost_content"
 
 
 @dataclass(frozen=True)

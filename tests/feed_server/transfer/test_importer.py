@@ -1,9 +1,15 @@
 import asyncio
 from dataclasses import replace
 
+import pytest
+
+from feed_server.app.core import open_core
+from feed_server.app.settings import Settings
+from feed_server.transfer.importer import Importer
 from feed_server.transfer.post_ids import PostIds
 from feed_server.transfer.report import Adjustment, Outcome
 from feed_server.transfer.times import parse_time
+from feed_storage.errors import Unavailable
 from feed_storage.records.activity import UNLIKE, done_to
 from feed_storage.records.changes import Change, Stale
 from feed_storage.records.clock import DAY, HOUR
@@ -92,6 +98,7 @@ async def test_a_repeat_adds_and_removes_and_no_cache_keeps_the_old(load, post, 
     assert await caches.timelines.get([two.author]) == {two.author: b""}
     assert (await caches.seen.get([two.author]))[two.author][-1] == (await post("3")).id
     assert (await core.store.outbox.versions())[1] > feeds_version
+    assert await core.store.outbox.size() == 0
 
 
 async def test_a_repeat_undoes_nothing_that_accounts_did_since(load, post, core):
@@ -181,3 +188,13 @@ async def test_a_full_millisecond_spills_into_the_next(core):
     last = Post(id_at(JANUARY_1 + 1) - 1, 1, "a")
     await live(core, lambda change: core.store.imports.add_history(HistoryBatch(added=[last]), change))
     assert await PostIds(core.store.imports).take(JANUARY_1) == id_at(JANUARY_1 + 1, IMPORT_GENERATORS.start)
+
+
+async def test_without_redis_additions_wait_in_the_outbox_and_a_removal_says_so(tmp_path):
+    (pairs := tmp_path / "pairs.csv").write_text("follower_id,followee_id,account_id,target_id\nv,a,v,b")
+    async with open_core(Settings(data_dir=tmp_path, redis_url=f"unix://{tmp_path}/absent")) as core:
+        importer = Importer(core.store, core.committer, core.clock, 3, tmp_path / "importing")
+        assert (await importer.run({"follows": pairs})).loaded
+        with pytest.raises(Unavailable, match="Redis could not be told"):
+            await importer.run({"blocks": pairs})
+        assert await core.store.outbox.size() == 2
