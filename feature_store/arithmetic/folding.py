@@ -8,6 +8,7 @@ from feature_store.arithmetic.schema import Rows
 from feature_store.arithmetic.views import (
     AUTHOR_STATS,
     CONVERSATION,
+    DWELL_MS,
     LONG,
     LONG_DWELL_MS,
     MEDIUM,
@@ -21,7 +22,7 @@ from feature_store.arithmetic.views import (
 )
 from feed_storage.records import activity as did
 from feed_storage.records.activity import Activity
-from feed_storage.records.clock import HOUR, MINUTE, SECOND
+from feed_storage.records.clock import HOUR, SECOND
 from feed_storage.records.ids import time_of
 
 _ENGAGEMENTS = {
@@ -111,13 +112,18 @@ def _fold_engagement(rows: OpenRows, deed: Activity, count: str, by: int) -> Non
 def _fold_other(rows: OpenRows, deed: Activity) -> None:
     for record in _tallies(rows, deed):
         if deed.action == did.DWELL:
-            record["dwells"] += deed.dwell_ms > LONG_DWELL_MS
-            # A screen that was left on says little.
-            record["dwell_seconds"] += min(deed.dwell_ms, MINUTE) / SECOND
+            record["dwells"] += deed.dwell_ms > DWELL_MS
+            record["long_dwells"] += deed.dwell_ms > LONG_DWELL_MS
+            # By its logarithm, since a screen that was left on says little.
+            record["log_dwell"] += log1p(deed.dwell_ms / SECOND)
         else:
             record[_OTHER_COUNTS.get(deed.action, "custom_actions")] += 1
+    viewer = rows.record(VIEWER_STATS, deed.actor)
     if deed.action == did.IMPRESSION:
-        _quicken(rows.record(VIEWER_STATS, deed.actor), "impression_pace_at", deed.time, SHORT)
+        _keep_latest(viewer, "last_shown", deed.time)
+        _quicken(viewer, "impression_pace_at", deed.time, SHORT)
+    elif deed.action == did.DWELL and deed.dwell_ms > DWELL_MS:
+        _keep_latest(viewer, "last_dwelt", deed.time)
     elif deed.action == did.HIDE and deed.actor != deed.author:
         rows.add_to_pair(VIEWER_AUTHOR, deed.actor, deed.author, deed.time, "hides", 1)
 

@@ -3,7 +3,7 @@
 from feature_store.arithmetic.schema import Field, View
 from feed_storage.records.clock import DAY, HOUR, MINUTE
 
-LONG_DWELL_MS = 5000
+DWELL_MS, LONG_DWELL_MS = 5000, 20_000
 RECENT_ENGAGERS = 4
 
 # A pace is a count in which each deed fades by a factor of e over its span. It is stored as the time at which it
@@ -21,7 +21,8 @@ def _tally(what: str) -> tuple[Field, ...]:
         Field("replies", f"Replies {what}, less those deleted."),
         Field("reposts", f"Reposts {what}, less those undone."),
         Field("hides", f"Hides {what}."),
-        Field("dwell_seconds", f"Seconds of dwell {what}, at most 60 for each."),
+        Field("long_dwells", f"Dwells of over 20 s {what}."),
+        Field("log_dwell", f"The sum of log(1 + seconds) over the dwells {what}."),
         Field("custom_actions", f"Custom actions {what}."),
         Field("engagements", f"Likes, replies, reposts and clicks {what}."),
     )
@@ -65,6 +66,8 @@ VIEWER_STATS = View(
         Field("engagements_with_replies", "The viewer's engagements with posts that are replies."),
         Field("engagements_in_first_hour", "The viewer's engagements with posts under an hour old."),
         Field("last_active", "The viewer's latest post or engagement.", "time"),
+        Field("last_shown", "The viewer's latest impression.", "time"),
+        Field("last_dwelt", "The viewer's latest dwell of over 5 s.", "time"),
         Field("newest_engaged", "When the newest post that the viewer has engaged with was written.", "time"),
         Field("short_pace_at", "When the 15-minute pace of the viewer's engagements will be 1.", "time"),
         Field("long_pace_at", "When the 14-day pace of the viewer's engagements will be 1.", "time"),

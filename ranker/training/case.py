@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from feature_store.arithmetic.views import LONG_DWELL_MS
+from feature_store.arithmetic.views import DWELL_MS
 from feed_storage.records import activity as did
 from feed_storage.records.activity import Activity
 
@@ -38,7 +38,7 @@ class Case:
 def is_outcome(deed: Activity) -> bool:
     """Whether a head could predict it."""
     if deed.action == did.DWELL:
-        return deed.dwell_ms > LONG_DWELL_MS
+        return deed.dwell_ms > DWELL_MS
     return deed.action not in (did.POST, did.IMPRESSION, *_UNDOES)
 
 

@@ -16,6 +16,9 @@ from ranker.training.calibration import calibrate
 from ranker.training.examples import Progress
 from ranker.training.position import BANDS, band, position_offset
 
+# Position and the features take turns at the same effect, and only a fit that runs its course divides it fairly.
+_TO_THE_END = {"learning_rate": 0.4, "num_iterations": 200, "num_leaves": 8, "feature_fraction": 1}
+
 
 @dataclass(frozen=True)
 class Lesson:
@@ -75,7 +78,7 @@ def _position_effects(
         return []
     count = len(inputs.names)
     with_position = Inputs([*inputs.names, "position"], inputs.categorical, [*inputs.directions, 0])
-    apart = {**parameters, "interaction_constraints": [list(range(count)), [count]], "feature_fraction": 1}
+    apart = {**parameters, **_TO_THE_END, "interaction_constraints": [list(range(count)), [count]]}
     values = np.column_stack([lesson.values, bands.astype(np.float32)])
     booster = _boost(values, lesson, with_position, apart, offset, on_tree)
     probes = np.tile(values[0], (BANDS, 1))

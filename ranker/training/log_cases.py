@@ -34,16 +34,18 @@ class _Session:
 async def log_cases(blobs: Blobs, activity: Sequence[Activity], window: int) -> tuple[list[Case], list[Activity]]:
     """Returns the cases, and the activity that no served page accounts for."""
     served = await _served(blobs, activity)
-    sessions: dict[tuple[int, int | str], _Session] = {}
+    sessions: dict[int | str, _Session] = {}
     rest = []
     for deed in activity:
-        page = _cause(deed, served.get((deed.actor, deed.post), ()), window) if deed.action != POST else None
-        if not page:
+        pages = [*served.get((deed.actor, deed.post), ()), *served.get((deed.request_id, deed.post), ())]
+        if deed.action == POST or not (page := _cause(deed, pages, window)):
             rest.append(deed)
             continue
-        key = deed.actor, page.session or page.request_id
+        key = page.session or page.request_id
         if not (session := sessions.get(key)):
             session = sessions[key] = _Session(Case(page.time, deed.actor, [], {}))
+        if session.case.viewer != deed.actor:
+            continue
         session.case.time = min(session.case.time, page.time, deed.time)
         session.positions.setdefault(deed.post, page.position)
         note_outcome(session.case.outcomes, deed)
@@ -57,15 +59,15 @@ async def log_cases(blobs: Blobs, activity: Sequence[Activity], window: int) -> 
     return sorted((session.case for session in sessions.values()), key=lambda case: case.time), rest
 
 
-async def _served(blobs: Blobs, activity: Sequence[Activity]) -> dict[tuple[int, int], set[_Served]]:
-    """The pages that held each post that its viewer saw or acted on."""
-    seen = {(deed.actor, deed.post) for deed in activity if deed.action != POST}
+async def _served(blobs: Blobs, activity: Sequence[Activity]) -> dict[tuple[int | str, int], set[_Served]]:
+    """The pages that held each post that was seen: by viewer, or by request where the viewer had no account yet."""
+    seen = {(who, deed.post) for deed in activity if deed.action != POST for who in (deed.actor, deed.request_id)}
     served = defaultdict(set)
     async for rows in EventLog(blobs, PAGES).read():
         columns = [rows[name].to_pylist() for name in ("viewer", "post", *_Served._fields)]
-        for viewer, post, *page in zip(*columns, strict=True):
-            if (viewer, post) in seen:
-                served[viewer, post].add(_Served(*page))
+        for viewer, post, time, request_id, session, position in zip(*columns, strict=True):
+            if (key := (viewer if viewer > 0 else request_id, post)) in seen:
+                served[key].add(_Served(time, request_id, session, position))
     return served
 
 
@@ -75,12 +77,12 @@ def _cause(deed: Activity, pages: Collection[_Served], window: int) -> _Served |
     return max(named or [page for page in pages if 0 <= deed.time - page.time <= window], default=None)
 
 
-def _add_logged(sessions: dict[tuple[int, int | str], _Session], rows: pa.Table) -> None:
-    keys = zip(*(rows[name].to_pylist() for name in ("viewer", "session", "post")), strict=True)
+def _add_logged(sessions: dict[int | str, _Session], rows: pa.Table) -> None:
+    keys = zip(rows["session"].to_pylist(), rows["post"].to_pylist(), strict=True)
     wanted = [
         (row, session, post)
-        for row, (viewer, number, post) in enumerate(keys)
-        if (session := sessions.get((viewer, number))) and post in session.positions
+        for row, (number, post) in enumerate(keys)
+        if (session := sessions.get(number)) and post in session.positions
     ]
     if not wanted:
         return

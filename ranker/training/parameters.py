@@ -33,7 +33,7 @@ _NOT_FOR_HERE = ("machines", "num_machines", "machine_list_filename", "tree_lear
 
 
 def lightgbm_parameters(chosen: Mapping[str, str], seed: int) -> dict[str, Any]:
-    """LightGBM ignores a name that it doesn't know, and lets a main name win over an alias, so both are settled here."""
+    """LightGBM ignores an unknown name, and lets a main name win over an alias, so both are settled here."""
     main_names = {alias: main for main, aliases in _ConfigAliases._get_all_param_aliases().items() for alias in aliases}
     # One core is left to a server on the same machine.
     parameters: dict[str, Any] = {**DEFAULTS, "num_threads": max(1, (os.cpu_count() or 1) - 1)}

@@ -35,11 +35,13 @@ class Material:
         """In order of time. `auto` takes the log, or else all impressions, if they hold enough of what viewers did."""
         deeds = (deed for deed in self.past.activity if period.holds(deed.time) and deed.actor != deed.author)
         enough = max(1, min(_PLENTY, len({(deed.actor, deed.post) for deed in deeds if is_outcome(deed)}) / 2))
+        tried = []
         for choice in (Source.LOG, Source.IMPRESSIONS, Source.REPLAY) if source is Source.AUTO else (source,):
             cases = [case for case in self._all(choice) if period.holds(case.time)]
             if sum(len(case.outcomes) for case in cases) >= enough:
-                break
-        return choice, cases
+                return choice, cases
+            tried.append((choice, cases))
+        return max(tried, key=lambda each: (sum(len(case.outcomes) for case in each[1]), len(each[1])))
 
     def _all(self, source: Source) -> list[Case]:
         if source is Source.LOG:

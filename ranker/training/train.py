@@ -103,7 +103,9 @@ def _varying(examples: Examples) -> Examples:
     """A feature with one value teaches nothing, and a model that names it would only depend on it."""
     values = examples.values
     unknown = np.isnan(values)
-    varies = (np.fmin.reduce(values) < np.fmax.reduce(values)) | (unknown.any(axis=0) & ~unknown.all(axis=0))
+    # A user's feature may be a flag that is either 1 or absent.
+    is_flag = unknown.any(axis=0) & ~unknown.all(axis=0) & [name not in BUILT_IN for name in examples.names]
+    varies = (np.fmin.reduce(values) < np.fmax.reduce(values)) | is_flag
     if not varies.any():
         raise NotAllowed("feature: none of the chosen features varies in the period; choose others")
     names = [name for name, kept in zip(examples.names, varies, strict=True) if kept]

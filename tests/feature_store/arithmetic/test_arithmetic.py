@@ -1,0 +1,145 @@
+import math
+from collections import defaultdict
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from feature_store.arithmetic import (
+    FEATURE_NAMES,
+    VIEWER_AUTHOR,
+    affinity,
+    compute,
+    context_features,
+    fold,
+    needed,
+    touched,
+)
+from feature_store.request import FeatureRequest
+from feed_storage.records.clock import DAY, HOUR, MINUTE
+from tests.histories import START, creating, deed, post_at
+
+VIEWER, AUTHOR, FRIEND = 1, 2, 3
+QUESTION = post_at(START, VIEWER)
+ANSWER = post_at(START + MINUTE, AUTHOR, QUESTION)
+OTHER = post_at(START + 2 * MINUTE, FRIEND)
+POSTS = [QUESTION, ANSWER, OTHER]
+NOW = START + HOUR
+ACTIONS = ["impression", "click", "dwell", "like", "unlike", "reply", "unreply", "repost", "unrepost", "hide", "save"]
+
+deeds = st.builds(
+    deed,
+    st.integers(1, 7),
+    st.sampled_from(ACTIONS),
+    st.sampled_from(POSTS),
+    st.integers(START, NOW),
+    dwell_ms=st.integers(0, 100_000),
+)
+seeded = settings(derandomize=True, max_examples=60, deadline=None)
+
+
+def request(posts=POSTS, now=NOW, viewer=VIEWER):
+    return FeatureRequest(viewer, "viewer", now, posts, np.array([FRIEND]), {})
+
+
+def features(activity, post=ANSWER, **asked):
+    [row] = compute(request([post], **asked), fold({}, [*creating(POSTS), *activity]))
+    return dict(zip(FEATURE_NAMES, row.tolist(), strict=True))
+
+
+def test_a_small_history_by_hand():
+    found = features(
+        [
+            deed(FRIEND, "like", ANSWER, NOW - 15 * MINUTE),
+            deed(VIEWER, "like", ANSWER, NOW - 30 * MINUTE),
+            deed(AUTHOR, "like", ANSWER, NOW - 45 * MINUTE),
+            deed(VIEWER, "dwell", ANSWER, NOW - MINUTE, dwell_ms=5000),
+            deed(FRIEND, "dwell", ANSWER, NOW - MINUTE, dwell_ms=5001),
+        ]
+    )
+    expected = {
+        "request__post_age_seconds": 59 * 60,
+        "request__replies_to_viewer": 1,
+        "request__follows_author": 0,
+        "request__followed_engagers": 1,
+        "post_stats__likes": 3,
+        "post_stats__dwells": 1,
+        "post_stats__own_engagements": 1,
+        "post_stats__quiet_seconds": 15 * 60,
+        "post_stats__short_pace": math.exp(-1) + math.exp(-2) + math.exp(-3),
+        "author_stats__likes": 2,
+        "conversation__posts": 2,
+        "conversation__engagements": 4,
+        "viewer_author__engagements": 1,
+        "viewer_author__engagements_back": 1,
+        "viewer_author__quiet_seconds": 30 * 60,
+        "viewer_author__quiet_back_seconds": 59 * 60,
+        "viewer_conversation__posts": 1,
+    }
+    assert {name: found[name] for name in expected} == pytest.approx(expected)
+
+
+def test_liking_and_unliking_over_and_over_gains_nothing():
+    found = features([deed(FRIEND, action, ANSWER, NOW - n) for n in range(50) for action in ("like", "unlike")])
+    for name in ("post_stats__likes", "post_stats__short_pace", "author_stats__long_pace"):
+        assert found[name] == 0
+
+
+def test_no_age_is_negative_and_nothing_is_infinite_when_the_clock_is_behind():
+    found = features([deed(FRIEND, "like", ANSWER, NOW)], now=START - 400 * DAY)
+    assert found["request__post_age_seconds"] == found["post_stats__quiet_seconds"] == 0
+    assert not np.isinf(list(found.values())).any()
+
+
+def test_what_has_no_row_is_unknown():
+    found = dict(zip(FEATURE_NAMES, compute(request(viewer=-1), {}).T, strict=True))
+    assert np.isnan([found["post_stats__likes"], found["author_stats__posts"], found["viewer_stats__likes"]]).all()
+    assert not found["viewer_author__engagements"].any()
+    assert compute(request([]), {}).shape == (0, len(FEATURE_NAMES))
+
+
+def test_a_viewers_row_keeps_only_the_latest_partners():
+    authors = np.arange(10, 10 + VIEWER_AUTHOR.most_records + 50)
+    likes = [deed(VIEWER, "like", post_at(START + a, a), START + DAY - a) for a in authors.tolist()]
+    row = fold({}, likes)[VIEWER_AUTHOR.name][VIEWER]
+    assert affinity(row, authors).tolist() == [1] * VIEWER_AUTHOR.most_records + [0] * 50
+    assert not affinity(None, authors).any()
+
+
+@seeded
+@given(st.lists(deeds, max_size=30), st.randoms(use_true_random=False))
+def test_the_order_of_arrival_does_not_matter(activity, rng):
+    shuffled = rng.sample(activity, len(activity))
+    np.testing.assert_allclose(*(compute(request(), fold({}, each)) for each in (activity, shuffled)), rtol=1e-5)
+
+
+@seeded
+@given(st.lists(deeds, max_size=30))
+def test_touched_and_needed_name_every_row_that_matters_and_batches_change_nothing(activity):
+    activity, stored = [*creating(POSTS), *activity], defaultdict(dict)
+
+    def only(wanted):
+        return {view: {number: stored[view].get(number) for number in numbers} for view, numbers in wanted.items()}
+
+    for one in activity:
+        for view, rows in fold(only(touched([one])), [one]).items():
+            stored[view] |= rows
+    assert stored == fold({}, activity)
+    np.testing.assert_array_equal(compute(request(), only(needed(request()))), compute(request(), stored))
+
+
+def test_a_posts_features_do_not_depend_on_the_other_candidates():
+    rows = fold({}, [*creating(POSTS), deed(FRIEND, "like", ANSWER, NOW)])
+    alone = np.concatenate([compute(request([post]), rows) for post in POSTS])
+    np.testing.assert_array_equal(alone, compute(request(), rows))
+
+
+def test_context_numbers_are_numbers_and_other_strings_fixed_categories():
+    assert context_features({"a": "-1.5", "b": "2e3", "c": "ios"}) == {
+        "context__a": -1.5,
+        "context__b": 2000,
+        "context__c": 3667,
+    }
+    for text in ("nan", "inf", "1e999", "9" * 200, "", "٣"):
+        assert context_features({"a": text})["context__a"] in range(4096)

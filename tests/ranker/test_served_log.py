@@ -1,0 +1,139 @@
+"""The training log, from what is served to the cases that are read back."""
+
+import numpy as np
+import pytest
+
+from feature_store.request import FeatureRequest
+from feed_server.app.core import open_core
+from feed_server.app.served_log import open_served_log
+from feed_server.app.settings import Settings
+from feed_storage.blobs import FileBlobs
+from feed_storage.event_log import EventLog
+from feed_storage.records.clock import HOUR, SECOND
+from feed_storage.records.ids import NO_INTS
+from ranker.ranking import Ranking
+from ranker.served_log import PAGES, RANKED, ServedLog
+from ranker.training.examples import all_at_once, quietly
+from ranker.training.log_cases import log_cases
+from tests.histories import START, deed, material_of, steady_posts
+
+VIEWER, NOW = 101, START + HOUR
+POSTS = steady_posts(6)
+IDS = [post.id for post in POSTS]
+
+
+@pytest.fixture
+def blobs(tmp_path):
+    return FileBlobs(tmp_path)
+
+
+@pytest.fixture
+def log(blobs):
+    return ServedLog(blobs, lambda: NOW)
+
+
+def serve(log, session=1, time=NOW, viewer=VIEWER, feature="post_stats__likes", missing=False):
+    """Six posts in two pages. Each one's feature is 70 plus its position."""
+    scores, values = np.arange(6.0), np.arange(70, 76, dtype=np.float32)[:, None]
+    request = FeatureRequest(viewer, "viewer", time, POSTS, NO_INTS, {"device": "phone", "hour": "7"})
+    log.ranked(session, request, Ranking("v1", scores, ["like"], scores[:, None] / 10, [feature], values, missing))
+    log.page(session, f"request-{session}a", viewer, time, 0, IDS[:3], "v1")
+    log.page(session, f"request-{session}b", viewer, time + SECOND, 3, IDS[3:], "v1")
+
+
+async def rows_of(blobs, table):
+    return [row async for rows in EventLog(blobs, table).read() for row in rows.to_pylist()]
+
+
+async def cases_of(log, blobs, *deeds):
+    await log.flush()
+    return (await log_cases(blobs, sorted(deeds, key=lambda row: row.time), HOUR))[0]
+
+
+async def test_what_is_written(log, blobs):
+    serve(log)
+    await log.flush()
+    shared = {"session": 1, "viewer": VIEWER, "post": IDS[5], "model_version": "v1"}
+    assert (await rows_of(blobs, PAGES))[5] == shared | {"time": NOW + 1000, "request_id": "request-1b", "position": 5}
+    assert (await rows_of(blobs, RANKED))[5] == shared | {
+        "time": NOW,
+        "context": '{"device":"phone","hour":"7"}',
+        "features_missing": False,
+        "score": 5,
+        "score_like": 0.5,
+        "post_stats__likes": 75,
+    }
+
+
+async def test_only_what_was_seen_in_the_window_is_an_example(log, blobs):
+    serve(log)
+    [case] = await cases_of(
+        log,
+        blobs,
+        deed(VIEWER, "impression", POSTS[0], NOW + 5000),
+        deed(VIEWER, "like", POSTS[0], NOW + 2 * HOUR),
+        deed(VIEWER, "like", POSTS[1], NOW - 1),
+        deed(VIEWER + 1, "like", POSTS[2], NOW + 6000, request_id="request-1a"),
+        deed(VIEWER, "like", POSTS[3], NOW + 6000),
+        deed(VIEWER, "unlike", POSTS[3], NOW + 7000),
+        deed(VIEWER, "dwell", POSTS[4], NOW + 8000, dwell_ms=5000),
+        deed(VIEWER, "dwell", POSTS[5], NOW + 9000, dwell_ms=5001),
+    )
+    assert (case.time, case.positions, case.outcomes) == (NOW, [0, 3, 4, 5], {IDS[5]: {"dwell"}})
+    assert case.posts == [IDS[0], *IDS[3:]]
+
+
+async def test_an_action_belongs_to_the_request_that_it_names_or_else_to_the_last(log, blobs):
+    serve(log, 1)
+    serve(log, 2, NOW + 10_000)
+    named, unnamed = deed(VIEWER, "like", POSTS[0], NOW + 20_000, request_id="request-1a"), POSTS[1]
+    cases = await cases_of(log, blobs, named, deed(VIEWER, "like", unnamed, NOW + 20_000))
+    assert [(case.time, case.posts) for case in cases] == [(NOW, [IDS[0]]), (NOW + 10_000, [IDS[1]])]
+
+
+async def test_a_first_session_counts_though_its_viewer_had_no_account_yet(log, blobs):
+    serve(log, viewer=-1)
+    [case] = await cases_of(log, blobs, deed(VIEWER, "like", POSTS[0], NOW + 5000, request_id="request-1a"))
+    assert (case.viewer, case.logged[IDS[0]].values.tolist()) == (VIEWER, [70])
+
+
+async def test_training_takes_the_served_value_and_recomputes_only_what_was_not_read(log, blobs):
+    serve(log, 1)
+    serve(log, 2, NOW + 10_000, feature="post_stats__replies")
+    serve(log, 3, NOW + 20_000, missing=True)
+    seen = [deed(VIEWER, "impression", POSTS[2], NOW + after) for after in (5000, 15_000, 25_000)]
+    names = ["post_stats__likes", "post_stats__replies", "post_stats__impressions", "context__hour"]
+    examples = all_at_once(material_of(POSTS, seen), await cases_of(log, blobs, *seen), names, quietly)
+    assert examples.values.tolist() == [[72, 0, 0, 7], [0, 72, 1, 7], [0, 0, 2, 7]]
+
+
+async def test_every_server_samples_the_same_sessions(blobs):
+    log = ServedLog(blobs, lambda: NOW, sample=0.25)
+    for session in range(1, 401):
+        serve(log, session)
+    await log.flush()
+    ranked, paged = [{row["session"] for row in await rows_of(blobs, table)} for table in (RANKED, PAGES)]
+    assert ranked == paged
+    assert 70 < len(ranked) < 130
+    assert log.dropped == 0
+
+
+async def test_what_overflows_or_cannot_be_written_is_counted(blobs, tmp_path):
+    log = ServedLog(blobs, lambda: NOW, most_waiting=12)
+    serve(log, 1)
+    serve(log, 2)
+    assert log.dropped == 12
+    (tmp_path / "log").write_text("a file where the folder should be")
+    with pytest.raises(NotADirectoryError):
+        await log.flush()
+    assert log.dropped == 24
+    (tmp_path / "log").unlink()
+    serve(log, 3)
+    await log.flush()
+    assert [row["session"] for row in await rows_of(blobs, PAGES)] == [3] * 6
+
+
+async def test_closing_flushes(blobs, tmp_path):
+    async with open_core(Settings(data_dir=tmp_path)) as core:
+        serve(open_served_log(core))
+    assert len(await rows_of(blobs, PAGES)) == len(await rows_of(blobs, RANKED)) == 6

@@ -1,0 +1,142 @@
+"""Training and evaluation together, on generated histories whose truth is known."""
+
+import math
+import random
+from dataclasses import replace
+
+import pytest
+
+from feed_storage.errors import Invalid, NotAllowed
+from feed_storage.records.clock import MINUTE
+from ranker.evaluation.evaluate import evaluate
+from ranker.scoring.scorer import Scorer
+from ranker.training.case import Case
+from ranker.training.examples import all_at_once, quietly
+from ranker.training.options import Options, Period, Selection, Source
+from ranker.training.position import position_offset
+from ranker.training.train import train
+from tests.histories import START, deed, engagements, impressions, material_of, steady_posts
+
+QUICK = Options(parameters={"num_threads": "1", "n_estimators": "60"}, most_negatives=20_000)
+
+
+def judged(material, options=QUICK):
+    version = train("v", material, options)
+    return version, evaluate(version, version, material, Source.AUTO, Period())
+
+
+def by_author(viewer, post):
+    return 0.5 if post.author <= 5 else -2.5
+
+
+@pytest.fixture(scope="module")
+def shown():
+    posts = steady_posts(60)
+    return material_of(posts, impressions(posts, 3000, by_author))
+
+
+def test_a_replay_learns_tastes_and_is_calibrated_after_sampling():
+    posts = steady_posts(700)
+    version, report = judged(material_of(posts, engagements(posts, by_taste=True)))
+    facts, rates = version.manifest.facts, report.calibration["like"]
+    assert (report.source, facts["cases"], report.cases) == ("replay", 1200, 300)
+    assert facts["rows"] < 120_000 / 5
+    assert report.since > version.manifest.trained_until
+    assert report.ndcg_at_10["model"] > 4 * report.ndcg_at_10["newest_first"]
+    assert report.lead_interval["hot"][0] > 0
+    assert rates.mean_prediction == pytest.approx(rates.true_rate, rel=0.2)
+    assert 0 < report.top_20_surviving_cheap_cut < 20
+    assert report.beats("hot") and not report.beats("live")
+
+
+def test_random_engagements_give_no_lift():
+    posts = steady_posts(700)
+    _, report = judged(material_of(posts, engagements(posts, by_taste=False)))
+    assert report.lead_interval["newest_first"][0] < 0 < report.lead_interval["newest_first"][1]
+    assert report.auc["like"] == pytest.approx(0.5, abs=0.05)
+
+
+def test_random_clicks_give_no_lift():
+    posts = steady_posts(60)
+    _, report = judged(material_of(posts, impressions(posts, 5000, lambda *_: -0.5)))
+    assert report.lead_interval["newest_first"][0] < 0 < report.lead_interval["newest_first"][1]
+    assert report.auc["click"] == pytest.approx(0.5, abs=0.05)
+
+
+def test_impressions_teach_a_head_and_rare_actions_are_left_out(shown):
+    version, report = judged(shown)
+    assert (report.source, list(version.models)) == ("impressions", ["click"])
+    assert version.manifest.facts["left_out"]["like"] == "0 examples, and 30 are needed"
+    assert version.manifest.facts["trees"]["click"] < 60
+    assert report.auc["click"] > 0.75
+    assert report.calibration["click"].mean_prediction == pytest.approx(report.calibration["click"].true_rate, rel=0.15)
+
+
+def test_a_seed_repeats_a_version(shown):
+    first, again, other = (train("v", shown, replace(QUICK, seed=seed, most_negatives=1000)) for seed in (1, 1, 2))
+    assert first == again
+    assert first.models != other.models
+
+
+def test_options_choose_the_features_the_parameters_the_weights_and_the_period(shown):
+    period = Period(START + 500 * MINUTE, START + 2500 * MINUTE)
+    features = Selection(["post_stats__click*"], ["author_stats__click_rate"], ["post_stats__clicks"])
+    options = Options(period=period, features=features, weights={"click": 7}, parameters={"num_trees": "3"}, holdout=0)
+    version = train("v", shown, options)
+    assert list(version.manifest.features) == ["post_stats__click_rate", "author_stats__click_rate"]
+    assert (version.weights, version.manifest.facts["trees"]) == ({"click": 7}, {"click": 3})
+    assert (version.manifest.facts["since"], version.manifest.trained_until) == (period.since, period.until - MINUTE)
+    with pytest.raises(NotAllowed, match="nothing to evaluate on"):
+        evaluate(version, version, shown, Source.AUTO, period)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"features": Selection(add=["post_stats__lieks"])}, "nearest is post_stats__likes"),
+        ({"features": Selection(drop=["*"])}, "no feature is left"),
+        ({"features": Selection(["post_stats__likes"])}, "none of the chosen features varies"),
+        ({"parameters": {"num_leavs": "3"}}, "nearest is num_lea"),
+        ({"parameters": {"num_leaves": "many"}}, "LightGBM refused"),
+        ({"parameters": {"objective": "regression"}}, "can't be set here"),
+        ({"heads": ["like"]}, "like: 0 examples"),
+        ({"source": Source.LOG}, "`log` has 0 cases"),
+    ],
+)
+def test_refusals(shown, change, message):
+    with pytest.raises((Invalid, NotAllowed), match=message):
+        train("v", shown, replace(QUICK, **change))
+
+
+def test_one_session_or_no_positives_is_refused():
+    posts = steady_posts(200)
+    session = Case(START + 300 * MINUTE, 101, [p.id for p in posts], {p.id: {"like"} for p in posts[::2]}, range(200))
+    with pytest.raises(NotAllowed, match="too little to train on"):
+        train("v", material_of(posts, [], [session]), QUICK)
+    with pytest.raises(NotAllowed, match="no action has enough examples"):
+        train("v", material_of(posts, impressions(posts, 500, lambda *_: -50)), QUICK)
+
+
+def test_position_is_not_mistaken_for_merit_and_context_and_custom_actions_are_learned():
+    """Newer posts are mostly served higher, yet only position and the device move the chance of a `save`."""
+    posts, rng, cases, now = steady_posts(10), random.Random(0), [], START + 10 * MINUTE
+    for session in range(2500):
+        order = sorted(posts, key=lambda post: rng.gauss(-post.created, 3 * MINUTE))
+        device = rng.choice(["phone", "desk", "watch"])
+        odds = [math.exp((device == "phone") - 0.8 * math.log1p(position)) for position in range(10)]
+        saved = {post.id: {"save"} for post, o in zip(order, odds, strict=True) if rng.random() < o / (1 + o)}
+        cases.append(Case(now + session, 101, [post.id for post in order], saved, range(10), {"device": device}))
+    material = material_of(posts, [deed(101, "impression", posts[0], now)], cases)
+    features = Selection(["request__post_age_seconds", "context__*"])
+    with pytest.raises(NotAllowed, match="save: it has no weight"):
+        train("v", material, replace(QUICK, features=features))
+    version, report = judged(material, replace(QUICK, features=features, weights={"save": 1}))
+
+    [last] = position_offset(version.manifest.facts["position_effects"]["save"], [9])
+    assert last == pytest.approx(-0.8 * math.log(10), abs=0.35)
+    scorer = Scorer(version)
+    for device, chance_at_top in (("phone", 1 / (1 + math.exp(-1))), ("desk", 0.5)):
+        probe = Case(now + 1000, 101, [post.id for post in posts], {}, context={"device": device})
+        scores = scorer.score(all_at_once(material, [probe], scorer.feature_names, quietly).values).total
+        assert scores == pytest.approx(chance_at_top, abs=0.09)
+    assert report.calibration["save"].mean_prediction == pytest.approx(report.calibration["save"].true_rate, rel=0.1)
