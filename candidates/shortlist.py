@@ -55,7 +55,8 @@ def by_priority(
     is_seen = among(followed.post[order], viewer.seen)
     unseen, seen = order[~is_seen], order[is_seen]
     tier = (recommended.reason != Reason.CALLER) * 1 + (recommended.reason == Reason.NEWEST)
-    wanted = max(int(len(unseen) * share / (1 - share)), _FILLED - len(unseen), int((tier == 0).sum()))
+    their_share = int(len(unseen) * share / (1 - share)) if share < 1 else len(recommended)
+    wanted = max(their_share, _FILLED - len(unseen), int((tier == 0).sum()))
     others = len(followed) + np.lexsort((-score[len(followed) :], tier))[:wanted]
     theirs = int(ranked * share)
     ours = ranked - theirs

@@ -20,15 +20,20 @@ EXTRA_CANDIDATES = 200
 CONTEXT_ENTRIES = 32
 CURSOR_BYTES = 1024
 DWELL_MS = 86_400_000
+ACTION_NAME_LENGTH = 64
 REQUEST_BYTES = 4 * 1024 * 1024
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
-_ACTION_NAME = re.compile(r"[a-z][a-z0-9_]{0,63}")
+_ACTION_NAME = re.compile(r"[a-z][a-z0-9_]*")
 _JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"?')
 
 
 def check_size(field: str, text: str, limit: int) -> str:
-    if (size := len(text.encode())) > limit:
+    try:
+        size = len(text.encode())
+    except UnicodeEncodeError:
+        raise Invalid(f"{field}: must be valid UTF-8") from None
+    if size > limit:
         raise Invalid(f"{field}: {size:,} bytes is over the limit of {limit:,}")
     return text
 
@@ -81,8 +86,8 @@ def check_context(context: Mapping[str, str]) -> dict[str, str]:
 
 
 def check_custom_action(field: str, name: str) -> str:
-    if not _ACTION_NAME.fullmatch(name):
-        raise Invalid(f"{field}: must be a lower-case letter, then up to 63 such letters, digits or underscores")
+    if not _ACTION_NAME.fullmatch(check_size(field, name, ACTION_NAME_LENGTH)):
+        raise Invalid(f"{field}: must be a lower-case letter, then such letters, digits or underscores")
     if name in BUILT_IN:
         raise Invalid(f"{field}: {name} is a built-in action")
     return name

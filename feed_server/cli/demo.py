@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from feed_server.cli.feed import PATIENCE_MS
 from feed_server.cli.running import err, out
 from feed_server.cli.tables import card, table
 
@@ -19,8 +20,6 @@ app = typer.Typer()
 _ACCOUNTS = 300
 _POSTS = 4000
 _SHOWN = 10
-# The first page that a new process serves is its slowest, and the demo is there to show a ranked one.
-_PATIENCE_MS = 5000
 
 
 @app.command()
@@ -33,7 +32,7 @@ def demo() -> None:
     from feed_server.app.settings import Settings
 
     async def run(folder: Path) -> None:
-        deadlines = dict.fromkeys(("redis_timeout_ms", "source_deadline_ms", "rank_deadline_ms"), _PATIENCE_MS)
+        deadlines = dict.fromkeys(("redis_timeout_ms", "source_deadline_ms", "rank_deadline_ms"), PATIENCE_MS)
         # Built without reading the user's settings, so that it can't touch their data.
         settings = Settings.model_construct(None, data_dir=folder, grpc_port=0, **deadlines)
         async with open_core(settings) as core:

@@ -11,7 +11,7 @@ from rich.text import Text
 if TYPE_CHECKING:
     from homefeed.v1.feed_pb2 import FeedItem
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]+")
 _AGES = ((365 * 86_400, "y"), (86_400, "d"), (3600, "h"), (60, "min"))
 _EXCERPT = 160
 

@@ -66,9 +66,11 @@ class PostWriter:
         return Card(post, Counts(), Reaction()) if stored == post.id else await self._own(draft.author_id, stored)
 
     async def update(self, author_id: str, name: PostName, edit: Edit) -> Card:
-        _, post = await self._owned(author_id, name)
+        known, post = await self._owned(author_id, name)
         if post.deleted:
             raise name.not_found()
+        if edit == Edit():
+            return known.card(post.id)
         stale = Stale(posts=[post.id])
         await self._committer.commit(
             stale,
