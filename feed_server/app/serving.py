@@ -5,7 +5,8 @@ from collections.abc import AsyncIterator, Collection
 from contextlib import AsyncExitStack, asynccontextmanager
 
 from feed_server.app.core import Core
-from feed_server.app.features import Features, open_features
+from feed_server.app.experiments import open_conductor, start_guardrails
+from feed_server.app.features import Features, open_features, register_features
 from feed_server.app.models import open_curator
 from feed_server.app.ranking import open_local_ranker, open_ranker, store_id
 from feed_server.app.reading import open_reading
@@ -14,6 +15,7 @@ from feed_server.app.server_lock import running
 from feed_server.app.workers import start_workers
 from feed_server.app.writing import open_writing
 from feed_server.rpc.admin import AdminService
+from feed_server.rpc.experiments import ExperimentService
 from feed_server.rpc.feed import FeedService
 from feed_server.rpc.graph import GraphService
 from feed_server.rpc.models import ModelService
@@ -39,6 +41,7 @@ async def serve(core: Core, roles: Collection[Role] = ()) -> AsyncIterator[str |
         features = await open_features(core)
         if Role.WORKER in roles:
             start_workers(core, features, core.tasks)
+            start_guardrails(core)
         if not listener:
             yield None
             return
@@ -59,11 +62,13 @@ async def serve(core: Core, roles: Collection[Role] = ()) -> AsyncIterator[str |
 async def _server_services(core: Core, features: Features, ranker: Ranker, listener: Listener) -> list[object]:
     writing = await open_writing(core)
     reading = await open_reading(core, writing.cursors, features, ranker)
+    core.tasks.start(register_features(core))
     core.tasks.start(reading.pressure.watch(listener.probe))
     return [
         FeedService(reading.feed, writing.events, reading.explainer),
         PostService(writing.post_reader, writing.posts),
         GraphService(writing.tie_reader, writing.ties),
         ModelService(open_curator(core, features.online)),
+        ExperimentService(open_conductor(core, features.online), reading.experiments),
         AdminService(reading.explainer),
     ]

@@ -68,7 +68,7 @@ async def _open(core: "Core") -> "Reading":
 @app.command()
 def feed(
     viewer: Viewer,
-    order: Annotated[Order, typer.Option(help="Best first, or newest first.")] = Order.RANKED,
+    order: Annotated[Order | None, typer.Option(help="Best first, as by default, or newest first.")] = None,
     limit: Annotated[int, typer.Option(min=1, max=200, help="How many posts.")] = 20,
     as_json: Json = False,
 ) -> None:
@@ -79,7 +79,13 @@ def feed(
         from feed_server.reading.request import FeedRequest
         from feed_server.rpc.feed import page_message
 
-        request = FeedRequest(check_id("VIEWER", viewer), limit, chronological=order is Order.CHRONOLOGICAL, peek=True)
+        request = FeedRequest(
+            check_id("VIEWER", viewer),
+            limit,
+            chronological=order is Order.CHRONOLOGICAL,
+            names_order=bool(order),
+            peek=True,
+        )
         return page_message(await (await _open(core)).feed.page(request)), core.clock()
 
     page, now = with_core(work)

@@ -58,7 +58,9 @@ class Explainer:
         plan = await self._planner.plan(visit)
         entries, _ = await _reasons(visit, plan, post)
         try:
-            score = await self._ranker.explain(replace(plan.features, posts=[post]))
+            score = await self._ranker.explain(
+                replace(plan.features, posts=[post]), version=visit.policy.model, weights=visit.policy.weights
+            )
         except (RankerOverloaded, TimeoutError) as error:
             raise Unavailable("the ranker is too busy to explain") from error
         followed = entries.where(entries.reason == 0)

@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -33,12 +33,16 @@ _PACKAGE = Path(__file__).parents[1]
 BUILT_IN = (_PACKAGE if (_PACKAGE / "models").is_dir() else _PACKAGE.parent) / "models" / DEFAULT
 
 
+# The versions that must stay, each with the experiment that needs it.
+Pins = Callable[[], Awaitable[Mapping[str, str]]]
+
+
 class Registry:
     """Takes the versions that it is given on trust. `Curator` tries them first."""
 
-    def __init__(self, documents: Documents, blobs: Blobs, clock: Clock) -> None:
+    def __init__(self, documents: Documents, blobs: Blobs, clock: Clock, pins: Pins | None = None) -> None:
         self.ledger = Ledger(documents, clock)
-        self._blobs = blobs
+        self._blobs, self._pins = blobs, pins
 
     async def live(self) -> str:
         return (await self.ledger.state()).live
@@ -65,6 +69,8 @@ class Registry:
             raise
 
     async def remove(self, name: str, actor: str) -> None:
+        if self._pins and (experiment := (await self._pins()).get(name)):
+            raise NotAllowed(f"name: {name} is pinned by the experiment {experiment}; stop that first")
         folder = (await self.ledger.state()).folder(name)
 
         def remove(state: State) -> State:
