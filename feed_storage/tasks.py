@@ -29,9 +29,14 @@ class Tasks:
         """Waits for the work, which runs to its end even if the caller is cancelled."""
         return await asyncio.shield(self.start(work))
 
-    def repeat(self, step: Callable[[], Awaitable[object]], every: float, wake: asyncio.Event | None = None) -> None:
-        """Runs the step again at once while it returns True, and otherwise after `every` seconds or a wake."""
-        self.start(_repeat(step, every, wake or asyncio.Event()))
+    def repeat(
+        self, step: Callable[[], Awaitable[object]], every: float, wake: asyncio.Event | None = None, rest: float = 0
+    ) -> None:
+        """Runs the step again at once while it returns True, and otherwise after `every` seconds or a wake.
+
+        Wakes that come within `rest` seconds of a step are answered together, after it.
+        """
+        self.start(_repeat(step, every, wake or asyncio.Event(), rest))
 
     async def close(self) -> None:
         while self._running:
@@ -46,8 +51,8 @@ class Tasks:
             task.exception()
 
 
-async def _repeat(step: Callable[[], Awaitable[object]], every: float, wake: asyncio.Event) -> None:
-    name, failing = getattr(step, "__qualname__", repr(step)), False
+async def _repeat(step: Callable[[], Awaitable[object]], every: float, wake: asyncio.Event, rest: float) -> None:
+    name, failing = getattr(getattr(step, "func", step), "__qualname__", ""), False
     while True:
         wake.clear()
         try:
@@ -68,4 +73,5 @@ async def _repeat(step: Callable[[], Awaitable[object]], every: float, wake: asy
         else:
             with suppress(TimeoutError):
                 async with asyncio.timeout(every):
+                    await asyncio.sleep(rest)
                     await wake.wait()

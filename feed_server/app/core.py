@@ -70,7 +70,7 @@ async def open_core(settings: Settings, clock: Clock = system_clock) -> AsyncIte
         committer = Committer(caches, ids, tasks)
         progress = Progress(store.outbox, ids, clock)
         await progress.refresh()
-        tasks.repeat(progress.refresh, REFRESH_SECONDS)
+        tasks.repeat(progress.refresh, REFRESH_SECONDS, wake=progress.finished, rest=REFRESH_SECONDS / 10)
         replay = OutboxReplay(store, progress, clock)
 
         async def watch_redis() -> None:

@@ -1,6 +1,7 @@
 """Builds the read path of feeds, with its features and ranker."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from feed_server.app.core import Core
 from feed_server.app.experiments import open_live_experiments
@@ -15,6 +16,8 @@ from feed_server.reading.feed import FeedReader
 from feed_server.reading.overload import Pressure
 from feed_server.reading.planning import Planner
 from feed_server.reading.request import Policy
+from feed_server.watching.counting import count_new_posts
+from feed_server.watching.watchers import LOOK_SECONDS, Watchers
 from feed_storage.records.clock import SECOND
 from ranker.ranking import Ranker
 
@@ -25,6 +28,7 @@ _LOSSES_SECONDS = 2
 @dataclass(frozen=True)
 class Reading:
     pressure: Pressure
+    watchers: Watchers
     feed: FeedReader
     explainer: Explainer
     experiments: LiveExperiments
@@ -49,4 +53,6 @@ async def open_reading(core: Core, cursors: Cursors, features: Features, ranker:
     feed = FeedReader(
         core.caches, core.progress, planner, cursors, impressions, served_log, core.clock, policy, experiments, pressure
     )
-    return Reading(pressure, feed, Explainer(feed, planner, ranker), experiments)
+    watchers = Watchers(core.caches, core.progress, partial(count_new_posts, feed), settings.hint_seconds)
+    core.tasks.repeat(watchers.look, LOOK_SECONDS)
+    return Reading(pressure, watchers, feed, Explainer(feed, planner, ranker), experiments)

@@ -2,7 +2,7 @@
 
 import gc
 from collections.abc import AsyncIterator, Collection
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
 
 from feed_server.app.core import Core
 from feed_server.app.experiments import open_conductor, start_guardrails
@@ -46,26 +46,32 @@ async def serve(core: Core, roles: Collection[Role] = ()) -> AsyncIterator[str |
             yield None
             return
         services: list[object] = []
+        streams = ExitStack()
         if Role.RANKER in roles:
             ranker = await open_local_ranker(core, features.online)
             services.append(RankerService(ranker, store_id(core), settings.rank_deadline_ms / SECOND))
         else:
             ranker = await open_ranker(core, features.online)
         if Role.SERVER in roles:
-            services += await _server_services(core, features, ranker, listener)
+            services += await _server_services(core, features, ranker, listener, streams)
         # A full collection would walk every object of every imported library, for longer than a page has.
         gc.freeze()
         await stack.enter_async_context(listener.serving(services))
+        # Streams end first, or draining would wait for them.
+        stack.enter_context(streams)
         yield f"{HOST}:{listener.port}"
 
 
-async def _server_services(core: Core, features: Features, ranker: Ranker, listener: Listener) -> list[object]:
+async def _server_services(
+    core: Core, features: Features, ranker: Ranker, listener: Listener, streams: ExitStack
+) -> list[object]:
     writing = await open_writing(core)
     reading = await open_reading(core, writing.cursors, features, ranker)
     core.tasks.start(register_features(core))
     core.tasks.start(reading.pressure.watch(listener.probe))
+    streams.callback(reading.watchers.close)
     return [
-        FeedService(reading.feed, writing.events, reading.explainer),
+        FeedService(reading.feed, writing.events, reading.explainer, reading.watchers),
         PostService(writing.post_reader, writing.posts),
         GraphService(writing.tie_reader, writing.ties),
         ModelService(open_curator(core, features.online)),

@@ -1,6 +1,7 @@
 """The background work that follows writes: delivery and features."""
 
 import asyncio
+from functools import partial
 
 from feed_server.app.core import Core
 from feed_server.app.features import Features, open_features
@@ -17,6 +18,7 @@ from feed_storage.records.ids import id_at
 from feed_storage.tasks import Tasks
 
 _POLL_SECONDS = 0.25
+_RELAY_REST_SECONDS = 0.02
 _SWEEP_SECONDS = 1
 _TIDY_SECONDS = 120
 
@@ -24,10 +26,18 @@ _TIDY_SECONDS = 120
 def start_workers(core: Core, features: Features, tasks: Tasks) -> None:
     queue = Queue(core.redis)
     relay = Relay(core.caches, queue, core.clock, core.settings.celebrity_threshold)
-    tasks.repeat(relay.fresh, _POLL_SECONDS, wake=core.committer.committed)
+    tasks.repeat(relay.fresh, _POLL_SECONDS, wake=core.committer.committed, rest=_RELAY_REST_SECONDS)
     tasks.repeat(relay.sweep, _SWEEP_SECONDS)
+
+    async def fan_out(worker: FanOut) -> bool:
+        # An outage is no job's fault, and must not use up its attempts.
+        if worked := core.redis.is_trusted and await worker.step():
+            core.progress.finished.set()
+        return worked
+
     for size in Size:
-        tasks.repeat(FanOut(core.store, Feeds(core.redis), queue, size).step, _POLL_SECONDS, wake=relay.queued[size])
+        worker = FanOut(core.store, Feeds(core.redis), queue, size)
+        tasks.repeat(partial(fan_out, worker), _POLL_SECONDS, wake=relay.queued[size])
     tasks.repeat(features.updater.step, _POLL_SECONDS)
 
     async def tidy() -> None:

@@ -1,5 +1,7 @@
 """What a reading process knows of delivery, refreshed a few times a second."""
 
+import asyncio
+
 from feed_storage.id_generator import IdGenerator
 from feed_storage.records.clock import SECOND, Clock
 from feed_storage.records.horizon import Horizon
@@ -15,6 +17,8 @@ class Progress:
         self._outbox, self._ids, self._clock = outbox, ids, clock
         self.horizon = Horizon(1, NO_INTS, NO_INTS, authors_version=-1, feeds_version=0)
         self._waiting_since = clock()
+        # Set by workers in this process, so that the watermark follows them closely.
+        self.finished = asyncio.Event()
 
     @property
     def lag(self) -> int:

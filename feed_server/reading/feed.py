@@ -21,6 +21,7 @@ from feed_server.reading.visit import Visit
 from feed_storage.caches import Caches
 from feed_storage.errors import Unavailable
 from feed_storage.records.clock import Clock
+from feed_storage.records.entries import Entries
 from feed_storage.records.ids import MAX_ID
 from feed_storage.redis.connection import RedisDown
 from feed_storage.sessions import NOTHING_SAVED, LastPage, Saved, Sessions, Snapshot
@@ -92,10 +93,12 @@ class FeedReader:
                 if self._caches.redis.trusts(self._caches.redis.keys.feed % start.owner):
                     return await self._begin_ranked(visit, start, restarted)
             visit.degradations.add(Degradation.SNAPSHOT_NOT_SAVED)
+        start = _reaching(start, (await visit.followed()).entries, request.max_id)
         return await self._serve(visit, start, NOTHING_SAVED, restarted)
 
     async def _begin_ranked(self, visit: Visit, start: Position, restarted: bool) -> Page:
         plan = await self._planner.plan(visit)
+        start = _reaching(start, plan.gathered)
         start = replace(start, has_snapshot=bool(plan.ranking or len(plan.snapshot.entries)))
         if plan.ranking:
             start = replace(start, place=MAX_ID, is_ranked=True, model_version=plan.ranking.model_version)
@@ -171,3 +174,9 @@ class FeedReader:
             degradations=tuple(sorted(visit.degradations - _OF_ONE_PAGE)),
         )
         return self._cursors.seal(following, request.binding)
+
+
+def _reaching(start: Position, entries: Entries, max_id: int = 0) -> Position:
+    """A session holds all that it found at its start, even if the writer's clock was ahead of this one."""
+    began = max(start.began, int(entries.id.max(initial=0)))
+    return replace(start, began=began, place=min(began, max_id or began))

@@ -45,6 +45,12 @@ class Pager:
         self._shown = set(self._trail.posts)
 
     async def fill(self) -> Filled:
+        picks, place = await self.scan()
+        remember = [pick.post for pick in picks if pick.place > self._position.began or pick.entry != pick.post]
+        return Filled(await self._hydrate(picks), place or None, *self._trail.extend(remember))
+
+    async def scan(self) -> tuple[list[_Pick], int]:
+        """What the page shows, and the place from which the next goes on, or 0."""
         limit, place = self._visit.request.limit, self._position.place
         picks: list[_Pick] = []
         scanned = 0
@@ -59,9 +65,7 @@ class Pager:
             place = picks[-1].place - 1
         elif place > 0 and len(picks) < limit:
             self._visit.degradations.add(Degradation.SCAN_LIMIT)
-        began = self._position.began
-        remember = [pick.post for pick in picks if pick.place > began or pick.entry != pick.post]
-        return Filled(await self._hydrate(picks), place or None, *self._trail.extend(remember))
+        return picks, place
 
     async def _read(self, place: int, count: int) -> tuple[Entries, Ints]:
         start, position, snapshot = MAX_ID - place, self._position, self._snapshot

@@ -19,6 +19,7 @@ from feature_store.request import FeatureRequest
 from feed_server.reading.freezing import freeze
 from feed_server.reading.request import Degradation
 from feed_server.reading.visit import Visit
+from feed_storage.errors import Unavailable
 from feed_storage.records.entries import NO_ENTRIES, Entries
 from feed_storage.records.ids import MAX_ID, Ints
 from feed_storage.sessions import Snapshot
@@ -115,6 +116,9 @@ class Planner:
             visit.degradations.add(Degradation.RANKER_TIMEOUT)
         except RankerOverloaded:
             visit.degradations.add(Degradation.RANKER_OVERLOADED)
+        except Unavailable:
+            # Whatever is down has said so once, which is enough.
+            visit.degradations.add(Degradation.RANKER_FAILED)
         except Exception as error:
             visit.degradations.add(Degradation.RANKER_FAILED)
             log.warning("ranking failed", request_id=visit.request_id, cause=repr(error))

@@ -43,6 +43,7 @@ class Visit:
         self.degradations: set[int] = set()
         # Set by a ranked session's sources, so that the page doesn't gather the same again.
         self.gathering: Awaitable[Followed] | None = None
+        self._followed: Followed | None = None
         callers = request.seconds - min(_FINISHING_SECONDS, request.seconds / 2)
         self._steps_end = started + min(policy.source_seconds + policy.rank_seconds, callers)
 
@@ -68,4 +69,7 @@ class Visit:
     async def followed(self) -> Followed:
         if self.gathering:
             return await asyncio.shield(self.gathering)
-        return await gather_followed(self.caches, self.viewer, self.stored_feed, self.horizon, self.celebrities)
+        self._followed = self._followed or await gather_followed(
+            self.caches, self.viewer, self.stored_feed, self.horizon, self.celebrities
+        )
+        return self._followed

@@ -1,5 +1,7 @@
 """FeedService."""
 
+from collections.abc import AsyncIterator
+from contextlib import aclosing
 from math import inf
 
 from candidates.filters import Filters
@@ -11,6 +13,7 @@ from feed_server.reading.feed import FeedReader
 from feed_server.reading.request import FeedRequest, Page
 from feed_server.rpc.errors import Context, answering
 from feed_server.rpc.messages import fill_post, post_name
+from feed_server.watching.watchers import Watchers
 from feed_storage.errors import Invalid
 from homefeed.v1 import feed_pb2 as pb
 from homefeed.v1.feed_pb2_grpc import FeedServiceServicer
@@ -21,8 +24,9 @@ _ACTIONS = {number: name.removeprefix("ACTION_").lower() for name, number in pb.
 
 
 class FeedService(FeedServiceServicer):
-    def __init__(self, reader: FeedReader, recorder: EventRecorder, explainer: Explainer) -> None:
+    def __init__(self, reader: FeedReader, recorder: EventRecorder, explainer: Explainer, watchers: Watchers) -> None:
         self._reader, self._recorder, self._explainer = reader, recorder, explainer
+        self._watchers = watchers
 
     @answering
     async def GetFeed(self, request: pb.GetFeedRequest, context: Context) -> pb.GetFeedResponse:
@@ -44,6 +48,13 @@ class FeedService(FeedServiceServicer):
                 for index, cause in sorted(causes.items())
             ]
         )
+
+    @answering
+    async def WatchFeed(self, request: pb.WatchFeedRequest, context: Context) -> AsyncIterator[pb.WatchFeedResponse]:
+        viewer_id, since_id = check_id("viewer_id", request.viewer_id), check_not_negative("since_id", request.since_id)
+        async with aclosing(self._watchers.watch(viewer_id, since_id)) as counts:
+            async for count in counts:
+                yield pb.WatchFeedResponse(new_post_count=count)
 
     @answering
     async def ExplainPost(self, request: pb.ExplainPostRequest, context: Context) -> pb.ExplainPostResponse:

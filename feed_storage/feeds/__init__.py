@@ -16,6 +16,7 @@ CAP = 500
 _LIFE_SECONDS = 31 * 86_400
 _HEADER = struct.Struct("<qqII8s")
 _APPEND = Script(__package__, "write.lua", "append.lua")
+_ENDS = Script(__package__, "ends.lua")
 _REPLACE = Script(__package__, "write.lua", "replace.lua")
 
 
@@ -47,6 +48,14 @@ class Feeds:
         """Skips viewers who have no feed."""
         key = self._redis.keys.feed
         await self._redis.run_each(_APPEND, [key % viewer for viewer in viewers], entry)
+
+    async def signs(self, viewers: Iterable[int]) -> list[tuple[bytes, ...]]:
+        """For each viewer, a few bytes that change with their stored feed and with their ties."""
+        keys = self._redis.keys
+        ends = await self._redis.run_each(
+            _ENDS, [key % viewer for viewer in viewers for key in (keys.feed, keys.graph)]
+        )
+        return list(zip(ends[::2], ends[1::2], strict=True))
 
     async def open(self, viewer: int) -> StoredFeed:
         """Makes a feed that covers nothing, if there is none. From then on it catches every fan-out."""

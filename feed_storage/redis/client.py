@@ -15,6 +15,7 @@ __all__ = ["Redis", "Replay", "Script"]
 
 _GET = Script(__package__, "get.lua")
 _REDIRECTS = 4
+_DELETED_AT_ONCE = 2000
 
 
 class Replay(Protocol):
@@ -75,7 +76,15 @@ class Redis:
             node.distrust()
             raise error
 
-        await self._by_node(DELETE, keys, (), (), missed)
+        # Redis does nothing else while a script runs. A failure waits until the other nodes have had every batch.
+        failure = None
+        for start in range(0, len(keys), _DELETED_AT_ONCE):
+            try:
+                await self._by_node(DELETE, keys[start : start + _DELETED_AT_ONCE], (), (), missed)
+            except RedisDown as error:
+                failure = error
+        if failure:
+            raise failure
 
     async def run_each(
         self, script: Script, keys: Sequence[bytes], *shared: Argument, each: Sequence[Sequence[Argument]] = ()

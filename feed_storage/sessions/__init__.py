@@ -48,7 +48,7 @@ class LastPage(Struct, frozen=True, array_like=True):
 @dataclass(frozen=True, slots=True)
 class Saved:
     snapshot: Snapshot | None
-    # A row of post and place for each post that could come again.
+    # Pairs of numbers, in which the pages note the posts that could come again.
     shown: Ints
     last_page: LastPage | None
 

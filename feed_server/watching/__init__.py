@@ -1,0 +1,1 @@
+"""The count of new posts, for clients that wait for it."""
