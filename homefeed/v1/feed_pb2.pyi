@@ -669,3 +669,51 @@ class ExplainPostResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ExplainPostResponse: _TypeAlias = ExplainPostResponse  # noqa: Y015
+
+@_typing.final
+class WatchFeedRequest(_message.Message):
+    """A feed to watch. After a reconnect, send the same again."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VIEWER_ID_FIELD_NUMBER: _builtins.int
+    SINCE_ID_FIELD_NUMBER: _builtins.int
+    viewer_id: _builtins.str
+    """Whose feed."""
+    since_id: _builtins.int
+    """Count entries above this ID, such as a page's `next_since_id`. 0 counts from now."""
+    def __init__(
+        self,
+        *,
+        viewer_id: _builtins.str = ...,
+        since_id: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["since_id", b"since_id", "viewer_id", b"viewer_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WatchFeedRequest: _TypeAlias = WatchFeedRequest  # noqa: Y015
+
+@_typing.final
+class WatchFeedResponse(_message.Message):
+    """A hint. It replaces the one before."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NEW_POST_COUNT_FIELD_NUMBER: _builtins.int
+    new_post_count: _builtins.int
+    """Posts by others above `since_id` that the viewer's chronological feed would show, up to 500."""
+    def __init__(
+        self,
+        *,
+        new_post_count: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["new_post_count", b"new_post_count"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WatchFeedResponse: _TypeAlias = WatchFeedResponse  # noqa: Y015

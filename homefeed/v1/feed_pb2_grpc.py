@@ -45,6 +45,11 @@ class FeedServiceStub:
                 request_serializer=homefeed_dot_v1_dot_feed__pb2.RecordEventsRequest.SerializeToString,
                 response_deserializer=homefeed_dot_v1_dot_feed__pb2.RecordEventsResponse.FromString,
                 _registered_method=True)
+        self.WatchFeed = channel.unary_stream(
+                '/homefeed.v1.FeedService/WatchFeed',
+                request_serializer=homefeed_dot_v1_dot_feed__pb2.WatchFeedRequest.SerializeToString,
+                response_deserializer=homefeed_dot_v1_dot_feed__pb2.WatchFeedResponse.FromString,
+                _registered_method=True)
         self.ExplainPost = channel.unary_unary(
                 '/homefeed.v1.FeedService/ExplainPost',
                 request_serializer=homefeed_dot_v1_dot_feed__pb2.ExplainPostRequest.SerializeToString,
@@ -70,6 +75,13 @@ class FeedServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def WatchFeed(self, request, context):
+        """Streams how many new posts there are: at once, within 5 s of the first, and then at most every 30 s.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ExplainPost(self, request, context):
         """Says where a post comes from and what its score is made of, as of now. It marks and logs nothing.
         """
@@ -89,6 +101,11 @@ def add_FeedServiceServicer_to_server(servicer, server):
                     servicer.RecordEvents,
                     request_deserializer=homefeed_dot_v1_dot_feed__pb2.RecordEventsRequest.FromString,
                     response_serializer=homefeed_dot_v1_dot_feed__pb2.RecordEventsResponse.SerializeToString,
+            ),
+            'WatchFeed': grpc.unary_stream_rpc_method_handler(
+                    servicer.WatchFeed,
+                    request_deserializer=homefeed_dot_v1_dot_feed__pb2.WatchFeedRequest.FromString,
+                    response_serializer=homefeed_dot_v1_dot_feed__pb2.WatchFeedResponse.SerializeToString,
             ),
             'ExplainPost': grpc.unary_unary_rpc_method_handler(
                     servicer.ExplainPost,
@@ -151,6 +168,33 @@ class FeedService:
             '/homefeed.v1.FeedService/RecordEvents',
             homefeed_dot_v1_dot_feed__pb2.RecordEventsRequest.SerializeToString,
             homefeed_dot_v1_dot_feed__pb2.RecordEventsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def WatchFeed(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/homefeed.v1.FeedService/WatchFeed',
+            homefeed_dot_v1_dot_feed__pb2.WatchFeedRequest.SerializeToString,
+            homefeed_dot_v1_dot_feed__pb2.WatchFeedResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -37,6 +37,8 @@ class FeedServiceStub:
     """Returns one page. A request without a cursor begins a session, whose order then stays frozen."""
     RecordEvents: _grpc.UnaryUnaryMultiCallable[_feed_pb2.RecordEventsRequest, _feed_pb2.RecordEventsResponse]
     """Records impressions and actions. A bad event is refused alone; the rest are kept."""
+    WatchFeed: _grpc.UnaryStreamMultiCallable[_feed_pb2.WatchFeedRequest, _feed_pb2.WatchFeedResponse]
+    """Streams how many new posts there are: at once, within 5 s of the first, and then at most every 30 s."""
     ExplainPost: _grpc.UnaryUnaryMultiCallable[_feed_pb2.ExplainPostRequest, _feed_pb2.ExplainPostResponse]
     """Says where a post comes from and what its score is made of, as of now. It marks and logs nothing."""
 
@@ -49,6 +51,8 @@ class FeedServiceAsyncStub(FeedServiceStub):
     """Returns one page. A request without a cursor begins a session, whose order then stays frozen."""
     RecordEvents: _aio.UnaryUnaryMultiCallable[_feed_pb2.RecordEventsRequest, _feed_pb2.RecordEventsResponse]  # type: ignore[assignment]
     """Records impressions and actions. A bad event is refused alone; the rest are kept."""
+    WatchFeed: _aio.UnaryStreamMultiCallable[_feed_pb2.WatchFeedRequest, _feed_pb2.WatchFeedResponse]  # type: ignore[assignment]
+    """Streams how many new posts there are: at once, within 5 s of the first, and then at most every 30 s."""
     ExplainPost: _aio.UnaryUnaryMultiCallable[_feed_pb2.ExplainPostRequest, _feed_pb2.ExplainPostResponse]  # type: ignore[assignment]
     """Says where a post comes from and what its score is made of, as of now. It marks and logs nothing."""
 
@@ -70,6 +74,14 @@ class FeedServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_feed_pb2.RecordEventsResponse, _abc.Awaitable[_feed_pb2.RecordEventsResponse]]:
         """Records impressions and actions. A bad event is refused alone; the rest are kept."""
+
+    @_abc_1.abstractmethod
+    def WatchFeed(
+        self,
+        request: _feed_pb2.WatchFeedRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_feed_pb2.WatchFeedResponse], _abc.AsyncIterator[_feed_pb2.WatchFeedResponse]]:
+        """Streams how many new posts there are: at once, within 5 s of the first, and then at most every 30 s."""
 
     @_abc_1.abstractmethod
     def ExplainPost(
