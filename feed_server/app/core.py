@@ -7,11 +7,12 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 
 from feed_server.app.settings import Settings
+from feed_server.app.store import open_store
 from feed_server.delivery.progress import REFRESH_SECONDS, Progress
 from feed_server.delivery.replay import OutboxReplay
 from feed_server.writing.committer import Committer
 from feed_storage.caches import Caches
-from feed_storage.errors import Invalid, Unavailable
+from feed_storage.errors import Unavailable
 from feed_storage.id_generator import IdGenerator
 from feed_storage.records.clock import SECOND, Clock, system_clock
 from feed_storage.redis.client import Redis
@@ -20,7 +21,6 @@ from feed_storage.redis.keys import Keys
 from feed_storage.redis.private import PrivateRedis, private_url
 from feed_storage.tasks import Tasks
 from feed_storage.truth.contract import Store, first_written
-from feed_storage.truth.sqlite import SqliteStore
 
 _REDIS_CHECK_SECONDS = 0.25
 _PRIVATE_START_SECONDS = 15
@@ -41,18 +41,10 @@ class Core:
     closing: AsyncExitStack
 
 
-def open_store(settings: Settings) -> Store:
-    try:
-        settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except OSError as error:
-        raise Invalid(f"setting data_dir: can't use {settings.data_dir}: {error.strerror}") from error
-    return SqliteStore(settings.data_dir)
-
-
 @asynccontextmanager
 async def open_core(settings: Settings, clock: Clock = system_clock) -> AsyncIterator[Core]:
     async with AsyncExitStack() as stack:
-        store = open_store(settings)
+        store = open_store(settings, clock)
         stack.callback(store.close)
         private = None if settings.redis_url else PrivateRedis(settings.data_dir, settings.redis_memory_mb)
         if private:

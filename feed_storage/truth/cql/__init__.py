@@ -1,0 +1,53 @@
+"""The store for many machines: ScyllaDB or Cassandra. docs/stores.md explains its tables and what keeps them right."""
+
+from feed_storage.records.clock import Clock, system_clock
+from feed_storage.truth.cql.accounts import CqlAccounts
+from feed_storage.truth.cql.claims import Claims
+from feed_storage.truth.cql.connection import connect
+from feed_storage.truth.cql.creating import Creator
+from feed_storage.truth.cql.database import Database
+from feed_storage.truth.cql.feature_rows import CqlFeatureRows
+from feed_storage.truth.cql.history import CqlHistory
+from feed_storage.truth.cql.import_turns import ImportTurns
+from feed_storage.truth.cql.imports import CqlImports
+from feed_storage.truth.cql.leases import CqlLeases
+from feed_storage.truth.cql.lists import Lists
+from feed_storage.truth.cql.outbox import CqlOutbox
+from feed_storage.truth.cql.post_rows import PostRows
+from feed_storage.truth.cql.posts import CqlPosts
+from feed_storage.truth.cql.reactions import Reactions
+from feed_storage.truth.cql.registers import CqlDocuments
+from feed_storage.truth.cql.schema import use_keyspace
+from feed_storage.truth.cql.sequence import Sequencer
+from feed_storage.truth.cql.stash import Stash
+from feed_storage.truth.cql.ties import CqlTies
+from feed_storage.truth.cql_url import CqlUrl
+
+
+class CqlStore:
+    def __init__(self, url: CqlUrl, clock: Clock = system_clock) -> None:
+        self._session = connect(url)
+        try:
+            use_keyspace(self._session, url)
+        except BaseException:
+            self.close()
+            raise
+        self.database = database = Database(self._session)
+        lists = Lists(database)
+        reactions = Reactions(database, lists)
+        rows = PostRows(lists, reactions)
+        self.outbox = outbox = CqlOutbox(database, clock)
+        turns = ImportTurns(database, outbox)
+        sequencer = Sequencer(database, outbox.arrivals, reactions)
+        self.history = history = CqlHistory(database, lists, outbox, reactions, sequencer)
+        creator = Creator(database, Claims(database), Stash(database), rows, history, outbox, turns)
+        self.accounts = CqlAccounts(database)
+        self.posts = CqlPosts(database, lists, rows, creator, history, outbox)
+        self.ties = CqlTies(database, lists, outbox)
+        self.leases = CqlLeases(database, outbox.changes)
+        self.documents = CqlDocuments(database)
+        self.feature_rows = CqlFeatureRows(database, clock)
+        self.imports = CqlImports(database, turns, self.ties, rows, creator, history)
+
+    def close(self) -> None:
+        self._session.cluster.shutdown()

@@ -1,0 +1,181 @@
+"""Prepared statements for an event loop: reads, batches of writes, and conditional writes."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import cassandra
+from cassandra.cluster import Session
+from cassandra.query import BatchStatement, BatchType, BoundStatement, PreparedStatement
+
+from feed_storage.errors import Unavailable
+from feed_storage.truth.cql.connection import our_errors
+
+T = TypeVar("T")
+R = TypeVar("R")
+# A statement and its values. Applying it again, at any later time, must do no harm.
+Write = tuple[str, Sequence[Any]]
+
+# Write timestamps are logical: a write outranks what it read, whatever any clock says. Nothing outranks FINAL.
+FIRST, FINAL = 1, 1 << 50
+
+_SIDE_BY_SIDE = 24
+_KEYS_IN_A_QUERY = 20
+# Cassandra refuses a batch over 50 KiB that spans partitions, and warns from 5 KiB or 11 partitions.
+_ATOMIC_BYTES, _MIXED_BYTES, _MIXED_PARTITIONS, _PARTITION_BYTES = 30_000, 5000, 10, 100_000
+_CONTENDED_ATTEMPTS = 4
+
+
+async def side_by_side(work: Callable[[T], Awaitable[R]], items: Iterable[T]) -> list[R]:
+    """A bounded number at a time, with results in order. After a failure no more are started."""
+    waiting = list(enumerate(items))[::-1]
+    if len(waiting) == 1:
+        return [await work(waiting[0][1])]
+    results: list[Any] = [None] * len(waiting)
+
+    async def worker() -> None:
+        try:
+            while waiting:
+                place, item = waiting.pop()
+                results[place] = await work(item)
+        finally:
+            waiting.clear()
+
+    workers = [worker() for _ in range(min(len(waiting), _SIDE_BY_SIDE))]
+    for failure in await asyncio.gather(*workers, return_exceptions=True):
+        if failure:
+            raise failure
+    return results
+
+
+def pieces(items: Iterable[T], size: int) -> list[list[T]]:
+    whole = list(items)
+    return [whole[start : start + size] for start in range(0, len(whole), size)]
+
+
+def size_of(write: Write) -> int:
+    """At least what the server counts against a batch."""
+    encoded = (value.encode() if isinstance(value, str) else value for value in write[1])
+    return 32 + sum(20 + len(value) if isinstance(value, bytes) else 20 for value in encoded)
+
+
+def fits_a_batch(writes: Iterable[Write]) -> bool:
+    return sum(map(size_of, writes)) <= _ATOMIC_BYTES
+
+
+class Database:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._prepared: dict[str, PreparedStatement] = {}
+
+    async def rows(self, cql: str, *values: Any) -> list[Any]:
+        rows, more = await self.page(cql, values)
+        while more:
+            page, more = await self.page(cql, values, more)
+            rows += page
+        return rows
+
+    async def page(self, cql: str, values: Sequence[Any], start: bytes | None = None) -> tuple[list[Any], bytes | None]:
+        """Some rows, and where the next page starts."""
+        return await self._send(await self._bind(cql, values), start)
+
+    async def row(self, cql: str, *values: Any) -> Any:
+        return next(iter(await self.rows(cql, *values)), None)
+
+    async def decided_row(self, cql: str, *values: Any) -> Any:
+        """Also sees a conditional write that is still under way."""
+        statement = await self._bind(cql, values)
+        statement.consistency_level = cassandra.ConsistencyLevel.LOCAL_SERIAL
+        return next(iter((await self._send(statement))[0]), None)
+
+    async def rows_for(self, cql: str, keys: Collection[Any], *leading: Any) -> list[Any]:
+        """`cql` ends in `IN ?`. A few keys each go straight to a replica; many share queries, which costs us less."""
+        size = min(len(keys) // _SIDE_BY_SIDE + 1, _KEYS_IN_A_QUERY) if not leading else _KEYS_IN_A_QUERY
+        single = cql.removesuffix("IN ?") + "= ?"
+        found = await side_by_side(
+            lambda some: self.rows(cql, *leading, some) if len(some) > 1 else self.rows(single, *leading, some[0]),
+            pieces(dict.fromkeys(keys), size),
+        )
+        return [row for rows in found for row in rows]
+
+    async def write(self, cql: str, *values: Any) -> None:
+        await self.page(cql, values)
+
+    async def apply(self, writes: Iterable[Write]) -> None:
+        """In any order, and not atomically."""
+        partitions: dict[tuple[str, bytes], list[tuple[BoundStatement, int]]] = {}
+        for count, write in enumerate(writes, 1):
+            bound = await self._bind(*write)
+            partitions.setdefault((bound.table, bound.routing_key), []).append((bound, size_of(write)))
+            if not count % 256:
+                await asyncio.sleep(0)
+        await side_by_side(lambda some: self._send_batch(BatchType.UNLOGGED, some), _batches(partitions.values()))
+
+    async def atomically(self, writes: Iterable[Write]) -> None:
+        """For writes that `fits_a_batch`."""
+        await self._send_batch(BatchType.LOGGED, [await self._bind(*write) for write in writes])
+
+    async def decide(self, cql: str, *values: Any) -> bool:
+        """A conditional write. If it raises, it may have been applied."""
+        statement = await self._bind(cql, values)
+        statement.is_idempotent = False
+        return bool((await self._send(statement))[0][0][0])
+
+    async def contend(self, cql: str, *values: Any) -> bool:
+        """`decide`, tried again when rivals made it time out. After False, read whether an earlier try won."""
+        for _ in range(_CONTENDED_ATTEMPTS - 1):
+            try:
+                return await self.decide(cql, *values)
+            except Unavailable as error:
+                if not isinstance(error.__cause__, cassandra.WriteTimeout):
+                    raise
+        return await self.decide(cql, *values)
+
+    async def _bind(self, cql: str, values: Sequence[Any]) -> BoundStatement:
+        if cql not in self._prepared:
+            with our_errors():
+                prepared = await asyncio.to_thread(self._session.prepare, cql)
+            prepared.is_idempotent = True
+            self._prepared[cql] = prepared
+        return self._prepared[cql].bind(values)
+
+    async def _send_batch(self, kind: BatchType, statements: list[BoundStatement]) -> None:
+        batch = BatchStatement(kind)
+        batch.is_idempotent = True
+        for statement in statements:
+            batch.add(statement)
+        await self._send(batch)
+
+    async def _send(self, statement: Any, start: bytes | None = None) -> tuple[list[Any], bytes | None]:
+        loop = asyncio.get_running_loop()
+        arrived = asyncio.Event()
+
+        def wake(_: object) -> None:
+            # This runs on the driver's thread, perhaps after the loop has closed.
+            with suppress(RuntimeError):
+                loop.call_soon_threadsafe(arrived.set)
+
+        with our_errors():
+            response = self._session.execute_async(statement, paging_state=start)
+            response.add_callbacks(wake, wake)
+            await arrived.wait()
+            result = response.result()
+        return result.current_rows, result.paging_state
+
+
+def _batches(partitions: Iterable[list[tuple[BoundStatement, int]]]) -> Iterator[list[BoundStatement]]:
+    mixed: list[BoundStatement] = []
+    mixed_bytes = mixed_partitions = 0
+    for partition in partitions:
+        if (size := sum(size for _, size in partition)) > _MIXED_BYTES:
+            step = max(len(partition) * _PARTITION_BYTES // size, 1)
+            yield from pieces((statement for statement, _ in partition), step)
+            continue
+        if mixed_bytes + size > _MIXED_BYTES or mixed_partitions == _MIXED_PARTITIONS:
+            yield mixed
+            mixed, mixed_bytes, mixed_partitions = [], 0, 0
+        mixed += (statement for statement, _ in partition)
+        mixed_bytes, mixed_partitions = mixed_bytes + size, mixed_partitions + 1
+    if mixed:
+        yield mixed

@@ -1,0 +1,106 @@
+"""Activity, and the reactions and lists that move with it."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from zlib import crc32
+
+import numpy as np
+from msgspec import msgpack
+
+from feed_storage.records.activity import LIKE, POST, REPLY, REPOST, Activity
+from feed_storage.records.changes import Change
+from feed_storage.records.entries import Entries
+from feed_storage.records.ids import MAX_ID, TIME_SHIFT, Ints, id_at
+from feed_storage.records.posts import Audience, Post, Reaction
+from feed_storage.truth.cql.database import FIRST, Database, Write, pieces
+from feed_storage.truth.cql.lists import Lists
+from feed_storage.truth.cql.outbox import CqlOutbox
+from feed_storage.truth.cql.post_rows import read_posts
+from feed_storage.truth.cql.reactions import REACTING, Reactions
+from feed_storage.truth.cql.sequence import Sequencer, noting_key
+
+_LATEST_DEEDS = 1000
+
+
+@dataclass
+class CqlHistory:
+    database: Database
+    lists: Lists
+    outbox: CqlOutbox
+    reacted: Reactions
+    sequencer: Sequencer
+
+    async def record(self, activity: Sequence[Activity], change: Change | None) -> None:
+        carrier = change or self.outbox.blank_change()
+        writes, _ = await self.recording(activity, carrier.id)
+        if writes or change:
+            await self.outbox.commit(writes, carrier, blank=not change)
+
+    async def recording(self, activity: Sequence[Activity], change: int) -> tuple[list[Write], int]:
+        """The writes that record it, and how many rows are new."""
+        known = set(await self.sequencer.keys({row.key for row in activity}))
+        arrived = []
+        for row in activity:
+            if row.key not in known:
+                known.add(row.key)
+                arrived.append(row)
+        standings = await self.reacted.standings(arrived)
+        new = [row for row in arrived if row.action not in REACTING or standings[row.actor, row.post].take(row)]
+        writes = [noting_key(row.key, logged=False) for row in arrived] + self.arriving(arrived, new, change)
+        return writes + [write for each in standings.items() for write in self.reacted.setting(*each)], len(new)
+
+    def arriving(self, arrived: Sequence[Activity], new: Sequence[Activity], change: int) -> list[Write]:
+        queued = self.outbox.arrivals.add(change, msgpack.encode(arrived)) if arrived else []
+        return queued + [write for row in new for write in self.listing(row)]
+
+    def listing(self, row: Activity) -> list[Write]:
+        if row.action == POST:
+            return []
+        place = id_at(row.time) | crc32(row.key) % (1 << TIME_SHIFT)
+        writes = self.lists.deeds.put(row.actor, place, msgpack.encode((row.post, row.action)), FIRST)
+        if row.action in (LIKE, REPLY, REPOST):
+            engagement = msgpack.encode((row.post, row.actor, row.author))
+            writes += self.lists.engagements.put(row.actor % len(Lists.SHARDS), place, engagement, FIRST)
+        return writes
+
+    async def after(self, position: int, limit: int) -> tuple[list[Activity], int]:
+        last = min(await self.sequencer.reach(position + limit), position + limit)
+        return (await self.sequencer.read(position, last), last) if last > position else ([], position)
+
+    async def position(self) -> int:
+        return await self.sequencer.reach(MAX_ID)
+
+    async def reactions(self, viewer: int, at_most: int, limit: int) -> dict[int, Reaction]:
+        return await self.reacted.newest(viewer, at_most, limit)
+
+    async def reactions_to(self, viewer: int, posts: Collection[int]) -> dict[int, Reaction]:
+        return await self.reacted.to(viewer, posts)
+
+    async def seen(self, viewer: int, limit: int) -> Ints:
+        return np.array([post for post, _ in reversed(await self._deeds(viewer, limit))], np.int64)
+
+    async def engaged(self, account: int, limit: int) -> Entries:
+        deeds = await self._deeds(account, _LATEST_DEEDS)
+        reactions = await self.reacted.to(account, {post for post, action in deeds if action == LIKE})
+        liked = {post for post, reaction in reactions.items() if reaction.liked}
+        posts = [post for post, action in deeds if action == REPLY or (action == LIKE and post in liked)]
+        return await self._showable(list(dict.fromkeys(posts)), limit)
+
+    async def popular(self, window: int, limit: int) -> Entries:
+        latest = map(msgpack.decode, await self.lists.engagements.newest(Lists.SHARDS, MAX_ID, window))
+        accounts = Counter(post for post, _ in {(post, actor) for post, actor, author in latest if actor != author})
+        return await self._showable(sorted(accounts, key=lambda post: (accounts[post], post), reverse=True), limit)
+
+    async def _deeds(self, account: int, limit: int) -> list[tuple[int, str]]:
+        return list(map(msgpack.decode, await self.lists.deeds.newest([account], MAX_ID, limit)))
+
+    async def _showable(self, ids: list[int], limit: int) -> Entries:
+        shown: list[Post] = []
+        for some in pieces(ids, limit):
+            found = await read_posts(self.database, some)
+            posts = (found[post] for post in some if post in found)
+            shown += (post for post in posts if post.audience is Audience.PUBLIC and not post.deleted)
+            if len(shown) >= limit:
+                break
+        return Entries.of(shown[:limit])

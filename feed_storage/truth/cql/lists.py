@@ -1,0 +1,175 @@
+"""Lists that could grow without bound, cut by ID into one partition for each bucket."""
+
+from collections.abc import Awaitable, Callable, Collection
+from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from feed_storage.records.clock import DAY, MINUTE, SECOND
+from feed_storage.records.ids import MAX_ID, Ints
+from feed_storage.truth.cql.database import Database, Write, side_by_side
+
+_BUCKETS_AT_ONCE = 16
+# A tally is final once it was taken this long after its bucket's last write, by when a delayed batch has landed.
+_QUIET = 3 * MINUTE
+# Lists up to this size are counted exactly on every read. A longer one recounts a few buckets each time.
+_EXACT, _RECOUNTS, _RECOUNT_AFTER = 2000, 16, 2 * SECOND
+_MEMBERS_IN_A_TALLY = 32
+_TALLIES_AT_ONCE = 512
+_TALLIES = """
+    SELECT bucket, tally, members, writetime(touched), writetime(tally), toUnixTimestamp(now())
+    FROM buckets WHERE list = ? AND owner = ? AND bucket >= ? LIMIT ?"""
+
+
+@dataclass(frozen=True)
+class Bucketed:
+    database: Database
+    table: str
+    shift: int
+
+    def update(self, owner: int, member: int, stamp: int, assignments: str, *values: Any) -> list[Write]:
+        update = f"UPDATE {self.table} USING TIMESTAMP ? SET {assignments} WHERE owner = ? AND bucket = ? AND id = ?"
+        touch = "UPDATE buckets SET touched = true WHERE list = ? AND owner = ? AND bucket = ?"
+        bucket = member >> self.shift
+        return [(update, (stamp, *values, owner, bucket, member)), (touch, (self.table, owner, bucket))]
+
+    async def newest_by(
+        self, read: Callable[[int, int], Awaitable[list[Any]]], owners: Collection[int], at_most: int, limit: int
+    ) -> list[Any]:
+        """Merges the rows that `read(owner, bucket)` gives, which begin with their IDs, until it has enough."""
+        query = "SELECT bucket, owner FROM buckets WHERE list = ? AND owner = ? AND bucket <= ? ORDER BY bucket DESC"
+        query += f" LIMIT {_BUCKETS_AT_ONCE}"
+        found: list[Any] = []
+        # For each owner who may have more buckets than are known, the highest that those could be.
+        unread = dict.fromkeys(owners, at_most >> self.shift)
+        known: list[tuple[int, int]] = []
+        while len(found) < limit and (unread or known):
+            floor = max(unread.values(), default=-MAX_ID)
+            if not known or known[-1][0] <= floor:
+                behind = [(owner, top) for owner, top in unread.items() if top == floor]
+                listed = await side_by_side(lambda each: self.database.rows(query, self.table, *each), behind)
+                for (owner, _), buckets in zip(behind, listed, strict=True):
+                    del unread[owner]
+                    if len(buckets) == _BUCKETS_AT_ONCE:
+                        unread[owner] = buckets[-1][0] - 1
+                    known += buckets
+                known.sort()
+                continue
+            wave: list[tuple[int, int]] = []
+            for bucket, partitions in groupby(reversed(known), itemgetter(0)):
+                if bucket <= floor or len(wave) >= 2:
+                    break
+                wave += partitions
+            del known[-len(wave) :]
+            for rows in await side_by_side(lambda each: read(each[1], each[0]), wave):
+                found += rows
+        return sorted(found, key=itemgetter(0), reverse=True)[:limit]
+
+
+class Series(Bucketed):
+    """Values by ID, read newest first."""
+
+    def put(self, owner: int, member: int, value: bytes, stamp: int, live: bool = True) -> list[Write]:
+        return self.update(owner, member, stamp, "live = ?, value = ?", live, value)
+
+    async def newest(self, owners: Collection[int], at_most: int, limit: int) -> list[bytes]:
+        query = f"SELECT id, value FROM {self.table} WHERE owner = ? AND bucket = ? AND id <= ? AND live = true"
+        query += " LIMIT ? ALLOW FILTERING"
+        rows = await self.newest_by(
+            lambda owner, bucket: self.database.rows(query, owner, bucket, at_most, limit), owners, at_most, limit
+        )
+        return [value for _, value in rows]
+
+
+class _Tally(NamedTuple):
+    bucket: int
+    size: int | None
+    members: bytes | None
+    # The store's own clock: two in microseconds, and the present in milliseconds.
+    touched: int
+    taken: int | None
+    now: int
+
+    @property
+    def age(self) -> int:
+        return self.now - (self.taken or 0) // 1000
+
+    @property
+    def is_final(self) -> bool:
+        return ((self.taken or 0) - self.touched) // 1000 > _QUIET and self.age < DAY
+
+
+class Members(Bucketed):
+    """Sets of IDs, read in ascending order. Their sizes are counted from the rows, so no retry can add twice."""
+
+    def put(self, owner: int, member: int, live: bool, stamp: int) -> list[Write]:
+        return self.update(owner, member, stamp, "live = ?", live)
+
+    async def ascending(self, owner: int, after: int, limit: int) -> Ints:
+        found: list[int] = []
+
+        async def read(tally: _Tally) -> list[int]:
+            if tally.is_final and (tally.size or 0) <= _MEMBERS_IN_A_TALLY:
+                return [member for member in np.frombuffer(tally.members or b"", "<i8").tolist() if member > after]
+            return await self._members(owner, tally.bucket, after, limit - len(found))
+
+        start, more = after >> self.shift, True
+        while more and len(found) < limit:
+            tallies = await self._tallies(owner, start, _TALLIES_AT_ONCE)
+            if more := len(tallies) == _TALLIES_AT_ONCE:
+                start = tallies[-1].bucket + 1
+            while tallies and len(found) < limit:
+                # As many buckets as look needed. One that was never counted may be full.
+                wave, expected = [], len(found)
+                while tallies and expected < limit:
+                    wave.append(tally := tallies.pop(0))
+                    expected += limit // 4 + 1 if tally.size is None else tally.size
+                for members in await side_by_side(read, wave):
+                    found += members
+        return np.array(found[:limit], np.int64)
+
+    async def size(self, owner: int) -> int:
+        tallies = await self._tallies(owner, 0, 2**31 - 1)
+        sizes = {tally.bucket: tally.size or 0 for tally in tallies}
+        due = sorted((tally for tally in tallies if not tally.is_final), key=lambda tally: -tally.age)
+        if sum(sizes.values()) > _EXACT:
+            due = [tally for tally in due[:_RECOUNTS] if tally.age > _RECOUNT_AFTER]
+        sizes |= await side_by_side(lambda tally: self._recount(owner, tally), due)
+        return sum(sizes.values())
+
+    async def _tallies(self, owner: int, start: int, limit: int) -> list[_Tally]:
+        return list(map(_Tally._make, await self.database.rows(_TALLIES, self.table, owner, start, limit)))
+
+    async def _members(self, owner: int, bucket: int, after: int, limit: int) -> list[int]:
+        query = f"SELECT id FROM {self.table} WHERE owner = ? AND bucket = ? AND id > ? AND live = true"
+        rows = await self.database.rows(f"{query} LIMIT ? ALLOW FILTERING", owner, bucket, after, limit)
+        return [member for (member,) in rows]
+
+    async def _recount(self, owner: int, tally: _Tally) -> tuple[int, int]:
+        members = await self._members(owner, tally.bucket, -1, _MEMBERS_IN_A_TALLY + 1)
+        if (size := len(members)) > _MEMBERS_IN_A_TALLY:
+            query = f"SELECT count(*) FROM {self.table} WHERE owner = ? AND bucket = ? AND live = true ALLOW FILTERING"
+            (size,) = await self.database.row(query, owner, tally.bucket)
+        # Kept only if a later read can use it. It is dated from before the counting.
+        if size != tally.size or size > _MEMBERS_IN_A_TALLY or tally.now - tally.touched // 1000 > _QUIET:
+            update = "UPDATE buckets USING TIMESTAMP ? SET tally = ?, members = ? WHERE list = ? AND owner = ?"
+            values = (tally.now * 1000, size, np.array(members, "<i8").tobytes(), self.table, owner, tally.bucket)
+            await self.database.write(f"{update} AND bucket = ?", *values)
+        return tally.bucket, size
+
+
+class Lists:
+    """A shift of 16 is 65,536 accounts. Of post IDs, 42 is 17 minutes, 44 is 70, 51 is 6 days, and 54 is 50 days."""
+
+    # Lists of the whole community are spread over this many owners.
+    SHARDS = range(8)
+
+    def __init__(self, database: Database) -> None:
+        self.followers, self.likers = Members(database, "followers", 16), Members(database, "likers", 16)
+        self.replies, self.reposts = Members(database, "replies", 44), Members(database, "reposts", 44)
+        self.timelines, self.deeds = Series(database, "timelines", 51), Series(database, "deeds", 51)
+        self.public_posts, self.engagements = Series(database, "public_posts", 42), Series(database, "engagements", 42)
+        self.reactions = Bucketed(database, "reactions", 54)

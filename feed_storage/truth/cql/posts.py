@@ -1,0 +1,85 @@
+"""Posts, their timelines and their counts."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from feed_storage.errors import Conflict
+from feed_storage.records.activity import Activity
+from feed_storage.records.changes import Change
+from feed_storage.records.entries import Entries
+from feed_storage.records.ids import MAX_ID, Ints
+from feed_storage.records.posts import Counts, Edit, Idempotency, Post
+from feed_storage.truth.cql.claims import EXTERNAL, key_name
+from feed_storage.truth.cql.creating import OTHER_CONTENT, Attempt, Creator
+from feed_storage.truth.cql.database import Database, side_by_side
+from feed_storage.truth.cql.history import CqlHistory
+from feed_storage.truth.cql.lists import Lists
+from feed_storage.truth.cql.outbox import CqlOutbox
+from feed_storage.truth.cql.post_rows import PostRows, read_for_editing, read_posts
+
+
+@dataclass
+class CqlPosts:
+    database: Database
+    lists: Lists
+    rows: PostRows
+    creator: Creator
+    history: CqlHistory
+    outbox: CqlOutbox
+
+    async def create(
+        self, post: Post, activity: Sequence[Activity], idempotency: Idempotency | None, change: Change
+    ) -> int:
+        return await self.creator.create(Attempt(post, activity, idempotency, change))
+
+    async def created_with(self, author: int, idempotency: Idempotency, now: int) -> int | None:
+        name = key_name(author, idempotency.key)
+        claim = (await self.creator.claims.read([name])).get(name)
+        if not claim or claim.expires <= now or not await self.creator.post_of(claim):
+            return None
+        if claim.digest != idempotency.digest:
+            raise Conflict(OTHER_CONTENT)
+        return claim.post
+
+    async def edit(self, post: int, edit: Edit, now: int, change: Change) -> None:
+        writes = []
+        for stored, _, stamp in await read_for_editing(self.database, [post]):
+            if not stored.deleted:
+                writes += self.rows.editing(stored, edit, now, stamp)
+        await self.outbox.commit(writes, change)
+
+    async def delete(self, post: Post, activity: Sequence[Activity], change: Change) -> None:
+        stored = (await self.get([post.id])).get(post.id)
+        if stored and not stored.deleted:
+            writes = self.rows.removing(post) + self.history.arriving(activity, activity, change.id)
+            await self.outbox.commit(writes, change)
+
+    async def get(self, ids: Collection[int]) -> dict[int, Post]:
+        return await read_posts(self.database, ids)
+
+    async def by_external_id(self, external_ids: Collection[str]) -> dict[str, int]:
+        claims = await self.creator.claims.read([EXTERNAL + external_id for external_id in external_ids])
+        query = "SELECT external_id, id FROM posts WHERE id IN ?"
+        found = await self.database.rows_for(query, [claim.post for claim in claims.values()])
+        return {external_id: post for external_id, post in found if EXTERNAL + external_id in claims}
+
+    async def counts(self, ids: Collection[int]) -> dict[int, Counts]:
+        counted = (self.lists.likers, self.lists.replies, self.lists.reposts)
+        # Most posts have none of the three, which one query tells.
+        query = "SELECT DISTINCT list, owner FROM buckets WHERE list IN ? AND owner IN ?"
+        by_table = {members.table: members for members in counted}
+        used = await self.database.rows_for(query, ids, list(by_table))
+        sizes = dict(zip(used, await side_by_side(lambda each: by_table[each[0]].size(each[1]), used), strict=True))
+        return {post: Counts(*(sizes.get((table, post), 0) for table in by_table)) for _, post in used}
+
+    async def timeline(self, authors: Collection[int], at_most: int, limit: int) -> Entries:
+        return Entries.unpack(b"".join(await self.lists.timelines.newest(authors, at_most, limit)))
+
+    async def replies(self, post: int, after: int, limit: int) -> Ints:
+        return await self.lists.replies.ascending(post, after, limit)
+
+    async def newest_public(self, limit: int) -> Entries:
+        return Entries.unpack(b"".join(await self.lists.public_posts.newest(Lists.SHARDS, MAX_ID, limit)))
+
+    async def forget_keys(self, now: int) -> None:
+        """Keys expire by themselves."""

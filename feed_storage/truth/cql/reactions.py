@@ -1,0 +1,104 @@
+"""A viewer's reactions to posts, and the rule by which likes, unlikes and hides move them."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from feed_storage.records.activity import HIDE, LIKE, UNLIKE, Activity
+from feed_storage.records.posts import Reaction
+from feed_storage.truth.cql.database import FINAL, FIRST, Database, Write, side_by_side
+from feed_storage.truth.cql.lists import Lists
+
+REACTING = (LIKE, UNLIKE, HIDE)
+Pair = tuple[int, int]
+_ROWS_AT_ONCE = 1000
+
+
+@dataclass
+class Standing:
+    liked: bool = False
+    like_time: int = 0
+    hidden: bool = False
+    stamp: int = 0
+
+    def take(self, row: Activity) -> bool:
+        """False if the row changes nothing, or is outdated."""
+        if row.action == HIDE:
+            changed, self.hidden = not self.hidden, True
+            return changed
+        if row.time < self.like_time:
+            return False
+        changed = self.liked != (row.action == LIKE)
+        self.liked, self.like_time = row.action == LIKE, row.time
+        # The later event wins a race, and of two in one millisecond, the one that saw the other.
+        self.stamp = max(self.stamp + 1, row.time * 1000)
+        return changed
+
+
+@dataclass
+class Reactions:
+    database: Database
+    lists: Lists
+
+    async def standings(self, activity: Iterable[Activity], prefix: str = "") -> dict[Pair, Standing]:
+        """With the prefix `logged_`, as the history has them so far."""
+        pairs = {(row.actor, row.post) for row in activity if row.action in REACTING}
+        columns = f"{prefix}liked, {prefix}like_time, {prefix}hidden, writetime({prefix}liked)"
+        return {pair: Standing() for pair in pairs} | {
+            (viewer, post): Standing(bool(liked), like_time or 0, bool(hidden), stamp or 0)
+            for viewer, post, liked, like_time, hidden, stamp in await self._read(f"owner, id, {columns}", pairs)
+        }
+
+    def setting(self, pair: Pair, standing: Standing) -> list[Write]:
+        (viewer, post), writes = pair, []
+        if standing.stamp:
+            values = standing.liked, standing.like_time
+            writes += self.lists.reactions.update(*pair, standing.stamp, "liked = ?, like_time = ?", *values)
+            writes += self.lists.likers.put(post, viewer, standing.liked, standing.stamp)
+        if standing.hidden:
+            writes += self.lists.reactions.update(*pair, FIRST, "hidden = true")
+        return writes
+
+    def logging(self, pair: Pair, standing: Standing, turn: int) -> Write:
+        assignments = "logged_liked = ?, logged_like_time = ?, logged_hidden = ?"
+        values = standing.liked, standing.like_time, standing.hidden
+        return self.lists.reactions.update(*pair, turn, assignments, *values)[0]
+
+    def reposting(self, account: int, original: int, repost: int, live: bool) -> list[Write]:
+        assignment, stamp = ("reposts = reposts + ?", FIRST) if live else ("reposts = reposts - ?", FINAL)
+        return self.lists.reactions.update(account, original, stamp, assignment, [repost])
+
+    async def to(self, viewer: int, posts: Collection[int]) -> dict[int, Reaction]:
+        return dict(_shown(await self._read("id, liked, hidden, reposts", {(viewer, post) for post in posts})))
+
+    async def newest(self, viewer: int, at_most: int, limit: int) -> dict[int, Reaction]:
+        query = "SELECT id, liked, hidden, reposts FROM reactions WHERE owner = ? AND bucket = ? AND id <= ? LIMIT ?"
+
+        async def read(owner: int, bucket: int) -> list[tuple[int, Reaction]]:
+            found: list[tuple[int, Reaction]] = []
+            top = at_most
+            while len(found) < limit:
+                rows = await self.database.rows(query, owner, bucket, top, _ROWS_AT_ONCE)
+                found += _shown(rows)
+                if len(rows) < _ROWS_AT_ONCE:
+                    break
+                top = rows[-1][0] - 1
+            return found
+
+        return dict(await self.lists.reactions.newest_by(read, [viewer], at_most, limit))
+
+    async def _read(self, columns: str, pairs: Collection[Pair]) -> list[Any]:
+        partitions: dict[Pair, list[int]] = {}
+        for viewer, post in pairs:
+            partitions.setdefault((viewer, post >> self.lists.reactions.shift), []).append(post)
+        query = f"SELECT {columns} FROM reactions WHERE owner = ? AND bucket = ? AND id IN ?"
+        found = await side_by_side(lambda key: self.database.rows_for(query, partitions[key], *key), partitions)
+        return [row for rows in found for row in rows]
+
+
+def _shown(rows: Iterable[Any]) -> list[tuple[int, Reaction]]:
+    return [
+        (post, Reaction(bool(liked), bool(hidden), max(reposts or [0])))
+        for post, liked, hidden, reposts in rows
+        if liked or hidden or reposts
+    ]

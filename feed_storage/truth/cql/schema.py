@@ -1,0 +1,71 @@
+"""Creates the keyspace and applies migrations: `migrations/N.cql` leads from format N - 1 to format N."""
+
+import re
+from importlib.resources import files
+
+from cassandra.cluster import Session
+
+from feed_storage.errors import Invalid, NotAllowed
+from feed_storage.truth.cql.connection import connect, our_errors
+from feed_storage.truth.cql_url import CqlUrl
+
+FORMAT_VERSION = 1
+_MOST_REPLICAS = 3
+_SCHEMA_SECONDS = 120
+
+
+def set_up(url: CqlUrl, replicas: int | None = None) -> int:
+    """Returns the format that the keyspace had, or 0. Running it again finishes a run that was cut short."""
+    session = connect(url)
+    try:
+        with our_errors():
+            if url.keyspace not in session.cluster.metadata.keyspaces:
+                session.execute(_create_keyspace(session, url, replicas), timeout=_SCHEMA_SECONDS)
+            found = _format(session, url)
+            session.execute("CREATE TABLE IF NOT EXISTS formats (part int, version int, PRIMARY KEY (part, version))")
+            for version in range(found + 1, FORMAT_VERSION + 1):
+                script = files(__package__).joinpath("migrations", f"{version}.cql").read_text()
+                for statement in re.sub(r"--.*", "", script).split(";")[:-1]:
+                    session.execute(statement, timeout=_SCHEMA_SECONDS)
+                session.execute("INSERT INTO formats (part, version) VALUES (0, %s)", [version])
+            return found
+    finally:
+        session.cluster.shutdown()
+
+
+def use_keyspace(session: Session, url: CqlUrl) -> None:
+    with our_errors():
+        found = _format(session, url)
+    if found < FORMAT_VERSION:
+        state = f"has format {found}, and this homefeed needs {FORMAT_VERSION}" if found else "is not set up"
+        raise NotAllowed(f"the store at {url} {state}: run `homefeed store setup`")
+
+
+def _format(session: Session, url: CqlUrl) -> int:
+    if not (keyspace := session.cluster.metadata.keyspaces.get(url.keyspace)):
+        return 0
+    session.set_keyspace(url.keyspace)
+    if "formats" not in keyspace.tables:
+        if keyspace.tables:
+            raise NotAllowed(f"the keyspace at {url} holds tables that aren't homefeed's: name another in store_url")
+        return 0
+    found: int = session.execute("SELECT max(version) FROM formats WHERE part = 0").one()[0] or 0
+    if found > FORMAT_VERSION:
+        raise NotAllowed(
+            f"the store at {url} has format {found}, and this homefeed reads format {FORMAT_VERSION}: upgrade homefeed"
+        )
+    return found
+
+
+def _create_keyspace(session: Session, url: CqlUrl, replicas: int | None) -> str:
+    metadata = session.cluster.metadata
+    datacenter = url.datacenter or session.execute("SELECT data_center FROM system.local WHERE key = 'local'").one()[0]
+    nodes = sum(host.datacenter == datacenter for host in metadata.all_hosts())
+    if replicas and replicas > nodes:
+        raise Invalid(f"--replicas: the datacenter {datacenter} has only {nodes} of the {replicas} nodes needed")
+    copies = {"class": "NetworkTopologyStrategy", datacenter: str(replicas or min(nodes, _MOST_REPLICAS))}
+    replication = session.encoder.cql_encode_all_types(copies)
+    # ScyllaDB's tablets take no conditional writes before 2025.4, and Cassandra doesn't know the option.
+    schema_tables = metadata.keyspaces["system_schema"].tables
+    tablets = " AND tablets = {'enabled': false}" if "scylla_keyspaces" in schema_tables else ""
+    return f'CREATE KEYSPACE IF NOT EXISTS "{url.keyspace}" WITH replication = {replication}{tablets}'

@@ -1,0 +1,7 @@
+<!-- The tests' Cassandra logs only what went wrong. -->
+<configuration>
+  <appender name="console" class="ch.qos.logback.core.ConsoleAppender">
+    <encoder><pattern>%date %level %logger{0}: %message%n</pattern></encoder>
+  </appender>
+  <root level="WARN"><appender-ref ref="console"/></root>
+</configuration>

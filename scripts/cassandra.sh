@@ -1,0 +1,87 @@
+#!/bin/sh
+# A throwaway Cassandra 5 on loopback, for tests. It is tuned to start fast, and keeps nothing safe.
+# Usage: cassandra.sh fetch
+#        cassandra.sh run FOLDER PORT GOSSIP_PORT [OWNER_PID]    (it ends when the owner does)
+set -eu
+
+here=$(cd "$(dirname "$0")" && pwd)
+jars=${XDG_CACHE_HOME:-$HOME/.cache}/homefeed/cassandra-$(cksum <"$here/cassandra-pom.xml" | cut -d ' ' -f 1)
+has() { command -v "$1" >/dev/null; }
+stop() {
+    echo "$*" >&2
+    exit 1
+}
+
+# Cassandra 5 runs on Java 11 and 17 only.
+find_java() {
+    for java in "${JAVA_HOME:-/nowhere}/bin/java" java /usr/lib/jvm/*/bin/java \
+        /opt/homebrew/opt/openjdk@17/bin/java /usr/local/opt/openjdk@17/bin/java; do
+        "$java" -version 2>&1 | grep -qE 'version "(11|17)[."]' && return
+    done
+    return 1
+}
+
+install() {
+    if has apt-get; then
+        sudo=''
+        [ "$(id -u)" = 0 ] || sudo='sudo '
+        echo "The tests' Cassandra needs $1. Installing with: ${sudo}apt-get install $2" >&2
+        $sudo apt-get update -qq || true
+        $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends "$2" >&2
+    elif has brew; then
+        echo "The tests' Cassandra needs $1. Installing with: brew install $3" >&2
+        brew install "$3" >&2
+    else
+        stop "The tests' Cassandra needs $1. Install it, or set HOMEFEED_TEST_STORE_URL to a CQL server."
+    fi
+}
+
+fetch() {
+    find_java || { install 'Java 17' openjdk-17-jre-headless openjdk@17 && find_java; } ||
+        stop "Found no Java 11 or 17. Set JAVA_HOME to one, or HOMEFEED_TEST_STORE_URL to a CQL server."
+    [ ! -d "$jars" ] || return 0
+    has mvn || install Maven maven maven
+    echo "Fetching Cassandra through Maven into $jars" >&2
+    mkdir -p "$(dirname "$jars")"
+    draft=$(mktemp -d "$jars.XXXXXX")
+    mvn --batch-mode --quiet --file "$here/cassandra-pom.xml" -DoutputDirectory="$draft" \
+        org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies >&2 ||
+        { rm -r "$draft" && stop "Maven could not fetch Cassandra."; }
+    mv "$draft" "$jars"
+}
+
+run() {
+    folder=$1 owner=${4:-}
+    mkdir -p "$folder/triggers"
+    sed "s/@PORT@/$2/; s/@GOSSIP_PORT@/$3/" "$here/cassandra.yaml" >"$folder/cassandra.yaml"
+    set --
+    for package in java.base/java.io java.base/java.lang java.base/java.lang.module java.base/java.lang.reflect \
+        java.base/java.math java.base/java.net java.base/java.nio java.base/java.util java.base/java.util.concurrent \
+        java.base/java.util.concurrent.atomic java.base/jdk.internal.loader java.base/jdk.internal.math \
+        java.base/jdk.internal.misc java.base/jdk.internal.module java.base/jdk.internal.ref \
+        java.base/jdk.internal.reflect java.base/jdk.internal.util.jar java.base/sun.nio.ch \
+        java.management/com.sun.jmx.remote.security java.management.rmi/com.sun.jmx.remote.internal.rmi \
+        java.rmi/sun.rmi.registry java.rmi/sun.rmi.server java.sql/java.sql jdk.management/com.sun.management.internal; do
+        set -- "$@" "--add-opens=$package=ALL-UNNAMED"
+    done
+    set -- "$java" "$@" -Xms768m -Xmx768m -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData \
+        -javaagent:"$(echo "$jars"/jamm-*.jar)" -classpath "$jars/*" \
+        -Dlogback.configurationFile="$here/cassandra-logback.xml" -Dcassandra-foreground=yes \
+        -Dcassandra.config="file://$folder/cassandra.yaml" -Dcassandra.storagedir="$folder" \
+        -Dcassandra.triggers_dir="$folder/triggers" -Dcassandra.skip_wait_for_gossip_to_settle=0 \
+        -Dcassandra.ring_delay_ms=0 -Dcassandra.superuser_setup_delay_ms=0 -Dcassandra.unsafesystem=true \
+        -Dcassandra.skip_sync=true -Dcassandra.test.flush_local_schema_changes=false \
+        org.apache.cassandra.service.CassandraDaemon
+    [ -n "$owner" ] || exec "$@"
+    "$@" &
+    server=$!
+    trap 'kill -9 "$server" 2>/dev/null; wait "$server" || true; rm -rf "$folder"' EXIT
+    trap exit INT TERM HUP
+    while kill -0 "$owner" 2>/dev/null && kill -0 "$server" 2>/dev/null; do sleep 0.2; done
+}
+
+case ${1:-} in
+fetch) fetch ;;
+run) shift && fetch && run "$@" ;;
+*) stop "Usage: cassandra.sh fetch | run FOLDER PORT GOSSIP_PORT [OWNER_PID]" ;;
+esac
