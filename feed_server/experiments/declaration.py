@@ -58,7 +58,7 @@ class Variant(Treatment):
 class Guardrails(_Table):
     """A variant stops by itself once a rate is surely above the control's by more than its margin."""
 
-    hide_rate: float = Field(default=0.005, ge=0, le=1, description="Hides for each post served.")
+    hide_rate: float = Field(default=0.01, ge=0, le=1, description="A viewer's hides for each post served.")
     fallback_rate: float = Field(default=0.02, ge=0, le=1, description="The share of sessions that fell back.")
 
 
@@ -103,8 +103,6 @@ def read_declaration(text: str) -> Declaration:
         raise Invalid(f"file: must be at most {FILE_BYTES} bytes")
     try:
         declaration = Declaration.model_validate(tomllib.loads(text.removeprefix("\ufeff")))
-    except tomllib.TOMLDecodeError as error:
-        raise Invalid(f"file: not TOML: {error}") from None
     except RecursionError:
         raise Invalid("file: nested too deeply") from None
     except ValidationError as error:
@@ -113,6 +111,8 @@ def read_declaration(text: str) -> Declaration:
             for fault in error.errors()[:_MOST_FAULTS]
         )
         raise Invalid("; ".join(faults)) from None
+    except ValueError as error:
+        raise Invalid(f"file: not TOML: {error}") from None
     _check_variants(declaration)
     check_primary_metric(declaration.primary_metric)
     return declaration

@@ -71,8 +71,8 @@ class Outcomes:
             | {named.SESSIONS: (served["begins_session"], present)}
             | {name: self._returned(day, until) for name, day in named.RETURNS.items()}
             | {
-                named.HIDE_RATE: (done[did.HIDE], served["posts"]),
-                named.FALLBACK_RATE: (served["fell_back"], served["begins_session"]),
+                named.HIDE_RATE: _each_alike(done[did.HIDE], served["posts"]),
+                named.FALLBACK_RATE: _each_alike(served["fell_back"], served["begins_session"]),
                 named.LATENCY: (served["latency_us"] / 1000, served["pages"]),
             }
             | {named.REPORTED + name: (values * present, present) for name, values in self._reported.items()}
@@ -112,6 +112,11 @@ class Outcomes:
         on_day = (self.pages["time"] - self.entered[self._unit_of_page]) // DAY == day
         came = np.bincount(self._unit_of_page[on_day], minlength=len(over)) > 0
         return (came & over).astype(np.float64), over.astype(np.float64)
+
+
+def _each_alike(top: Floats, bottom: Floats) -> tuple[Floats, Floats]:
+    """The mean of the viewers' own rates, so that one very busy viewer can neither trip a guardrail nor blind it."""
+    return np.minimum(top / np.maximum(bottom, 1), 1) * (bottom > 0), (bottom > 0).astype(np.float64)
 
 
 def _latest(reported: pa.Table, viewers: Ints) -> dict[str, Floats]:
