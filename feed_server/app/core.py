@@ -6,11 +6,13 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 
+from feed_server.app.blobs import open_blobs
 from feed_server.app.settings import Settings
 from feed_server.app.store import open_store
 from feed_server.delivery.progress import REFRESH_SECONDS, Progress
 from feed_server.delivery.replay import OutboxReplay
 from feed_server.writing.committer import Committer
+from feed_storage.blobs import Blobs
 from feed_storage.caches import Caches
 from feed_storage.errors import Unavailable
 from feed_storage.id_generator import IdGenerator
@@ -31,6 +33,7 @@ class Core:
     settings: Settings
     clock: Clock
     store: Store
+    blobs: Blobs
     redis: Redis
     caches: Caches
     ids: IdGenerator
@@ -46,6 +49,7 @@ async def open_core(settings: Settings, clock: Clock = system_clock) -> AsyncIte
     async with AsyncExitStack() as stack:
         store = open_store(settings, clock)
         stack.callback(store.close)
+        blobs = stack.enter_context(open_blobs(settings))
         private = None if settings.redis_url else PrivateRedis(settings.data_dir, settings.redis_memory_mb)
         if private:
             stack.callback(private.close)
@@ -77,7 +81,7 @@ async def open_core(settings: Settings, clock: Clock = system_clock) -> AsyncIte
                 await watch_redis()
         tasks.repeat(watch_redis, _REDIS_CHECK_SECONDS)
         tasks.repeat(ids.renew, 1)
-        yield Core(settings, clock, store, redis, caches, ids, committer, progress, tasks, closing)
+        yield Core(settings, clock, store, blobs, redis, caches, ids, committer, progress, tasks, closing)
 
 
 async def _until_connected(connect: Callable[[], Awaitable[None]], private: PrivateRedis) -> None:

@@ -10,7 +10,6 @@ from feed_server.experiments.live import REFRESH_SECONDS, LiveExperiments
 from feed_server.experiments.observations import Sources
 from feed_server.experiments.state import Book
 from feed_server.reading.request import Policy
-from feed_storage.blobs import FileBlobs
 
 
 async def open_live_experiments(core: Core, base: Policy) -> LiveExperiments:
@@ -34,4 +33,4 @@ def start_guardrails(core: Core) -> None:
 
 
 def sources_of(core: Core) -> Sources:
-    return Sources(core.store, FileBlobs(core.settings.data_dir), core.clock)
+    return Sources(core.store, core.blobs, core.clock)

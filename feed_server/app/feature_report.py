@@ -11,7 +11,6 @@ from feature_store.online import OnlineFeatures
 from feature_store.request import FeatureRequest
 from feed_server.app.core import Core
 from feed_server.app.features import open_features
-from feed_storage.blobs import FileBlobs
 from feed_storage.event_log import EventLog
 from feed_storage.records.clock import HOUR, SECOND
 from ranker.served_log import RANKED
@@ -49,7 +48,7 @@ async def report_features(core: Core) -> list[FeatureReport]:
 async def _served_missing(core: Core, names: Collection[str]) -> dict[str, float]:
     """For the features that rankers have read in the last hour."""
     read, missing = Counter[str](), Counter[str]()
-    async for rows in EventLog(FileBlobs(core.settings.data_dir), RANKED).read(since=core.clock() - HOUR):
+    async for rows in EventLog(core.blobs, RANKED).read(since=core.clock() - HOUR):
         for name in set(rows.column_names).intersection(names):
             values = rows[name].drop_null().to_numpy()
             read[name] += len(values)

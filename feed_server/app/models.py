@@ -3,15 +3,12 @@
 from feature_store.online import OnlineFeatures
 from feed_server.app.core import Core
 from feed_server.experiments.state import Book
-from feed_storage.blobs import FileBlobs
 from ranker.registry.curator import Curator
 from ranker.registry.versions import Registry
 
 
 def open_registry(core: Core) -> Registry:
-    return Registry(
-        core.store.documents, FileBlobs(core.settings.data_dir), core.clock, Book(core.store.documents).pins
-    )
+    return Registry(core.store.documents, core.blobs, core.clock, Book(core.store.documents).pins)
 
 
 def open_curator(core: Core, online: OnlineFeatures) -> Curator:

@@ -1,9 +1,8 @@
-"""The training log, wired to the data directory and kept flushed and tidy."""
+"""The training log, wired to the blobs and kept flushed and tidy."""
 
 import asyncio
 
 from feed_server.app.core import Core
-from feed_storage.blobs import FileBlobs
 from feed_storage.records.clock import DAY
 from ranker.served_log import ServedLog
 
@@ -12,7 +11,7 @@ _TIDY_SECONDS = 300
 
 
 def open_served_log(core: Core) -> ServedLog:
-    log = ServedLog(FileBlobs(core.settings.data_dir), core.clock, core.settings.log_sample)
+    log = ServedLog(core.blobs, core.clock, core.settings.log_sample)
     under_way: list[asyncio.Task[None]] = []
 
     async def flush() -> None:

@@ -24,6 +24,12 @@ class Settings(BaseSettings):
     store_url: str | None = Field(
         default=None, pattern=r"^(cql|scylla|cassandra)://", description="A CQL store to use instead of SQLite."
     )
+    blob_url: str | None = Field(
+        default=None, pattern=r"^s3://[^/]", description="`s3://bucket/prefix` for models, the event log and media."
+    )
+    blob_endpoint: str | None = Field(
+        default=None, pattern=r"^https?://[^/]", description="The S3-compatible server of `blob_url`, unless it is AWS."
+    )
     redis_url: str | None = Field(
         default=None, pattern=r"^(rediss?|unix)://", description="A Redis to use instead of a private one."
     )

@@ -144,12 +144,11 @@ def training_set(
 
 
 async def _material(core: "Core") -> "Material":
-    from feed_storage.blobs import FileBlobs
     from ranker.training.sources import gather
 
     settings = core.settings
     window = round(settings.attribution_minutes * MINUTE)
-    return await gather(core.store, FileBlobs(settings.data_dir), window, settings.feature_repo)
+    return await gather(core.store, core.blobs, window, settings.feature_repo)
 
 
 async def _admit(core: "Core", version: "Version") -> None:
@@ -164,7 +163,7 @@ async def _admit(core: "Core", version: "Version") -> None:
 @contextmanager
 def _in_background() -> Iterator["Progress"]:
     """Yields the CPU to a server on the same machine, and keeps what libraries print out of the report."""
-    os.nice(10)
+    os.nice(5)
     last = ""
 
     def show(step: str, done: int, total: int) -> None:

@@ -3,7 +3,8 @@ import asyncio
 import pyarrow as pa
 import pytest
 
-from feed_storage.blobs import FileBlobs
+from feed_server.app.blobs import open_blobs
+from feed_server.app.settings import Settings
 from feed_storage.event_log import MERGE_PERIOD, EventLog
 from feed_storage.records.clock import DAY
 
@@ -11,8 +12,9 @@ START = 2_833_333 * MERGE_PERIOD
 
 
 @pytest.fixture
-def blobs(tmp_path):
-    return FileBlobs(tmp_path)
+def blobs(tmp_path, blob_settings):
+    with open_blobs(Settings(data_dir=tmp_path, **blob_settings)) as blobs:
+        yield blobs
 
 
 @pytest.fixture
@@ -26,19 +28,6 @@ async def log(blobs):
 
 async def numbers(log, **options):
     return sorted([n async for rows in log.read(**options) for n in rows["n"].to_pylist()])
-
-
-async def test_blobs(blobs):
-    for key in ("a/b/2", "a/1", "ab/3"):
-        await blobs.put(key, key.encode())
-    await blobs.put("a/1", b"new")
-    assert await blobs.list("a/") == ["a/1", "a/b/2"]
-    assert await blobs.get("a/1") == b"new"
-    await blobs.delete("a/1")
-    await blobs.delete("a/1")
-    assert (await blobs.get("a/1"), await blobs.list("none/")) == (None, [])
-    with pytest.raises(ValueError, match="out of the directory"):
-        await blobs.get("a/../../b")
 
 
 async def test_two_servers_merge_an_ended_period_into_one_file(blobs, log):

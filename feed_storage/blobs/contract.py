@@ -1,0 +1,31 @@
+"""What a store of blobs must do."""
+
+from typing import Protocol
+
+
+class Blobs(Protocol):
+    """Keys are paths with `/`, and prefixes end in it. A reader sees a blob whole or not at all."""
+
+    async def put(self, key: str, content: bytes) -> None: ...
+
+    async def get(self, key: str) -> bytes | None: ...
+
+    async def size(self, key: str) -> int | None: ...
+
+    async def part(self, key: str, start: int, length: int) -> bytes | None:
+        """Up to `length` bytes, which is above 0. Fewer where the blob ends."""
+
+    async def list(self, prefix: str, after: str = "", limit: int | None = None) -> list[str]:
+        """The keys below a prefix that sort after `after`, ascending."""
+
+    async def delete(self, key: str) -> None:
+        """A key that isn't there is no error."""
+
+    async def clear(self, prefix: str) -> None:
+        """Deletes all below a prefix."""
+
+
+def check_key(key: str) -> str:
+    if not key or key.startswith("/") or ".." in key.split("/"):
+        raise ValueError(f"the key {key!r} leads out of the directory")
+    return key
