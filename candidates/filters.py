@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from candidates.known_posts import KnownPosts
 from candidates.viewer import Viewer
+from candidates.visibility import Obstacle
 from feed_storage.records.entries import REPLY, REPOST, Entries
 from feed_storage.records.ids import Mask, among
-from feed_storage.records.posts import Audience
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,7 +20,8 @@ def admitted(entries: Entries, viewer: Viewer, filters: Filters, began: int) -> 
     """What can be told without reading a post. A follow that is newer than the ID `began` doesn't count."""
     graph = viewer.graph
     keep: Mask = among(entries.account, graph.following[graph.since <= began]) | (entries.account == viewer.number)
-    keep |= (entries.reason != 0) & ~among(entries.author, graph.unfollowed)
+    if not viewer.profile.no_recommendations:
+        keep |= (entries.reason != 0) & ~among(entries.author, graph.unfollowed)
     if viewer.barred:
         keep &= ~among(entries.account, graph.barred) & ~among(entries.author, graph.barred)
     if excluded := REPLY * filters.exclude_replies | REPOST * filters.exclude_reposts:
@@ -35,7 +36,9 @@ def objection(known: KnownPosts, filters: Filters, entry: int, post_id: int, rea
     post = known.posts[post_id]
     if known.reaction(post_id).hidden:
         return "the viewer hid it"
-    if reason and post.audience is not Audience.PUBLIC:
+    if post.media and post.is_pending:
+        return Obstacle.PENDING
+    if reason and not known.is_public(post):
         return "only public posts are recommended"
     if filters.exclude_replies and post.ancestors:
         return "the request excludes replies"

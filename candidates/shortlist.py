@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from candidates import show_less
 from candidates.cheap_score import cheap_score
 from candidates.filters import Filters, objection
 from candidates.known_posts import KnownPosts
@@ -33,7 +34,7 @@ def first_of_each(values: Ints) -> Ints:
     return places
 
 
-def recommendable(entries: Entries, viewer: Viewer, followed: Entries) -> Entries:
+def recommendable(entries: Entries, viewer: Viewer, followed: Entries, now: int) -> Entries:
     """Recent, unseen, and not in the feed already. Of the entries for one post, the first stays."""
     if not len(entries):
         return entries
@@ -41,7 +42,8 @@ def recommendable(entries: Entries, viewer: Viewer, followed: Entries) -> Entrie
     is_old = time_of(entries.id) < time_of(int(entries.id.max())) - _RECENT
     is_followed = among(entries.author, viewer.graph.following) | (entries.author == viewer.number)
     is_known = among(entries.post, viewer.seen) | among(entries.post, np.sort(followed.post))
-    entries = entries.where(~(is_known | ours & (is_old | is_followed)))
+    is_unwanted = show_less.strength(viewer.graph, entries.author, now) > 0
+    entries = entries.where(~(is_known | is_unwanted | ours & (is_old | is_followed)))
     return entries[first_of_each(entries.post)]
 
 
@@ -70,7 +72,7 @@ async def shortlist(entries: Entries, known: KnownPosts, filters: Filters, ranke
     while len(chosen) < ranked and checked < len(entries):
         batch = entries[checked : checked + max(ranked - len(chosen) + 8, checked // 2)]
         ids, posts = batch.id.tolist(), batch.post.tolist()
-        await known.load(ids + posts)
+        await known.load(ids + posts, accounts=batch.accounts)
         for entry, post, reason in zip(ids, posts, batch.reason.tolist(), strict=True):
             if post not in chosen and not objection(known, filters, entry, post, reason):
                 chosen[post] = checked

@@ -11,12 +11,14 @@ from feed_storage.caches.cache import read_together
 from feed_storage.caches.reactions import RecentReactions
 from feed_storage.records.graph import Graph
 from feed_storage.records.ids import NO_INTS, Ints
+from feed_storage.records.profiles import Profile
 
 
 @dataclass(frozen=True, slots=True)
 class Viewer:
     number: int
     id: str
+    profile: Profile
     graph: Graph
     barred: frozenset[int]
     reactions: RecentReactions
@@ -30,22 +32,26 @@ class Viewer:
 
 
 async def load_viewer(caches: Caches, viewer_id: str) -> Viewer:
-    number = await caches.accounts.find(viewer_id)
-    [graphs, reactions], _ = await read_together(
-        caches.redis, [(caches.graphs, [number]), (caches.reactions, [number])]
-    )
-    graph = graphs[number]
-    return Viewer(number, viewer_id, graph, frozenset(graph.barred.tolist()), reactions[number], NO_INTS)
+    return (await _load(caches, viewer_id, await caches.accounts.find(viewer_id), [], ()))[0]
 
 
 async def load_feed_viewer(
     caches: Caches, viewer_id: str, number: int, plain: Sequence[bytes]
 ) -> tuple[Viewer, list[bytes | None]]:
     """Also reads what the viewer has seen, and the `plain` keys, in the same round trip."""
-    found, values = await read_together(
-        caches.redis, [(caches.graphs, [number]), (caches.reactions, [number]), (caches.seen, [number])], plain
+    return await _load(caches, viewer_id, number, [number], plain)
+
+
+async def _load(
+    caches: Caches, viewer_id: str, number: int, seen_by: list[int], plain: Sequence[bytes]
+) -> tuple[Viewer, list[bytes | None]]:
+    one = [number]
+    [profiles, graphs, reactions, seen], values = await read_together(
+        caches.redis,
+        [(caches.profiles, one), (caches.graphs, one), (caches.reactions, one), (caches.seen, seen_by)],
+        plain,
     )
-    graph, reactions, seen = (each[number] for each in found)
-    seen = np.concatenate([seen, reactions.posts])
-    seen.sort()
-    return Viewer(number, viewer_id, graph, frozenset(graph.barred.tolist()), reactions, seen), values
+    graph, recent = graphs[number], reactions[number]
+    posts = np.concatenate([seen[number], recent.posts]) if seen else NO_INTS
+    posts.sort()
+    return Viewer(number, viewer_id, profiles[number], graph, frozenset(graph.barred.tolist()), recent, posts), values

@@ -9,6 +9,7 @@ from feed_storage.errors import Invalid
 from feed_storage.records.activity import BUILT_IN
 
 ID_BYTES = 256
+URL_BYTES = 2048
 TEXT_BYTES = 65_536
 ATTRIBUTES_BYTES = 16_384
 ATTRIBUTES_DEPTH = 32
@@ -48,6 +49,12 @@ def check_optional_id(field: str, value: str) -> str:
     if _CONTROL.search(check_size(field, value, ID_BYTES)):
         raise Invalid(f"{field}: must not hold control characters")
     return value
+
+
+def check_optional_url(field: str, url: str) -> str:
+    if url and not re.fullmatch(r"https?://[^\s\x00-\x1f\x7f]+", check_size(field, url, URL_BYTES), re.IGNORECASE):
+        raise Invalid(f"{field}: must be an http or https URL")
+    return url
 
 
 def check_not_negative(field: str, value: int) -> int:

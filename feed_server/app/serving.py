@@ -14,6 +14,7 @@ from feed_server.app.roles import Role
 from feed_server.app.server_lock import running
 from feed_server.app.workers import start_workers
 from feed_server.app.writing import open_writing
+from feed_server.rpc.accounts import AccountService
 from feed_server.rpc.admin import AdminService
 from feed_server.rpc.experiments import ExperimentService
 from feed_server.rpc.feed import FeedService
@@ -76,5 +77,6 @@ async def _server_services(
         GraphService(writing.tie_reader, writing.ties),
         ModelService(open_curator(core, features.online)),
         ExperimentService(open_conductor(core, features.online), reading.experiments),
-        AdminService(reading.explainer),
+        AccountService(writing.accounts),
+        AdminService(reading.explainer, writing.posts, writing.accounts),
     ]

@@ -11,10 +11,13 @@ from feed_server.delivery.fan_out import FanOut
 from feed_server.delivery.progress import REFRESH_SECONDS
 from feed_server.delivery.relay import Relay
 from feed_server.delivery.replay import KEPT
+from feed_server.writing.announcing import Announcer
 from feed_storage.errors import Unavailable
 from feed_storage.feeds import Feeds
 from feed_storage.queue import Queue, Size
 from feed_storage.records.ids import id_at
+from feed_storage.records.media import Media
+from feed_storage.records.posts import Post
 from feed_storage.tasks import Tasks
 
 _POLL_SECONDS = 0.25
@@ -23,9 +26,19 @@ _SWEEP_SECONDS = 1
 _TIDY_SECONDS = 120
 
 
+def open_announcer(core: Core) -> Announcer:
+    async def as_they_are(post: Post) -> tuple[Media, ...]:
+        return post.media
+
+    async def keep(post: Post) -> None:
+        pass
+
+    return Announcer(core.store.posts, core.committer, as_they_are, keep)
+
+
 def start_workers(core: Core, features: Features, tasks: Tasks) -> None:
     queue = Queue(core.redis)
-    relay = Relay(core.caches, queue, core.clock, core.settings.celebrity_threshold)
+    relay = Relay(core.caches, queue, core.clock, core.settings.celebrity_threshold, open_announcer(core).follow_up)
     tasks.repeat(relay.fresh, _POLL_SECONDS, wake=core.committer.committed, rest=_RELAY_REST_SECONDS)
     tasks.repeat(relay.sweep, _SWEEP_SECONDS)
 

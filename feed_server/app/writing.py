@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from feed_server.accounts.profiles import Profiles
 from feed_server.app.core import Core
 from feed_server.engagement.events import EventRecorder
 from feed_server.reading.cursor import Cursors
@@ -20,6 +21,7 @@ class Writing:
     posts: PostWriter
     ties: TieWriter
     events: EventRecorder
+    accounts: Profiles
 
 
 async def open_writing(core: Core) -> Writing:
@@ -32,8 +34,9 @@ async def open_writing(core: Core) -> Writing:
     return Writing(
         cursors=cursors,
         post_reader=post_reader,
-        tie_reader=TieReader(caches, cursors),
+        tie_reader=TieReader(caches, cursors, core.clock),
         posts=PostWriter(caches, post_reader, committer, core.clock),
         ties=TieWriter(caches, committer),
         events=EventRecorder(caches, committer),
+        accounts=Profiles(caches, committer),
     )

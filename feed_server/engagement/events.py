@@ -11,7 +11,7 @@ from candidates.viewer import load_viewer
 from feed_server.reading.posts import PostName, resolve
 from feed_server.writing.committer import Committer
 from feed_storage.caches import Caches
-from feed_storage.records.activity import HIDE, LIKE, UNLIKE, Activity, activity_key, done_to
+from feed_storage.records.activity import REACTING, UNHIDE, UNLIKE, Activity, activity_key, done_to
 from feed_storage.records.changes import Change, Stale
 from feed_storage.records.ids import time_of
 from feed_storage.records.posts import Post
@@ -35,37 +35,46 @@ class EventRecorder:
 
     async def record(self, events: Mapping[int, Event]) -> dict[int, str]:
         """Takes events by their place in the request, and returns the causes of refusals by theirs."""
-        posts = await self._permitted(events)
+        posts, inactive = await self._permitted(events)
         if posts:
             await self._store([(events[index], post) for index, post in sorted(posts.items())])
-        return {index: str(event.post.not_found()) for index, event in events.items() if index not in posts}
+        return {
+            index: "viewer_id: the account is suspended or being deleted"
+            if index in inactive
+            else str(event.post.not_found())
+            for index, event in events.items()
+            if index not in posts
+        }
 
-    async def _permitted(self, events: Mapping[int, Event]) -> dict[int, Post]:
+    async def _permitted(self, events: Mapping[int, Event]) -> tuple[dict[int, Post], set[int]]:
+        """The posts of the events that count, and the events of viewers who may not act."""
         ids = dict(
             zip(events, await resolve(self._caches, [event.post.value for event in events.values()]), strict=True)
         )
         by_viewer: dict[str, list[int]] = {}
         for index, event in events.items():
             by_viewer.setdefault(event.viewer_id, []).append(index)
-        permitted = {}
+        permitted: dict[int, Post] = {}
+        inactive: set[int] = set()
 
         async def check(viewer_id: str, indexes: list[int]) -> None:
             known = KnownPosts(self._caches, await load_viewer(self._caches, viewer_id))
             await known.load([ids[index] for index in indexes])
             for index in indexes:
-                # A like can be taken back even after its post has gone out of sight.
-                if not known.obstacle(ids[index]) or (
-                    events[index].action == UNLIKE and known.reaction(ids[index]).liked
-                ):
-                    post = known.posts[ids[index]]
-                    permitted[index] = known.posts[post.original or post.id]
+                action, reaction = events[index].action, known.reaction(ids[index])
+                # A like or hide can be taken back even after its post has gone out of sight.
+                takes_back = (action == UNLIKE and reaction.liked) or (action == UNHIDE and reaction.hidden)
+                if known.viewer.profile.is_gone:
+                    inactive.add(index)
+                elif takes_back or not known.obstacle(ids[index]):
+                    permitted[index] = known.shown_by(ids[index])
 
         await asyncio.gather(*(check(*each) for each in by_viewer.items()))
-        return permitted
+        return permitted, inactive
 
     async def _store(self, kept: list[tuple[Event, Post]]) -> None:
         numbers = await self._caches.accounts.intern({event.viewer_id for event, _ in kept})
-        reacting = [(numbers[event.viewer_id], post.id) for event, post in kept if event.action in (LIKE, UNLIKE, HIDE)]
+        reacting = [(numbers[event.viewer_id], post.id) for event, post in kept if event.action in REACTING]
         stale = Stale(reactions=list({viewer for viewer, _ in reacting}), counts=list({post for _, post in reacting}))
 
         async def write(change: int) -> None:

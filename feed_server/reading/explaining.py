@@ -54,7 +54,7 @@ class Explainer:
         visit, post_id = await self._open(request, name)
         if visit.known.obstacle(post_id):
             raise name.not_found()
-        post = _shown_by(visit, post_id)
+        post = visit.known.shown_by(post_id)
         plan = await self._planner.plan(visit)
         entries, _ = await _reasons(visit, plan, post)
         try:
@@ -71,7 +71,7 @@ class Explainer:
         visit, post_id = await self._open(request, name)
         if obstacle := visit.known.obstacle(post_id):
             return Trace(False, Stage.VISIBILITY, obstacle)
-        post = _shown_by(visit, post_id)
+        post = visit.known.shown_by(post_id)
         plan = await self._planner.plan(visit)
         entries, removal = await _reasons(visit, plan, post)
         if not len(entries):
@@ -84,10 +84,6 @@ class Explainer:
         [post_id] = await resolve(visit.caches, [name.value])
         await visit.known.load([post_id])
         return visit, post_id
-
-
-def _shown_by(visit: Visit, post_id: int) -> Post:
-    return visit.known.posts[visit.known.posts[post_id].original or post_id]
 
 
 async def _reasons(visit: Visit, plan: Plan, post: Post) -> tuple[Entries, str]:

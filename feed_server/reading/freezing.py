@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from candidates import show_less
 from candidates.mixing import mix
 from feed_server.reading.visit import Visit
 from feed_storage.records.clock import MINUTE
@@ -25,7 +26,11 @@ def freeze(leads: Entries, scores: NDArray[np.float64], followed: Entries, visit
         key[own[leads.post[own].argmax()]] = -np.inf
     order = np.lexsort((key, is_seen))
     unseen = order[: len(order) - is_seen.sum()]
-    policy = visit.policy
+    policy, graph = visit.policy, visit.viewer.graph
+    if len(graph.less):
+        # At full strength an author's posts fall behind all the others.
+        less = np.maximum(*(show_less.strength(graph, by[unseen], visit.now) for by in (leads.author, leads.account)))
+        unseen[:] = unseen[np.argsort(np.arange(len(unseen)) + less * len(unseen), kind="stable")]
     authors, is_recommended = leads.author[unseen].tolist(), (leads.reason[unseen] != 0).tolist()
     unseen[:] = unseen[mix(authors, is_recommended, policy.author_run, policy.recommendation_share)]
     leads = leads[order]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from candidates import show_less
 from candidates.filters import admitted, objection
 from candidates.sources.followed import Followed
 from feed_server.reading.cursor import Position
@@ -83,10 +84,19 @@ class Pager:
     async def _pick(self, entries: Entries, places: Ints, most: int) -> list[_Pick]:
         known, filters, shown = self._visit.known, self._visit.request.filters, self._shown
         columns = np.array([places, entries.id, entries.account, entries.post, entries.reason])
-        rows = columns.compress(self._admitted(entries), axis=1).T.tolist()
+        keep, graph, began = self._admitted(entries), known.viewer.graph, self._position.began
+        if len(graph.less):
+            # A frozen order can't move an author down, so it passes over them, and the tail brings their posts.
+            is_new = show_less.asked_after(graph, entries.author, began) | show_less.asked_after(
+                graph, entries.account, began
+            )
+            keep &= ~(is_new & (places > began))
+        rows = columns.compress(keep, axis=1).T.tolist()
         candidates = [_Pick(*row) for row in rows if row[3] not in shown]
         posts = [candidate.post for candidate in candidates]
-        await known.load([candidate.entry for candidate in candidates] + posts, counted=posts[: most + 4])
+        await known.load(
+            [candidate.entry for candidate in candidates] + posts, counted=posts[: most + 4], accounts=entries.accounts
+        )
         picks = []
         for pick in candidates:
             if pick.post not in shown and not objection(known, filters, pick.entry, pick.post, pick.reason):

@@ -58,7 +58,7 @@ class Planner:
 
         allowed = gathered.where(admitted(gathered, viewer, filters, MAX_ID))
         followed = allowed.where(allowed.reason == 0)[: policy.candidates]
-        recommended = recommendable(allowed.where(allowed.reason != 0), viewer, followed)
+        recommended = recommendable(allowed.where(allowed.reason != 0), viewer, followed, visit.now)
         visit.lap("filter", len(followed) + len(recommended))
         ordered = by_priority(
             followed, recommended, viewer, affinity, visit.now, policy.ranked, policy.recommendation_share
@@ -87,7 +87,9 @@ class Planner:
             gather_followed(visit.caches, viewer, visit.stored_feed, visit.horizon, celebrities)
         )
         others: list[asyncio.Task[Entries]] = []
-        recommends = policy.recommendation_share and not request.filters.exclude_recommendations
+        recommends = policy.recommendation_share and not (
+            request.filters.exclude_recommendations or viewer.profile.no_recommendations
+        )
         if recommends and visit.shed:
             visit.degradations.add(Degradation.RECOMMENDATIONS_SHED)
         elif recommends:

@@ -3,6 +3,8 @@
 from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from candidates.known_posts import Card, KnownPosts
 from candidates.viewer import load_viewer
 from feed_server.reading.cursor import Cursors
@@ -30,6 +32,10 @@ async def resolve(caches: Caches, names: Sequence[int | str]) -> list[int]:
     return [found.get(name, 0) if isinstance(name, str) else name for name in names]
 
 
+def _is_late_entry(post: Post) -> bool:
+    return post.is_pointer and post.author == post.target_author
+
+
 class PostReader:
     def __init__(self, caches: Caches, cursors: Cursors) -> None:
         self._caches, self._store, self._cursors = caches, caches.store, cursors
@@ -39,6 +45,8 @@ class PostReader:
         [post] = await resolve(self._caches, [name.value])
         known = await self._known_to(viewer_id)
         await known.load([post], counted=[post])
+        if post in known.posts and known.posts[post].is_pointer:
+            return await self.open(viewer_id, name._replace(value=known.posts[post].original))
         return known, post
 
     async def get(self, viewer_id: str, name: PostName) -> Card:
@@ -52,13 +60,13 @@ class PostReader:
         known, post = await self.open(viewer_id, name)
         if known.obstacle(post):
             raise name.not_found()
-        return known.posts[known.posts[post].original or post]
+        return known.shown_by(post)
 
     async def get_many(self, viewer_id: str, names: Sequence[int | str]) -> list[Card]:
         ids = list(dict.fromkeys(await resolve(self._caches, names)))
         known = await self._known_to(viewer_id)
         await known.load(ids, counted=ids)
-        return [known.card(post) for post in ids if not known.obstacle(post)]
+        return [known.card(post) for post in ids if not known.obstacle(post) and not known.posts[post].is_pointer]
 
     async def by_author(self, viewer_id: str, author_id: str, limit: int, cursor: str) -> tuple[list[Card], str]:
         author, known = await self._caches.accounts.find(author_id), await self._known_to(viewer_id)
@@ -78,6 +86,17 @@ class PostReader:
 
         return await self._list(await self._known_to(viewer_id), later, limit, cursor, ("replies", viewer_id, parent))
 
+    async def hidden(self, viewer_id: str, limit: int, cursor: str) -> tuple[list[Card], str]:
+        known = await self._known_to(viewer_id)
+
+        async def older(than: int, count: int) -> Ints:
+            reactions = await self._store.history.reactions(known.viewer.number, than - 1 if than else MAX_ID, count)
+            return np.array(sorted(reactions, reverse=True), np.int64)
+
+        return await self._list(
+            known, older, limit, cursor, ("hidden", viewer_id), lambda post: known.reaction(post.id).hidden
+        )
+
     async def _known_to(self, viewer_id: str) -> KnownPosts:
         return KnownPosts(self._caches, await load_viewer(self._caches, viewer_id))
 
@@ -88,6 +107,7 @@ class PostReader:
         limit: int,
         cursor: str,
         binding: tuple[object, ...],
+        wanted: Callable[[Post], bool] = lambda post: not _is_late_entry(post),
     ) -> tuple[list[Card], str]:
         """`read` gives the IDs that follow an ID, or the first ones for 0."""
         last = self._cursors.open(cursor, binding, int) if cursor else 0
@@ -97,10 +117,11 @@ class PostReader:
             count = max(limit + 1, scanned)
             ids = (await read(last, count)).tolist()
             await known.load(ids)
-            visible += [post for post in ids if not known.obstacle(post)]
+            visible += [post for post in ids if not known.obstacle(post) and wanted(known.posts[post])]
             scanned, has_more, last = scanned + len(ids), len(ids) == count, ids[-1] if ids else last
         if len(visible) > limit:
             del visible[limit:]
             has_more, last = True, visible[-1]
+        visible = [known.posts[post].original if known.posts[post].is_pointer else post for post in visible]
         await known.load((), counted=visible)
         return [known.card(post) for post in visible], self._cursors.seal(last, binding) if has_more else ""

@@ -1,14 +1,19 @@
 """Paged lists of followers and of followed accounts."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 
+from candidates.show_less import strength
 from feed_server.reading.cursor import Cursors
 from feed_storage.caches import Caches
+from feed_storage.records.clock import Clock
+from feed_storage.records.graph import Tie
 from feed_storage.records.ids import Ints
 
 
 class TieReader:
-    def __init__(self, caches: Caches, cursors: Cursors) -> None:
+    def __init__(self, caches: Caches, cursors: Cursors, clock: Clock) -> None:
+        self._clock = clock
         self._accounts, self._store, self._cursors = caches.accounts, caches.store, cursors
 
     async def followers(self, account_id: str, limit: int, cursor: str) -> tuple[list[str], str]:
@@ -16,6 +21,18 @@ class TieReader:
 
     async def following(self, account_id: str, limit: int, cursor: str) -> tuple[list[str], str]:
         return await self._list(self._store.ties.following, account_id, limit, cursor, ("following", account_id))
+
+    async def targets(self, tie: Tie, account_id: str, limit: int, cursor: str) -> tuple[list[str], str]:
+        return await self._list(partial(self._store.ties.targets, tie), account_id, limit, cursor, (tie, account_id))
+
+    async def shown_less(self, account_id: str, limit: int, cursor: str) -> tuple[list[str], str]:
+        """Without those for whom it has faded away."""
+
+        async def read(account: int, after: int, count: int) -> Ints:
+            graph = await self._store.ties.graph(account)
+            return graph.less[(graph.less > after) & (strength(graph, graph.less, self._clock()) > 0)][:count]
+
+        return await self._list(read, account_id, limit, cursor, ("less", account_id))
 
     async def _list(
         self,

@@ -50,7 +50,11 @@ class Visit:
     @property
     def began(self) -> int:
         """An ID above all that exists now, even if a clock has stepped back."""
-        return max(id_at(self.now + 1), self.horizon.watermark, int(self.viewer.graph.since.max(initial=0)))
+        return max(
+            id_at(self.now + 1),
+            self.horizon.watermark,
+            int(max(self.viewer.graph.since.max(initial=0), self.viewer.graph.less_since.max(initial=0))),
+        )
 
     @property
     def celebrities(self) -> Ints:

@@ -7,6 +7,7 @@ from feed_server.reading.ties import TieReader
 from feed_server.rpc.errors import Context, answering
 from feed_server.writing.ties import TieWriter
 from feed_storage.errors import Invalid
+from feed_storage.records.graph import Tie
 from homefeed.v1 import graph_pb2 as pb
 from homefeed.v1.graph_pb2_grpc import GraphServiceServicer
 
@@ -14,6 +15,16 @@ from homefeed.v1.graph_pb2_grpc import GraphServiceServicer
 class _Pair(Protocol):
     account_id: str
     target_id: str
+
+
+class _Listing(Protocol):
+    account_id: str
+    limit: int
+    cursor: str
+
+
+def _page(request: _Listing) -> tuple[str, int, str]:
+    return check_id("account_id", request.account_id), page_size(request.limit), request.cursor
 
 
 def _other(field: str, account_id: str, target_id: str) -> str:
@@ -69,12 +80,35 @@ class GraphService(GraphServiceServicer):
 
     @answering
     async def ListFollowers(self, request: pb.ListFollowersRequest, context: Context) -> pb.ListFollowersResponse:
-        account_id, limit = check_id("account_id", request.account_id), page_size(request.limit)
-        accounts, cursor = await self._reader.followers(account_id, limit, request.cursor)
+        accounts, cursor = await self._reader.followers(*_page(request))
         return pb.ListFollowersResponse(account_ids=accounts, next_cursor=cursor)
 
     @answering
     async def ListFollowing(self, request: pb.ListFollowingRequest, context: Context) -> pb.ListFollowingResponse:
-        account_id, limit = check_id("account_id", request.account_id), page_size(request.limit)
-        accounts, cursor = await self._reader.following(account_id, limit, request.cursor)
+        accounts, cursor = await self._reader.following(*_page(request))
         return pb.ListFollowingResponse(account_ids=accounts, next_cursor=cursor)
+
+    @answering
+    async def ShowLess(self, request: pb.ShowLessRequest, context: Context) -> pb.ShowLessResponse:
+        await self._writer.show_less(*_pair(request))
+        return pb.ShowLessResponse()
+
+    @answering
+    async def UndoShowLess(self, request: pb.UndoShowLessRequest, context: Context) -> pb.UndoShowLessResponse:
+        await self._writer.undo_show_less(*_pair(request))
+        return pb.UndoShowLessResponse()
+
+    @answering
+    async def ListBlocks(self, request: pb.ListBlocksRequest, context: Context) -> pb.ListBlocksResponse:
+        accounts, cursor = await self._reader.targets(Tie.BLOCKS, *_page(request))
+        return pb.ListBlocksResponse(account_ids=accounts, next_cursor=cursor)
+
+    @answering
+    async def ListMutes(self, request: pb.ListMutesRequest, context: Context) -> pb.ListMutesResponse:
+        accounts, cursor = await self._reader.targets(Tie.MUTES, *_page(request))
+        return pb.ListMutesResponse(account_ids=accounts, next_cursor=cursor)
+
+    @answering
+    async def ListShownLess(self, request: pb.ListShownLessRequest, context: Context) -> pb.ListShownLessResponse:
+        accounts, cursor = await self._reader.shown_less(*_page(request))
+        return pb.ListShownLessResponse(account_ids=accounts, next_cursor=cursor)

@@ -6,7 +6,8 @@ from candidates.known_posts import Card
 from feed_server.limits import check_id, check_not_negative
 from feed_server.reading.posts import PostName
 from feed_storage.errors import Invalid
-from homefeed.v1 import post_pb2
+from feed_storage.records.profiles import NO_PROFILE, Profile
+from homefeed.v1 import account_pb2, post_pb2
 
 
 def optional_post_name(field: str, post_id: int, external_field: str, external_id: str) -> PostName | None:
@@ -28,9 +29,15 @@ def post_name(request: NamesAPost) -> PostName:
     raise Invalid("post_id: set this or post_external_id")
 
 
+def fill_profile(message: account_pb2.Profile, profile: Profile) -> account_pb2.Profile:
+    message.kind, message.protected = account_pb2.AccountKind.ValueType(profile.kind), profile.protected
+    message.display_name, message.avatar_url = profile.display_name, profile.avatar_url
+    return message
+
+
 def fill_post(message: post_pb2.Post, card: Card) -> post_pb2.Post:
     """Only what differs from the default is set, since this runs for every item of every page."""
-    post, counts, reaction = card
+    post, counts, reaction, author, place, _ = card
     message.post_id, message.author_id, message.text = post.id, post.author_id, post.text
     message.audience = post_pb2.Audience.ValueType(post.audience)
     created = message.create_time
@@ -42,6 +49,11 @@ def fill_post(message: post_pb2.Post, card: Card) -> post_pb2.Post:
         message.attributes = post.attributes
     if post.target_author:
         message.reply_to_post_id, message.repost_of_post_id = post.parent, post.original
+    if author != NO_PROFILE:
+        fill_profile(message.author, author)
+    if post.place:
+        message.place_id = post.place_id
+        fill_profile(message.place, place)
     if post.updated:
         message.update_time.FromMilliseconds(post.updated)
     message.like_count, message.reply_count, message.repost_count = counts.likes, counts.replies, counts.reposts

@@ -31,6 +31,7 @@ class PostService(PostServiceServicer):
             audience=_audience(request.audience) or Audience.PUBLIC,
             attributes=check_attributes(request.attributes),
             external_id=request.external_id and check_id("external_id", request.external_id),
+            place_id=check_optional_id("place_id", request.place_id),
             reply_to=optional_post_name(
                 "reply_to_post_id", request.reply_to_post_id, "reply_to_external_id", request.reply_to_external_id
             ),
@@ -40,6 +41,8 @@ class PostService(PostServiceServicer):
         )
         if draft.reply_to and draft.repost_of:
             raise Invalid(f"{draft.repost_of.field}: a post can't be a repost and also have {draft.reply_to.field}")
+        if draft.repost_of and (draft.place_id or draft.media):
+            raise Invalid(f"{draft.repost_of.field}: a repost can have neither a place_id nor media")
         card = await self._writer.create(draft, check_optional_id("idempotency_key", request.idempotency_key))
         return pb.CreatePostResponse(post=post_message(card))
 
@@ -82,3 +85,9 @@ class PostService(PostServiceServicer):
         viewer_id, name = check_id("viewer_id", request.viewer_id), post_name(request)
         cards, cursor = await self._reader.replies(viewer_id, name, page_size(request.limit), request.cursor)
         return pb.ListRepliesResponse(posts=map(post_message, cards), next_cursor=cursor)
+
+    @answering
+    async def ListHiddenPosts(self, request: pb.ListHiddenPostsRequest, context: Context) -> pb.ListHiddenPostsResponse:
+        viewer_id = check_id("viewer_id", request.viewer_id)
+        cards, cursor = await self._reader.hidden(viewer_id, page_size(request.limit), request.cursor)
+        return pb.ListHiddenPostsResponse(posts=map(post_message, cards), next_cursor=cursor)

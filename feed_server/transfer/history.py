@@ -158,8 +158,10 @@ class Plan:
             self._note_deletion(post, step.deleted)
             if post.original:
                 self._reposts[post.author, post.original] = False
-        elif step.audience == Audience.FOLLOWERS:
+        elif step.audience in (Audience.FOLLOWERS, Audience.FRIENDS):
             self.batch.narrowed.append(post.id)
+            if step.audience == Audience.FRIENDS:
+                self.batch.for_friends.add(post.id)
 
     def _note_deletion(self, post: Post, time: int) -> None:
         target = self._by_id.get(post.original or post.parent)

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
+from feed_server.accounts.profiles import check_active
 from feed_server.writing.committer import Committer
 from feed_storage.caches import Caches
 from feed_storage.errors import NotAllowed
@@ -12,6 +13,7 @@ from feed_storage.records.graph import Tie
 
 class TieWriter:
     def __init__(self, caches: Caches, committer: Committer) -> None:
+        self._profiles = caches.profiles
         self._accounts, self._ties, self._committer = caches.accounts, caches.store.ties, committer
 
     async def follow(self, account_id: str, target_id: str) -> None:
@@ -22,6 +24,7 @@ class TieWriter:
         """Returns the targets that a block rules out."""
         numbers = await self._accounts.intern([account_id, *target_ids])
         account, targets = numbers[account_id], {numbers[target]: target for target in target_ids}
+        check_active("account_id", await self._profiles.one(account))
         stale = Stale(graphs=[account])
         refused = await self._committer.commit(
             stale, lambda change: self._ties.follow(account, targets, Change(change, stale)), takes_away=True
@@ -42,6 +45,12 @@ class TieWriter:
 
     async def unmute(self, account_id: str, target_id: str) -> None:
         await self._change(partial(self._ties.end, Tie.MUTES), account_id, target_id, both=False)
+
+    async def show_less(self, account_id: str, target_id: str) -> None:
+        await self._change(self._ties.show_less, account_id, target_id, both=False)
+
+    async def undo_show_less(self, account_id: str, target_id: str) -> None:
+        await self._change(partial(self._ties.end, Tie.SHOWS_LESS), account_id, target_id, both=False)
 
     async def _change(
         self, write: Callable[[int, int, Change], Awaitable[None]], account_id: str, target_id: str, both: bool

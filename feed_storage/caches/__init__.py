@@ -14,6 +14,7 @@ from feed_storage.records.changes import Stale
 from feed_storage.records.graph import Graph
 from feed_storage.records.ids import MAX_ID, Ints
 from feed_storage.records.posts import Counts, Post
+from feed_storage.records.profiles import NO_PROFILE, Profile
 from feed_storage.redis.client import Redis, Script
 from feed_storage.redis.keys import Keys
 from feed_storage.truth.contract import Store
@@ -48,6 +49,7 @@ def stale_keys(keys: Keys, stale: Stale) -> list[bytes]:
         (keys.reactions, stale.reactions),
         (keys.engaged, stale.reactions),
         (keys.seen, stale.seen),
+        (keys.profile, stale.profiles),
     )
     return [key % number for key, numbers in outdated for number in numbers]
 
@@ -62,6 +64,9 @@ class Caches:
         )
         self.counts: Cache[Counts] = Cache(
             redis, keys.counts, _DAY, self._counts, msgpack.encode, msgpack.Decoder(Counts).decode
+        )
+        self.profiles: Cache[Profile] = Cache(
+            redis, keys.profile, _DAY, self._profiles, msgpack.encode, msgpack.Decoder(Profile).decode
         )
         self.graphs = Cache(redis, keys.graph, _DAY, each(store.ties.graph), Graph.pack, Graph.unpack)
         self.reactions = Cache(
@@ -83,6 +88,9 @@ class Caches:
 
     async def _counts(self, ids: Sequence[int]) -> dict[int, Counts]:
         return dict.fromkeys(ids, Counts()) | await self.store.posts.counts(ids)
+
+    async def _profiles(self, accounts: Sequence[int]) -> dict[int, Profile]:
+        return dict.fromkeys(accounts, NO_PROFILE) | await self.store.profiles.get(accounts)
 
     async def _reactions(self, viewer: int) -> RecentReactions:
         return RecentReactions.of(await self.store.history.reactions(viewer, MAX_ID, KEPT))

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from hashlib import sha1
 
-from feed_storage.records.entries import REPOST, Entries
+from feed_storage.records.entries import TWO_RECORDS, Entries
 from feed_storage.records.horizon import Horizon
 from feed_storage.redis.client import Redis, Script
 
@@ -65,7 +65,7 @@ class Feeds:
 
     async def replace(self, viewer: int, old: StoredFeed, newest_first: Entries, floor: int, horizon: Horizon) -> None:
         """The entries must have been read after `old` was, and `old` after the horizon."""
-        fitting = int((1 + (newest_first.flags & REPOST > 0)).cumsum().searchsorted(CAP, side="right"))
+        fitting = int((1 + (newest_first.flags & TWO_RECORDS > 0)).cumsum().searchsorted(CAP, side="right"))
         if fitting < len(newest_first):
             floor = max(floor, int(newest_first.id[fitting]))
         versions = (horizon.feeds_version, horizon.authors_version)

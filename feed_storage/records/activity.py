@@ -15,10 +15,13 @@ REPLY = "reply"
 REPOST = "repost"
 HIDE = "hide"
 UNLIKE = "unlike"
+UNHIDE = "unhide"
 UNREPLY = "unreply"
 UNREPOST = "unrepost"
 
-BUILT_IN = frozenset({POST, IMPRESSION, CLICK, DWELL, LIKE, REPLY, REPOST, HIDE, UNLIKE, UNREPLY, UNREPOST})
+# The actions that the store keeps as reactions.
+REACTING = (LIKE, UNLIKE, HIDE, UNHIDE)
+BUILT_IN = frozenset({POST, IMPRESSION, CLICK, DWELL, LIKE, REPLY, REPOST, HIDE, UNLIKE, UNHIDE, UNREPLY, UNREPOST})
 
 
 class Activity(Struct, frozen=True, array_like=True, gc=False):

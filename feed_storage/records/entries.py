@@ -11,9 +11,10 @@ from feed_storage.records.posts import Post
 
 RECORD_BYTES = 16
 
-# A record is an ID, then `account << 8 | flags`. A repost takes a second record, which names the original
-# and its author, so that folding and filtering need no read.
-REPLY, REPOST, _ORIGINAL = 1, 2, 4
+# A record is an ID, then `account << 8 | flags`. A repost or pointer takes a second record, which names the
+# original and its author, so that folding and filtering need no read.
+REPLY, REPOST, _ORIGINAL, POINTER = 1, 2, 4, 8
+TWO_RECORDS = REPOST | POINTER
 _REASON_SHIFT = 4
 
 
@@ -29,7 +30,7 @@ class Reason(IntEnum):
 
 
 class Entries:
-    """Entry `id`, by `account`, shows `post`, by `author`. The two pairs differ only in a repost."""
+    """Entry `id`, by `account`, shows `post`, by `author`. The two pairs differ in a repost or pointer."""
 
     __slots__ = ("columns",)
 
@@ -59,6 +60,12 @@ class Entries:
     @property
     def reason(self) -> Ints:
         return self.flags >> _REASON_SHIFT
+
+    @property
+    def accounts(self) -> list[int]:
+        """Of both pairs."""
+        accounts: list[int] = self.columns[1:4:2].ravel().tolist()
+        return accounts
 
     def __len__(self) -> int:
         return int(self.columns.shape[1])
@@ -91,7 +98,7 @@ class Entries:
         records[:, 1, 0] = self.post
         records[:, 1, 1] = self.author << 8 | _ORIGINAL
         used = np.ones((len(self), 2), np.bool_)
-        used[:, 1] = self.flags & REPOST
+        used[:, 1] = self.flags & TWO_RECORDS
         return records.reshape(-1, 2).compress(used.ravel(), axis=0).tobytes()
 
     @classmethod
@@ -115,7 +122,7 @@ class Entries:
     @classmethod
     def of(cls, posts: Iterable[Post]) -> "Entries":
         rows = [
-            (post.id, post.author, post.original, post.target_author, REPOST)
+            (post.id, post.author, post.original, post.target_author, POINTER if post.is_pointer else REPOST)
             if post.original
             else (post.id, post.author, post.id, post.author, REPLY if post.ancestors else 0)
             for post in posts

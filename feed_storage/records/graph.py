@@ -1,6 +1,6 @@
 """One account's ties to others."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 
 import numpy as np
@@ -13,6 +13,7 @@ class Tie(IntEnum):
     BLOCKS = 2
     BLOCKED_BY = 3
     MUTES = 4
+    SHOWS_LESS = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,17 +26,29 @@ class Graph:
     # Blocked in either direction, or muted.
     barred: Ints
     unfollowed: Ints
+    # The accounts that the viewer asked to see less of, and the ID of each asking.
+    less: Ints = field(default_factory=NO_INTS.copy)
+    less_since: Ints = field(default_factory=NO_INTS.copy)
 
     def pack(self) -> bytes:
-        sizes = np.array([len(self.following), len(self.barred)])
-        return np.concatenate([sizes, self.following, self.since, self.barred, self.unfollowed]).tobytes()
+        parts = [self.following, self.since, self.barred, self.less, self.less_since]
+        return np.concatenate([np.cumsum([len(parts), *map(len, parts)])[1:], *parts, self.unfollowed]).tobytes()
 
     @classmethod
     def unpack(cls, packed: bytes) -> "Graph":
         values = np.frombuffer(packed, np.int64)
-        follows, barred = values[:2].tolist()
-        a, b, c = 2 + follows, 2 + 2 * follows, 2 + 2 * follows + barred
-        return cls(values[2:a], values[a:b], values[b:c], values[c:])
+        a, b, c, d, e = values[:5].tolist()
+        return cls(values[5:a], values[a:b], values[b:c], values[e:], values[c:d], values[d:e])
 
-
-NO_GRAPH = Graph(NO_INTS, NO_INTS, NO_INTS, NO_INTS)
+    @classmethod
+    def of(cls, tie: Ints, target: Ints, since: Ints) -> "Graph":
+        """From rows in the order of tie and target. `since` is 0 for a tie that has ended."""
+        follows, less, live = tie == Tie.FOLLOWS, tie == Tie.SHOWS_LESS, since > 0
+        return cls(
+            following=target[follows & live],
+            since=since[follows & live],
+            barred=np.unique(target[~follows & ~less & live]),
+            unfollowed=target[follows & (since == 0)],
+            less=target[less & live],
+            less_since=since[less & live],
+        )

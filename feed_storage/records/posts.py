@@ -5,6 +5,7 @@ from enum import IntEnum
 from msgspec import Struct
 
 from feed_storage.records.ids import time_of
+from feed_storage.records.media import Media
 
 
 class Audience(IntEnum):
@@ -12,6 +13,7 @@ class Audience(IntEnum):
 
     PUBLIC = 1
     FOLLOWERS = 2
+    FRIENDS = 3
 
 
 class Post(Struct, frozen=True, array_like=True, gc=False):
@@ -32,10 +34,32 @@ class Post(Struct, frozen=True, array_like=True, gc=False):
     target_author: int = 0
     updated: int = 0
     deleted: bool = False
+    # The page or group that it was made in.
+    place: int = 0
+    place_id: str = ""
+    media: tuple[Media, ...] = ()
+    # Its media was not ready when it was made.
+    is_late: bool = False
+    # No post of its own, but another entry for `original`.
+    is_pointer: bool = False
+    taken_down: bool = False
 
     @property
     def created(self) -> int:
         return time_of(self.id)
+
+    @property
+    def reposts(self) -> int:
+        return 0 if self.is_pointer else self.original
+
+    @property
+    def is_pending(self) -> bool:
+        return not all(media.renditions for media in self.media)
+
+    @property
+    def uploads(self) -> tuple[Media, ...]:
+        """The media whose files we keep, without anything that a user wrote."""
+        return tuple(Media(media.kind, media.upload_id) for media in self.media if media.upload_id)
 
     @property
     def parent(self) -> int:
@@ -69,6 +93,8 @@ class Edit(Struct, frozen=True):
     text: str | None = None
     audience: Audience | None = None
     attributes: str | None = None
+    media: tuple[Media, ...] | None = None
+    taken_down: bool | None = None
 
 
 class Idempotency(Struct, frozen=True):

@@ -16,6 +16,7 @@ class Keys:
 
         self.feed = prefix + b"f:{%d}"
         self.graph = prefix + b"g:{%d}"
+        self.profile = prefix + b"a:{%d}"
         self.reactions = prefix + b"r:{%d}"
         self.seen = prefix + b"s:{%d}"
         self.timeline = prefix + b"t:{%d}"

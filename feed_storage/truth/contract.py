@@ -14,6 +14,8 @@ from feed_storage.records.entries import Entries
 from feed_storage.records.graph import Graph, Tie
 from feed_storage.records.ids import Ints
 from feed_storage.records.posts import Counts, Edit, Idempotency, Post, Reaction
+from feed_storage.records.profiles import Profile
+from feed_storage.truth.archive import Archive
 from feed_storage.truth.imports import Imports
 
 FINISHED_KEPT = HOUR
@@ -29,6 +31,13 @@ class Accounts(Protocol):
     async def names(self, numbers: Collection[int]) -> dict[int, str]: ...
 
 
+class Profiles(Protocol):
+    async def get(self, accounts: Collection[int]) -> dict[int, Profile]: ...
+
+    async def update(self, account: int, fields: Mapping[str, object], change: Change) -> None:
+        """Sets these fields of `Profile`, and leaves the others."""
+
+
 class Posts(Protocol):
     async def create(
         self, post: Post, activity: Sequence[Activity], idempotency: Idempotency | None, change: Change
@@ -42,7 +51,7 @@ class Posts(Protocol):
         """The post that this key made in the last day. Raises `Conflict` if its content was other."""
 
     async def edit(self, post: int, edit: Edit, now: int, change: Change) -> None:
-        """Leaves a deleted post as it is."""
+        """Leaves a deleted post as it is. A `now` of 0 leaves the time of its last edit."""
 
     async def delete(self, post: Post, activity: Sequence[Activity], change: Change) -> None: ...
 
@@ -75,6 +84,12 @@ class Ties(Protocol):
 
     async def mute(self, account: int, target: int, change: Change) -> None: ...
 
+    async def show_less(self, account: int, target: int, change: Change) -> None:
+        """Asking again begins the tie anew."""
+
+    async def targets(self, tie: Tie, account: int, after: int, limit: int) -> Ints:
+        """Ascending."""
+
     async def end(self, tie: Tie, account: int, target: int, change: Change) -> None:
         """The ending is remembered, so that an import can't undo it."""
 
@@ -96,7 +111,7 @@ class History(Protocol):
         """Skips a row whose key is known, and a like, unlike or hide that changes nothing or is outdated."""
 
     async def after(self, position: int, limit: int) -> tuple[list[Activity], int]:
-        """The rows that arrived after `position`, and the position of the last of them."""
+        """The rows that arrived after `position`, and the position of the last. Positions count 1, 2, 3 with no gap."""
 
     async def position(self) -> int:
         """Of the last row."""
@@ -177,7 +192,7 @@ class Documents(Protocol):
 
 
 class FeatureRows(Protocol):
-    """The durable copy of the online features."""
+    """The durable copy of the online features. A row begins with its version, in 8 bytes, and versions only rise."""
 
     async def get(self, keys: Collection[bytes]) -> dict[bytes, bytes]: ...
 
@@ -194,6 +209,8 @@ class Store(Protocol):
     @property
     def accounts(self) -> Accounts: ...
     @property
+    def profiles(self) -> Profiles: ...
+    @property
     def posts(self) -> Posts: ...
     @property
     def ties(self) -> Ties: ...
@@ -209,6 +226,8 @@ class Store(Protocol):
     def feature_rows(self) -> FeatureRows: ...
     @property
     def imports(self) -> Imports: ...
+    @property
+    def archive(self) -> Archive: ...
 
     def close(self) -> None: ...
 

@@ -24,6 +24,8 @@ class HistoryBatch:
     added: list[Post] = field(default_factory=list)
     # Imports narrow a post once, so a repeat leaves it alone if its author has widened it since.
     narrowed: list[int] = field(default_factory=list)
+    # Those of `narrowed` that are for friends only, which every import sets again.
+    for_friends: set[int] = field(default_factory=set)
     activity: list[Activity] = field(default_factory=list)
 
 

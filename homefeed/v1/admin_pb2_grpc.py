@@ -40,6 +40,26 @@ class AdminServiceStub:
                 request_serializer=homefeed_dot_v1_dot_admin__pb2.TracePostRequest.SerializeToString,
                 response_deserializer=homefeed_dot_v1_dot_admin__pb2.TracePostResponse.FromString,
                 _registered_method=True)
+        self.TakeDownPost = channel.unary_unary(
+                '/homefeed.v1.AdminService/TakeDownPost',
+                request_serializer=homefeed_dot_v1_dot_admin__pb2.TakeDownPostRequest.SerializeToString,
+                response_deserializer=homefeed_dot_v1_dot_admin__pb2.TakeDownPostResponse.FromString,
+                _registered_method=True)
+        self.RestorePost = channel.unary_unary(
+                '/homefeed.v1.AdminService/RestorePost',
+                request_serializer=homefeed_dot_v1_dot_admin__pb2.RestorePostRequest.SerializeToString,
+                response_deserializer=homefeed_dot_v1_dot_admin__pb2.RestorePostResponse.FromString,
+                _registered_method=True)
+        self.SuspendAccount = channel.unary_unary(
+                '/homefeed.v1.AdminService/SuspendAccount',
+                request_serializer=homefeed_dot_v1_dot_admin__pb2.SuspendAccountRequest.SerializeToString,
+                response_deserializer=homefeed_dot_v1_dot_admin__pb2.SuspendAccountResponse.FromString,
+                _registered_method=True)
+        self.ReinstateAccount = channel.unary_unary(
+                '/homefeed.v1.AdminService/ReinstateAccount',
+                request_serializer=homefeed_dot_v1_dot_admin__pb2.ReinstateAccountRequest.SerializeToString,
+                response_deserializer=homefeed_dot_v1_dot_admin__pb2.ReinstateAccountResponse.FromString,
+                _registered_method=True)
 
 
 class AdminServiceServicer:
@@ -53,6 +73,34 @@ class AdminServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def TakeDownPost(self, request, context):
+        """Hides a post from everyone, its author included.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RestorePost(self, request, context):
+        """Undoes a takedown.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SuspendAccount(self, request, context):
+        """Hides all that an account wrote, and stops it from posting, following and reacting.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReinstateAccount(self, request, context):
+        """Undoes a suspension.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_AdminServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -60,6 +108,26 @@ def add_AdminServiceServicer_to_server(servicer, server):
                     servicer.TracePost,
                     request_deserializer=homefeed_dot_v1_dot_admin__pb2.TracePostRequest.FromString,
                     response_serializer=homefeed_dot_v1_dot_admin__pb2.TracePostResponse.SerializeToString,
+            ),
+            'TakeDownPost': grpc.unary_unary_rpc_method_handler(
+                    servicer.TakeDownPost,
+                    request_deserializer=homefeed_dot_v1_dot_admin__pb2.TakeDownPostRequest.FromString,
+                    response_serializer=homefeed_dot_v1_dot_admin__pb2.TakeDownPostResponse.SerializeToString,
+            ),
+            'RestorePost': grpc.unary_unary_rpc_method_handler(
+                    servicer.RestorePost,
+                    request_deserializer=homefeed_dot_v1_dot_admin__pb2.RestorePostRequest.FromString,
+                    response_serializer=homefeed_dot_v1_dot_admin__pb2.RestorePostResponse.SerializeToString,
+            ),
+            'SuspendAccount': grpc.unary_unary_rpc_method_handler(
+                    servicer.SuspendAccount,
+                    request_deserializer=homefeed_dot_v1_dot_admin__pb2.SuspendAccountRequest.FromString,
+                    response_serializer=homefeed_dot_v1_dot_admin__pb2.SuspendAccountResponse.SerializeToString,
+            ),
+            'ReinstateAccount': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReinstateAccount,
+                    request_deserializer=homefeed_dot_v1_dot_admin__pb2.ReinstateAccountRequest.FromString,
+                    response_serializer=homefeed_dot_v1_dot_admin__pb2.ReinstateAccountResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -90,6 +158,114 @@ class AdminService:
             '/homefeed.v1.AdminService/TracePost',
             homefeed_dot_v1_dot_admin__pb2.TracePostRequest.SerializeToString,
             homefeed_dot_v1_dot_admin__pb2.TracePostResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def TakeDownPost(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/homefeed.v1.AdminService/TakeDownPost',
+            homefeed_dot_v1_dot_admin__pb2.TakeDownPostRequest.SerializeToString,
+            homefeed_dot_v1_dot_admin__pb2.TakeDownPostResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RestorePost(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/homefeed.v1.AdminService/RestorePost',
+            homefeed_dot_v1_dot_admin__pb2.RestorePostRequest.SerializeToString,
+            homefeed_dot_v1_dot_admin__pb2.RestorePostResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SuspendAccount(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/homefeed.v1.AdminService/SuspendAccount',
+            homefeed_dot_v1_dot_admin__pb2.SuspendAccountRequest.SerializeToString,
+            homefeed_dot_v1_dot_admin__pb2.SuspendAccountResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReinstateAccount(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/homefeed.v1.AdminService/ReinstateAccount',
+            homefeed_dot_v1_dot_admin__pb2.ReinstateAccountRequest.SerializeToString,
+            homefeed_dot_v1_dot_admin__pb2.ReinstateAccountResponse.FromString,
             options,
             channel_credentials,
             insecure,

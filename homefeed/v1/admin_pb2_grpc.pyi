@@ -35,6 +35,14 @@ class AdminServiceStub:
     def __new__(cls, channel: _aio.Channel) -> AdminServiceAsyncStub: ...
     TracePost: _grpc.UnaryUnaryMultiCallable[_admin_pb2.TracePostRequest, _admin_pb2.TracePostResponse]
     """Says how far a post gets in a new ranked session of a viewer, and what stops it. It marks and logs nothing."""
+    TakeDownPost: _grpc.UnaryUnaryMultiCallable[_admin_pb2.TakeDownPostRequest, _admin_pb2.TakeDownPostResponse]
+    """Hides a post from everyone, its author included."""
+    RestorePost: _grpc.UnaryUnaryMultiCallable[_admin_pb2.RestorePostRequest, _admin_pb2.RestorePostResponse]
+    """Undoes a takedown."""
+    SuspendAccount: _grpc.UnaryUnaryMultiCallable[_admin_pb2.SuspendAccountRequest, _admin_pb2.SuspendAccountResponse]
+    """Hides all that an account wrote, and stops it from posting, following and reacting."""
+    ReinstateAccount: _grpc.UnaryUnaryMultiCallable[_admin_pb2.ReinstateAccountRequest, _admin_pb2.ReinstateAccountResponse]
+    """Undoes a suspension."""
 
 @_typing.type_check_only
 class AdminServiceAsyncStub(AdminServiceStub):
@@ -43,6 +51,14 @@ class AdminServiceAsyncStub(AdminServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     TracePost: _aio.UnaryUnaryMultiCallable[_admin_pb2.TracePostRequest, _admin_pb2.TracePostResponse]  # type: ignore[assignment]
     """Says how far a post gets in a new ranked session of a viewer, and what stops it. It marks and logs nothing."""
+    TakeDownPost: _aio.UnaryUnaryMultiCallable[_admin_pb2.TakeDownPostRequest, _admin_pb2.TakeDownPostResponse]  # type: ignore[assignment]
+    """Hides a post from everyone, its author included."""
+    RestorePost: _aio.UnaryUnaryMultiCallable[_admin_pb2.RestorePostRequest, _admin_pb2.RestorePostResponse]  # type: ignore[assignment]
+    """Undoes a takedown."""
+    SuspendAccount: _aio.UnaryUnaryMultiCallable[_admin_pb2.SuspendAccountRequest, _admin_pb2.SuspendAccountResponse]  # type: ignore[assignment]
+    """Hides all that an account wrote, and stops it from posting, following and reacting."""
+    ReinstateAccount: _aio.UnaryUnaryMultiCallable[_admin_pb2.ReinstateAccountRequest, _admin_pb2.ReinstateAccountResponse]  # type: ignore[assignment]
+    """Undoes a suspension."""
 
 class AdminServiceServicer(metaclass=_abc_1.ABCMeta):
     """For those who run homefeed. Its answers are not limited to what a viewer may know."""
@@ -54,5 +70,37 @@ class AdminServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_admin_pb2.TracePostResponse, _abc.Awaitable[_admin_pb2.TracePostResponse]]:
         """Says how far a post gets in a new ranked session of a viewer, and what stops it. It marks and logs nothing."""
+
+    @_abc_1.abstractmethod
+    def TakeDownPost(
+        self,
+        request: _admin_pb2.TakeDownPostRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_admin_pb2.TakeDownPostResponse, _abc.Awaitable[_admin_pb2.TakeDownPostResponse]]:
+        """Hides a post from everyone, its author included."""
+
+    @_abc_1.abstractmethod
+    def RestorePost(
+        self,
+        request: _admin_pb2.RestorePostRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_admin_pb2.RestorePostResponse, _abc.Awaitable[_admin_pb2.RestorePostResponse]]:
+        """Undoes a takedown."""
+
+    @_abc_1.abstractmethod
+    def SuspendAccount(
+        self,
+        request: _admin_pb2.SuspendAccountRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_admin_pb2.SuspendAccountResponse, _abc.Awaitable[_admin_pb2.SuspendAccountResponse]]:
+        """Hides all that an account wrote, and stops it from posting, following and reacting."""
+
+    @_abc_1.abstractmethod
+    def ReinstateAccount(
+        self,
+        request: _admin_pb2.ReinstateAccountRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_admin_pb2.ReinstateAccountResponse, _abc.Awaitable[_admin_pb2.ReinstateAccountResponse]]:
+        """Undoes a suspension."""
 
 def add_AdminServiceServicer_to_server(servicer: AdminServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -190,6 +190,8 @@ class _ActionEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Action.ValueTy
     """The viewer takes a like back."""
     ACTION_HIDE: _Action.ValueType  # 6
     """The viewer wants it out of their feed."""
+    ACTION_UNHIDE: _Action.ValueType  # 7
+    """The viewer takes a hide back."""
 
 class Action(_Action, metaclass=_ActionEnumTypeWrapper):
     """What a viewer did. Replies and reposts are posts: see `PostService.CreatePost`."""
@@ -208,6 +210,8 @@ ACTION_UNLIKE: Action.ValueType  # 5
 """The viewer takes a like back."""
 ACTION_HIDE: Action.ValueType  # 6
 """The viewer wants it out of their feed."""
+ACTION_UNHIDE: Action.ValueType  # 7
+"""The viewer takes a hide back."""
 Global___Action: _TypeAlias = Action  # noqa: Y015
 
 @_typing.final

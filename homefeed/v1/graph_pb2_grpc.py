@@ -80,6 +80,31 @@ class GraphServiceStub:
                 request_serializer=homefeed_dot_v1_dot_graph__pb2.ListFollowingRequest.SerializeToString,
                 response_deserializer=homefeed_dot_v1_dot_graph__pb2.ListFollowingResponse.FromString,
                 _registered_method=True)
+        self.ShowLess = channel.unary_unary(
+                '/homefeed.v1.GraphService/ShowLess',
+                request_serializer=homefeed_dot_v1_dot_graph__pb2.ShowLessRequest.SerializeToString,
+                response_deserializer=homefeed_dot_v1_dot_graph__pb2.ShowLessResponse.FromString,
+                _registered_method=True)
+        self.UndoShowLess = channel.unary_unary(
+                '/homefeed.v1.GraphService/UndoShowLess',
+                request_serializer=homefeed_dot_v1_dot_graph__pb2.UndoShowLessRequest.SerializeToString,
+                response_deserializer=homefeed_dot_v1_dot_graph__pb2.UndoShowLessResponse.FromString,
+                _registered_method=True)
+        self.ListBlocks = channel.unary_unary(
+                '/homefeed.v1.GraphService/ListBlocks',
+                request_serializer=homefeed_dot_v1_dot_graph__pb2.ListBlocksRequest.SerializeToString,
+                response_deserializer=homefeed_dot_v1_dot_graph__pb2.ListBlocksResponse.FromString,
+                _registered_method=True)
+        self.ListMutes = channel.unary_unary(
+                '/homefeed.v1.GraphService/ListMutes',
+                request_serializer=homefeed_dot_v1_dot_graph__pb2.ListMutesRequest.SerializeToString,
+                response_deserializer=homefeed_dot_v1_dot_graph__pb2.ListMutesResponse.FromString,
+                _registered_method=True)
+        self.ListShownLess = channel.unary_unary(
+                '/homefeed.v1.GraphService/ListShownLess',
+                request_serializer=homefeed_dot_v1_dot_graph__pb2.ListShownLessRequest.SerializeToString,
+                response_deserializer=homefeed_dot_v1_dot_graph__pb2.ListShownLessResponse.FromString,
+                _registered_method=True)
 
 
 class GraphServiceServicer:
@@ -149,6 +174,41 @@ class GraphServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ShowLess(self, request, context):
+        """Moves the target's posts down the account's ranked feed from its next page. It halves each week, and ends after six.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UndoShowLess(self, request, context):
+        """Ends that at once.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListBlocks(self, request, context):
+        """Lists whom an account has blocked.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListMutes(self, request, context):
+        """Lists whom an account has muted.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListShownLess(self, request, context):
+        """Lists whom an account sees less of.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_GraphServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -196,6 +256,31 @@ def add_GraphServiceServicer_to_server(servicer, server):
                     servicer.ListFollowing,
                     request_deserializer=homefeed_dot_v1_dot_graph__pb2.ListFollowingRequest.FromString,
                     response_serializer=homefeed_dot_v1_dot_graph__pb2.ListFollowingResponse.SerializeToString,
+            ),
+            'ShowLess': grpc.unary_unary_rpc_method_handler(
+                    servicer.ShowLess,
+                    request_deserializer=homefeed_dot_v1_dot_graph__pb2.ShowLessRequest.FromString,
+                    response_serializer=homefeed_dot_v1_dot_graph__pb2.ShowLessResponse.SerializeToString,
+            ),
+            'UndoShowLess': grpc.unary_unary_rpc_method_handler(
+                    servicer.UndoShowLess,
+                    request_deserializer=homefeed_dot_v1_dot_graph__pb2.UndoShowLessRequest.FromString,
+                    response_serializer=homefeed_dot_v1_dot_graph__pb2.UndoShowLessResponse.SerializeToString,
+            ),
+            'ListBlocks': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListBlocks,
+                    request_deserializer=homefeed_dot_v1_dot_graph__pb2.ListBlocksRequest.FromString,
+                    response_serializer=homefeed_dot_v1_dot_graph__pb2.ListBlocksResponse.SerializeToString,
+            ),
+            'ListMutes': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListMutes,
+                    request_deserializer=homefeed_dot_v1_dot_graph__pb2.ListMutesRequest.FromString,
+                    response_serializer=homefeed_dot_v1_dot_graph__pb2.ListMutesResponse.SerializeToString,
+            ),
+            'ListShownLess': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListShownLess,
+                    request_deserializer=homefeed_dot_v1_dot_graph__pb2.ListShownLessRequest.FromString,
+                    response_serializer=homefeed_dot_v1_dot_graph__pb2.ListShownLessResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -442,6 +527,141 @@ class GraphService:
             '/homefeed.v1.GraphService/ListFollowing',
             homefeed_dot_v1_dot_graph__pb2.ListFollowingRequest.SerializeToString,
             homefeed_dot_v1_dot_graph__pb2.ListFollowingResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ShowLess(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/homefeed.v1.GraphService/ShowLess',
+            homefeed_dot_v1_dot_graph__pb2.ShowLessRequest.SerializeToString,
+            homefeed_dot_v1_dot_graph__pb2.ShowLessResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UndoShowLess(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/homefeed.v1.GraphService/UndoShowLess',
+            homefeed_dot_v1_dot_graph__pb2.UndoShowLessRequest.SerializeToString,
+            homefeed_dot_v1_dot_graph__pb2.UndoShowLessResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListBlocks(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/homefeed.v1.GraphService/ListBlocks',
+            homefeed_dot_v1_dot_graph__pb2.ListBlocksRequest.SerializeToString,
+            homefeed_dot_v1_dot_graph__pb2.ListBlocksResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListMutes(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/homefeed.v1.GraphService/ListMutes',
+            homefeed_dot_v1_dot_graph__pb2.ListMutesRequest.SerializeToString,
+            homefeed_dot_v1_dot_graph__pb2.ListMutesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListShownLess(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/homefeed.v1.GraphService/ListShownLess',
+            homefeed_dot_v1_dot_graph__pb2.ListShownLessRequest.SerializeToString,
+            homefeed_dot_v1_dot_graph__pb2.ListShownLessResponse.FromString,
             options,
             channel_credentials,
             insecure,

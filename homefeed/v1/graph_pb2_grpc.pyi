@@ -51,6 +51,16 @@ class GraphServiceStub:
     """Lists who follows an account."""
     ListFollowing: _grpc.UnaryUnaryMultiCallable[_graph_pb2.ListFollowingRequest, _graph_pb2.ListFollowingResponse]
     """Lists whom an account follows."""
+    ShowLess: _grpc.UnaryUnaryMultiCallable[_graph_pb2.ShowLessRequest, _graph_pb2.ShowLessResponse]
+    """Moves the target's posts down the account's ranked feed from its next page. It halves each week, and ends after six."""
+    UndoShowLess: _grpc.UnaryUnaryMultiCallable[_graph_pb2.UndoShowLessRequest, _graph_pb2.UndoShowLessResponse]
+    """Ends that at once."""
+    ListBlocks: _grpc.UnaryUnaryMultiCallable[_graph_pb2.ListBlocksRequest, _graph_pb2.ListBlocksResponse]
+    """Lists whom an account has blocked."""
+    ListMutes: _grpc.UnaryUnaryMultiCallable[_graph_pb2.ListMutesRequest, _graph_pb2.ListMutesResponse]
+    """Lists whom an account has muted."""
+    ListShownLess: _grpc.UnaryUnaryMultiCallable[_graph_pb2.ListShownLessRequest, _graph_pb2.ListShownLessResponse]
+    """Lists whom an account sees less of."""
 
 @_typing.type_check_only
 class GraphServiceAsyncStub(GraphServiceStub):
@@ -75,6 +85,16 @@ class GraphServiceAsyncStub(GraphServiceStub):
     """Lists who follows an account."""
     ListFollowing: _aio.UnaryUnaryMultiCallable[_graph_pb2.ListFollowingRequest, _graph_pb2.ListFollowingResponse]  # type: ignore[assignment]
     """Lists whom an account follows."""
+    ShowLess: _aio.UnaryUnaryMultiCallable[_graph_pb2.ShowLessRequest, _graph_pb2.ShowLessResponse]  # type: ignore[assignment]
+    """Moves the target's posts down the account's ranked feed from its next page. It halves each week, and ends after six."""
+    UndoShowLess: _aio.UnaryUnaryMultiCallable[_graph_pb2.UndoShowLessRequest, _graph_pb2.UndoShowLessResponse]  # type: ignore[assignment]
+    """Ends that at once."""
+    ListBlocks: _aio.UnaryUnaryMultiCallable[_graph_pb2.ListBlocksRequest, _graph_pb2.ListBlocksResponse]  # type: ignore[assignment]
+    """Lists whom an account has blocked."""
+    ListMutes: _aio.UnaryUnaryMultiCallable[_graph_pb2.ListMutesRequest, _graph_pb2.ListMutesResponse]  # type: ignore[assignment]
+    """Lists whom an account has muted."""
+    ListShownLess: _aio.UnaryUnaryMultiCallable[_graph_pb2.ListShownLessRequest, _graph_pb2.ListShownLessResponse]  # type: ignore[assignment]
+    """Lists whom an account sees less of."""
 
 class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
     """Follows, blocks and mutes. An account needs no creating, and every write is safe to repeat."""
@@ -150,5 +170,45 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_graph_pb2.ListFollowingResponse, _abc.Awaitable[_graph_pb2.ListFollowingResponse]]:
         """Lists whom an account follows."""
+
+    @_abc_1.abstractmethod
+    def ShowLess(
+        self,
+        request: _graph_pb2.ShowLessRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_graph_pb2.ShowLessResponse, _abc.Awaitable[_graph_pb2.ShowLessResponse]]:
+        """Moves the target's posts down the account's ranked feed from its next page. It halves each week, and ends after six."""
+
+    @_abc_1.abstractmethod
+    def UndoShowLess(
+        self,
+        request: _graph_pb2.UndoShowLessRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_graph_pb2.UndoShowLessResponse, _abc.Awaitable[_graph_pb2.UndoShowLessResponse]]:
+        """Ends that at once."""
+
+    @_abc_1.abstractmethod
+    def ListBlocks(
+        self,
+        request: _graph_pb2.ListBlocksRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_graph_pb2.ListBlocksResponse, _abc.Awaitable[_graph_pb2.ListBlocksResponse]]:
+        """Lists whom an account has blocked."""
+
+    @_abc_1.abstractmethod
+    def ListMutes(
+        self,
+        request: _graph_pb2.ListMutesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_graph_pb2.ListMutesResponse, _abc.Awaitable[_graph_pb2.ListMutesResponse]]:
+        """Lists whom an account has muted."""
+
+    @_abc_1.abstractmethod
+    def ListShownLess(
+        self,
+        request: _graph_pb2.ListShownLessRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_graph_pb2.ListShownLessResponse, _abc.Awaitable[_graph_pb2.ListShownLessResponse]]:
+        """Lists whom an account sees less of."""
 
 def add_GraphServiceServicer_to_server(servicer: GraphServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -9,6 +9,7 @@ from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from homefeed.v1 import account_pb2 as _account_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -31,7 +32,9 @@ class _AudienceEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Audience.Val
     AUDIENCE_PUBLIC: _Audience.ValueType  # 1
     """Everyone whom the author has not blocked."""
     AUDIENCE_FOLLOWERS: _Audience.ValueType  # 2
-    """The author's current followers. Never recommended or reposted."""
+    """The current followers of the author, or of its page or group. Never recommended or reposted."""
+    AUDIENCE_FRIENDS: _Audience.ValueType  # 3
+    """Accounts that follow the author and that the author follows. Never recommended or reposted."""
 
 class Audience(_Audience, metaclass=_AudienceEnumTypeWrapper):
     """Who may see a post."""
@@ -41,7 +44,9 @@ AUDIENCE_UNSPECIFIED: Audience.ValueType  # 0
 AUDIENCE_PUBLIC: Audience.ValueType  # 1
 """Everyone whom the author has not blocked."""
 AUDIENCE_FOLLOWERS: Audience.ValueType  # 2
-"""The author's current followers. Never recommended or reposted."""
+"""The current followers of the author, or of its page or group. Never recommended or reposted."""
+AUDIENCE_FRIENDS: Audience.ValueType  # 3
+"""Accounts that follow the author and that the author follows. Never recommended or reposted."""
 Global___Audience: _TypeAlias = Audience  # noqa: Y015
 
 @_typing.final
@@ -66,6 +71,9 @@ class Post(_message.Message):
     VIEWER_LIKED_FIELD_NUMBER: _builtins.int
     VIEWER_REPOSTED_FIELD_NUMBER: _builtins.int
     VIEWER_REPOST_ID_FIELD_NUMBER: _builtins.int
+    AUTHOR_FIELD_NUMBER: _builtins.int
+    PLACE_ID_FIELD_NUMBER: _builtins.int
+    PLACE_FIELD_NUMBER: _builtins.int
     post_id: _builtins.int
     """Grows with `create_time`."""
     author_id: _builtins.str
@@ -94,6 +102,8 @@ class Post(_message.Message):
     """Whether the viewer has reposted it."""
     viewer_repost_id: _builtins.int
     """The viewer's repost of it, or 0. Delete that post to undo the repost."""
+    place_id: _builtins.str
+    """The page or group that it was made in, if any."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was written, to the millisecond."""
@@ -101,6 +111,14 @@ class Post(_message.Message):
     @_builtins.property
     def update_time(self) -> _timestamp_pb2.Timestamp:
         """When it was last edited; unset if never."""
+
+    @_builtins.property
+    def author(self) -> _account_pb2.Profile:
+        """The author's profile; unset if they have none."""
+
+    @_builtins.property
+    def place(self) -> _account_pb2.Profile:
+        """That page's or group's profile."""
 
     def __init__(
         self,
@@ -121,10 +139,13 @@ class Post(_message.Message):
         viewer_liked: _builtins.bool = ...,
         viewer_reposted: _builtins.bool = ...,
         viewer_repost_id: _builtins.int = ...,
+        author: _account_pb2.Profile | None = ...,
+        place_id: _builtins.str = ...,
+        place: _account_pb2.Profile | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "update_time", b"update_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "create_time", b"create_time", "place", b"place", "update_time", b"update_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attributes", b"attributes", "audience", b"audience", "author_id", b"author_id", "create_time", b"create_time", "external_id", b"external_id", "like_count", b"like_count", "post_id", b"post_id", "reply_count", b"reply_count", "reply_to_post_id", b"reply_to_post_id", "repost_count", b"repost_count", "repost_of_post_id", b"repost_of_post_id", "text", b"text", "update_time", b"update_time", "viewer_liked", b"viewer_liked", "viewer_repost_id", b"viewer_repost_id", "viewer_reposted", b"viewer_reposted"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attributes", b"attributes", "audience", b"audience", "author", b"author", "author_id", b"author_id", "create_time", b"create_time", "external_id", b"external_id", "like_count", b"like_count", "place", b"place", "place_id", b"place_id", "post_id", b"post_id", "reply_count", b"reply_count", "reply_to_post_id", b"reply_to_post_id", "repost_count", b"repost_count", "repost_of_post_id", b"repost_of_post_id", "text", b"text", "update_time", b"update_time", "viewer_liked", b"viewer_liked", "viewer_repost_id", b"viewer_repost_id", "viewer_reposted", b"viewer_reposted"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -146,6 +167,7 @@ class CreatePostRequest(_message.Message):
     ATTRIBUTES_FIELD_NUMBER: _builtins.int
     REPLY_TO_EXTERNAL_ID_FIELD_NUMBER: _builtins.int
     REPOST_OF_EXTERNAL_ID_FIELD_NUMBER: _builtins.int
+    PLACE_ID_FIELD_NUMBER: _builtins.int
     author_id: _builtins.str
     """Who writes it."""
     text: _builtins.str
@@ -168,6 +190,8 @@ class CreatePostRequest(_message.Message):
     """Instead of `reply_to_post_id`."""
     repost_of_external_id: _builtins.str
     """Instead of `repost_of_post_id`."""
+    place_id: _builtins.str
+    """A page or group to make it in. It reaches that account's followers as well as the author's."""
     def __init__(
         self,
         *,
@@ -181,10 +205,11 @@ class CreatePostRequest(_message.Message):
         attributes: _builtins.str = ...,
         reply_to_external_id: _builtins.str = ...,
         repost_of_external_id: _builtins.str = ...,
+        place_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attributes", b"attributes", "audience", b"audience", "author_id", b"author_id", "external_id", b"external_id", "idempotency_key", b"idempotency_key", "reply_to_external_id", b"reply_to_external_id", "reply_to_post_id", b"reply_to_post_id", "repost_of_external_id", b"repost_of_external_id", "repost_of_post_id", b"repost_of_post_id", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attributes", b"attributes", "audience", b"audience", "author_id", b"author_id", "external_id", b"external_id", "idempotency_key", b"idempotency_key", "place_id", b"place_id", "reply_to_external_id", b"reply_to_external_id", "reply_to_post_id", b"reply_to_post_id", "repost_of_external_id", b"repost_of_external_id", "repost_of_post_id", b"repost_of_post_id", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -577,3 +602,61 @@ class ListRepliesResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ListRepliesResponse: _TypeAlias = ListRepliesResponse  # noqa: Y015
+
+@_typing.final
+class ListHiddenPostsRequest(_message.Message):
+    """A page of a viewer's hidden posts."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VIEWER_ID_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
+    CURSOR_FIELD_NUMBER: _builtins.int
+    viewer_id: _builtins.str
+    """Who hid them."""
+    limit: _builtins.int
+    """0 means 20, above 200 means 200."""
+    cursor: _builtins.str
+    """`next_cursor` of the page before."""
+    def __init__(
+        self,
+        *,
+        viewer_id: _builtins.str = ...,
+        limit: _builtins.int = ...,
+        cursor: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "limit", b"limit", "viewer_id", b"viewer_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListHiddenPostsRequest: _TypeAlias = ListHiddenPostsRequest  # noqa: Y015
+
+@_typing.final
+class ListHiddenPostsResponse(_message.Message):
+    """The hidden posts that the viewer may still see."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    POSTS_FIELD_NUMBER: _builtins.int
+    NEXT_CURSOR_FIELD_NUMBER: _builtins.int
+    next_cursor: _builtins.str
+    """Empty at the end, and only there."""
+    @_builtins.property
+    def posts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Post]:
+        """Newest first."""
+
+    def __init__(
+        self,
+        *,
+        posts: _abc.Iterable[Global___Post] | None = ...,
+        next_cursor: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["next_cursor", b"next_cursor", "posts", b"posts"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListHiddenPostsResponse: _TypeAlias = ListHiddenPostsResponse  # noqa: Y015

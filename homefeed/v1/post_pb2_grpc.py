@@ -71,6 +71,11 @@ class PostServiceStub:
                 request_serializer=homefeed_dot_v1_dot_post__pb2.ListRepliesRequest.SerializeToString,
                 response_deserializer=homefeed_dot_v1_dot_post__pb2.ListRepliesResponse.FromString,
                 _registered_method=True)
+        self.ListHiddenPosts = channel.unary_unary(
+                '/homefeed.v1.PostService/ListHiddenPosts',
+                request_serializer=homefeed_dot_v1_dot_post__pb2.ListHiddenPostsRequest.SerializeToString,
+                response_deserializer=homefeed_dot_v1_dot_post__pb2.ListHiddenPostsResponse.FromString,
+                _registered_method=True)
 
 
 class PostServiceServicer:
@@ -114,7 +119,7 @@ class PostServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ListPosts(self, request, context):
-        """Lists an author's posts, replies and reposts, newest first.
+        """Lists an account's posts, replies and reposts, and those made in it, newest first.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -122,6 +127,13 @@ class PostServiceServicer:
 
     def ListReplies(self, request, context):
         """Lists the direct replies to a post, oldest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListHiddenPosts(self, request, context):
+        """Lists the posts that a viewer has hidden, newest first. ACTION_UNHIDE undoes it.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -164,6 +176,11 @@ def add_PostServiceServicer_to_server(servicer, server):
                     servicer.ListReplies,
                     request_deserializer=homefeed_dot_v1_dot_post__pb2.ListRepliesRequest.FromString,
                     response_serializer=homefeed_dot_v1_dot_post__pb2.ListRepliesResponse.SerializeToString,
+            ),
+            'ListHiddenPosts': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListHiddenPosts,
+                    request_deserializer=homefeed_dot_v1_dot_post__pb2.ListHiddenPostsRequest.FromString,
+                    response_serializer=homefeed_dot_v1_dot_post__pb2.ListHiddenPostsResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -357,6 +374,33 @@ class PostService:
             '/homefeed.v1.PostService/ListReplies',
             homefeed_dot_v1_dot_post__pb2.ListRepliesRequest.SerializeToString,
             homefeed_dot_v1_dot_post__pb2.ListRepliesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListHiddenPosts(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/homefeed.v1.PostService/ListHiddenPosts',
+            homefeed_dot_v1_dot_post__pb2.ListHiddenPostsRequest.SerializeToString,
+            homefeed_dot_v1_dot_post__pb2.ListHiddenPostsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -46,9 +46,11 @@ class PostServiceStub:
     DeletePost: _grpc.UnaryUnaryMultiCallable[_post_pb2.DeletePostRequest, _post_pb2.DeletePostResponse]
     """Deletes a post, or undoes a repost. Deleting twice is no error."""
     ListPosts: _grpc.UnaryUnaryMultiCallable[_post_pb2.ListPostsRequest, _post_pb2.ListPostsResponse]
-    """Lists an author's posts, replies and reposts, newest first."""
+    """Lists an account's posts, replies and reposts, and those made in it, newest first."""
     ListReplies: _grpc.UnaryUnaryMultiCallable[_post_pb2.ListRepliesRequest, _post_pb2.ListRepliesResponse]
     """Lists the direct replies to a post, oldest first."""
+    ListHiddenPosts: _grpc.UnaryUnaryMultiCallable[_post_pb2.ListHiddenPostsRequest, _post_pb2.ListHiddenPostsResponse]
+    """Lists the posts that a viewer has hidden, newest first. ACTION_UNHIDE undoes it."""
 
 @_typing.type_check_only
 class PostServiceAsyncStub(PostServiceStub):
@@ -68,9 +70,11 @@ class PostServiceAsyncStub(PostServiceStub):
     DeletePost: _aio.UnaryUnaryMultiCallable[_post_pb2.DeletePostRequest, _post_pb2.DeletePostResponse]  # type: ignore[assignment]
     """Deletes a post, or undoes a repost. Deleting twice is no error."""
     ListPosts: _aio.UnaryUnaryMultiCallable[_post_pb2.ListPostsRequest, _post_pb2.ListPostsResponse]  # type: ignore[assignment]
-    """Lists an author's posts, replies and reposts, newest first."""
+    """Lists an account's posts, replies and reposts, and those made in it, newest first."""
     ListReplies: _aio.UnaryUnaryMultiCallable[_post_pb2.ListRepliesRequest, _post_pb2.ListRepliesResponse]  # type: ignore[assignment]
     """Lists the direct replies to a post, oldest first."""
+    ListHiddenPosts: _aio.UnaryUnaryMultiCallable[_post_pb2.ListHiddenPostsRequest, _post_pb2.ListHiddenPostsResponse]  # type: ignore[assignment]
+    """Lists the posts that a viewer has hidden, newest first. ACTION_UNHIDE undoes it."""
 
 class PostServiceServicer(metaclass=_abc_1.ABCMeta):
     """Writes and reads posts. Wherever a request names a post by `post_id`, it takes the caller's own ID in
@@ -123,7 +127,7 @@ class PostServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _post_pb2.ListPostsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_post_pb2.ListPostsResponse, _abc.Awaitable[_post_pb2.ListPostsResponse]]:
-        """Lists an author's posts, replies and reposts, newest first."""
+        """Lists an account's posts, replies and reposts, and those made in it, newest first."""
 
     @_abc_1.abstractmethod
     def ListReplies(
@@ -132,5 +136,13 @@ class PostServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_post_pb2.ListRepliesResponse, _abc.Awaitable[_post_pb2.ListRepliesResponse]]:
         """Lists the direct replies to a post, oldest first."""
+
+    @_abc_1.abstractmethod
+    def ListHiddenPosts(
+        self,
+        request: _post_pb2.ListHiddenPostsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_post_pb2.ListHiddenPostsResponse, _abc.Awaitable[_post_pb2.ListHiddenPostsResponse]]:
+        """Lists the posts that a viewer has hidden, newest first. ACTION_UNHIDE undoes it."""
 
 def add_PostServiceServicer_to_server(servicer: PostServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -25,7 +25,7 @@ def request_to_proto(request: FeatureRequest, store_id: str) -> pb.Candidates:
             author_id=post.author_id,
             external_id=post.external_id,
             text_length=len(post.text),
-            followers_only=post.audience == Audience.FOLLOWERS,
+            followers_only=post.audience != Audience.PUBLIC,
             ancestors=post.ancestors,
             parent_author=post.target_author,
         )

@@ -2,6 +2,7 @@
 
 from feed_storage.records.clock import Clock, system_clock
 from feed_storage.truth.cql.accounts import CqlAccounts
+from feed_storage.truth.cql.archive import CqlArchive
 from feed_storage.truth.cql.claims import Claims
 from feed_storage.truth.cql.connection import connect
 from feed_storage.truth.cql.creating import Creator
@@ -15,6 +16,7 @@ from feed_storage.truth.cql.lists import Lists
 from feed_storage.truth.cql.outbox import CqlOutbox
 from feed_storage.truth.cql.post_rows import PostRows
 from feed_storage.truth.cql.posts import CqlPosts
+from feed_storage.truth.cql.profiles import CqlProfiles
 from feed_storage.truth.cql.reactions import Reactions
 from feed_storage.truth.cql.registers import CqlDocuments
 from feed_storage.truth.cql.schema import use_keyspace
@@ -42,12 +44,14 @@ class CqlStore:
         self.history = history = CqlHistory(database, lists, outbox, reactions, sequencer)
         creator = Creator(database, Claims(database), Stash(database), rows, history, outbox, turns)
         self.accounts = CqlAccounts(database)
+        self.profiles = CqlProfiles(database, outbox)
         self.posts = CqlPosts(database, lists, rows, creator, history, outbox)
         self.ties = CqlTies(database, lists, outbox)
         self.leases = CqlLeases(database, outbox.changes)
         self.documents = CqlDocuments(database)
         self.feature_rows = CqlFeatureRows(database, clock)
         self.imports = CqlImports(database, turns, self.ties, rows, creator, history)
+        self.archive = CqlArchive(database, self.accounts, rows, self.ties, history, self.feature_rows)
 
     def close(self) -> None:
         self._session.cluster.shutdown()

@@ -27,7 +27,7 @@ def repost_name(account: int, original: int) -> str:
 
 def names_of(post: Post) -> list[str]:
     """Those that it holds as it is now, apart from its key."""
-    reposts = [repost_name(post.author, post.original)] if post.original and not post.deleted else []
+    reposts = [repost_name(post.author, post.original)] if post.reposts and not post.deleted else []
     return reposts + ([EXTERNAL + post.external_id] if post.external_id else [])
 
 

@@ -92,7 +92,7 @@ class Creator:
                 raise Conflict(OTHER_CONTENT)
             if keyed.post != post.id:
                 return keyed.post
-        if post.original:
+        if post.reposts:
             repost = await self.win(repost_name(post.author, post.original), claim)
             if repost.post != post.id:
                 if idempotency:

@@ -8,7 +8,7 @@ from zlib import crc32
 import numpy as np
 from msgspec import msgpack
 
-from feed_storage.records.activity import LIKE, POST, REPLY, REPOST, Activity
+from feed_storage.records.activity import LIKE, POST, REACTING, REPLY, REPOST, Activity
 from feed_storage.records.changes import Change
 from feed_storage.records.entries import Entries
 from feed_storage.records.ids import MAX_ID, TIME_SHIFT, Ints, id_at
@@ -17,7 +17,7 @@ from feed_storage.truth.cql.database import FIRST, Database, Write, pieces
 from feed_storage.truth.cql.lists import Lists
 from feed_storage.truth.cql.outbox import CqlOutbox
 from feed_storage.truth.cql.post_rows import read_posts
-from feed_storage.truth.cql.reactions import REACTING, Reactions
+from feed_storage.truth.cql.reactions import Reactions
 from feed_storage.truth.cql.sequence import Sequencer, noting_key
 
 _LATEST_DEEDS = 1000

@@ -96,9 +96,10 @@ class CqlImports:
         posts += (added[post] for post in added.keys() & batch.narrowed)
         writes, narrowed = [], 0
         for post, was_narrowed, stamp in posts:
-            if not was_narrowed:
+            audience = Audience.FRIENDS if post.id in batch.for_friends else Audience.FOLLOWERS
+            if not was_narrowed or audience is Audience.FRIENDS:
                 writes.append(self.rows.noting_narrowed(post.id))
-                if post.audience < Audience.FOLLOWERS:
-                    writes += self.rows.editing(post, Edit(audience=Audience.FOLLOWERS), post.updated, stamp)
+                if post.audience < audience:
+                    writes += self.rows.editing(post, Edit(audience=audience), post.updated, stamp)
                     narrowed += 1
         return writes, narrowed

@@ -3,9 +3,10 @@
 import secrets
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import starmap
 from typing import Any
 
-from msgspec import convert
+from msgspec import convert, msgpack
 
 from feed_storage.records.entries import Entries
 from feed_storage.records.ids import IMPORT_GENERATORS, id_at
@@ -16,11 +17,18 @@ from feed_storage.truth.cql.reactions import Reactions
 
 COLUMNS = ", ".join(Post.__struct_fields__)
 _INSERT = f"INSERT INTO posts ({COLUMNS}) VALUES ({', '.join('?' * len(Post.__struct_fields__))})"
+_MEDIA = Post.__struct_fields__.index("media")
 _TIE_BITS = 16
 
 
 def as_post(row: Sequence[Any]) -> Post:
-    return convert(row[: len(Post.__struct_fields__)], Post)
+    fields = list(row[: len(Post.__struct_fields__)])
+    fields[_MEDIA] = msgpack.decode(fields[_MEDIA])
+    return convert(fields, Post)
+
+
+def _cell(field: str, value: object) -> object:
+    return msgpack.encode(value) if field == "media" else value
 
 
 async def read_posts(database: Database, ids: Collection[int]) -> dict[int, Post]:
@@ -42,7 +50,7 @@ class PostRows:
     reactions: Reactions
 
     def adding(self, post: Post) -> list[Write]:
-        values = [getattr(post, field) for field in Post.__struct_fields__]
+        values = [_cell(field, getattr(post, field)) for field in Post.__struct_fields__]
         writes: list[Write] = [(f"{_INSERT} USING TIMESTAMP {FIRST}", values)]
         if (sequence := post.id - id_at(post.created, IMPORT_GENERATORS.start)) >= 0:
             highest = "UPDATE imported_ids USING TIMESTAMP ? SET highest = ? WHERE time = ?"
@@ -50,7 +58,8 @@ class PostRows:
         return writes if post.deleted else writes + self._listing(post, live=True)
 
     def removing(self, post: Post) -> list[Write]:
-        update = f"UPDATE posts USING TIMESTAMP {FINAL} SET deleted = true, text = '', attributes = '' WHERE id = ?"
+        update = f"UPDATE posts USING TIMESTAMP {FINAL} SET deleted = true, text = '', attributes = ''"
+        update += f", media = 0x{msgpack.encode(()).hex()} WHERE id = ?"
         return [(update, [post.id]), *self._listing(post, live=False)]
 
     def editing(self, post: Post, edit: Edit, now: int, stamp: int) -> list[Write]:
@@ -58,7 +67,7 @@ class PostRows:
         assignments = "".join(f"{field} = ?, " for field in changed)
         update = f"UPDATE posts USING TIMESTAMP ? SET {assignments}updated = ? WHERE id = ?"
         listing = self._publishing(post, edit.audience is Audience.PUBLIC, stamp) if edit.audience else []
-        return [(update, (stamp, *changed.values(), now, post.id)), *listing]
+        return [(update, (stamp, *starmap(_cell, changed.items()), max(now, post.updated), post.id)), *listing]
 
     def noting_narrowed(self, post: int) -> Write:
         return "UPDATE posts SET narrowed_by_import = true WHERE id = ?", [post]
@@ -68,7 +77,7 @@ class PostRows:
         writes = self.lists.timelines.put(post.author, post.id, Entries.of([post]).pack(), stamp, live)
         if post.parent:
             writes += self.lists.replies.put(post.parent, post.id, live, stamp)
-        if post.original:
+        if post.reposts:
             writes += self.lists.reposts.put(post.original, post.id, live, stamp)
             writes += self.reactions.reposting(post.author, post.original, post.id, live)
         if not live or post.audience is Audience.PUBLIC:

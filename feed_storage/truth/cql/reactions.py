@@ -4,12 +4,11 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from feed_storage.records.activity import HIDE, LIKE, UNLIKE, Activity
+from feed_storage.records.activity import HIDE, LIKE, REACTING, UNHIDE, Activity
 from feed_storage.records.posts import Reaction
 from feed_storage.truth.cql.database import FINAL, FIRST, Database, Write, side_by_side
 from feed_storage.truth.cql.lists import Lists
 
-REACTING = (LIKE, UNLIKE, HIDE)
 Pair = tuple[int, int]
 _ROWS_AT_ONCE = 1000
 
@@ -20,11 +19,13 @@ class Standing:
     like_time: int = 0
     hidden: bool = False
     stamp: int = 0
+    hide_stamp: int = 0
 
     def take(self, row: Activity) -> bool:
         """False if the row changes nothing, or is outdated."""
-        if row.action == HIDE:
-            changed, self.hidden = not self.hidden, True
+        if row.action in (HIDE, UNHIDE):
+            changed, self.hidden = self.hidden != (row.action == HIDE), row.action == HIDE
+            self.hide_stamp += changed
             return changed
         if row.time < self.like_time:
             return False
@@ -43,10 +44,10 @@ class Reactions:
     async def standings(self, activity: Iterable[Activity], prefix: str = "") -> dict[Pair, Standing]:
         """With the prefix `logged_`, as the history has them so far."""
         pairs = {(row.actor, row.post) for row in activity if row.action in REACTING}
-        columns = f"{prefix}liked, {prefix}like_time, {prefix}hidden, writetime({prefix}liked)"
+        columns = f"{prefix}liked, {prefix}like_time, {prefix}hidden, writetime({prefix}liked), writetime(hidden)"
         return {pair: Standing() for pair in pairs} | {
-            (viewer, post): Standing(bool(liked), like_time or 0, bool(hidden), stamp or 0)
-            for viewer, post, liked, like_time, hidden, stamp in await self._read(f"owner, id, {columns}", pairs)
+            (viewer, post): Standing(bool(liked), like_time or 0, bool(hidden), stamp or 0, hid or 0)
+            for viewer, post, liked, like_time, hidden, stamp, hid in await self._read(f"owner, id, {columns}", pairs)
         }
 
     def setting(self, pair: Pair, standing: Standing) -> list[Write]:
@@ -55,8 +56,8 @@ class Reactions:
             values = standing.liked, standing.like_time
             writes += self.lists.reactions.update(*pair, standing.stamp, "liked = ?, like_time = ?", *values)
             writes += self.lists.likers.put(post, viewer, standing.liked, standing.stamp)
-        if standing.hidden:
-            writes += self.lists.reactions.update(*pair, FIRST, "hidden = true")
+        if standing.hidden or standing.hide_stamp:
+            writes += self.lists.reactions.update(*pair, max(standing.hide_stamp, FIRST), "hidden = ?", standing.hidden)
         return writes
 
     def logging(self, pair: Pair, standing: Standing, turn: int) -> Write:

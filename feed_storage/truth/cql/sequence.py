@@ -9,10 +9,10 @@ from collections.abc import Collection, Sequence
 
 from msgspec import msgpack
 
-from feed_storage.records.activity import Activity
+from feed_storage.records.activity import REACTING, Activity
 from feed_storage.truth.cql.database import Database, Write
 from feed_storage.truth.cql.lane import Lane
-from feed_storage.truth.cql.reactions import REACTING, Reactions
+from feed_storage.truth.cql.reactions import Reactions
 from feed_storage.truth.cql.stash import Turns
 
 _SEGMENT_SHIFT = 16

@@ -21,7 +21,7 @@ from feed_storage.truth.cql.outbox import CqlOutbox
 ENDED, NEVER = 0, -1
 _BEGINS, _ENDS, _BLOCKS = 1, 2, 1 << 20
 # ScyllaDB takes 100 combinations of clustering keys in a query.
-_TARGETS_IN_A_QUERY = 25
+_TARGETS_IN_A_QUERY = 100 // len(Tie)
 
 
 class Held(NamedTuple):
@@ -61,6 +61,10 @@ class CqlTies:
         known = await self.read([(account, target)])
         await self.outbox.commit(self.beginning(known, Tie.MUTES, account, target, change.id), change)
 
+    async def show_less(self, account: int, target: int, change: Change) -> None:
+        known = await self.read([(account, target)])
+        await self.outbox.commit(self.beginning(known, Tie.SHOWS_LESS, account, target, change.id), change)
+
     async def end(self, tie: Tie, account: int, target: int, change: Change) -> None:
         known = await self.read([(account, target)])
         stamp = known[account, tie, target].stamp + _ENDS
@@ -68,18 +72,14 @@ class CqlTies:
 
     async def graph(self, account: int) -> Graph:
         rows = await self.database.rows("SELECT tie, target, since FROM ties WHERE account = ?", account)
-        tie, target, since = np.array(rows, np.int64).reshape(-1, 3).T
-        follows, live = tie == Tie.FOLLOWS, since > ENDED
-        return Graph(
-            following=target[follows & live],
-            since=since[follows & live],
-            barred=np.unique(target[~follows & live]),
-            unfollowed=target[follows & (since == ENDED)],
-        )
+        return Graph.of(*np.array(rows, np.int64).reshape(-1, 3).T)
 
     async def following(self, account: int, after: int, limit: int) -> Ints:
+        return await self.targets(Tie.FOLLOWS, account, after, limit)
+
+    async def targets(self, tie: Tie, account: int, after: int, limit: int) -> Ints:
         query = "SELECT target FROM ties WHERE account = ? AND tie = ? AND target > ? AND since > 0"
-        rows = await self.database.rows(f"{query} LIMIT ? ALLOW FILTERING", account, Tie.FOLLOWS, after, limit)
+        rows = await self.database.rows(f"{query} LIMIT ? ALLOW FILTERING", account, tie, after, limit)
         return np.array([target for (target,) in rows], np.int64)
 
     async def followers(self, account: int, after: int, limit: int) -> Ints:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from feed_storage.truth.sqlite.accounts import SqliteAccounts
+from feed_storage.truth.sqlite.archive import SqliteArchive
 from feed_storage.truth.sqlite.database import Database
 from feed_storage.truth.sqlite.documents import SqliteDocuments
 from feed_storage.truth.sqlite.feature_rows import SqliteFeatureRows
@@ -11,6 +12,7 @@ from feed_storage.truth.sqlite.imports import SqliteImports
 from feed_storage.truth.sqlite.leases import SqliteLeases
 from feed_storage.truth.sqlite.outbox import SqliteOutbox
 from feed_storage.truth.sqlite.posts import SqlitePosts
+from feed_storage.truth.sqlite.profiles import SqliteProfiles
 from feed_storage.truth.sqlite.ties import SqliteTies
 
 FILE_NAME = "store.sqlite"
@@ -20,6 +22,7 @@ class SqliteStore:
     def __init__(self, data_dir: Path) -> None:
         self._database = database = Database(data_dir / FILE_NAME)
         self.accounts = SqliteAccounts(database)
+        self.profiles = SqliteProfiles(database)
         self.posts = SqlitePosts(database)
         self.ties = SqliteTies(database)
         self.history = SqliteHistory(database)
@@ -28,6 +31,7 @@ class SqliteStore:
         self.documents = SqliteDocuments(database)
         self.feature_rows = SqliteFeatureRows(database)
         self.imports = SqliteImports(database)
+        self.archive = SqliteArchive(database)
 
     def close(self) -> None:
         self._database.close()

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from feed_storage.records.activity import HIDE, LIKE, UNLIKE, Activity
+from feed_storage.records.activity import HIDE, LIKE, REACTING, UNHIDE, Activity
 from feed_storage.records.changes import Change
 from feed_storage.records.entries import Entries
 from feed_storage.records.ids import Ints
@@ -11,7 +11,7 @@ from feed_storage.records.posts import Reaction
 from feed_storage.truth.sqlite.database import LIST, Connection, Database, as_list
 from feed_storage.truth.sqlite.outbox import add_change
 
-_COLUMNS = "key, time, actor, action, post, author, root, parent_author, dwell_ms, request_id"
+COLUMNS = "key, time, actor, action, post, author, root, parent_author, dwell_ms, request_id"
 _AS_ENTRIES = "id, author, id, author, parent != 0"
 _SHOWABLE = "posts.audience = 1 AND posts.deleted = 0"
 
@@ -21,11 +21,15 @@ def add_activity(db: Connection, activity: Iterable[Activity]) -> int:
     added = 0
     for row in activity:
         db.execute("INSERT OR IGNORE INTO activity_keys VALUES (?)", [row.key])
-        if db.changes() and _react(db, row):
-            values = [getattr(row, field) for field in row.__struct_fields__]
-            db.execute(f"INSERT INTO activity ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
+        if db.changes() and react(db, row):
+            append_activity(db, row)
             added += 1
     return added
+
+
+def append_activity(db: Connection, row: Activity) -> None:
+    values = [getattr(row, field) for field in row.__struct_fields__]
+    db.execute(f"INSERT INTO activity ({COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
 
 
 def add_counts(db: Connection, post: int, likes: int = 0, replies: int = 0, reposts: int = 0) -> None:
@@ -36,14 +40,15 @@ def add_counts(db: Connection, post: int, likes: int = 0, replies: int = 0, repo
     )
 
 
-def _react(db: Connection, row: Activity) -> bool:
-    """Applies a like, unlike or hide. False if it changes nothing."""
-    if row.action not in (LIKE, UNLIKE, HIDE):
+def react(db: Connection, row: Activity) -> bool:
+    """Applies a like or hide, or its undoing. False if it changes nothing."""
+    if row.action not in REACTING:
         return True
     pair, where = (row.actor, row.post), "WHERE viewer = ? AND post = ?"
     db.execute("INSERT OR IGNORE INTO reactions (viewer, post) VALUES (?, ?)", pair)
-    if row.action == HIDE:
-        db.execute(f"UPDATE reactions SET hidden = 1 {where} AND NOT hidden", pair)
+    if row.action in (HIDE, UNHIDE):
+        hides = row.action == HIDE
+        db.execute(f"UPDATE reactions SET hidden = ? {where} AND hidden != ?", (hides, *pair, hides))
         return db.changes() == 1
     liked, like_time = db.execute(f"SELECT liked, like_time FROM reactions {where}", pair).get
     if row.time < like_time:
@@ -69,7 +74,7 @@ class SqliteHistory:
         await self.database.write(record)
 
     async def after(self, position: int, limit: int) -> tuple[list[Activity], int]:
-        query = f"SELECT position, {_COLUMNS} FROM activity WHERE position > ? ORDER BY position LIMIT ?"
+        query = f"SELECT position, {COLUMNS} FROM activity WHERE position > ? ORDER BY position LIMIT ?"
         rows = await self.database.rows(query, position, limit)
         return [Activity(*row[1:]) for row in rows], rows[-1][0] if rows else position
 

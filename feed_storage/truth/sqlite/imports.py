@@ -41,10 +41,11 @@ def _write_posts(db: Connection, batch: HistoryBatch) -> None:
         add_post(db, post)
 
 
-def _narrow(db: Connection, post: int) -> int:
+def _narrow(db: Connection, post: int, for_friends: bool) -> int:
     db.execute("INSERT OR IGNORE INTO narrowed_by_import VALUES (?)", [post])
-    if db.changes():
-        db.execute("UPDATE posts SET audience = ?1 WHERE id = ?2 AND audience < ?1", (Audience.FOLLOWERS, post))
+    if db.changes() or for_friends:
+        audience = Audience.FRIENDS if for_friends else Audience.FOLLOWERS
+        db.execute("UPDATE posts SET audience = ?1 WHERE id = ?2 AND audience < ?1", (audience, post))
     return db.changes()
 
 
@@ -75,7 +76,7 @@ class SqliteImports:
     async def add_history(self, batch: HistoryBatch, change: Change) -> tuple[int, int]:
         def add(db: Connection) -> tuple[int, int]:
             _write_posts(db, batch)
-            narrowed = sum(_narrow(db, post) for post in batch.narrowed)
+            narrowed = sum(_narrow(db, post, post in batch.for_friends) for post in batch.narrowed)
             activity = add_activity(db, batch.activity)
             if batch.added:
                 outdate_feeds(db)

@@ -10,21 +10,33 @@ from feed_storage.errors import Conflict
 from feed_storage.records.activity import Activity
 from feed_storage.records.changes import Change
 from feed_storage.records.clock import DAY
-from feed_storage.records.entries import REPLY, REPOST, Entries
+from feed_storage.records.entries import POINTER, REPLY, REPOST, Entries
 from feed_storage.records.ids import Ints
 from feed_storage.records.posts import Counts, Edit, Idempotency, Post
 from feed_storage.truth.sqlite.database import LIST, Connection, Database, as_list
 from feed_storage.truth.sqlite.history import add_activity, add_counts
 from feed_storage.truth.sqlite.outbox import add_change
 
+
+def _boolean(column: str) -> str:
+    return f"json(iif({column}, 'true', 'false'))"
+
+
+def _json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
 _ENTRY = f"""
     id, author, iif(original, original, id) AS post, iif(original, target_author, author) AS post_author,
-    iif(original, {REPOST}, iif(parent, {REPLY}, 0)) AS flags"""
-_POSTS = f"""
-    SELECT json_group_array(json_array(
+    iif(original, iif(is_pointer, {POINTER}, {REPOST}), iif(parent, {REPLY}, 0)) AS flags"""
+POST_AS_JSON = f"""
+    json_array(
         id, author, name, audience, text, attributes, ifnull(external_id, ''), json(ancestors), original,
-        target_author, updated, json(iif(deleted, 'true', 'false'))
-    )) FROM posts JOIN accounts ON number = author WHERE id IN {LIST}"""
+        target_author, updated, {_boolean("deleted")}, place,
+        ifnull((SELECT name FROM accounts WHERE number = place), ''), json(media), {_boolean("is_late")},
+        {_boolean("is_pointer")}, {_boolean("taken_down")}
+    )"""
+_POSTS = f"SELECT json_group_array({POST_AS_JSON}) FROM posts JOIN accounts ON number = author WHERE id IN {LIST}"
 
 
 def add_post(db: Connection, post: Post) -> None:
@@ -38,9 +50,10 @@ def add_post(db: Connection, post: Post) -> None:
             post.updated,
             post.deleted,
         ),
+        *(post.place, _json(post.media), post.is_late, post.is_pointer, post.taken_down),
     )
     try:
-        db.execute("INSERT INTO posts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+        db.execute(f"INSERT INTO posts VALUES ({', '.join('?' * len(row))})", row)
     except apsw.ConstraintError as error:
         if "external_id" not in str(error):
             raise
@@ -51,7 +64,9 @@ def add_post(db: Connection, post: Post) -> None:
 
 def remove_post(db: Connection, post: Post) -> bool:
     """False if it was deleted already."""
-    db.execute("UPDATE posts SET deleted = 1, text = '', attributes = '' WHERE id = ? AND NOT deleted", [post.id])
+    db.execute(
+        "UPDATE posts SET deleted = 1, text = '', attributes = '', media = '[]' WHERE id = ? AND NOT deleted", [post.id]
+    )
     if not db.changes():
         return False
     _count(db, post, -1)
@@ -65,7 +80,7 @@ def live_repost(db: Connection, account: int, original: int) -> int:
 def _count(db: Connection, post: Post, step: int) -> None:
     if post.parent:
         add_counts(db, post.parent, replies=step)
-    if post.original:
+    if post.reposts:
         add_counts(db, post.original, reposts=step)
         db.execute(
             "INSERT INTO reactions (viewer, post, repost) VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET repost = ?3",
@@ -91,7 +106,7 @@ class SqlitePosts:
         def create(db: Connection) -> int:
             if idempotency and (earlier := _created_with(db, post.author, idempotency, post.created)):
                 return earlier
-            stored = post.original and live_repost(db, post.author, post.original)
+            stored = post.reposts and live_repost(db, post.author, post.original)
             if not stored:
                 stored = post.id
                 add_post(db, post)
@@ -111,8 +126,17 @@ class SqlitePosts:
         def update(db: Connection) -> None:
             db.execute(
                 "UPDATE posts SET text = ifnull(?, text), audience = ifnull(?, audience),"
-                " attributes = ifnull(?, attributes), updated = ? WHERE id = ? AND NOT deleted",
-                (edit.text, edit.audience, edit.attributes, now, post),
+                " attributes = ifnull(?, attributes), media = ifnull(?, media), taken_down = ifnull(?, taken_down),"
+                " updated = max(?, updated) WHERE id = ? AND NOT deleted",
+                (
+                    edit.text,
+                    edit.audience,
+                    edit.attributes,
+                    edit.media and _json(edit.media),
+                    edit.taken_down,
+                    now,
+                    post,
+                ),
             )
             add_change(db, change)
 

@@ -6,6 +6,8 @@ CREATE TABLE accounts (
     followers INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 
+CREATE TABLE profiles (account INTEGER PRIMARY KEY, fields TEXT NOT NULL) STRICT; -- a JSON object
+
 CREATE TABLE posts (
     id INTEGER PRIMARY KEY,
     author INTEGER NOT NULL,
@@ -18,9 +20,14 @@ CREATE TABLE posts (
     original INTEGER NOT NULL,
     target_author INTEGER NOT NULL,
     updated INTEGER NOT NULL,
-    deleted INTEGER NOT NULL
+    deleted INTEGER NOT NULL,
+    place INTEGER NOT NULL,
+    media TEXT NOT NULL, -- a JSON array
+    is_late INTEGER NOT NULL,
+    is_pointer INTEGER NOT NULL,
+    taken_down INTEGER NOT NULL
 ) STRICT;
-CREATE INDEX timelines ON posts (author, id, parent, original, target_author, deleted) WHERE deleted = 0;
+CREATE INDEX timelines ON posts (author, id, parent, original, target_author, is_pointer, deleted) WHERE deleted = 0;
 CREATE INDEX replies ON posts (parent, id) WHERE parent != 0 AND deleted = 0;
 CREATE INDEX newest_public ON posts (id) WHERE audience = 1 AND parent = 0 AND original = 0 AND deleted = 0;
 

@@ -3,8 +3,6 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
-import numpy as np
-
 from feed_storage.records.changes import Change
 from feed_storage.records.graph import Graph, Tie
 from feed_storage.records.ids import Ints
@@ -64,6 +62,9 @@ class SqliteTies:
     async def mute(self, account: int, target: int, change: Change) -> None:
         await self._write(change, lambda db: set_tie(db, Tie.MUTES, account, target, change.id))
 
+    async def show_less(self, account: int, target: int, change: Change) -> None:
+        await self._write(change, lambda db: set_tie(db, Tie.SHOWS_LESS, account, target, change.id))
+
     async def end(self, tie: Tie, account: int, target: int, change: Change) -> None:
         def end(db: Connection) -> None:
             set_tie(db, tie, account, target, _ENDED)
@@ -74,18 +75,14 @@ class SqliteTies:
 
     async def graph(self, account: int) -> Graph:
         query = "SELECT * FROM ties WHERE account = ? ORDER BY tie, target"
-        tie, target, since = await self.database.ints("tie, target, since", query, account)
-        follows, live = tie == Tie.FOLLOWS, since != _ENDED
-        return Graph(
-            following=target[follows & live],
-            since=since[follows & live],
-            barred=np.unique(target[~follows & live]),
-            unfollowed=target[follows & ~live],
-        )
+        return Graph.of(*await self.database.ints("tie, target, since", query, account))
 
     async def following(self, account: int, after: int, limit: int) -> Ints:
+        return await self.targets(Tie.FOLLOWS, account, after, limit)
+
+    async def targets(self, tie: Tie, account: int, after: int, limit: int) -> Ints:
         query = "SELECT target FROM ties WHERE account = ? AND tie = ? AND target > ? AND since ORDER BY 1 LIMIT ?"
-        return await self.database.column("target", query, account, Tie.FOLLOWS, after, limit)
+        return await self.database.column("target", query, account, tie, after, limit)
 
     async def followers(self, account: int, after: int, limit: int) -> Ints:
         query = "SELECT follower FROM followers WHERE account = ? AND follower > ? ORDER BY 1 LIMIT ?"

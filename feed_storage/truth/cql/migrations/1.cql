@@ -9,9 +9,12 @@ CREATE TABLE IF NOT EXISTS claims (name text PRIMARY KEY, post bigint, holder bl
 
 CREATE TABLE IF NOT EXISTS account_names (number bigint PRIMARY KEY, name text);
 
+CREATE TABLE IF NOT EXISTS profiles (account bigint, field text, value blob, PRIMARY KEY (account, field));
+
 CREATE TABLE IF NOT EXISTS posts (
     id bigint PRIMARY KEY, author bigint, author_id text, audience int, text text, attributes text, external_id text,
     ancestors frozen<list<bigint>>, original bigint, target_author bigint, updated bigint, deleted boolean,
+    place bigint, place_id text, media blob, is_late boolean, is_pointer boolean, taken_down boolean,
     narrowed_by_import boolean
 );
 CREATE TABLE IF NOT EXISTS imported_ids (time bigint PRIMARY KEY, highest bigint);

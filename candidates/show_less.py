@@ -1,0 +1,23 @@
+"""A viewer's wish to see less of an author, which fades."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feed_storage.records.clock import DAY
+from feed_storage.records.graph import Graph
+from feed_storage.records.ids import Ints, Mask, among, time_of
+
+HALF_LIFE = 7 * DAY
+LASTS = 6 * HALF_LIFE
+
+
+def strength(graph: Graph, accounts: Ints, now: int) -> NDArray[np.float64]:
+    """For each account: 1 when the viewer has just asked, half that each week, and 0 after six or if never."""
+    if not len(graph.less):
+        return np.zeros(len(accounts))
+    age = now - time_of(graph.less_since.take(graph.less.searchsorted(accounts), mode="clip"))
+    return np.where(among(accounts, graph.less) & (age < LASTS), 0.5 ** (np.maximum(age, 0) / HALF_LIFE), 0)
+
+
+def asked_after(graph: Graph, accounts: Ints, began: int) -> Mask:
+    return among(accounts, graph.less[graph.less_since > began])

@@ -1,0 +1,1 @@
+"""Profiles, moderation, and leaving."""

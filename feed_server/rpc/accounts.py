@@ -1,0 +1,42 @@
+"""AccountService."""
+
+from feed_server import limits
+from feed_server.accounts.profiles import Profiles
+from feed_server.limits import check_id
+from feed_server.rpc.errors import Context, answering
+from feed_server.rpc.messages import fill_profile
+from feed_storage.errors import Invalid
+from homefeed.v1 import account_pb2 as pb
+from homefeed.v1.account_pb2_grpc import AccountServiceServicer
+
+
+class AccountService(AccountServiceServicer):
+    def __init__(self, profiles: Profiles) -> None:
+        self._profiles = profiles
+
+    @answering
+    async def UpdateAccount(self, request: pb.UpdateAccountRequest, context: Context) -> pb.UpdateAccountResponse:
+        if request.kind not in pb.AccountKind.values():
+            raise Invalid(f"kind: {request.kind} is not a kind of account")
+        limits.check_optional_id("display_name", request.display_name)
+        limits.check_optional_url("avatar_url", request.avatar_url)
+        fields = {field.name: value for field, value in request.ListFields() if field.name != "account_id"}
+        profile = await self._profiles.update(check_id("account_id", request.account_id), fields)
+        return pb.UpdateAccountResponse(profile=fill_profile(pb.Profile(), profile))
+
+    @answering
+    async def GetAccount(self, request: pb.GetAccountRequest, context: Context) -> pb.GetAccountResponse:
+        [profile] = (await self._profiles.get([check_id("account_id", request.account_id)])).values()
+        return pb.GetAccountResponse(
+            profile=fill_profile(pb.Profile(), profile),
+            recommendations=not profile.no_recommendations,
+            suspended=profile.suspended,
+        )
+
+    @answering
+    async def SetRecommendations(
+        self, request: pb.SetRecommendationsRequest, context: Context
+    ) -> pb.SetRecommendationsResponse:
+        account_id = check_id("account_id", request.account_id)
+        await self._profiles.update(account_id, {"no_recommendations": not request.recommendations})
+        return pb.SetRecommendationsResponse()

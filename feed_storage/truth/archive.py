@@ -1,0 +1,120 @@
+"""What a store must do for a backup: give and take everything that can't be worked out from the rest.
+
+To back up a new field, add it with a default at the end of its record. To back up a new table, add its record to
+`TABLES`, and a reader and a loader to each store's `archive.py`. A backup names its tables and their fields, so a
+release that lacks one refuses it.
+"""
+
+from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import AbstractAsyncContextManager
+from typing import Any, Protocol
+
+from msgspec import Struct
+
+from feed_storage.records.activity import HIDE, LIKE, UNLIKE, Activity
+from feed_storage.records.graph import Tie
+from feed_storage.records.posts import Post
+from feed_storage.records.profiles import Profile
+
+UNFINISHED_RESTORE = "a restore into it has not finished"
+
+
+class Record(Struct, frozen=True, array_like=True, gc=False):
+    pass
+
+
+class Document(Record, frozen=True):
+    name: str
+    value: bytes
+
+
+class FeatureRow(Record, frozen=True):
+    key: bytes
+    row: bytes
+
+
+class ActivityKey(Record, frozen=True):
+    """Of every event that was recorded, even one that changed nothing and so isn't in the history."""
+
+    key: bytes
+
+
+class StoredReaction(Record, frozen=True):
+    viewer: int
+    post: int
+    liked: bool
+    like_time: int
+    hidden: bool
+
+
+class StoredTie(Record, frozen=True):
+    """Never `BLOCKED_BY`, which follows from the block. `since` is 0 once it has ended."""
+
+    account: int
+    tie: Tie
+    target: int
+    since: int
+
+
+class StoredKey(Record, frozen=True):
+    author: int
+    key: str
+    digest: bytes
+    post: int
+    expires: int
+
+
+class NarrowedByImport(Record, frozen=True):
+    post: int
+
+
+class StoredProfile(Record, frozen=True):
+    account: int
+    profile: Profile
+
+
+class Account(Record, frozen=True):
+    number: int
+    name: str
+
+
+# In the order of reading and of loading. A row is never removed while others may refer to it, so in a store that is
+# being written, whatever one table refers to is found in a later one.
+TABLES: dict[str, type[Struct]] = {
+    "documents": Document,
+    "feature_rows": FeatureRow,
+    "activity_keys": ActivityKey,
+    "reactions": StoredReaction,
+    "ties": StoredTie,
+    "idempotency_keys": StoredKey,
+    "narrowed_by_import": NarrowedByImport,
+    "history": Activity,
+    "posts": Post,
+    "profiles": StoredProfile,
+    "accounts": Account,
+}
+
+
+def as_activity(reactions: Iterable[StoredReaction]) -> list[Activity]:
+    """Deeds that would lead to these reactions."""
+    deeds = []
+    for each in reactions:
+        actions = [LIKE if each.liked else UNLIKE] * bool(each.like_time) + [HIDE] * each.hidden
+        deeds += [Activity(b"", each.like_time, each.viewer, action, each.post, 0, 0) for action in actions]
+    return deeds
+
+
+class Source(Protocol):
+    def __call__(self, table: str) -> AsyncIterator[Sequence[Any]]:
+        """A table's records, some at a time. The history comes in its order."""
+
+
+class Archive(Protocol):
+    def reading(self) -> AbstractAsyncContextManager[Source]:
+        """Has every write that was acknowledged before it began, and may have parts of later ones."""
+
+    def restoring(self) -> AbstractAsyncContextManager[None]:
+        """Until the block ends without an error, nobody else can open the store."""
+
+    async def load(self, table: str, records: Sequence[Any], /) -> None:
+        """Also builds what follows from them. The history moves reactions, and a block ends follows, as when live."""
