@@ -1,9 +1,10 @@
 """Redis as a cache of the store's feature rows.
 
-Redis holds a progress of its own, up to which it has been told of every change. If that falls behind the store's,
+Each Redis node holds a progress of its own, up to which it has been told of every change. If that falls behind the store's,
 through an outage or a crash, readers go to the store until an updater has made up the difference.
 """
 
+import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import cast
@@ -11,6 +12,7 @@ from typing import cast
 from feature_store.online.rows import PROGRESS_KEY, Progress, read_stored, stamp, unpack_progress
 from feed_storage.redis.client import Redis, Script
 from feed_storage.redis.connection import RedisDown
+from feed_storage.redis.node import Node
 from feed_storage.truth.contract import FeatureRows
 
 _SECONDS = 3600
@@ -28,26 +30,20 @@ class RowCache:
 
     async def get(self, keys: Sequence[bytes]) -> tuple[Progress, list[bytes]]:
         """One row for each key, which starts with `prefix`. Raises `Unavailable` if the store is needed and down."""
-        try:
-            held, *rows = await self._redis.get_many([self._progress_key, *keys])
-        except RedisDown:
-            return await self._load(keys)
-        progress = unpack_progress(held)
-        if not held or progress.version < self._stored_version:
-            rows = [None] * len(keys)
-        elif all(rows):
+        progress, rows = await self._read(keys)
+        if progress and all(rows):
             return progress, cast(list[bytes], rows)
         missed = list({key for key, row in zip(keys, rows, strict=True) if not row})
         progress, loaded = await self._load(missed)
         with suppress(RedisDown):
-            await self._advance(missed, loaded, progress, progress.version)
+            await self._advance(missed, loaded, progress, progress.version, everywhere=False)
         found = dict(zip(missed, loaded, strict=True))
         return progress, [row or found[key] for key, row in zip(keys, rows, strict=True)]
 
     async def progress(self) -> Progress | None:
-        """None if Redis holds no rows."""
-        held = await self._redis.call("GET", self._progress_key)
-        return unpack_progress(held) if held else None
+        """Of the node that is furthest behind. None if Redis holds no rows."""
+        held = [(await self._redis.get_on(node, [self._progress_on(node)]))[0] for node in self._redis.topology.nodes]
+        return min((unpack_progress(each) for each in held if each), key=lambda each: each.version, default=None)
 
     def expect(self, stored: Progress) -> None:
         """The store has got this far, so Redis is not to be read until it has too."""
@@ -59,18 +55,56 @@ class RowCache:
             end = start + _ROWS_PER_CALL
             complete_since = since if end >= len(keys) else until
             part = [self.prefix + key for key in keys[start:end]]
-            await self._advance(part, rows[start:end], until, complete_since.version)
+            await self._advance(part, rows[start:end], until, complete_since.version, everywhere=True)
 
     async def put(self, keys: Sequence[bytes], rows: Sequence[bytes]) -> None:
         """Takes, by the store's keys, rows of users' views."""
         for start in range(0, len(keys), _ROWS_PER_CALL):
             end = start + _ROWS_PER_CALL
-            await self._redis.run(_PUT, [self.prefix + key for key in keys[start:end]], _SECONDS, *rows[start:end])
+            part = [self.prefix + key for key in keys[start:end]]
+            await self._redis.run_each(_PUT, part, _SECONDS, each=[[row] for row in rows[start:end]])
 
     async def _load(self, keys: Sequence[bytes]) -> tuple[Progress, list[bytes]]:
         progress, rows = await read_stored(self._stored, [key.removeprefix(self.prefix) for key in keys])
         self.expect(progress)
         return progress, rows
 
-    async def _advance(self, keys: Sequence[bytes], rows: Sequence[bytes], progress: Progress, since: int) -> None:
-        await self._redis.run(_ADVANCE, [self._progress_key, *keys], progress.pack(), stamp(since), _SECONDS, *rows)
+    def _progress_on(self, node: Node) -> bytes:
+        return self._progress_key + (node.tag or b"")
+
+    async def _read(self, keys: Sequence[bytes]) -> tuple[Progress | None, list[bytes | None]]:
+        topology = self._redis.topology
+        if not topology.is_cluster:
+            return await self._read_on(topology.nodes[0], keys)
+        rows: list[bytes | None] = [None] * len(keys)
+        try:
+            groups = topology.split(keys)
+        except RedisDown:
+            return None, rows
+        read = await asyncio.gather(
+            *(self._read_on(node, [keys[at] for at in places]) for node, places in groups.items())
+        )
+        latest = max((progress for progress, _ in read if progress), key=lambda each: each.version, default=None)
+        for places, (progress, found) in zip(groups.values(), read, strict=True):
+            if progress and latest and progress.edition == latest.edition:
+                for at, row in zip(places, found, strict=True):
+                    rows[at] = row
+        return latest, rows
+
+    async def _read_on(self, node: Node, keys: Sequence[bytes]) -> tuple[Progress | None, list[bytes | None]]:
+        with suppress(RedisDown):
+            held, *rows = await self._redis.get_on(node, [self._progress_on(node), *keys])
+            if held and (progress := unpack_progress(held)).version >= self._stored_version:
+                return progress, rows
+        return None, [None] * len(keys)
+
+    async def _advance(
+        self, keys: Sequence[bytes], rows: Sequence[bytes], progress: Progress, since: int, *, everywhere: bool
+    ) -> None:
+        groups = self._redis.topology.split(keys)
+        for node in self._redis.topology.nodes if everywhere else groups:
+            places = groups.get(node, [])
+            own = [self._progress_on(node), *(keys[at] for at in places)]
+            await self._redis.run_on(
+                node, _ADVANCE, own, progress.pack(), stamp(since), _SECONDS, *(rows[at] for at in places)
+            )
