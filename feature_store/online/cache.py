@@ -1,6 +1,6 @@
 """Redis as a cache of the store's feature rows.
 
-Each Redis node holds a progress of its own, up to which it has been told of every change. If that falls behind the store's,
+Each node holds a progress of its own, up to which it has been told of every change. If that falls behind the store's,
 through an outage or a crash, readers go to the store until an updater has made up the difference.
 """
 

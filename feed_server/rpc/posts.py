@@ -1,6 +1,7 @@
 """PostService."""
 
 from feed_server import limits
+from feed_server.access.caller import current_caller
 from feed_server.limits import check_attributes, check_id, check_optional_id, check_text, page_size
 from feed_server.reading.posts import PostReader
 from feed_server.rpc.errors import Context, answering
@@ -32,6 +33,7 @@ class PostService(PostServiceServicer):
             attributes=check_attributes(request.attributes),
             external_id=request.external_id and check_id("external_id", request.external_id),
             place_id=check_optional_id("place_id", request.place_id),
+            is_unapproved=bool(current_caller.get().viewer_id),
             reply_to=optional_post_name(
                 "reply_to_post_id", request.reply_to_post_id, "reply_to_external_id", request.reply_to_external_id
             ),

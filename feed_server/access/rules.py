@@ -1,0 +1,103 @@
+"""What each call needs, and where HTTP serves it. A call that is not here is for admin keys alone."""
+
+from collections.abc import Set
+from dataclasses import dataclass
+
+from feed_server.access.caller import Scope
+
+READ, WRITE, ADMIN = frozenset({Scope.READ}), frozenset({Scope.WRITE}), frozenset({Scope.ADMIN})
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    # A key needs all of these.
+    scopes: Set[Scope]
+    # Each is a method and a path, in which `{field}` fills that field of the request.
+    routes: tuple[str, ...] = ()
+    # The field that names the acting account. `a.b` is field `b` of every item of `a`.
+    account: str = ""
+    # A viewer token may call it, as its own account. `viewers.py` may restrict it further.
+    viewers: bool = False
+    # Other processes on the same store may call it.
+    peers: bool = False
+    # Of a success over HTTP.
+    status: int = 200
+
+
+def _as(account: str, scopes: Set[Scope], *routes: str, status: int = 200) -> Rule:
+    """A call that is made as one account, by its backend or with its token."""
+    return Rule(scopes, routes, account, viewers=True, status=status)
+
+
+def _tie(*routes: str) -> Rule:
+    return _as("account_id", WRITE, *routes, status=204)
+
+
+def _admin(*routes: str, status: int = 200) -> Rule:
+    return Rule(ADMIN, routes, status=status)
+
+
+def _on_post(method: str, rest: str = "") -> tuple[str, str]:
+    return f"{method} /v1/posts/{{post_id}}{rest}", f"{method} /v1/external-posts/{{post_external_id}}{rest}"
+
+
+UNDECLARED = Rule(ADMIN)
+
+RULES = {
+    "FeedService.GetFeed": _as("viewer_id", READ, "GET /v1/feed"),
+    "FeedService.WatchFeed": _as("viewer_id", READ, "GET /v1/feed/updates"),
+    "FeedService.RecordEvents": _as("events.viewer_id", WRITE, "POST /v1/events"),
+    "FeedService.ExplainPost": _as("viewer_id", READ, *_on_post("GET", "/explanation")),
+    "PostService.CreatePost": _as("author_id", WRITE, "POST /v1/posts", status=201),
+    "PostService.GetPost": _as("viewer_id", READ, *_on_post("GET")),
+    "PostService.BatchGetPosts": _as("viewer_id", READ, "GET /v1/posts"),
+    "PostService.UpdatePost": _as("author_id", WRITE, *_on_post("PATCH")),
+    "PostService.DeletePost": _as("author_id", WRITE, *_on_post("DELETE"), status=204),
+    "PostService.ListPosts": _as("viewer_id", READ, "GET /v1/accounts/{author_id}/posts"),
+    "PostService.ListReplies": _as("viewer_id", READ, *_on_post("GET", "/replies")),
+    "GraphService.Follow": _tie("PUT /v1/follows/{target_id}", "POST /v1/follows/{target_id}"),
+    "GraphService.Unfollow": _tie("DELETE /v1/follows/{target_id}"),
+    "GraphService.Block": _tie("PUT /v1/blocks/{target_id}"),
+    "GraphService.Unblock": _tie("DELETE /v1/blocks/{target_id}"),
+    "GraphService.Mute": _tie("PUT /v1/mutes/{target_id}"),
+    "GraphService.Unmute": _tie("DELETE /v1/mutes/{target_id}"),
+    "GraphService.BatchFollow": _as("account_id", WRITE, "POST /v1/follows"),
+    # A viewer lists only their own: another's lists would name accounts that are kept from them.
+    "GraphService.ListFollowers": _as("account_id", READ, "GET /v1/followers"),
+    "GraphService.ListFollowing": _as("account_id", READ, "GET /v1/follows"),
+    "GraphService.ShowLess": _tie("PUT /v1/shown-less/{target_id}"),
+    "GraphService.UndoShowLess": _tie("DELETE /v1/shown-less/{target_id}"),
+    "GraphService.ListShownLess": _as("account_id", READ, "GET /v1/shown-less"),
+    "GraphService.ListBlocks": _as("account_id", READ, "GET /v1/blocks"),
+    "GraphService.ListMutes": _as("account_id", READ, "GET /v1/mutes"),
+    "PostService.ListHiddenPosts": _as("viewer_id", READ, "GET /v1/hidden-posts"),
+    "AccountService.GetAccount": _as("account_id", READ, "GET /v1/account"),
+    "AccountService.UpdateAccount": Rule(WRITE, ("PATCH /v1/account",), "account_id"),
+    "AccountService.SetRecommendations": _as("account_id", WRITE, "PUT /v1/account/recommendations", status=204),
+    "AdminService.TakeDownPost": _admin(*_on_post("PUT", "/takedown"), status=204),
+    "AdminService.RestorePost": _admin(*_on_post("DELETE", "/takedown"), status=204),
+    "AdminService.SuspendAccount": _admin("PUT /v1/accounts/{account_id}/suspension", status=204),
+    "AdminService.ReinstateAccount": _admin("DELETE /v1/accounts/{account_id}/suspension", status=204),
+    # A token reads and writes, so a key that can't do both must not mint one.
+    "AccessService.CreateViewerToken": Rule(READ | WRITE, ("POST /v1/tokens",), "viewer_id", status=201),
+    "ExperimentService.GetAssignments": _as("viewer_id", READ, "GET /v1/assignments"),
+    "ExperimentService.ReportViewerMetric": Rule(WRITE, ("POST /v1/experiments/{name}/metrics/{metric}",), status=204),
+    "ExperimentService.ApplyExperiment": _admin("POST /v1/experiments"),
+    "ExperimentService.ListExperiments": _admin("GET /v1/experiments"),
+    "ExperimentService.StopExperiment": _admin("POST /v1/experiments/{name}/stop"),
+    "ExperimentService.ShipExperiment": _admin("POST /v1/experiments/{name}/ship"),
+    "ExperimentService.GetExperimentReport": _admin("GET /v1/experiments/{name}/report"),
+    "ExperimentService.CheckOnlyGenerated": _admin(),
+    "ModelService.AddModel": _admin("POST /v1/models", status=201),
+    "ModelService.ListModels": _admin("GET /v1/models"),
+    "ModelService.PromoteModel": _admin("POST /v1/models/{name}/promote"),
+    "ModelService.RollBackModel": _admin("POST /v1/model-rollbacks"),
+    "ModelService.RemoveModel": _admin("DELETE /v1/models/{name}", status=204),
+    "ModelService.StartShadow": _admin("PUT /v1/shadow"),
+    "ModelService.EndShadow": _admin("DELETE /v1/shadow", status=204),
+    "ModelService.GetShadowReport": _admin("GET /v1/shadow"),
+    "ModelService.ListModelChanges": _admin("GET /v1/model-changes"),
+    "AdminService.TracePost": Rule(ADMIN, _on_post("GET", "/trace"), "viewer_id"),
+    "RankerService.Rank": Rule(ADMIN, peers=True),
+    "RankerService.ExplainScore": Rule(ADMIN, peers=True),
+}
