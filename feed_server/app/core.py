@@ -4,13 +4,14 @@ import asyncio
 import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from feed_server.app.blobs import open_blobs
 from feed_server.app.settings import Settings
 from feed_server.app.store import open_store
 from feed_server.delivery.progress import REFRESH_SECONDS, Progress
 from feed_server.delivery.replay import OutboxReplay
+from feed_server.monitoring.meters import Meters
 from feed_server.writing.committer import Committer
 from feed_storage.blobs import Blobs
 from feed_storage.caches import Caches
@@ -42,6 +43,7 @@ class Core:
     tasks: Tasks
     # What is pushed here closes after the tasks have ended, and before the store and Redis do.
     closing: AsyncExitStack
+    meters: Meters = field(default_factory=Meters)
 
 
 @asynccontextmanager

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +9,8 @@ from numpy.typing import NDArray
 from feature_store.online import OnlineFeatures
 from feature_store.request import FeatureRequest
 from feed_server.app.core import Core
-from feed_server.app.features import open_features
+from feed_server.app.features import Features, open_features
+from feed_server.monitoring.status import FeatureReport
 from feed_storage.event_log import EventLog
 from feed_storage.records.clock import HOUR, SECOND
 from ranker.served_log import RANKED
@@ -19,20 +19,8 @@ _SERVED_ROWS = 200_000
 _DEEDS, _VIEWERS, _POSTS = 2000, 50, 100
 
 
-@dataclass(frozen=True)
-class FeatureReport:
-    name: str
-    type: str
-    origin: str
-    description: str
-    # Since the latest deed that is folded in or, for a user's feature, since the end of what was materialized.
-    age_seconds: float | None
-    # None where there is nothing to sample.
-    share_missing: float | None
-
-
-async def report_features(core: Core) -> list[FeatureReport]:
-    features = await open_features(core)
+async def report_features(core: Core, features: Features | None = None) -> list[FeatureReport]:
+    features = features or await open_features(core)
     catalog, progress = features.online.catalog(), await features.updater.progress()
     sample = await _sample(core, features.online, list(catalog))
     served = await _served_missing(core, catalog)

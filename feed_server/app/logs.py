@@ -1,19 +1,33 @@
-"""Logs go to standard error, so that a command's output stays clean."""
+"""Logs go to standard error, so that a command's output stays clean. They are JSON, unless that is a terminal."""
 
+import logging
 import sys
 
 import structlog
+from structlog.typing import EventDict, Processor
+
+from feed_server.monitoring.request_id import REQUEST_ID
 
 
 def log_to_stderr() -> None:
-    structlog.configure(
-        processors=[
-            structlog.contextvars.merge_contextvars,
-            structlog.processors.add_log_level,
-            structlog.processors.TimeStamper(fmt="iso"),
-            # A plain traceback: a richer one would print local variables, and so posts' text.
-            structlog.processors.format_exc_info,
-            structlog.dev.ConsoleRenderer() if sys.stderr.isatty() else structlog.processors.JSONRenderer(),
-        ],
-        logger_factory=structlog.PrintLoggerFactory(sys.stderr),
-    )
+    processors: list[Processor] = [
+        structlog.contextvars.merge_contextvars,
+        _add_request_id,
+        structlog.processors.add_log_level,
+        structlog.processors.TimeStamper(fmt="iso"),
+        # A plain traceback: a richer one would print local variables, and so posts' text.
+        structlog.processors.format_exc_info,
+    ]
+    renderer = structlog.dev.ConsoleRenderer() if sys.stderr.isatty() else structlog.processors.JSONRenderer()
+    structlog.configure(processors=[*processors, renderer], logger_factory=structlog.PrintLoggerFactory(sys.stderr))
+    # Libraries' warnings take the same form.
+    libraries = logging.StreamHandler(sys.stderr)
+    libraries.setLevel(logging.WARNING)
+    libraries.setFormatter(structlog.stdlib.ProcessorFormatter(renderer, foreign_pre_chain=processors))
+    logging.lastResort = libraries
+
+
+def _add_request_id(logger: object, level: str, event: EventDict) -> EventDict:
+    if request_id := REQUEST_ID.get():
+        event.setdefault("request_id", request_id)
+    return event

@@ -1,49 +1,67 @@
 """A long-running process, with any of the three roles."""
 
 import gc
-from collections.abc import AsyncIterator, Collection
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Collection
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, closing
 
+from feed_server.access.calls import calls_of
+from feed_server.access.gate import Gate
+from feed_server.app.access import endpoint, open_gate
 from feed_server.app.core import Core
 from feed_server.app.experiments import open_conductor, start_guardrails
 from feed_server.app.features import Features, open_features, register_features
 from feed_server.app.models import open_curator
+from feed_server.app.monitoring import Monitoring, open_monitoring
 from feed_server.app.ranking import open_local_ranker, open_ranker, store_id
 from feed_server.app.reading import open_reading
 from feed_server.app.roles import Role
 from feed_server.app.server_lock import running
+from feed_server.app.web import open_web
 from feed_server.app.workers import start_workers
 from feed_server.app.writing import open_writing
+from feed_server.rpc.access import AccessService
 from feed_server.rpc.accounts import AccountService
 from feed_server.rpc.admin import AdminService
 from feed_server.rpc.experiments import ExperimentService
 from feed_server.rpc.feed import FeedService
 from feed_server.rpc.graph import GraphService
+from feed_server.rpc.metered import meter
 from feed_server.rpc.models import ModelService
 from feed_server.rpc.posts import PostService
 from feed_server.rpc.ranker import RankerService
-from feed_server.rpc.server import HOST, Listener
+from feed_server.rpc.server import Listener
+from feed_server.rpc.status import StatusService
+from feed_server.web.server import HttpListener
 from feed_storage.records.clock import SECOND
 from ranker.ranking import Ranker
 
 
 @asynccontextmanager
-async def serve(core: Core, roles: Collection[Role] = ()) -> AsyncIterator[str | None]:
+async def serve(
+    core: Core, roles: Collection[Role] = (), *, on_http: Callable[[str], object] | None = None, shared: bool = False
+) -> AsyncIterator[str | None]:
     """Yields the gRPC address, which a worker alone has none of, once all is ready. Drains on leaving.
 
-    Without `roles` it is a server and a worker, and the only such on an embedded store.
+    Without `roles` it is a server and a worker, and the only such on an embedded store. With `on_http`, a
+    server also serves HTTP, and calls it with the URL. With `shared`, other processes may listen on the same ports.
     """
     settings, alone = core.settings, not roles and not core.settings.store_url
     roles = roles or (Role.SERVER, Role.WORKER)
     async with AsyncExitStack() as stack:
         for role in dict.fromkeys(roles):
             stack.enter_context(running(settings.data_dir, role, alone=alone and role is Role.SERVER))
-        listener = Listener.bind(settings.grpc_port) if Role.SERVER in roles or Role.RANKER in roles else None
+        gate = await open_gate(core) if Role.SERVER in roles or Role.RANKER in roles else None
+        listener = Listener.bind(endpoint(settings, settings.grpc_port, shared)) if gate else None
+        http = None
+        if on_http and Role.SERVER in roles:
+            http = stack.enter_context(closing(HttpListener(endpoint(settings, settings.http_port, shared))))
+            on_http(http.url)
         features = await open_features(core)
+        monitoring = open_monitoring(core, features, roles)
         if Role.WORKER in roles:
             start_workers(core, features, core.tasks)
             start_guardrails(core)
-        if not listener:
+        if not (gate and listener):
             yield None
             return
         services: list[object] = []
@@ -54,29 +72,43 @@ async def serve(core: Core, roles: Collection[Role] = ()) -> AsyncIterator[str |
         else:
             ranker = await open_ranker(core, features.online)
         if Role.SERVER in roles:
-            services += await _server_services(core, features, ranker, listener, streams)
+            services += await _server_services(core, features, ranker, listener, gate, streams, monitoring)
+        meter(services, core.meters, monitoring.traces)
         # A full collection would walk every object of every imported library, for longer than a page has.
         gc.freeze()
-        await stack.enter_async_context(listener.serving(services))
+        calls = calls_of(services)
+        if http:
+            await stack.enter_async_context(http.serving(open_web(core, gate, calls)))
+            streams.callback(http.stop_accepting)
+        await stack.enter_async_context(listener.serving(calls, gate))
         # Streams end first, or draining would wait for them.
         stack.enter_context(streams)
-        yield f"{HOST}:{listener.port}"
+        yield listener.address
 
 
 async def _server_services(
-    core: Core, features: Features, ranker: Ranker, listener: Listener, streams: ExitStack
+    core: Core,
+    features: Features,
+    ranker: Ranker,
+    listener: Listener,
+    gate: Gate,
+    streams: ExitStack,
+    monitoring: Monitoring,
 ) -> list[object]:
     writing = await open_writing(core)
     reading = await open_reading(core, writing.cursors, features, ranker)
     core.tasks.start(register_features(core))
     core.tasks.start(reading.pressure.watch(listener.probe))
     streams.callback(reading.watchers.close)
+    gate.serve_viewers(writing.accounts.protected)
     return [
-        FeedService(reading.feed, writing.events, reading.explainer, reading.watchers),
+        FeedService(reading.feed, writing.events, reading.explainer, reading.watchers, monitoring.page_meter),
         PostService(writing.post_reader, writing.posts),
         GraphService(writing.tie_reader, writing.ties),
         ModelService(open_curator(core, features.online)),
         ExperimentService(open_conductor(core, features.online), reading.experiments),
+        AccessService(gate.tokens),
         AccountService(writing.accounts),
+        StatusService(core.store, monitoring.status),
         AdminService(reading.explainer, writing.posts, writing.accounts),
     ]

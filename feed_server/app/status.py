@@ -1,48 +1,25 @@
 """The health of a deployment, read from the store and Redis."""
 
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 from feed_server.app.core import Core
 from feed_server.app.models import open_registry
 from feed_server.app.roles import Role
 from feed_server.app.server_lock import is_running
-from feed_server.engagement.losses import read_losses
-from feed_storage.queue import Queue, Size
+from feed_server.monitoring.backlog import read_backlog
+from feed_server.monitoring.board import Summary, read_summaries
+from feed_server.monitoring.status import Status, status_of
 from feed_storage.records.clock import SECOND
-from feed_storage.redis.connection import RedisDown
 
 
-@dataclass(frozen=True)
-class Status:
-    serving: bool
-    redis_up: bool
-    model_version: str
-    # How long the oldest unfinished change has waited.
-    queue_lag_seconds: float
-    unfinished_changes: int
-    queued_jobs: dict[str, int]
-    dead_letters: int
-    celebrities: int
-    events_awaiting_features: int
-    dropped: dict[str, int]
-
-
-async def read_status(core: Core) -> Status:
-    store, progress = core.store, core.progress
-    jobs = {}
-    with suppress(RedisDown):
-        jobs = {size.name.lower(): await Queue(core.redis).length(size) for size in Size}
-    unfinished, folded = await store.outbox.size(), await store.feature_rows.position()
-    return Status(
-        serving=is_running(core.settings.data_dir, Role.SERVER),
-        redis_up=core.redis.is_trusted,
-        model_version=(await open_registry(core).ledger.state()).live,
-        queue_lag_seconds=progress.lag / SECOND if unfinished else 0.0,
-        unfinished_changes=unfinished,
-        queued_jobs=jobs,
-        dead_letters=len(await store.outbox.dead_letters()),
-        celebrities=len(progress.horizon.celebrities),
-        events_awaiting_features=await store.history.position() - folded,
-        dropped=await read_losses(store.documents),
-    )
+async def read_status(core: Core, summaries: Sequence[Summary] | None = None) -> Status:
+    settings = core.settings
+    summaries = summaries or await read_summaries(core.redis)
+    backlog = await read_backlog(core.store, core.redis, core.progress)
+    live = (await open_registry(core).ledger.state()).live if backlog.store_up else ""
+    rank_seconds = settings.rank_deadline_ms / SECOND
+    status = status_of(backlog, summaries, core.clock(), live, rank_seconds, settings.celebrity_threshold)
+    # A killed server's summary lingers, and none can be read without Redis. On one machine, the lock knows better.
+    is_here = is_running(settings.data_dir, Role.SERVER)
+    status.serving = is_here or (status.serving and bool(settings.store_url))
+    return status

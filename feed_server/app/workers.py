@@ -49,7 +49,7 @@ def start_workers(core: Core, features: Features, tasks: Tasks) -> None:
         return worked
 
     for size in Size:
-        worker = FanOut(core.store, Feeds(core.redis), queue, size)
+        worker = FanOut(core.store, Feeds(core.redis), queue, size, core.meters, core.clock)
         tasks.repeat(partial(fan_out, worker), _POLL_SECONDS, wake=relay.queued[size])
     tasks.repeat(features.updater.step, _POLL_SECONDS)
 

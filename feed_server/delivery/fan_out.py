@@ -1,9 +1,14 @@
 """A worker that appends posts to the stored feeds of their authors' followers."""
 
+from time import monotonic
+
 import structlog
 
+from feed_server.monitoring.meters import Meters
 from feed_storage.feeds import Feeds
 from feed_storage.queue import Job, Queue, Size, Taken
+from feed_storage.records.clock import SECOND, Clock
+from feed_storage.records.ids import time_of
 from feed_storage.truth.contract import Store, Ties
 
 BATCH = 2000
@@ -14,31 +19,40 @@ _JOBS = {Size.SMALL: 64, Size.LARGE: 2}
 log = structlog.get_logger()
 
 
-async def deliver(job: Job, ties: Ties, feeds: Feeds) -> Job | None:
-    """One batch of followers. Returns the job that carries on, if there may be more."""
+async def deliver(job: Job, ties: Ties, feeds: Feeds) -> tuple[int, Job | None]:
+    """One batch of followers. Returns their number, and the job that carries on if there may be more."""
     followers = (await ties.followers(job.author, job.after, BATCH)).tolist()
     if followers:
         await feeds.append(followers, job.entry)
-    return Job(job.change, job.author, job.entry, followers[-1]) if len(followers) == BATCH else None
+    return len(followers), Job(job.change, job.author, job.entry, followers[-1]) if len(followers) == BATCH else None
 
 
 class FanOut:
     """A job that runs twice does no harm, since readers drop duplicates and decide visibility themselves."""
 
     def __init__(
-        self, store: Store, feeds: Feeds, queue: Queue, size: Size, retry_after_ms: int = RETRY_AFTER_MS
+        self,
+        store: Store,
+        feeds: Feeds,
+        queue: Queue,
+        size: Size,
+        meters: Meters,
+        clock: Clock,
+        retry_after_ms: int = RETRY_AFTER_MS,
     ) -> None:
         self._store, self._feeds, self._queue = store, feeds, queue
         self._size, self._retry_after_ms = size, retry_after_ms
+        self._meters, self._clock = meters, clock
 
     async def step(self) -> bool:
         """One batch of followers for each of a few jobs. Returns whether there was work."""
+        started, appends = monotonic(), 0
         jobs = await self._queue.take(self._size, _JOBS[self._size], self._retry_after_ms)
         done: list[tuple[Taken, Job | None]] = []
         finished = []
         for taken in jobs:
             try:
-                rest = await deliver(taken.job, self._store.ties, self._feeds)
+                reached, rest = await deliver(taken.job, self._store.ties, self._feeds)
             except Exception as error:
                 log.warning("delivery failed", entry=taken.job.change, attempt=taken.attempt, cause=str(error))
                 if taken.attempt >= ATTEMPTS:
@@ -46,10 +60,19 @@ class FanOut:
                     done.append((taken, None))
                 continue
             done.append((taken, rest))
+            appends += reached
             if not rest:
                 finished.append(taken.job.change)
         if finished:
             await self._store.outbox.finish(finished)
         if done:
             await self._queue.settle(self._size, done)
+            self._measure(appends, monotonic() - started, finished)
         return bool(jobs)
+
+    def _measure(self, appends: int, seconds: float, finished: list[int]) -> None:
+        queue, now = self._size.name.lower(), self._clock()
+        self._meters.count(("fan_out_appends", queue), appends)
+        self._meters.count(("fan_out_busy_seconds", queue), seconds)
+        for change in finished:
+            self._meters.time(("delivery_seconds", queue), max(now - time_of(change), 0) / SECOND)

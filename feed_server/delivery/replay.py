@@ -45,7 +45,7 @@ class OutboxReplay:
             for each in changes:
                 job = Job(each.id, each.author, each.entry) if each.entry and each.author not in celebrities else None
                 while job:
-                    job = await deliver(job, self._store.ties, Feeds(redis))
+                    _, job = await deliver(job, self._store.ties, Feeds(redis))
             if len(changes) < _CHANGES:
                 return True
             after = changes[-1].id

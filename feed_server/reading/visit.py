@@ -8,6 +8,7 @@ from time import monotonic
 from candidates.known_posts import KnownPosts
 from candidates.sources.followed import Followed, gather_followed
 from candidates.viewer import Viewer
+from feed_server.monitoring.request_id import REQUEST_ID
 from feed_server.reading.overload import Shed
 from feed_server.reading.request import FeedRequest, Lap, Policy, Seat
 from feed_storage.caches import Caches
@@ -35,7 +36,7 @@ class Visit:
         self.stored_feed, self.horizon, self.now = stored_feed, horizon, now
         # The policy and the seats are those of a session that would begin now.
         self.seats, self.started = seats, started
-        self.request_id = secrets.token_hex(12)
+        self.request_id = REQUEST_ID.get() or secrets.token_hex(12)
         self.known = KnownPosts(caches, viewer)
         self.shed = Shed.NOTHING
         self.laps: list[Lap] = []

@@ -1,6 +1,6 @@
 """FeedService."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing
 from math import inf
 
@@ -24,13 +24,22 @@ _ACTIONS = {number: name.removeprefix("ACTION_").lower() for name, number in pb.
 
 
 class FeedService(FeedServiceServicer):
-    def __init__(self, reader: FeedReader, recorder: EventRecorder, explainer: Explainer, watchers: Watchers) -> None:
+    def __init__(
+        self,
+        reader: FeedReader,
+        recorder: EventRecorder,
+        explainer: Explainer,
+        watchers: Watchers,
+        measure: Callable[[Page], None],
+    ) -> None:
         self._reader, self._recorder, self._explainer = reader, recorder, explainer
-        self._watchers = watchers
+        self._watchers, self._measure = watchers, measure
 
     @answering
     async def GetFeed(self, request: pb.GetFeedRequest, context: Context) -> pb.GetFeedResponse:
-        return page_message(await self._reader.page(_feed_request(request, context.time_remaining() or inf)))
+        page = await self._reader.page(_feed_request(request, context.time_remaining() or inf))
+        self._measure(page)
+        return page_message(page)
 
     @answering
     async def RecordEvents(self, request: pb.RecordEventsRequest, context: Context) -> pb.RecordEventsResponse:

@@ -7,7 +7,7 @@ change deletes the key, token and all.
 import secrets
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from feed_storage.redis.client import Redis, Script
@@ -20,6 +20,12 @@ _TOKEN_SECONDS = 30
 _CLAIM, _FILL = Script(__package__, "claim.lua"), Script(__package__, "fill.lua")
 
 
+@dataclass(slots=True)
+class Lookups:
+    hits: int = 0
+    misses: int = 0
+
+
 @dataclass(frozen=True, slots=True)
 class Cache(Generic[V]):
     """One kind of value, by post or account number."""
@@ -30,6 +36,7 @@ class Cache(Generic[V]):
     load: Callable[[Sequence[int]], Awaitable[Mapping[int, V]]]
     pack: Callable[[V], bytes]
     unpack: Callable[[bytes], V]
+    lookups: Lookups = field(default_factory=Lookups, compare=False)
 
     async def get(self, ids: Sequence[int]) -> dict[int, V]:
         [found], _ = await read_together(self.redis, [(self, ids)])
@@ -70,7 +77,9 @@ async def read_together(
     for cache, ids in wanted:
         unpack = cache.unpack
         found = {n: unpack(v[1:]) for n, v in zip(ids, remaining, strict=False) if v and v[0] == _VALUE[0]}
+        cache.lookups.hits += len(found)
         if len(found) < len(ids) and (missed := list({number for number in ids if number not in found})):
+            cache.lookups.misses += len(missed)
             found.update(await cache.fill(missed))
         results.append(found)
     return results, values[: len(plain)]

@@ -8,6 +8,8 @@ class Keys:
         self.prefix = prefix = f"hf:{store_id}:".encode()
         self.marker = prefix + b"marker"
         self.mending = prefix + b"mending:%b"
+        self.processes = prefix + b"processes"
+        self.summary = prefix + b"summary:%b"
 
         self.post = prefix + b"p:%d"
         self.counts = prefix + b"c:%d"

@@ -1,0 +1,1 @@
+"""What a running deployment says of itself: metrics, traces and status."""

@@ -1,0 +1,29 @@
+"""Measures each page that is served."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from feed_server.monitoring.meters import Meters
+from feed_server.reading.request import Degradation, Page
+
+REASONS = {reason.value: reason.name.lower() for reason in Degradation}
+
+
+@dataclass(frozen=True, slots=True)
+class PageMeter:
+    meters: Meters
+    trace: Callable[[Page], None] | None
+
+    def __call__(self, page: Page) -> None:
+        meters, whole = self.meters, 0.0
+        for stage, _, seconds in page.laps:
+            meters.time(("stage_seconds", stage), seconds)
+            whole += seconds
+        meters.time(("page_seconds",), whole)
+        meters.count(("pages", "ranked" if page.is_ranked else "chronological", page.model_version))
+        for reason in page.degradations:
+            meters.count(("degradations", REASONS[reason]))
+        if page.degradations:
+            meters.count(("degraded_pages",))
+        if self.trace:
+            self.trace(page)

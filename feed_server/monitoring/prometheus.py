@@ -1,0 +1,90 @@
+"""Every metric, and its text for Prometheus."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+from prometheus_client import Metric, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
+
+from feed_server.monitoring.backlog import Backlog
+from feed_server.monitoring.board import Summary
+from feed_server.monitoring.meters import BOUNDS
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+
+# The help text, then the labels. All of these also have the label `process`.
+_TIMINGS = {
+    "delivery_seconds": ("From a post's creation to its last follower's feed.", "queue"),
+    "page_seconds": ("The time to make a page, without its wait in gRPC.",),
+    "stage_seconds": ("The time of each stage of a page.", "stage"),
+    "call_seconds": ("The time to handle a call that is not a stream.", "method"),
+}
+_COUNTS = {
+    "fan_out_appends": ("Followers that posts were delivered to.", "queue"),
+    "fan_out_busy_seconds": ("Time spent delivering.", "queue"),
+    "pages": ("Pages served.", "order", "model_version"),
+    "degraded_pages": ("Pages with at least one degradation.",),
+    "degradations": ("Degradations that pages named.", "reason"),
+    "calls": ("Calls that have ended.", "method", "status"),
+    "cache_hits": ("Values that Redis had.", "cache"),
+    "cache_misses": ("Values that were read from the store.", "cache"),
+}
+_BUCKETS = [*map(str, BOUNDS), "+Inf"]
+
+
+@dataclass(frozen=True)
+class _Scrape:
+    backlog: Backlog
+    summaries: Sequence[Summary]
+
+    def collect(self) -> Iterator[Metric]:
+        yield from _of_deployment(self.backlog)
+        started = GaugeMetricFamily("homefeed_start_time_seconds", "When a process began.", labels=["process", "role"])
+        for summary in self.summaries:
+            for role in summary.roles:
+                started.add_metric([summary.process, role], summary.started / 1000)
+        yield started
+        for name, (text, *labels) in _TIMINGS.items():
+            timing = HistogramMetricFamily(f"homefeed_{name}", text, labels=["process", *labels])
+            for values, row in self._rows(name):
+                timing.add_metric(values, list(zip(_BUCKETS, accumulate(row[:-1]), strict=True)), row[-1])
+            yield timing
+        for name, (text, *labels) in _COUNTS.items():
+            counter = CounterMetricFamily(f"homefeed_{name}", text, labels=["process", *labels])
+            for values, row in self._rows(name):
+                counter.add_metric(values, row[0])
+            yield counter
+
+    def _rows(self, name: str) -> Iterator[tuple[list[str], list[float]]]:
+        for summary in self.summaries:
+            for (metric, *labels), row in summary.totals.values.items():
+                if metric == name:
+                    yield [summary.process, *labels], row
+
+
+def exposition(backlog: Backlog, summaries: Sequence[Summary]) -> bytes:
+    return generate_latest(_Scrape(backlog, summaries))
+
+
+def _of_deployment(backlog: Backlog) -> Iterator[Metric]:
+    def gauge(name: str, text: str, value: float) -> Metric:
+        return GaugeMetricFamily(f"homefeed_{name}", text, value)
+
+    yield gauge("fan_out_lag_seconds", "How long the oldest unfinished change has waited.", backlog.queue_lag_seconds)
+    yield gauge("store_up", "Whether the store answers.", backlog.store_up)
+    yield gauge("redis_up", "Whether every Redis primary answers and is up to date.", backlog.redis_up)
+    jobs = GaugeMetricFamily("homefeed_queued_jobs", "Fan-out jobs in Redis.", labels=["queue"])
+    for size, length in backlog.queued_jobs.items():
+        jobs.add_metric([size], length)
+    yield jobs
+    if backlog.store_up:
+        yield gauge("unfinished_changes", "Changes in the outbox.", backlog.unfinished_changes)
+        yield gauge("dead_letters", "Posts whose delivery kept failing.", backlog.dead_letters)
+        yield gauge(
+            "events_awaiting_features", "Events that no feature reflects yet.", backlog.events_awaiting_features
+        )
+        dropped = CounterMetricFamily("homefeed_dropped", "Best-effort data that was lost.", labels=["kind"])
+        for kind, count in ({"impressions": 0, "log_rows": 0, "exposures": 0} | backlog.dropped).items():
+            dropped.add_metric([kind], count)
+        yield dropped
