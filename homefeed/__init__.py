@@ -9,6 +9,8 @@ from homefeed.errors import (
     InvalidArgument,
     NotFound,
     PermissionDenied,
+    ResourceExhausted,
+    Unauthenticated,
     Unavailable,
 )
 from homefeed.paging import AsyncPager, Pager
@@ -18,6 +20,7 @@ from homefeed.v1.feed_pb2 import (
     ACTION_HIDE,
     ACTION_IMPRESSION,
     ACTION_LIKE,
+    ACTION_UNHIDE,
     ACTION_UNLIKE,
     FEED_ORDER_CHRONOLOGICAL,
     FEED_ORDER_RANKED,
@@ -31,7 +34,7 @@ from homefeed.v1.feed_pb2 import (
     RefusedEvent,
     Source,
 )
-from homefeed.v1.post_pb2 import AUDIENCE_FOLLOWERS, AUDIENCE_PUBLIC, Audience, Post
+from homefeed.v1.post_pb2 import AUDIENCE_FOLLOWERS, AUDIENCE_FRIENDS, AUDIENCE_PUBLIC, Audience, Post
 
 __all__ = [
     "ACTION_CLICK",
@@ -39,8 +42,10 @@ __all__ = [
     "ACTION_HIDE",
     "ACTION_IMPRESSION",
     "ACTION_LIKE",
+    "ACTION_UNHIDE",
     "ACTION_UNLIKE",
     "AUDIENCE_FOLLOWERS",
+    "AUDIENCE_FRIENDS",
     "AUDIENCE_PUBLIC",
     "FEED_ORDER_CHRONOLOGICAL",
     "FEED_ORDER_RANKED",
@@ -65,6 +70,8 @@ __all__ = [
     "Post",
     "RecommendationReason",
     "RefusedEvent",
+    "ResourceExhausted",
     "Source",
+    "Unauthenticated",
     "Unavailable",
 ]

@@ -1,7 +1,7 @@
 """The two clients: a channel each, and a way to run the plans that they share."""
 
 import json
-from collections.abc import Awaitable, Iterable
+from collections.abc import AsyncGenerator, Awaitable, Generator, Iterable
 from copy import copy
 from types import ModuleType
 from typing import Any, Generic, Self, TypeVar, cast
@@ -9,11 +9,12 @@ from typing import Any, Generic, Self, TypeVar, cast
 import grpc
 
 from homefeed.binding import Plan, Result
-from homefeed.errors import translated
+from homefeed.errors import invalid, translated
 from homefeed.feed_calls import FeedCalls
 from homefeed.graph_calls import GraphCalls
 from homefeed.paging import AsyncPager, Item, Page, Pager
 from homefeed.post_calls import PostCalls
+from homefeed.v1.feed_pb2 import WatchFeedRequest
 from homefeed.v1.feed_pb2_grpc import FeedServiceStub
 from homefeed.v1.graph_pb2_grpc import GraphServiceStub
 from homefeed.v1.post_pb2_grpc import PostServiceStub
@@ -48,8 +49,16 @@ class _Connected(FeedCalls, PostCalls, GraphCalls, Generic[Channel]):
         timeout: float | None = 5.0,
         retry: bool = True,
         credentials: grpc.ChannelCredentials | None = None,
+        api_key: str | None = None,
+        token: str | None = None,
     ) -> None:
-        """Connects at the first call. Each call or page has `timeout` seconds, its retries included."""
+        """Connects at the first call. Each call or page has `timeout` seconds, its retries included.
+
+        A backend gives its `api_key`, and an app a viewer `token`. Without `credentials` either travels unencrypted.
+        """
+        if api_key and token:
+            raise invalid("token: give this or api_key, not both")
+        self._metadata = (("authorization", f"Bearer {api_key or token}"),) if api_key or token else None
         options = [*_OPTIONS, ("grpc.enable_retries", int(retry))]
         if credentials:
             channel = self._grpc.secure_channel(address, credentials, options)
@@ -60,6 +69,9 @@ class _Connected(FeedCalls, PostCalls, GraphCalls, Generic[Channel]):
         self._feeds = FeedServiceStub(channel)
         self._posts = PostServiceStub(channel)
         self._graph = GraphServiceStub(channel)
+
+    def _watch(self, viewer_id: str, since_id: int) -> Any:
+        return self._feeds.WatchFeed(WatchFeedRequest(viewer_id=viewer_id, since_id=since_id), metadata=self._metadata)
 
 
 class Client(_Connected[grpc.Channel]):
@@ -76,9 +88,19 @@ class Client(_Connected[grpc.Channel]):
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def watch_feed(self, viewer_id: str, *, since_id: int = 0) -> Generator[int, None, None]:
+        """Yields the count of new posts as it changes, until it is closed. It has no timeout."""
+        call = self._watch(viewer_id, since_id)
+        try:
+            with translated():
+                for response in call:
+                    yield response.new_post_count
+        finally:
+            call.cancel()
+
     def _run(self, plan: Plan[Any, Any, Result]) -> Result:
         with translated():
-            return plan.result_of(plan.rpc(plan.request, timeout=self.timeout))
+            return plan.result_of(plan.rpc(plan.request, timeout=self.timeout, metadata=self._metadata))
 
     def _iterate(self, plan: Plan[Any, Page, Iterable[Item]]) -> Pager[Page, Item]:
         return Pager(lambda cursor: self._run(_page_at(cursor, plan)), plan.request.cursor, plan.result_of)
@@ -98,9 +120,20 @@ class AsyncClient(_Connected[grpc.aio.Channel]):
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
+    async def watch_feed(self, viewer_id: str, *, since_id: int = 0) -> AsyncGenerator[int, None]:
+        """Yields the count of new posts as it changes, until it is closed. It has no timeout."""
+        call = self._watch(viewer_id, since_id)
+        try:
+            with translated():
+                async for response in call:
+                    yield response.new_post_count
+        finally:
+            call.cancel()
+
     async def _run(self, plan: Plan[Any, Any, Result]) -> Result:
         with translated():
-            return plan.result_of(await cast(Awaitable[Any], plan.rpc(plan.request, timeout=self.timeout)))
+            call = plan.rpc(plan.request, timeout=self.timeout, metadata=self._metadata)
+            return plan.result_of(await cast(Awaitable[Any], call))
 
     def _iterate(self, plan: Plan[Any, Page, Iterable[Item]]) -> AsyncPager[Page, Item]:
         return AsyncPager(lambda cursor: self._run(_page_at(cursor, plan)), plan.request.cursor, plan.result_of)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import grpc
 
@@ -26,8 +27,18 @@ class NotFound(HomefeedError):
     """The post doesn't exist, or the viewer may not see it."""
 
 
+class Unauthenticated(HomefeedError):
+    """The key or token is missing, unknown, revoked or expired."""
+
+
 class PermissionDenied(HomefeedError):
-    """It belongs to another account."""
+    """It belongs to another account, or the key or token may not make this call."""
+
+
+class ResourceExhausted(HomefeedError):
+    """The caller is over its quota, or the server is overloaded. Try again after `retry_after` seconds."""
+
+    retry_after = 1
 
 
 class AlreadyExists(HomefeedError):
@@ -49,6 +60,8 @@ class DeadlineExceeded(HomefeedError):
 _BY_STATUS = {
     grpc.StatusCode.INVALID_ARGUMENT: InvalidArgument,
     grpc.StatusCode.NOT_FOUND: NotFound,
+    grpc.StatusCode.UNAUTHENTICATED: Unauthenticated,
+    grpc.StatusCode.RESOURCE_EXHAUSTED: ResourceExhausted,
     grpc.StatusCode.PERMISSION_DENIED: PermissionDenied,
     grpc.StatusCode.ALREADY_EXISTS: AlreadyExists,
     grpc.StatusCode.FAILED_PRECONDITION: FailedPrecondition,
@@ -67,4 +80,8 @@ def translated() -> Iterator[None]:
         yield
     except grpc.RpcError as error:
         kind = _BY_STATUS.get(error.code(), HomefeedError)
-        raise kind(error.code(), error.details() or error.code().name) from error
+        raised = kind(error.code(), error.details() or error.code().name)
+        if isinstance(raised, ResourceExhausted):
+            trailers: Any = error.trailing_metadata() or ()
+            raised.retry_after = next((int(value) for name, value in trailers if name == "retry-after"), 1)
+        raise raised from error

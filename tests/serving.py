@@ -29,9 +29,9 @@ class Server:
     def __init__(self, data_dir, *arguments, **settings):
         self.arguments = arguments
         self.data_dir = Path(data_dir)
-        self.settings = {"data_dir": data_dir, "grpc_port": 0, **PATIENT, **settings}
+        self.settings = {"data_dir": data_dir, "grpc_port": 0, "http_port": 0, **PATIENT, **settings}
         self.log = self.data_dir.with_name(f"{self.data_dir.name}.log")
-        self.process = self.client = self.address = None
+        self.process = self.client = self.address = self.url = None
 
     @property
     def env(self):
@@ -49,7 +49,10 @@ class Server:
             return self
         assert line.startswith("Serving gRPC on "), self.log.read_text()
         self.address = line.split()[3]
-        self.client = homefeed.Client(self.address, timeout=PATIENCE, retry=False)
+        if "server" in self.arguments or "--role" not in self.arguments:
+            self.url = self.process.stdout.readline().split()[3]
+        key = self.settings.get("api_key")
+        self.client = homefeed.Client(self.address, timeout=PATIENCE, retry=False, api_key=key)
         return self
 
     def stop(self, how=signal.SIGTERM):

@@ -2,16 +2,22 @@
 
 import tomllib
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import Field, ValidationError
+from pydantic import BeforeValidator, Field, FilePath, SecretStr, ValidationError
 from pydantic_settings import (
     BaseSettings,
+    NoDecode,
     PydanticBaseSettingsSource,
     SettingsConfigDict,
     TomlConfigSettingsSource,
 )
 
 from feed_storage.errors import Invalid
+
+# In the environment, a list is written with commas.
+_COMMAS = BeforeValidator(lambda value: value.replace(",", " ").split() if isinstance(value, str) else value)
+_Origin = Annotated[str, Field(pattern=r"^[a-z][a-z0-9+.-]*://[^/*\s]+$")]
 
 
 class Settings(BaseSettings):
@@ -21,6 +27,23 @@ class Settings(BaseSettings):
 
     data_dir: Path = Field(default=Path("homefeed-data"), description="Holds the store, the models and the event log.")
     grpc_port: int = Field(default=50051, ge=0, le=65535, description="0 takes any free port.")
+    http_port: int = Field(default=8080, ge=0, le=65535, description="0 takes any free port.")
+    host: str = Field(default="127.0.0.1", description="Where to listen. Beyond loopback, there must be keys.")
+    allowed_origins: Annotated[list[_Origin], NoDecode, _COMMAS] = Field(
+        default=[], description="Sites whose pages may call the HTTP API."
+    )
+    allowed_hosts: Annotated[list[str], NoDecode, _COMMAS] = Field(
+        default=[], description="Names, besides loopback's, that HTTP answers to."
+    )
+    tls_cert: FilePath | None = Field(default=None, description="A PEM chain, to serve and to show as a client.")
+    tls_key: FilePath | None = Field(default=None, description="Its private key.")
+    tls_client_ca: FilePath | None = Field(default=None, description="Clients need a certificate that this signed.")
+    tls_ca: FilePath | None = Field(default=None, description="Signed the certificate of `--server`, or the ranker's.")
+    api_key: SecretStr | None = Field(default=None, description="What commands send to `--server`.")
+    token_secret: SecretStr | None = Field(
+        default=None, min_length=32, description="Signs viewer tokens, so that a backend can mint its own."
+    )
+    viewer_quota: int = Field(default=600, ge=1, description="Calls a minute for each viewer with a token.")
     store_url: str | None = Field(
         default=None, pattern=r"^(cql|scylla|cassandra)://", description="A CQL store to use instead of SQLite."
     )

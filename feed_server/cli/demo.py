@@ -34,7 +34,7 @@ def demo() -> None:
     async def run(folder: Path) -> None:
         deadlines = dict.fromkeys(("redis_timeout_ms", "source_deadline_ms", "rank_deadline_ms"), PATIENCE_MS)
         # Built without reading the user's settings, so that it can't touch their data.
-        settings = Settings.model_construct(None, data_dir=folder, grpc_port=0, **deadlines)
+        settings = Settings.model_construct(None, data_dir=folder, grpc_port=0, http_port=0, **deadlines)
         async with open_core(settings) as core:
             await _show(core, await _populate(core))
 
@@ -64,7 +64,8 @@ async def _show(core: "Core", viewer: str) -> None:
     from feed_server.app.serving import serve
     from feed_server.app.signals import stop_requested
 
-    async with serve(core) as address, homefeed.AsyncClient(address, timeout=30) as client:
+    urls: list[str] = []
+    async with serve(core, on_http=urls.append) as address, homefeed.AsyncClient(address, timeout=30) as client:
         ranked = await client.feed_page(viewer, page_size=_SHOWN, peek=True)
         newest = await client.feed_page(viewer, page_size=_SHOWN, peek=True, order=homefeed.FEED_ORDER_CHRONOLOGICAL)
         now = core.clock()
@@ -76,7 +77,8 @@ async def _show(core: "Core", viewer: str) -> None:
             column.ratio = 1
         out.print(f"\nThe home feed of {viewer}. All accounts and posts are generated.\n", shown)
         if sys.stdin.isatty() and sys.stdout.isatty():
-            out.print(f"Serving gRPC on {address} until you press Ctrl-C. In another terminal, try:", soft_wrap=True)
+            serving = f"Serving gRPC on {address} and HTTP on {urls[0]} until you press Ctrl-C."
+            out.print(f"{serving} In another terminal, try:", soft_wrap=True)
             command = f"HOMEFEED_DATA_DIR={core.settings.data_dir} {sys.argv[0]} feed {viewer}"
             out.print(f"  {command}", soft_wrap=True)
             await stop_requested().wait()

@@ -55,13 +55,17 @@ def with_models(server: str | None, call: Callable[["ModelCalls"], Awaitable[T]]
 async def _on_server(server: str, call: Callable[["ModelCalls"], Awaitable[T]]) -> T:
     import grpc
 
+    from feed_server.app.dialing import open_channel
+    from feed_server.app.settings import read_settings
     from homefeed.v1.model_pb2_grpc import ModelServiceStub
 
     try:
-        async with grpc.aio.insecure_channel(server) as channel, asyncio.timeout(_PATIENCE_SECONDS):
+        async with open_channel(read_settings(), server) as channel, asyncio.timeout(_PATIENCE_SECONDS):
             return await call(cast("ModelCalls", ModelServiceStub(channel)))
     except TimeoutError:
         raise Unavailable(f"--server {server}: no answer; `homefeed model history` shows what took effect") from None
     except grpc.aio.AioRpcError as error:
+        if error.code() == grpc.StatusCode.UNAUTHENTICATED:
+            raise FeedError(f"--server {server}: set HOMEFEED_API_KEY to an admin key that is in force") from error
         unreachable = error.code() in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.UNIMPLEMENTED)
         raise FeedError(f"--server {server}: {error.details()}" if unreachable else error.details()) from error

@@ -17,22 +17,25 @@ def ranker(port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any
     """Rank for servers that name this process in HOMEFEED_RANKER_ADDRESS, until stopped."""
 
     async def serve(core: "Core") -> None:
+        from feed_server.access.calls import calls_of
+        from feed_server.app.access import endpoint, open_gate
         from feed_server.app.features import open_features
         from feed_server.app.ranking import open_local_ranker, store_id
         from feed_server.app.signals import stop_requested
         from feed_server.rpc.ranker import RankerService
-        from feed_server.rpc.server import HOST, Listener
+        from feed_server.rpc.server import Listener
         from feed_storage.errors import Conflict
         from feed_storage.records.clock import SECOND
 
-        stop = stop_requested()
+        stop, gate = stop_requested(), await open_gate(core)
         try:
-            listener = Listener.bind(port)
+            listener = Listener.bind(endpoint(core.settings, port))
         except Conflict as error:
             raise Conflict(f"port {port} is taken: stop what is using it, or give another --port") from error
         local = await open_local_ranker(core, (await open_features(core)).online)
-        async with listener.serving([RankerService(local, store_id(core), core.settings.rank_deadline_ms / SECOND)]):
-            out.print(f"Ranking on {HOST}:{listener.port}")
+        service = RankerService(local, store_id(core), core.settings.rank_deadline_ms / SECOND)
+        async with listener.serving(calls_of([service]), gate):
+            out.print(f"Ranking on {listener.address}")
             await stop.wait()
 
     with_core(serve)

@@ -26,8 +26,10 @@ def serve(
         from feed_server.app.signals import stop_requested
 
         stop = stop_requested()
-        async with serving.serve(core, role or ()) as address:
-            print(f"Serving gRPC on {address}" if address else "Working", flush=True)
+        urls: list[str] = []
+        async with serving.serve(core, role or (), on_http=urls.append) as address:
+            first = f"Serving gRPC on {address}" if address else "Working"
+            print(first, *(f"Serving HTTP on {url}" for url in urls), sep="\n", flush=True)
             await stop.wait()
 
     with_core(work)

@@ -34,7 +34,6 @@ def simulate(
         from feed_server.app.server_lock import is_running
         from feed_server.app.serving import serve
         from feed_server.experiments.generated import check_only_generated
-        from feed_server.rpc.server import HOST
 
         await check_only_generated(core.store.accounts)
         if not is_running(core.settings.data_dir, Role.SERVER):
@@ -42,7 +41,7 @@ def simulate(
                 return await _run(str(address), viewers, rounds, seed)
         if not core.settings.grpc_port:
             raise Invalid("--server: give the running server's address, since HOMEFEED_GRPC_PORT is 0")
-        return await _run(f"{HOST}:{core.settings.grpc_port}", viewers, rounds, seed)
+        return await _run(f"127.0.0.1:{core.settings.grpc_port}", viewers, rounds, seed)
 
     counts = asyncio.run(_run(server, viewers, rounds, seed)) if server else with_core(on_data_directory)
     if as_json:
@@ -52,21 +51,25 @@ def simulate(
 
 
 async def _run(address: str, viewers: int, rounds: int, seed: int | None) -> dict[str, int]:
-    import grpc
-
     import homefeed
+    from feed_server.app.dialing import api_key, channel_credentials, open_channel
+    from feed_server.app.settings import read_settings
     from feed_server.simulation.traffic import Traffic
     from homefeed.errors import translated
     from homefeed.v1.experiment_pb2 import CheckOnlyGeneratedRequest
     from homefeed.v1.experiment_pb2_grpc import ExperimentServiceStub
 
+    settings = read_settings()
+    key, credentials = api_key(settings), channel_credentials(settings)
     try:
         # Only the server knows which store is behind an address.
-        async with grpc.aio.insecure_channel(address) as channel:
+        async with open_channel(settings, address) as channel:
             with translated():
                 check = ExperimentServiceStub(channel).CheckOnlyGenerated
                 await check(CheckOnlyGeneratedRequest(), timeout=_PATIENCE_SECONDS)
-        async with homefeed.AsyncClient(address, timeout=_PATIENCE_SECONDS) as client:
+        async with homefeed.AsyncClient(
+            address, timeout=_PATIENCE_SECONDS, credentials=credentials, api_key=key
+        ) as client:
             traffic = Traffic(client, viewers, seed)
             await traffic.follow()
             for number in range(1, rounds + 1):

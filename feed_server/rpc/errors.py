@@ -1,20 +1,25 @@
 """Refusals as gRPC statuses."""
 
-from collections.abc import Callable, Coroutine
+from collections.abc import AsyncIterator, Callable
+from contextlib import aclosing
 from functools import wraps
-from typing import Any, TypeAlias, TypeVar, cast
+from inspect import isasyncgenfunction
+from math import ceil
+from typing import Any, NoReturn, TypeAlias, TypeVar, cast
 
 import grpc
 import structlog
 
+from feed_server.access.caller import Unauthenticated
 from feed_storage.errors import Conflict, Denied, Exhausted, FeedError, Invalid, NotAllowed, NotFound, Unavailable
 
 Context: TypeAlias = "grpc.aio.ServicerContext[Any, Any]"
-Handler = TypeVar("Handler", bound=Callable[..., Coroutine[Any, Any, Any]])
+Handler = TypeVar("Handler", bound=Callable[..., Any])
 
 STATUS = {
     Invalid: grpc.StatusCode.INVALID_ARGUMENT,
     NotFound: grpc.StatusCode.NOT_FOUND,
+    Unauthenticated: grpc.StatusCode.UNAUTHENTICATED,
     Denied: grpc.StatusCode.PERMISSION_DENIED,
     Conflict: grpc.StatusCode.ALREADY_EXISTS,
     NotAllowed: grpc.StatusCode.FAILED_PRECONDITION,
@@ -29,17 +34,32 @@ def status_of(error: FeedError) -> grpc.StatusCode:
     return next(code for kind, code in STATUS.items() if isinstance(error, kind))
 
 
+async def refuse(error: Exception, context: Context, call: str) -> NoReturn:
+    """Ends a call with the status of what it raised."""
+    if isinstance(error, grpc.aio.AbortError):
+        raise error
+    if isinstance(error, FeedError):
+        wait = (("retry-after", str(max(ceil(error.retry_after), 1))),) if isinstance(error, Exhausted) else ()
+        await context.abort(status_of(error), str(error), wait)
+    log.error("call failed", call=call, exc_info=error)
+    await context.abort(grpc.StatusCode.INTERNAL, "internal error: see the server's log")
+
+
 def answering(handler: Handler) -> Handler:
     @wraps(handler)
     async def answer(service: object, request: object, context: Context) -> object:
         try:
             return await handler(service, request, context)
-        except FeedError as error:
-            await context.abort(status_of(error), str(error))
-        except grpc.aio.AbortError:
-            raise
-        except Exception:
-            log.exception("call failed", call=handler.__name__)
-            await context.abort(grpc.StatusCode.INTERNAL, "internal error: see the server's log")
+        except Exception as error:
+            await refuse(error, context, handler.__name__)
 
-    return cast(Handler, answer)
+    @wraps(handler)
+    async def stream(service: object, request: object, context: Context) -> AsyncIterator[object]:
+        try:
+            async with aclosing(handler(service, request, context)) as replies:
+                async for reply in replies:
+                    yield reply
+        except Exception as error:
+            await refuse(error, context, handler.__name__)
+
+    return cast(Handler, stream if isasyncgenfunction(handler) else answer)

@@ -1,36 +1,71 @@
-"""A gRPC server on loopback, with health and reflection."""
+"""A gRPC server. Every call passes the gate, but for health and reflection."""
 
 import os
-import sys
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
+from typing import Any
 
 import grpc
+from google.protobuf.message_factory import GetMessageClass
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
+from feed_server.access.calls import Call
+from feed_server.access.endpoint import Endpoint, is_loopback
+from feed_server.access.gate import Gate
 from feed_server.limits import REQUEST_BYTES
+from feed_server.rpc.errors import Context, refuse
 from feed_storage.errors import Conflict
 from feed_storage.redis.private import private_folder
 
-HOST = "127.0.0.1"
 _DRAIN_SECONDS = 10
 # Open streams count too.
 _CALLS = 50_000
+# By whether the client streams, and whether the server does.
+_HANDLERS = {
+    (False, False): grpc.unary_unary_rpc_method_handler,
+    (False, True): grpc.unary_stream_rpc_method_handler,
+    (True, False): grpc.stream_unary_rpc_method_handler,
+    (True, True): grpc.stream_stream_rpc_method_handler,
+}
 
 
-def _register(service: object, server: grpc.aio.Server) -> str:
-    """Adds a subclass of a generated servicer, and returns its service's name."""
-    servicer = next(base for base in type(service).__mro__ if base.__module__.endswith("_pb2_grpc"))
-    getattr(sys.modules[servicer.__module__], f"add_{servicer.__name__}_to_server")(service, server)
-    return f"homefeed.v1.{servicer.__name__.removesuffix('Servicer')}"
+def _authorization(context: Context) -> str:
+    for name, value in context.invocation_metadata() or ():
+        if name == "authorization":
+            return str(value)
+    return ""
+
+
+def _guarded(call: Call, gate: Gate) -> "grpc.RpcMethodHandler[Any, Any]":
+    async def answer(request: object, context: Context) -> object:
+        try:
+            return await gate.answer(call, gate.admit(call.rule, _authorization(context)), request, context)
+        except Exception as error:
+            await refuse(error, context, call.name)
+
+    async def stream(request: object, context: Context) -> None:
+        try:
+            caller = gate.admit(call.rule, _authorization(context))
+            async with aclosing(gate.stream(call, caller, request, context)) as replies:
+                async for reply in replies:
+                    await context.write(reply)
+        except Exception as error:
+            await refuse(error, context, call.name)
+
+    method = call.method
+    return _HANDLERS[method.client_streaming, method.server_streaming](
+        stream if method.server_streaming else answer,
+        call.request_type.FromString,
+        GetMessageClass(method.output_type).SerializeToString,
+    )
 
 
 class Listener:
     """A port that is held, and answers from `serving` on."""
 
-    def __init__(self, server: grpc.aio.Server, port: int) -> None:
-        self.server, self.port = server, port
+    def __init__(self, server: grpc.aio.Server, port: int, address: str) -> None:
+        self.server, self.port, self.address = server, port, address
         # A second way in, for this process alone, which needs no certificate.
         self._own_address = f"unix:{private_folder() / f'{os.getpid()}-{port}.sock'}"
         server.add_insecure_port(self._own_address)
@@ -38,24 +73,31 @@ class Listener:
         self._check = health_pb2_grpc.HealthStub(self._own_channel).Check
 
     @classmethod
-    def bind(cls, port: int) -> "Listener":
+    def bind(cls, endpoint: Endpoint) -> "Listener":
         # By default, a second server would share the port in silence.
-        options = [("grpc.so_reuseport", 0), ("grpc.max_receive_message_length", REQUEST_BYTES)]
+        options = [("grpc.so_reuseport", int(endpoint.shared)), ("grpc.max_receive_message_length", REQUEST_BYTES)]
         server = grpc.aio.server(options=options, maximum_concurrent_rpcs=_CALLS)
+        address, credentials = endpoint.address(endpoint.port), endpoint.tls and endpoint.tls.for_grpc()
         try:
-            bound = server.add_insecure_port(f"{HOST}:{port}")
+            bound = server.add_secure_port(address, credentials) if credentials else server.add_insecure_port(address)
         except RuntimeError as error:
-            raise Conflict(f"port {port} is taken: stop what is using it, or set HOMEFEED_GRPC_PORT") from error
-        return cls(server, bound)
+            taken = f"port {endpoint.port} is taken: stop what is using it, or set HOMEFEED_GRPC_PORT"
+            elsewhere = "" if is_loopback(endpoint.host) else f"; or else {endpoint.host} is not this machine's"
+            raise Conflict(taken + elsewhere) from error
+        return cls(server, bound, endpoint.address(bound))
 
     async def probe(self) -> None:
         """A call that does nothing, and queues like any other."""
         await self._check(health_pb2.HealthCheckRequest())
 
     @asynccontextmanager
-    async def serving(self, services: Sequence[object]) -> AsyncIterator[None]:
+    async def serving(self, calls: Sequence[Call], gate: Gate) -> AsyncIterator[None]:
         """On leaving, refuses new calls and lets those in flight finish."""
-        names = [_register(service, self.server) for service in services]
+        services: dict[str, dict[str, Any]] = {}
+        for call in calls:
+            services.setdefault(call.method.containing_service.full_name, {})[call.method.name] = _guarded(call, gate)
+        self.server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(*each) for each in services.items()])
+        names = list(services)
         checks = health.aio.HealthServicer()
         health_pb2_grpc.add_HealthServicer_to_server(checks, self.server)
         reflection.enable_server_reflection([*names, health.SERVICE_NAME, reflection.SERVICE_NAME], self.server)

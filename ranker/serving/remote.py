@@ -37,12 +37,23 @@ log = structlog.get_logger()
 
 
 class RemoteRanker:
-    def __init__(self, address: str, store_id: str, patience: float) -> None:
+    def __init__(
+        self,
+        address: str,
+        store_id: str,
+        patience: float,
+        key: str = "",
+        credentials: grpc.ChannelCredentials | None = None,
+    ) -> None:
         """`patience` is the seconds that ranking is usually given."""
         self._address = address
         self._store_id = store_id
         self._patience = patience
-        self._channel = grpc.aio.insecure_channel(address, _CHANNEL_OPTIONS)
+        self._metadata = (("authorization", f"Bearer {key}"),) if key else None
+        if credentials:
+            self._channel = grpc.aio.secure_channel(address, credentials, _CHANNEL_OPTIONS)
+        else:
+            self._channel = grpc.aio.insecure_channel(address, _CHANNEL_OPTIONS)
         self._channel.get_state(try_to_connect=True)
         self._stub = RankerServiceStub(self._channel)
         self._failures = 0
@@ -81,7 +92,7 @@ class RemoteRanker:
         candidates = wire.request_to_proto(request, self._store_id)
         asked = pb.ExplainScoreRequest(candidates=candidates, model_version=version or "", weights=weights)
         try:
-            answer = await self._stub.ExplainScore(asked, timeout=_EXPLAIN_SECONDS)
+            answer = await self._stub.ExplainScore(asked, timeout=_EXPLAIN_SECONDS, metadata=self._metadata)
         except grpc.aio.AioRpcError as error:
             raise self._translated(error) from error
         return wire.explanation_from_proto(answer.explanation)
@@ -103,7 +114,7 @@ class RemoteRanker:
             async with asyncio.timeout(seconds):
                 candidates = wire.request_to_proto(request, self._store_id)
                 asked = pb.RankRequest(candidates=candidates, model_version=version or "", weights=weights)
-                answer = await self._stub.Rank(asked, timeout=seconds)
+                answer = await self._stub.Rank(asked, timeout=seconds, metadata=self._metadata)
         except grpc.aio.AioRpcError as error:
             if error.code() == grpc.StatusCode.DEADLINE_EXCEEDED:
                 raise TimeoutError from error

@@ -7,6 +7,9 @@ import msgspec
 import numpy as np
 import pytest
 
+from feed_server.access.calls import calls_of
+from feed_server.access.endpoint import Endpoint
+from feed_server.app.access import open_gate
 from feed_server.rpc.ranker import RankerService
 from feed_server.rpc.server import Listener
 from feed_storage.errors import Invalid, NotAllowed, NotFound, Unavailable
@@ -44,8 +47,8 @@ async def connect(core, behind):
         core.closing.push_async_callback(remote.close)
         return remote
 
-    listener = Listener.bind(0)
-    async with listener.serving([RankerService(behind, "store", PATIENCE)]):
+    listener = Listener.bind(Endpoint(0))
+    async with listener.serving(calls_of([RankerService(behind, "store", PATIENCE)]), await open_gate(core)):
         yield connect
 
 

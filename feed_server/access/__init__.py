@@ -1,0 +1,1 @@
+"""Who may make which call. Both protocols pass every call through one `Gate`."""

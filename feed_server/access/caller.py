@@ -1,0 +1,38 @@
+"""Who is making the present call."""
+
+from contextvars import ContextVar
+from dataclasses import dataclass
+from enum import StrEnum
+
+from feed_storage.errors import FeedError
+
+
+class Unauthenticated(FeedError):
+    """The call has no key or token, or one that is not in force."""
+
+
+class Scope(StrEnum):
+    """None implies another."""
+
+    READ = "read"
+    WRITE = "write"
+    ADMIN = "admin"
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    # Of the key, or of the key that minted the token. Empty if there is none.
+    key_id: str = ""
+    key_name: str = ""
+    # With a viewer token: the only account that it acts as, and when it ends.
+    viewer_id: str = ""
+    expires: int = 0
+
+
+# Whoever reaches a server that has never had a key.
+ANYONE = Caller()
+# Another process on the same store.
+PEER = Caller(key_name="homefeed")
+
+# Set for the length of a handler.
+current_caller: ContextVar[Caller] = ContextVar("caller", default=ANYONE)

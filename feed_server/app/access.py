@@ -1,0 +1,53 @@
+"""Builds the gate, and reads from the settings how to listen and how to call another process."""
+
+import hmac
+import secrets
+
+from feed_server.access.endpoint import Endpoint, is_loopback
+from feed_server.access.gate import PEER_PREFIX, SWEEP_SECONDS, Gate
+from feed_server.access.keys import REFRESH_SECONDS, ApiKeys
+from feed_server.access.quotas import SHARE_SECONDS, KeyQuotas, ViewerQuotas
+from feed_server.access.tls import Tls
+from feed_server.access.tokens import Tokens
+from feed_server.app.core import Core
+from feed_server.app.settings import Settings
+from feed_storage.errors import Invalid, NotAllowed
+from feed_storage.truth.contract import first_written
+
+
+async def open_gate(core: Core) -> Gate:
+    settings, clock = core.settings, core.clock
+    keys = ApiKeys(core.store.documents, clock)
+    await keys.refresh()
+    if not keys.are_required and not is_loopback(settings.host):
+        raise NotAllowed(f"setting host: anyone could call {settings.host}; first run `homefeed key create`")
+    secret = settings.token_secret.get_secret_value().encode() if settings.token_secret else None
+    tokens = Tokens(secret or await _shared_secret(core, b"tokens"), clock)
+    quotas = KeyQuotas(core.redis, clock)
+    gate = Gate(keys, tokens, await peer_key(core), quotas, ViewerQuotas(settings.viewer_quota, clock), clock)
+
+    async def share_quotas() -> None:
+        await quotas.share(keys.live.values())
+
+    core.tasks.repeat(keys.refresh, REFRESH_SECONDS)
+    core.tasks.repeat(share_quotas, SHARE_SECONDS)
+    core.tasks.repeat(gate.sweep, SWEEP_SECONDS)
+    return gate
+
+
+async def peer_key(core: Core) -> str:
+    """What a server shows its ranker. Both read it from the store, so making the first key cuts neither off."""
+    return PEER_PREFIX + (await _shared_secret(core, b"peers")).hex()
+
+
+def endpoint(settings: Settings, port: int, shared: bool = False) -> Endpoint:
+    if settings.tls_cert and settings.tls_key:
+        return Endpoint(port, settings.host, Tls(settings.tls_cert, settings.tls_key, settings.tls_client_ca), shared)
+    if settings.tls_cert or settings.tls_key or settings.tls_client_ca:
+        raise Invalid("settings tls_cert and tls_key: TLS needs both")
+    return Endpoint(port, settings.host, None, shared)
+
+
+async def _shared_secret(core: Core, purpose: bytes) -> bytes:
+    root = await first_written(core.store.documents, "access_secret", secrets.token_bytes(32))
+    return hmac.digest(root, purpose, "sha256")

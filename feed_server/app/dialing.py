@@ -1,0 +1,41 @@
+"""How this process calls another: the key and the TLS that the settings give."""
+
+from typing import Any
+
+import grpc
+
+from feed_server.app.settings import Settings
+
+
+def api_key(settings: Settings) -> str | None:
+    return settings.api_key.get_secret_value() if settings.api_key else None
+
+
+def channel_credentials(settings: Settings) -> grpc.ChannelCredentials | None:
+    """Any TLS setting turns it on. The process's own certificate is shown to a server that asks for one."""
+    files = (settings.tls_ca, settings.tls_key, settings.tls_cert)
+    return grpc.ssl_channel_credentials(*(file and file.read_bytes() for file in files)) if any(files) else None
+
+
+def open_channel(settings: Settings, address: str) -> grpc.aio.Channel:
+    key, credentials = api_key(settings), channel_credentials(settings)
+    signers: list[Any] = [_UnarySigner(key), _StreamSigner(key)] if key else []
+    if credentials:
+        return grpc.aio.secure_channel(address, credentials, interceptors=signers)
+    return grpc.aio.insecure_channel(address, interceptors=signers)
+
+
+class _Signer:
+    def __init__(self, key: str) -> None:
+        self._metadata = grpc.aio.Metadata(("authorization", f"Bearer {key}"))
+
+    async def _sign(self, continuation: Any, client_call_details: Any, request: Any) -> Any:
+        return await continuation(client_call_details._replace(metadata=self._metadata), request)
+
+
+class _UnarySigner(_Signer, grpc.aio.UnaryUnaryClientInterceptor):
+    intercept_unary_unary = _Signer._sign
+
+
+class _StreamSigner(_Signer, grpc.aio.StreamUnaryClientInterceptor):
+    intercept_stream_unary = _Signer._sign

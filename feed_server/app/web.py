@@ -1,0 +1,19 @@
+"""Builds the HTTP app, with the routes that are not calls of the API."""
+
+from collections.abc import Sequence
+
+from starlette.routing import BaseRoute
+
+from feed_server.access.calls import Call
+from feed_server.access.gate import Gate
+from feed_server.app.core import Core
+from feed_server.web.app import WebApp
+from feed_server.web.origins import Origins
+from feed_storage.records.ids import id_at
+
+
+def open_web(core: Core, gate: Gate, calls: Sequence[Call]) -> WebApp:
+    # Starlette routes, outside /v1/, tried in this order. Each is open to anyone unless it calls `gate.admit`.
+    plain_routes: list[BaseRoute] = []
+    origins = Origins(core.settings.allowed_origins, core.settings.allowed_hosts, lambda: gate.keys.are_required)
+    return WebApp(calls, gate, origins, lambda: id_at(core.clock()), plain_routes)
