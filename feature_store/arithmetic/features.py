@@ -9,6 +9,7 @@ from feature_store.arithmetic.groups import counts, paces, rates, ratio, seconds
 from feature_store.arithmetic.reading import Reading, places
 from feed_storage.records.clock import SECOND
 from feed_storage.records.ids import among, time_of
+from feed_storage.records.media import MediaKind
 
 
 def _engager_affinity(r: Reading) -> Any:
@@ -19,6 +20,10 @@ def _followed_engagers(r: Reading) -> Any:
     return among(r.engagers.ravel(), r.request.following).reshape(r.engagers.shape).sum(axis=0)
 
 
+def _media_count(r: Reading, kind: MediaKind) -> list[int]:
+    return [sum(media.kind == kind for media in post.media) if post.media else 0 for post in r.request.posts]
+
+
 # fmt: off
 GROUPS = (
     single("request__post_age_seconds", "Seconds since the post was written; never negative.",
@@ -27,6 +32,8 @@ GROUPS = (
     single("request__replies_to_viewer", "1 if the post is a reply to one of the viewer's.",
            lambda r: [p.target_author == r.request.viewer for p in r.request.posts], 1),
     single("request__text_length", "Characters in the post.", lambda r: [len(p.text) for p in r.request.posts]),
+    single("request__images", "How many images the post has.", lambda r: _media_count(r, MediaKind.IMAGE)),
+    single("request__videos", "How many videos the post has.", lambda r: _media_count(r, MediaKind.VIDEO)),
     single("request__follows_author", "1 if the viewer follows the author.",
            lambda r: among(r.authors, r.request.following), 1),
     single("request__followed_engagers", "How many of the post's last 4 engagers the viewer follows.",

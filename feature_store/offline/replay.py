@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from feature_store.arithmetic import compute, fold
 from feature_store.request import FeatureRequest
 from feed_storage.records.activity import POST, Activity
-from feed_storage.records.graph import NO_GRAPH, Graph
-from feed_storage.records.ids import id_at
+from feed_storage.records.graph import Graph
+from feed_storage.records.ids import NO_INTS, id_at
 from feed_storage.records.posts import Post
 from feed_storage.truth.contract import Store
 
@@ -66,8 +66,8 @@ class Replay:
     def features(self, viewer: int, now: int, posts: Sequence[int]) -> NDArray[np.float32]:
         self._advance(now)
         past = self._past
-        graph = past.graphs.get(viewer, NO_GRAPH)
-        following = graph.following[graph.since < id_at(now)]
+        graph = past.graphs.get(viewer)
+        following = graph.following[graph.since < id_at(now)] if graph else NO_INTS
         candidates = [past.posts[post] for post in posts]
         return compute(FeatureRequest(viewer, past.account_ids[viewer], now, candidates, following, {}), self._rows)
 

@@ -1,0 +1,155 @@
+"""Follows docs/training.md beside a running server, and checks the log of a real one."""
+
+import re
+import subprocess
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from feast import FeatureStore
+
+import homefeed
+from feature_store import registration
+from feature_store.arithmetic import FEATURE_NAMES
+from feature_store.offline.replay import Replay
+from feed_server.app.workers import catch_up
+from feed_server.simulation.community import generate_community
+from feed_storage.blobs import FileBlobs
+from feed_storage.records.clock import HOUR, MINUTE, system_clock
+from ranker.training.sources import gather
+from tests.in_process import ids, running
+from tests.serving import HOMEFEED, Server
+from tests.waiting import eventually, wait_until
+
+DOCS = Path(__file__).parents[3] / "docs"
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+
+
+FIRST, WEEKLY, WITH_OPTIONS, WITH_OWN_FEATURE, EXPORT = blocks("training.md", "sh")
+
+
+@pytest.fixture(scope="module")
+def community(tmp_path_factory):
+    return generate_community(tmp_path_factory.mktemp("files"), accounts=60, posts=500, seed=1, now=system_clock())
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory, community):
+    server = Server(tmp_path_factory.mktemp("training") / "homefeed-data")
+    server.run("import", "--follows", community.follows, "--posts", community.posts, "--events", community.events)
+    with server:
+        yield server
+
+
+def shell(server, script):
+    env = server.env | {"PATH": f"{Path(HOMEFEED).parent}:{server.env['PATH']}"}
+    done = subprocess.run(["sh", "-ec", script], cwd=server.data_dir.parent, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def versions(server):
+    return {version["name"]: version for version in server.report("model", "list")}
+
+
+def test_train_evaluate_and_promote_with_the_server_up(server, community):
+    printed = shell(server, FIRST).stdout
+    for words in ("Trained v1", "(impressions)", "NDCG@10", "newest first", "live (default)", "survive the cheap cut"):
+        assert words in printed
+    wait_until(lambda: server.client.feed_page(community.viewer, peek=True).model_version == "v1")
+
+    # The same data gives the same model, which is no better.
+    assert "no higher NDCG@10 than live" in shell(server, WEEKLY).stderr
+    v1 = versions(server)["v1"]
+    assert v1["live"]
+    figures = v1["evaluation"]["ndcg_at_10"]
+    assert figures.keys() == {"model", "live", "newest_first", "hot", "cheap_score"}
+    assert figures["model"] > figures["newest_first"]
+    assert 0.5 < v1["evaluation"]["auc"]["click"] < 1
+
+
+def test_options_and_a_feature_of_ones_own(server, community):
+    repo = server.data_dir.parent / "my_features"
+    repo.mkdir()
+    (repo / "feature_store.yaml").write_text(blocks("features.md", "yaml")[0])
+    (repo / "views.py").write_text(blocks("features.md", "python")[0])
+    authors = sorted({line.split(",")[0].strip('"') for line in community.follows.read_text().splitlines()[1:]})
+    known = [datetime(2020, 1, 1, tzinfo=UTC)] * len(authors)
+    rows = {"author_id": authors, "score": np.arange(len(authors), dtype=np.float32), "event_timestamp": known}
+    pq.write_table(pa.table(rows), repo / "quality.parquet")
+    shell(server, f"feast -c my_features apply\n{WITH_OWN_FEATURE}{WITH_OPTIONS}")
+
+    made = versions(server)
+    assert made["with-quality"]["features"]["author_quality__score"] == "Float32"
+    assert made["small"]["weights"] == {"like": 2}
+    assert all(re.fullmatch(r"(post_stats|request)__.*(?<!_rate)", name) for name in made["small"]["features"])
+
+
+def test_the_training_set(server, community):
+    shell(server, EXPORT)
+    rows, events = pq.read_table(server.data_dir.parent / "examples.parquet"), community.events.read_text()
+    assert len(rows) == events.count("impression")
+    assert sum(rows["label_click"].to_pylist()) == events.count("click")
+    assert {"case", "viewer_id", "post_external_id", "weight", "post_stats__likes"} < set(rows.column_names)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["train", "--name", "none", "--source", "log"], "too little to train on"),
+        (["train", "--name", "default"], "exists"),
+        (["train", "--name", "none", "--weight", "like=nan"], "not a number"),
+        (["evaluate", "none"], "there is no version 'none'"),
+    ],
+)
+def test_a_refusal_is_one_clear_line(server, arguments, cause):
+    done = server.run(*arguments, check=False)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert cause in done.stderr and "Traceback" not in done.stderr
+    assert not list(server.data_dir.glob("models/none*"))
+
+
+async def test_one_truth_for_features_logged_recomputed_and_read_by_feast(tmp_path):
+    async with running(tmp_path) as app:
+        client, core = app.client, app.core
+        for author in ("author-1", "author-2"):
+            await client.follow("viewer", author)
+        posts = await app.delivered(await app.post("author-1", 3) + await app.post("author-2", 3))
+        for visit, post in enumerate(posts[:4]):
+            await client.record_event("author-2", post, homefeed.ACTION_LIKE)
+            await app.delivered(await app.post("author-1", reply_to=post))
+            await catch_up(core)
+            app.clock.ahead += MINUTE
+            page = await client.feed_page("viewer", reports_impressions=True, context={"visit": str(visit)})
+            app.clock.ahead += MINUTE
+            for shown in ids(page):
+                await client.record_event("viewer", shown, homefeed.ACTION_IMPRESSION, request_id=page.request_id)
+            await client.record_event("viewer", post, homefeed.ACTION_LIKE)
+
+        async def all_logged():
+            material = await gather(core.store, FileBlobs(tmp_path), HOUR)
+            return material if [len(case.logged) for case in material.served] == [7, 8, 9, 10] else None
+
+        material = await eventually(all_logged)
+        replay = Replay(material.past)
+        for visit, case in enumerate(material.served):
+            assert (case.context, case.outcomes) == ({"visit": str(visit)}, {posts[visit]: {"like"}})
+            logged = [dict(zip(*case.logged[post], strict=True)) for post in case.posts]
+            recomputed = replay.features(case.viewer, case.time, case.posts)
+            np.testing.assert_array_equal([[row[name] for name in FEATURE_NAMES] for row in logged], recomputed)
+
+        await catch_up(core)
+        registration.register(tmp_path)
+        names = ["post_stats__likes", "post_stats__impressions", "viewer_author__engagements", "viewer_stats__likes"]
+        keys = [{"viewer_id": "viewer", "post_id": post} for post in posts]
+        references = [name.replace("__", ":") for name in names]
+        found = FeatureStore(tmp_path / "feast").get_online_features(references, keys, True).to_dict()
+        recomputed = replay.features(case.viewer, app.clock() + MINUTE, posts)
+        for name in names:
+            assert found[name] == recomputed[:, FEATURE_NAMES.index(name)].tolist()
