@@ -76,9 +76,13 @@ class Database:
             rows += page
         return rows
 
-    async def page(self, cql: str, values: Sequence[Any], start: bytes | None = None) -> tuple[list[Any], bytes | None]:
+    async def page(
+        self, cql: str, values: Sequence[Any], start: bytes | None = None, size: int = 5000
+    ) -> tuple[list[Any], bytes | None]:
         """Some rows, and where the next page starts."""
-        return await self._send(await self._bind(cql, values), start)
+        statement = await self._bind(cql, values)
+        statement.fetch_size = size
+        return await self._send(statement, start)
 
     async def row(self, cql: str, *values: Any) -> Any:
         return next(iter(await self.rows(cql, *values)), None)

@@ -6,10 +6,12 @@ from importlib.resources import files
 from cassandra.cluster import Session
 
 from feed_storage.errors import Invalid, NotAllowed
+from feed_storage.truth.archive import UNFINISHED_RESTORE
 from feed_storage.truth.cql.connection import connect, our_errors
 from feed_storage.truth.cql_url import CqlUrl
 
 FORMAT_VERSION = 1
+RESTORING = -1
 _MOST_REPLICAS = 3
 _SCHEMA_SECONDS = 120
 
@@ -49,8 +51,13 @@ def _format(session: Session, url: CqlUrl) -> int:
         if keyspace.tables:
             raise NotAllowed(f"the keyspace at {url} holds tables that aren't homefeed's: name another in store_url")
         return 0
-    found: int = session.execute("SELECT max(version) FROM formats WHERE part = 0").one()[0] or 0
-    if found > FORMAT_VERSION:
+    versions: list[int] = [version for (version,) in session.execute("SELECT version FROM formats WHERE part = 0")]
+    if RESTORING in versions:
+        raise NotAllowed(
+            f"can't open the store at {url}: {UNFINISHED_RESTORE}."
+            " If it was cut short, drop the keyspace, set it up and restore again"
+        )
+    if (found := max(versions, default=0)) > FORMAT_VERSION:
         raise NotAllowed(
             f"the store at {url} has format {found}, and this homefeed reads format {FORMAT_VERSION}: upgrade homefeed"
         )

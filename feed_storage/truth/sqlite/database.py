@@ -16,8 +16,10 @@ import numpy as np
 
 from feed_storage.errors import NotAllowed, Unavailable
 from feed_storage.records.ids import NO_INTS, Ints
+from feed_storage.truth.archive import UNFINISHED_RESTORE
 
 FORMAT_VERSION = 1
+RESTORING = -1
 _READERS = 4
 _GROUP = 256
 _BUSY_MS = 30_000
@@ -51,6 +53,9 @@ class Database:
         try:
             writer = self._connect()
             _prepare(writer, path)
+        except NotAllowed:
+            writer.close()
+            raise
         except apsw.Error as error:
             raise Unavailable(f"can't open the store at {path}: {error}") from error
         self._readers = ThreadPoolExecutor(_READERS, "store-read")
@@ -82,6 +87,17 @@ class Database:
         done: Future[T] = Future()
         self._writes.put((transaction, done))
         return await asyncio.wrap_future(done)
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        """A connection that sees the store as it is now, and holds up no writer."""
+        with _outages_as_unavailable():
+            db = self._connect()
+            try:
+                db.execute("BEGIN; SELECT count(*) FROM counters").fetchall()
+                yield db
+            finally:
+                db.close(force=True)
 
     def close(self) -> None:
         self._writes.put(None)
@@ -154,6 +170,10 @@ def _prepare(db: Connection, path: Path) -> None:
         if version == 0:
             db.execute(files(__package__).joinpath("schema.sql").read_text())
             db.pragma("user_version", FORMAT_VERSION)
+        elif version == RESTORING:
+            raise NotAllowed(
+                f"can't open {path}: {UNFINISHED_RESTORE}. If it was cut short, delete {path.name}* and restore again"
+            )
         elif version != FORMAT_VERSION:
             raise NotAllowed(
                 f"{path} has format {version}, and this homefeed reads format {FORMAT_VERSION}: upgrade homefeed"

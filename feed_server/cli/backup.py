@@ -1,0 +1,71 @@
+"""`homefeed backup` and `homefeed restore`."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from feed_server.cli.running import Json, err, out, print_json, with_core
+
+if TYPE_CHECKING:
+    from feed_server.transfer.backup.taking import Progress
+    from feed_storage.blobs import Blobs
+    from feed_storage.truth.contract import Store
+
+app = typer.Typer()
+
+
+@app.command()
+def backup(path: Annotated[Path, typer.Argument(help="A file that doesn't exist yet.")], as_json: Json = False) -> None:
+    """Write everything that users stored to one file. Servers may keep running."""
+    from feed_server.transfer.backup.taking import back_up
+
+    counts = _with_store(lambda store, blobs, progress: back_up(store, blobs, path, progress))
+    _report(f"Backed up to {path}", counts, as_json)
+
+
+@app.command()
+def restore(
+    path: Annotated[Path, typer.Argument(help="A file from `homefeed backup`.")],
+    only_check: Annotated[bool, typer.Option("--check", help="Only check that the backup is whole.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Load a backup into an empty store, of either kind."""
+    from feed_server.app.workers import catch_up
+    from feed_server.transfer.backup import restoring
+    from feed_storage.records.clock import system_clock
+
+    if only_check:
+        _report(f"{path} is whole", restoring.check(path), as_json)
+        return
+    counts = _with_store(lambda store, blobs, progress: restoring.restore(store, blobs, path, system_clock, progress))
+    err.print("The data is restored. Computing features from its history, which a server would otherwise do.")
+    with_core(catch_up)
+    _report(f"Restored from {path}", counts, as_json)
+
+
+def _with_store(work: Callable[["Store", "Blobs", "Progress"], Awaitable[Mapping[str, int]]]) -> Mapping[str, int]:
+    """Without Redis, so that a backup can be taken while it is down."""
+    import uvloop
+
+    from feed_server.app.blobs import open_blobs
+    from feed_server.app.settings import read_settings
+    from feed_server.app.store import open_store
+
+    settings = read_settings()
+
+    async def run() -> Mapping[str, int]:
+        with closing(open_store(settings)) as store, open_blobs(settings) as blobs, err.status("Starting") as status:
+            return await work(store, blobs, lambda step, done: status.update(f"{step}: {done:,}"))
+
+    return uvloop.run(run())
+
+
+def _report(outcome: str, counts: Mapping[str, int], as_json: bool) -> None:
+    if as_json:
+        print_json(counts)
+    else:
+        held = ", ".join(f"{table.replace('_', ' ')} {count:,}" for table, count in counts.items() if count)
+        out.print(f"{outcome}: {held or 'nothing was stored'}.", soft_wrap=True)
