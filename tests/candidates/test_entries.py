@@ -1,0 +1,44 @@
+"""The packed form in which candidates travel."""
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from feed_storage.records.entries import RECORD_BYTES, Entries, Reason, last_id
+from feed_storage.records.ids import MAX_ID
+from feed_storage.records.posts import Post
+from feed_storage.sessions import Snapshot
+
+ids, accounts = st.integers(1, MAX_ID), st.integers(1, 2**55 - 1)
+posts = st.lists(
+    st.builds(Post, ids, accounts, st.just("author"), ancestors=st.just(()) | st.tuples(ids))
+    | st.builds(Post, ids, accounts, st.just("author"), original=ids, target_author=accounts)
+)
+
+
+def rows(entries):
+    return entries.columns.T.tolist()
+
+
+@given(posts, posts, st.sampled_from(Reason))
+def test_packed_entries_can_be_joined_and_come_back_the_same(first, second, reason):
+    parts = [Entries.of(first), Entries.of(second).recommended(reason)]
+    packed = b"".join(part.pack() for part in parts)
+    entries = Entries.unpack(packed)
+    assert rows(entries) == rows(Entries.join(parts))
+    assert entries.post.tolist() == [post.original or post.id for post in first + second]
+    assert entries.reason.tolist() == [0] * len(first) + [reason] * len(second)
+    assert len(packed) == RECORD_BYTES * sum(2 if post.original else 1 for post in first + second)
+    assert not packed or last_id(packed) == (first + second)[-1].id
+
+
+@given(posts)
+def test_newest_first_keeps_each_entry_once(posts):
+    assert Entries.of(posts + posts[::2]).newest_first().id.tolist() == sorted({post.id for post in posts})[::-1]
+
+
+@given(posts, st.lists(st.floats(allow_nan=False)), st.integers(0, 1000))
+def test_a_snapshot_comes_back_the_same(posts, scores, first_seen):
+    snapshot = Snapshot.unpack(Snapshot(Entries.of(posts), np.array(scores), first_seen).pack())
+    assert rows(snapshot.entries) == rows(Entries.of(posts))
+    assert (snapshot.scores.tolist(), snapshot.first_seen) == (scores, first_seen)

@@ -1,0 +1,3 @@
+from tests.promises.conftest import app
+
+__all__ = ["app"]

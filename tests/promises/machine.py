@@ -1,0 +1,257 @@
+"""Drives a real server at random, and holds every answer against the model.
+
+A new rule makes a call, tells the model, and ends with `self.changed()`. Rules pick posts and sessions by a number
+that wraps round, since what Hypothesis draws must not depend on what the server answered.
+"""
+
+import time
+from collections import Counter
+from contextlib import nullcontext
+from itertools import permutations
+
+import pytest
+from hypothesis import Phase, seed, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
+
+import homefeed
+from homefeed import ACTION_HIDE, ACTION_LIKE, ACTION_UNLIKE, AUDIENCE_FOLLOWERS, AUDIENCE_PUBLIC, Event
+from tests.promises.model import Community, Post
+from tests.promises.session import Place, Session
+from tests.serving import unique
+from tests.waiting import wait_until
+
+ACCOUNTS = 4
+PAIRS = list(permutations(range(ACCOUNTS), 2))
+accounts = st.integers(0, ACCOUNTS - 1)
+pairs = st.sampled_from(PAIRS)
+picks = st.integers(0, 29)
+limits = st.sampled_from([1, 2, 3, 5])
+audiences = st.sampled_from([AUDIENCE_PUBLIC] * 3 + [AUDIENCE_FOLLOWERS])
+kinds = st.sampled_from(["post", "reply_to", "repost_of"])
+orders = st.sampled_from(["ranked", "proposed", "chronological", "poll", "max_id"])
+filters = st.sampled_from(["peek"] * 3 + ["exclude_replies", "exclude_reposts", "exclude_recommendations"])
+
+
+def picked(items, pick):
+    """The lowest picks are the latest items."""
+    return list(items)[-1 - pick % len(items)]
+
+
+def refused_if(condition, error):
+    return pytest.raises(error) if condition else nullcontext()
+
+
+class Promises(RuleBasedStateMachine):
+    def __init__(self, server, restarts, tally):
+        super().__init__()
+        self.server, self.restarts, self.tally = server, restarts, tally
+        self.accounts = unique(*(f"account-{number}" for number in range(ACCOUNTS)))
+        self.community, self.sessions, self.watermarks = Community(), [], {}
+
+    @property
+    def client(self):
+        return self.server.client
+
+    def changed(self):
+        for session in self.sessions:
+            session.note_change()
+
+    @initialize(chance=st.randoms(use_true_random=True))
+    def populate(self, chance):
+        """Enough that most sessions have several pages, and most changes touch one."""
+        for one in range(ACCOUNTS):
+            for other in chance.sample([other for other in range(ACCOUNTS) if other != one], chance.randint(1, 3)):
+                self.follow((one, other))
+        for kind in ["post"] * 4 + chance.choices(["post", "reply_to", "repost_of"], k=10):
+            audience = chance.choice([AUDIENCE_PUBLIC] * 4 + [AUDIENCE_FOLLOWERS])
+            self.post(chance.randrange(ACCOUNTS), kind, chance.randrange(30), audience)
+        for viewer, order in enumerate(chance.sample(["ranked", "proposed", "chronological"] * 2, ACCOUNTS)):
+            self.open_session(viewer, order, "peek", 0, chance.randint(1, 3), wait=viewer > 0)
+
+    @rule(author=accounts, kind=kinds, pick=picks, audience=audiences)
+    def post(self, author, kind, pick, audience):
+        community, author = self.community, self.accounts[author]
+        named = None if kind == "post" else picked(community.posts.values(), pick)
+        text, link = f"text {len(community.posts)}", {kind: named.id} if named else {}
+        parent, original = (named.shown if kind == each else None for each in ("reply_to", "repost_of"))
+        if named and not community.may_see(author, named):
+            refusal = homefeed.NotFound
+        else:
+            refusal = original and original.audience != AUDIENCE_PUBLIC and homefeed.FailedPrecondition
+        with refused_if(refusal, refusal):
+            made = self.client.create_post(author, text, audience=audience, **link)
+            earlier = [post.id for post in community.live(author=author) if original and post.original is original]
+            assert [made.post_id] == earlier if earlier else made.post_id > max(community.posts, default=0)
+            community.posts.setdefault(made.post_id, Post(made.post_id, author, text, audience, parent, original))
+        self.changed()
+
+    @rule(pick=picks)
+    def delete(self, pick):
+        post = picked(self.community.posts.values(), pick)
+        self.client.delete_post(post.author, post.id)
+        post.deleted = True
+        self.changed()
+
+    @rule(pick=picks, audience=st.sampled_from([AUDIENCE_FOLLOWERS, AUDIENCE_PUBLIC, None]))
+    def narrow_widen_or_edit(self, pick, audience):
+        post = picked(self.community.posts.values(), pick)
+        with refused_if(post.deleted, homefeed.NotFound):
+            self.client.update_post(post.author, post.id, text=post.text + "!", audience=audience)
+            post.text, post.audience = post.text + "!", audience or post.audience
+        self.changed()
+
+    @rule(pair=pairs)
+    def follow(self, pair):
+        pair = self._named(pair)
+        with refused_if(self.community.either_blocks(*pair), homefeed.FailedPrecondition):
+            self.client.follow(*pair)
+            self.community.follow(*pair)
+        self.changed()
+
+    @rule(pick=picks, order=orders)
+    def follow_another_between_two_reads(self, pick, order):
+        if new := [pair for pair in PAIRS if self._named(pair) not in self.community.follows]:
+            viewer, _ = pair = picked(new, pick)
+            self.open_session(viewer, "chronological", "peek", pick, 2, wait=False)
+            self.follow(pair)
+            self.open_session(viewer, order, "peek", pick, 200, wait=False)
+
+    @rule(pair=pairs)
+    def unfollow(self, pair):
+        self.client.unfollow(*self._named(pair))
+        self.community.unfollow(*self._named(pair))
+        self.changed()
+
+    @rule(pair=pairs, verb=st.sampled_from(["mute", "block"]))
+    def mute_or_block(self, pair, verb):
+        pair = self._named(pair)
+        getattr(self.client, verb)(*pair)
+        self.community.mutes.add(pair) if verb == "mute" else self.community.block(*pair)
+        self.changed()
+
+    @rule(pick=picks)
+    def unmute_or_unblock(self, pick):
+        for verb, ties in (("unmute", self.community.mutes), ("unblock", self.community.blocks)):
+            if ties:
+                ties.remove(pair := picked(sorted(ties), pick))
+                getattr(self.client, verb)(*pair)
+                self.changed()
+
+    @rule(viewer=accounts, pick=picks, action=st.sampled_from([ACTION_LIKE, ACTION_LIKE, ACTION_UNLIKE, ACTION_HIDE]))
+    def react(self, viewer, pick, action):
+        community, viewer = self.community, self.accounts[viewer]
+        post = picked(community.posts.values(), pick)
+        refused = self.client.record_events([Event(viewer_id=viewer, post_id=post.id, action=action)])
+        is_kept = community.may_see(viewer, post) or (action == ACTION_UNLIKE and (viewer, post) in community.likes)
+        assert is_kept != bool(refused)
+        if is_kept:
+            change = {ACTION_LIKE: community.likes.add, ACTION_UNLIKE: community.likes.discard}
+            change.get(action, community.hides.add)((viewer, post.shown))
+        self.changed()
+
+    @rule(viewer=accounts, order=orders, flag=filters, pick=picks, limit=limits, wait=st.booleans())
+    def open_session(self, viewer, order, flag, pick, limit, wait):
+        viewer, posts = self.accounts[viewer], self.community.posts
+        options = {flag: True} | {
+            "ranked": {},
+            "proposed": {"extra_candidates": list(posts)},
+            "chronological": {"order": homefeed.FEED_ORDER_CHRONOLOGICAL},
+            "poll": {"since_id": self.watermarks.get(viewer, 1)},
+            "max_id": {"max_id": picked(posts, pick)},
+        }[order]
+        if wait:
+            self.server.delivered(homefeed.Post(post_id=max(posts)))
+        page = self.client.feed_page(viewer, page_size=limit, **options)
+        assert not page.session_restarted
+        self.watermarks[viewer] = page.next_since_id
+        self._begin(viewer, options, limit, page)
+
+    @rule(pick=picks, limit=limits)
+    def page_on(self, pick, limit):
+        self.repeat_a_cursor(pick, 0, limit)
+
+    @rule(pick=picks, back=picks, limit=limits)
+    def repeat_a_cursor(self, pick, back, limit):
+        if paged := [session for session in self.sessions if session.places]:
+            session = picked(paged, pick)
+            self._turn(session, picked(session.places, back), limit)
+
+    @rule(viewer=accounts, pick=picks)
+    def look_outside_the_feed(self, viewer, pick):
+        community, viewer = self.community, self.accounts[viewer]
+        post = picked(community.posts.values(), pick)
+
+        def check(cards, posts):
+            assert [card.post_id for card in cards] == [post.id for post in posts if community.may_see(viewer, post)]
+            for card in cards:
+                community.check_card(viewer, card)
+
+        check(self.client.batch_get_posts(viewer, community.posts), community.posts.values())
+        check(list(self.client.list_posts(viewer, post.author, page_size=2)), community.live(author=post.author)[::-1])
+        with refused_if(not community.may_see(viewer, post), homefeed.NotFound):
+            check([self.client.get_post(viewer, post.id)], [post])
+        with refused_if(not community.may_see(viewer, post), homefeed.NotFound):
+            check(list(self.client.list_replies(viewer, post.id, page_size=1)), community.live(parent=post.shown))
+        followers = {account for account, target in community.follows if target == viewer}
+        assert sorted(self.client.list_followers(viewer, page_size=1)) == sorted(followers)
+
+    @rule(loss=st.sampled_from(["flush"] * 3 + ["kill"]))
+    def flush_redis_or_kill_the_server(self, loss):
+        if loss == "kill" and (changed_settings := next(self.restarts, None)) is not None:
+            self.server.restart(**changed_settings)
+        else:
+            with self.server.redis() as redis:
+                redis.flushall()
+        for session in self.sessions:
+            session.redis_was_lost = True
+
+    def teardown(self):
+        """Pages every session to its end, and leaves nothing to be recommended to the next example."""
+        try:
+            for viewer in range(ACCOUNTS if self.community.posts else 0):
+                self.open_session(viewer, ["proposed", "chronological"][viewer % 2], "peek", 0, 3, wait=True)
+            for session in self.sessions:
+                place = session.places[-1] if session.places else None
+                while place and place.cursor:
+                    place = self._turn(session, place, 4)
+        finally:
+            for post in self.community.posts.values():
+                self.client.delete_post(post.author, post.id)
+
+    def _named(self, pair):
+        return self.accounts[pair[0]], self.accounts[pair[1]]
+
+    def _begin(self, viewer, options, limit, page):
+        self.sessions.append(session := Session(self.community, viewer, options, page))
+        self._check(session, Place(), limit, page)
+        # Only a later millisecond is surely after the session's start.
+        began = time.time()
+        wait_until(lambda: time.time() > began + 0.002)
+
+    def _check(self, session, place, limit, page):
+        self.tally[homefeed.FeedOrder.Name(page.served_order)] += 1
+        self.tally.update(homefeed.Source.Name(item.source) for item in page.items)
+        return session.check(place, limit, page)
+
+    def _turn(self, session, place, limit):
+        page = self.client.feed_page(session.viewer, page_size=limit, cursor=place.cursor, **session.options)
+        if not page.session_restarted:
+            return self._check(session, place, limit, page)
+        assert session.redis_was_lost and not {"order", "since_id", "max_id"} & session.options.keys()
+        session.places.clear()
+        return self._begin(session.viewer, session.options, limit, page)
+
+
+def hold_to_the_promises(server, *, examples, steps=50, restarts=(), seeded=0):
+    """`server` is running, with any settings. It is killed once for each of `restarts`, the settings to change.
+
+    Returns how many pages had each order, and how many items each source.
+    """
+    restarts, tally = iter(restarts), Counter()
+    # A failure is printed step by step. Shrinking it would take a real server many minutes.
+    budget = settings(max_examples=examples, stateful_step_count=steps, phases=[Phase.generate])
+    run_state_machine_as_test(seed(seeded)(lambda: Promises(server, restarts, tally)), settings=budget)
+    assert next(restarts, None) is None, "too few examples for so many restarts"
+    print(tally)
+    return tally

@@ -1,0 +1,94 @@
+"""The promises, as plainly as they can be written: who may see what, and what belongs in whose feed.
+
+A new audience is one more line in `in_audience`, and a new kind of tie one more set.
+"""
+
+from dataclasses import dataclass, field
+
+from homefeed import AUDIENCE_FOLLOWERS, AUDIENCE_PUBLIC
+
+
+@dataclass(eq=False)
+class Post:
+    id: int
+    author: str
+    text: str
+    audience: int
+    parent: "Post | None" = field(default=None, repr=False)
+    original: "Post | None" = field(default=None, repr=False)
+    deleted: bool = False
+
+    @property
+    def shown(self):
+        return self.original or self
+
+    @property
+    def ancestors(self):
+        return [self.parent, *self.parent.ancestors] if self.parent else []
+
+
+@dataclass(eq=False)
+class Follow:
+    """Following again after an unfollow makes another one."""
+
+    # The posts up to this one were there before it.
+    after: int
+
+
+class Community:
+    def __init__(self):
+        self.posts = {}
+        # Each is keyed by a pair of accounts, or by an account and a post.
+        self.follows = {}
+        self.unfollowed, self.blocks, self.mutes, self.likes, self.hides = set(), set(), set(), set(), set()
+
+    def follow(self, account, target):
+        self.follows.setdefault((account, target), Follow(max(self.posts, default=0)))
+        self.unfollowed.discard((account, target))
+
+    def unfollow(self, account, target):
+        self.follows.pop((account, target), None)
+        self.unfollowed.add((account, target))
+
+    def block(self, account, target):
+        self.blocks.add((account, target))
+        for pair in {(account, target), (target, account)} & self.follows.keys():
+            self.unfollow(*pair)
+
+    def either_blocks(self, one, other):
+        return (one, other) in self.blocks or (other, one) in self.blocks
+
+    def in_audience(self, viewer, post):
+        return {
+            AUDIENCE_PUBLIC: True,
+            AUDIENCE_FOLLOWERS: (viewer, post.author) in self.follows,
+        }[post.audience]
+
+    def is_kept_from(self, viewer, post):
+        is_barred = self.either_blocks(viewer, post.author) or (viewer, post.author) in self.mutes
+        return viewer != post.author and (is_barred or not self.in_audience(viewer, post))
+
+    def may_see(self, viewer, post):
+        if post.deleted or self.is_kept_from(viewer, post):
+            return False
+        if post.original:
+            return post.original.audience == AUDIENCE_PUBLIC and self.may_see(viewer, post.original)
+        return viewer == post.author or not any(self.is_kept_from(viewer, above) for above in post.ancestors)
+
+    def may_recommend(self, viewer, post):
+        is_wanted = (viewer, post.author) not in self.unfollowed
+        return is_wanted and post.audience == AUDIENCE_PUBLIC and not post.original
+
+    def live(self, **links):
+        """The undeleted posts with this `author`, `parent` or `original`, oldest first."""
+        [(name, value)] = links.items()
+        return [post for post in self.posts.values() if getattr(post, name) == value and not post.deleted]
+
+    def check_card(self, viewer, card):
+        post = self.posts[card.post_id]
+        assert self.may_see(viewer, post), f"{viewer} was shown {post}"
+        assert (card.author_id, card.text, card.audience) == (post.author, post.text, post.audience)
+        likers, reposts = {who for who, liked in self.likes if liked is post}, self.live(original=post)
+        assert (card.like_count, card.viewer_liked) == (len(likers), viewer in likers)
+        assert (card.reply_count, card.repost_count) == (len(self.live(parent=post)), len(reposts))
+        assert card.viewer_repost_id == next((repost.id for repost in reposts if repost.author == viewer), 0)
