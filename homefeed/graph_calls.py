@@ -45,6 +45,18 @@ class GraphCalls:
         return Plan(self._graph.Unmute, pb.UnmuteRequest(account_id=account_id, target_id=target_id), lambda _: None)
 
     @Call
+    def show_less(self, account_id: str, target_id: str) -> Plan[Any, Any, None]:
+        """Moves the target's posts down the account's ranked feed, for some weeks."""
+        request = pb.ShowLessRequest(account_id=account_id, target_id=target_id)
+        return Plan(self._graph.ShowLess, request, lambda _: None)
+
+    @Call
+    def undo_show_less(self, account_id: str, target_id: str) -> Plan[Any, Any, None]:
+        """Undoes `show_less`."""
+        request = pb.UndoShowLessRequest(account_id=account_id, target_id=target_id)
+        return Plan(self._graph.UndoShowLess, request, lambda _: None)
+
+    @Call
     def batch_follow(self, account_id: str, target_ids: Iterable[str]) -> Plan[Any, pb.BatchFollowResponse, list[str]]:
         """Follows many accounts in one write, and returns those that a block ruled out."""
         request = pb.BatchFollowRequest(account_id=account_id, target_ids=listed("target_ids", target_ids))
@@ -65,3 +77,27 @@ class GraphCalls:
         """Whom the account follows."""
         request = pb.ListFollowingRequest(account_id=account_id, limit=page_size, cursor=cursor)
         return Plan(self._graph.ListFollowing, request, lambda page: page.account_ids)
+
+    @Listing
+    def list_blocks(
+        self, account_id: str, *, page_size: int = 0, cursor: str = ""
+    ) -> Plan[Any, pb.ListBlocksResponse, Iterable[str]]:
+        """Whom the account blocks."""
+        request = pb.ListBlocksRequest(account_id=account_id, limit=page_size, cursor=cursor)
+        return Plan(self._graph.ListBlocks, request, lambda page: page.account_ids)
+
+    @Listing
+    def list_mutes(
+        self, account_id: str, *, page_size: int = 0, cursor: str = ""
+    ) -> Plan[Any, pb.ListMutesResponse, Iterable[str]]:
+        """Whom the account mutes."""
+        request = pb.ListMutesRequest(account_id=account_id, limit=page_size, cursor=cursor)
+        return Plan(self._graph.ListMutes, request, lambda page: page.account_ids)
+
+    @Listing
+    def list_shown_less(
+        self, account_id: str, *, page_size: int = 0, cursor: str = ""
+    ) -> Plan[Any, pb.ListShownLessResponse, Iterable[str]]:
+        """Whom the account asked to see less of."""
+        request = pb.ListShownLessRequest(account_id=account_id, limit=page_size, cursor=cursor)
+        return Plan(self._graph.ListShownLess, request, lambda page: page.account_ids)

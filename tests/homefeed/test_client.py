@@ -1,6 +1,7 @@
 """Every call, through both clients, against the real server."""
 
 import re
+from contextlib import aclosing, closing
 from datetime import UTC, datetime
 from itertools import islice
 
@@ -74,6 +75,39 @@ async def test_follows_and_blocks(client):
     await client.follow(account, hostile)
     await client.unfollow(account, first)
     assert (await client.list_followers(hostile), await client.list_followers(first)) == ([account], [])
+
+
+async def test_what_a_viewer_turned_away_is_listed(client):
+    viewer, blocked, muted, dull = unique("viewer", "blocked", "muted", "dull")
+    post = await client.create_post(dull)
+    await client.block(viewer, blocked)
+    await client.mute(viewer, muted)
+    await client.show_less(viewer, dull)
+    await client.record_event(viewer, post.post_id, homefeed.ACTION_HIDE)
+    assert (await client.list_blocks(viewer), await client.list_mutes(viewer)) == ([blocked], [muted])
+    assert [hidden.post_id for hidden in await client.list_hidden_posts(viewer)] == [post.post_id]
+    assert await client.list_shown_less(viewer) == [dull]
+    await client.undo_show_less(viewer, dull)
+    assert await client.list_shown_less(viewer) == []
+
+
+async def test_a_watch_counts_new_posts(server):
+    viewer, author = unique("viewer", "author")
+    server.client.follow(viewer, author)
+    post = server.client.create_post(author)
+    await eventually(lambda: server.client.feed_page(viewer, since_id=1, peek=True).next_since_id >= post.post_id)
+    with closing(server.client.watch_feed(viewer, since_id=1)) as counts:
+        assert next(counts) == 1
+    async with (
+        homefeed.AsyncClient(server.address) as client,
+        aclosing(client.watch_feed(viewer, since_id=1)) as counts,
+    ):
+        assert await anext(counts) == 1
+
+
+async def test_a_refused_watch_raises_like_any_call(client):
+    with pytest.raises(homefeed.InvalidArgument, match="viewer_id"):
+        await client.watch_feed("")
 
 
 async def test_a_feed_takes_orders_filters_bounds_and_mutes(client, server):
