@@ -34,6 +34,15 @@ from homefeed.v1.feed_pb2 import (
     RefusedEvent,
     Source,
 )
+from homefeed.v1.media_pb2 import (
+    MEDIA_KIND_IMAGE,
+    MEDIA_KIND_VIDEO,
+    Media,
+    NewMedia,
+    Upload,
+    UploadState,
+    VideoRendition,
+)
 from homefeed.v1.post_pb2 import AUDIENCE_FOLLOWERS, AUDIENCE_FRIENDS, AUDIENCE_PUBLIC, Audience, Post
 
 __all__ = [
@@ -49,6 +58,8 @@ __all__ = [
     "AUDIENCE_PUBLIC",
     "FEED_ORDER_CHRONOLOGICAL",
     "FEED_ORDER_RANKED",
+    "MEDIA_KIND_IMAGE",
+    "MEDIA_KIND_VIDEO",
     "Action",
     "AlreadyExists",
     "AsyncClient",
@@ -64,6 +75,8 @@ __all__ = [
     "GetFeedResponse",
     "HomefeedError",
     "InvalidArgument",
+    "Media",
+    "NewMedia",
     "NotFound",
     "Pager",
     "PermissionDenied",
@@ -74,4 +87,7 @@ __all__ = [
     "Source",
     "Unauthenticated",
     "Unavailable",
+    "Upload",
+    "UploadState",
+    "VideoRendition",
 ]

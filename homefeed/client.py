@@ -12,11 +12,13 @@ from homefeed.binding import Plan, Result
 from homefeed.errors import invalid, translated
 from homefeed.feed_calls import FeedCalls
 from homefeed.graph_calls import GraphCalls
+from homefeed.media_calls import MediaCalls
 from homefeed.paging import AsyncPager, Item, Page, Pager
 from homefeed.post_calls import PostCalls
 from homefeed.v1.feed_pb2 import WatchFeedRequest
 from homefeed.v1.feed_pb2_grpc import FeedServiceStub
 from homefeed.v1.graph_pb2_grpc import GraphServiceStub
+from homefeed.v1.media_pb2_grpc import MediaServiceStub
 from homefeed.v1.post_pb2_grpc import PostServiceStub
 
 Channel = TypeVar("Channel")
@@ -39,7 +41,7 @@ _OPTIONS = (
 )
 
 
-class _Connected(FeedCalls, PostCalls, GraphCalls, Generic[Channel]):
+class _Connected(FeedCalls, PostCalls, GraphCalls, MediaCalls, Generic[Channel]):
     _grpc: ModuleType
 
     def __init__(
@@ -69,6 +71,7 @@ class _Connected(FeedCalls, PostCalls, GraphCalls, Generic[Channel]):
         self._feeds = FeedServiceStub(channel)
         self._posts = PostServiceStub(channel)
         self._graph = GraphServiceStub(channel)
+        self._media = MediaServiceStub(channel)
 
     def _watch(self, viewer_id: str, since_id: int) -> Any:
         return self._feeds.WatchFeed(WatchFeedRequest(viewer_id=viewer_id, since_id=since_id), metadata=self._metadata)

@@ -7,6 +7,7 @@ from uuid import uuid4
 from homefeed.binding import Call, Listing, Plan
 from homefeed.naming import PostName, by_kind, named
 from homefeed.v1 import post_pb2 as pb
+from homefeed.v1.media_pb2 import NewMedia
 from homefeed.v1.post_pb2_grpc import PostServiceStub
 
 
@@ -23,6 +24,8 @@ class PostCalls:
         audience: pb.Audience.ValueType = pb.AUDIENCE_UNSPECIFIED,
         reply_to: PostName | None = None,
         repost_of: PostName | None = None,
+        place_id: str = "",
+        media: Iterable[NewMedia] = (),
         attributes: str = "",
         idempotency_key: str = "",
     ) -> Plan[Any, pb.CreatePostResponse, pb.Post]:
@@ -32,6 +35,8 @@ class PostCalls:
             text=text,
             external_id=external_id,
             audience=audience,
+            place_id=place_id,
+            media=media,
             attributes=attributes,
             idempotency_key=idempotency_key or uuid4().hex,
             **named(reply_to, "reply_to_post_id", "reply_to_external_id"),
@@ -90,3 +95,11 @@ class PostCalls:
         """The post's direct replies that the viewer may see, oldest first."""
         request = pb.ListRepliesRequest(viewer_id=viewer_id, limit=page_size, cursor=cursor, **named(post))
         return Plan(self._posts.ListReplies, request, lambda page: page.posts)
+
+    @Listing
+    def list_hidden_posts(
+        self, viewer_id: str, *, page_size: int = 0, cursor: str = ""
+    ) -> Plan[Any, pb.ListHiddenPostsResponse, Iterable[pb.Post]]:
+        """The posts that the viewer has hidden, newest first."""
+        request = pb.ListHiddenPostsRequest(viewer_id=viewer_id, limit=page_size, cursor=cursor)
+        return Plan(self._posts.ListHiddenPosts, request, lambda page: page.posts)

@@ -10,6 +10,7 @@ from feed_server.app.access import endpoint, open_gate
 from feed_server.app.core import Core
 from feed_server.app.experiments import open_conductor, start_guardrails
 from feed_server.app.features import Features, open_features, register_features
+from feed_server.app.media import MediaServing, open_attachments, open_media
 from feed_server.app.models import open_curator
 from feed_server.app.monitoring import Monitoring, open_monitoring
 from feed_server.app.ranking import open_local_ranker, open_ranker, store_id
@@ -72,13 +73,14 @@ async def serve(
         else:
             ranker = await open_ranker(core, features.online)
         if Role.SERVER in roles:
-            services += await _server_services(core, features, ranker, listener, gate, streams, monitoring)
+            media = await open_media(core, http.url if http else None)
+            services += await _server_services(core, features, ranker, listener, gate, streams, monitoring, media)
         meter(services, core.meters, monitoring.traces)
         # A full collection would walk every object of every imported library, for longer than a page has.
         gc.freeze()
         calls = calls_of(services)
         if http:
-            await stack.enter_async_context(http.serving(open_web(core, gate, calls)))
+            await stack.enter_async_context(http.serving(open_web(core, gate, calls, media.routes)))
             streams.callback(http.stop_accepting)
         await stack.enter_async_context(listener.serving(calls, gate))
         # Streams end first, or draining would wait for them.
@@ -94,6 +96,7 @@ async def _server_services(
     gate: Gate,
     streams: ExitStack,
     monitoring: Monitoring,
+    media: MediaServing,
 ) -> list[object]:
     writing = await open_writing(core)
     reading = await open_reading(core, writing.cursors, features, ranker)
@@ -102,8 +105,11 @@ async def _server_services(
     streams.callback(reading.watchers.close)
     gate.serve_viewers(writing.accounts.protected)
     return [
-        FeedService(reading.feed, writing.events, reading.explainer, reading.watchers, monitoring.page_meter),
-        PostService(writing.post_reader, writing.posts),
+        FeedService(
+            reading.feed, writing.events, reading.explainer, reading.watchers, monitoring.page_meter, media.links
+        ),
+        PostService(writing.post_reader, writing.posts, open_attachments(core), media.links),
+        media.service,
         GraphService(writing.tie_reader, writing.ties),
         ModelService(open_curator(core, features.online)),
         ExperimentService(open_conductor(core, features.online), reading.experiments),

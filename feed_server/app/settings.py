@@ -53,6 +53,18 @@ class Settings(BaseSettings):
     blob_endpoint: str | None = Field(
         default=None, pattern=r"^https?://[^/]", description="The S3-compatible server of `blob_url`, unless it is AWS."
     )
+    public_url: str | None = Field(
+        default=None, pattern=r"^https?://[^/?#\s][^?#\s]*$", description="Where clients reach the HTTP port."
+    )
+    media_url: str | None = Field(
+        default=None, pattern=r"^https?://[^/?#\s][^?#\s]*$", description="A CDN whose origin is the HTTP port."
+    )
+    media_url_minutes: int = Field(
+        default=60, ge=1, description="A signed media URL lasts this long, or at least half."
+    )
+    media_cache_seconds: int = Field(
+        default=0, ge=0, description="How long a cache may show media without asking whether it is still visible."
+    )
     redis_url: str | None = Field(
         default=None, pattern=r"^(rediss?|unix)://", description="A Redis to use instead of a private one."
     )

@@ -12,8 +12,8 @@ from feed_server.web.origins import Origins
 from feed_storage.records.ids import id_at
 
 
-def open_web(core: Core, gate: Gate, calls: Sequence[Call]) -> WebApp:
+def open_web(core: Core, gate: Gate, calls: Sequence[Call], media: Sequence[BaseRoute] = ()) -> WebApp:
     # Starlette routes, outside /v1/, tried in this order. Each is open to anyone unless it calls `gate.admit`.
-    plain_routes: list[BaseRoute] = []
+    plain_routes: list[BaseRoute] = [*media]
     origins = Origins(core.settings.allowed_origins, core.settings.allowed_hosts, lambda: gate.keys.are_required)
     return WebApp(calls, gate, origins, lambda: id_at(core.clock()), plain_routes)

@@ -5,35 +5,23 @@ from functools import partial
 
 from feed_server.app.core import Core
 from feed_server.app.features import Features, open_features
+from feed_server.app.media import open_announcer, open_settler
 from feed_server.app.roles import Role
 from feed_server.app.server_lock import is_running
 from feed_server.delivery.fan_out import FanOut
 from feed_server.delivery.progress import REFRESH_SECONDS
 from feed_server.delivery.relay import Relay
 from feed_server.delivery.replay import KEPT
-from feed_server.writing.announcing import Announcer
 from feed_storage.errors import Unavailable
 from feed_storage.feeds import Feeds
 from feed_storage.queue import Queue, Size
 from feed_storage.records.ids import id_at
-from feed_storage.records.media import Media
-from feed_storage.records.posts import Post
 from feed_storage.tasks import Tasks
 
 _POLL_SECONDS = 0.25
 _RELAY_REST_SECONDS = 0.02
 _SWEEP_SECONDS = 1
 _TIDY_SECONDS = 120
-
-
-def open_announcer(core: Core) -> Announcer:
-    async def as_they_are(post: Post) -> tuple[Media, ...]:
-        return post.media
-
-    async def keep(post: Post) -> None:
-        pass
-
-    return Announcer(core.store.posts, core.committer, as_they_are, keep)
 
 
 def start_workers(core: Core, features: Features, tasks: Tasks) -> None:
@@ -58,6 +46,7 @@ def start_workers(core: Core, features: Features, tasks: Tasks) -> None:
         await core.store.outbox.forget(id_at(core.clock() - KEPT))
 
     tasks.repeat(tidy, _TIDY_SECONDS)
+    tasks.repeat(open_settler(core).sweep, _TIDY_SECONDS)
 
 
 async def catch_up(core: Core) -> None:

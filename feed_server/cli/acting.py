@@ -69,7 +69,8 @@ def post(
 
     card = _write(work)
     if as_json:
-        print_json(as_dict(post_message(card)))
+        # This command makes no post with media.
+        print_json(as_dict(post_message(card, lambda card, rendition: rendition.location)))
     else:
         out.print(card.post.id)
 

@@ -75,6 +75,7 @@ def feed(
     """Show the first page of a viewer's feed, without marking anything as seen."""
 
     async def work(core: "Core") -> tuple["GetFeedResponse", int]:
+        from feed_server.app.media import open_links
         from feed_server.limits import check_id
         from feed_server.reading.request import FeedRequest
         from feed_server.rpc.feed import page_message
@@ -86,7 +87,8 @@ def feed(
             names_order=bool(order),
             peek=True,
         )
-        return page_message(await (await _open(core)).feed.page(request)), core.clock()
+        url_of = await (await open_links(core)).for_viewer(viewer)
+        return page_message(await (await _open(core)).feed.page(request), url_of), core.clock()
 
     page, now = with_core(work)
     if as_json:

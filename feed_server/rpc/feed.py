@@ -8,6 +8,7 @@ from candidates.filters import Filters
 from feed_server import limits
 from feed_server.engagement.events import Event, EventRecorder
 from feed_server.limits import check_id, check_not_negative, check_optional_id
+from feed_server.media.links import Links, UrlOf
 from feed_server.reading.explaining import Explainer, Why
 from feed_server.reading.feed import FeedReader
 from feed_server.reading.request import FeedRequest, Page
@@ -31,15 +32,16 @@ class FeedService(FeedServiceServicer):
         explainer: Explainer,
         watchers: Watchers,
         measure: Callable[[Page], None],
+        links: Links,
     ) -> None:
         self._reader, self._recorder, self._explainer = reader, recorder, explainer
-        self._watchers, self._measure = watchers, measure
+        self._watchers, self._measure, self._links = watchers, measure, links
 
     @answering
     async def GetFeed(self, request: pb.GetFeedRequest, context: Context) -> pb.GetFeedResponse:
         page = await self._reader.page(_feed_request(request, context.time_remaining() or inf))
         self._measure(page)
-        return page_message(page)
+        return page_message(page, await self._links.for_viewer(request.viewer_id))
 
     @answering
     async def RecordEvents(self, request: pb.RecordEventsRequest, context: Context) -> pb.RecordEventsResponse:
@@ -104,7 +106,7 @@ def _feed_request(request: pb.GetFeedRequest, seconds: float) -> FeedRequest:
     )
 
 
-def page_message(page: Page) -> pb.GetFeedResponse:
+def page_message(page: Page, url_of: UrlOf) -> pb.GetFeedResponse:
     response = pb.GetFeedResponse(
         next_cursor=page.next_cursor,
         next_since_id=page.next_since_id,
@@ -118,9 +120,9 @@ def page_message(page: Page) -> pb.GetFeedResponse:
     for item in page.items:
         message = response.items.add()
         message.entry_id, message.score, message.seen = item.entry, item.score, item.seen
-        fill_post(message.post, item.card)
+        fill_post(message.post, item.card, url_of)
         if item.parent:
-            fill_post(message.parent, item.parent)
+            fill_post(message.parent, item.parent, url_of)
         if item.reposted_by:
             message.reposted_by.extend(item.reposted_by)
         if item.reason:

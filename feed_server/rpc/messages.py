@@ -4,10 +4,11 @@ from typing import Protocol
 
 from candidates.known_posts import Card
 from feed_server.limits import check_id, check_not_negative
+from feed_server.media.links import UrlOf
 from feed_server.reading.posts import PostName
 from feed_storage.errors import Invalid
 from feed_storage.records.profiles import NO_PROFILE, Profile
-from homefeed.v1 import account_pb2, post_pb2
+from homefeed.v1 import account_pb2, media_pb2, post_pb2
 
 
 def optional_post_name(field: str, post_id: int, external_field: str, external_id: str) -> PostName | None:
@@ -35,7 +36,19 @@ def fill_profile(message: account_pb2.Profile, profile: Profile) -> account_pb2.
     return message
 
 
-def fill_post(message: post_pb2.Post, card: Card) -> post_pb2.Post:
+def _add_media(message: post_pb2.Post, card: Card, url_of: UrlOf) -> None:
+    for media in card.post.media:
+        added = message.media.add(kind=media_pb2.MediaKind.ValueType(media.kind), description=media.description)
+        if not media.renditions:
+            added.upload_id = media.upload_id
+        for each in media.renditions:
+            url = url_of(card, each)
+            added.renditions.add(
+                name=each.name, url=url, content_type=each.content_type, width=each.width, height=each.height
+            )
+
+
+def fill_post(message: post_pb2.Post, card: Card, url_of: UrlOf) -> post_pb2.Post:
     """Only what differs from the default is set, since this runs for every item of every page."""
     post, counts, reaction, author, place, _ = card
     message.post_id, message.author_id, message.text = post.id, post.author_id, post.text
@@ -54,6 +67,8 @@ def fill_post(message: post_pb2.Post, card: Card) -> post_pb2.Post:
     if post.place:
         message.place_id = post.place_id
         fill_profile(message.place, place)
+    if post.media:
+        _add_media(message, card, url_of)
     if post.updated:
         message.update_time.FromMilliseconds(post.updated)
     message.like_count, message.reply_count, message.repost_count = counts.likes, counts.replies, counts.reposts
@@ -64,5 +79,5 @@ def fill_post(message: post_pb2.Post, card: Card) -> post_pb2.Post:
     return message
 
 
-def post_message(card: Card) -> post_pb2.Post:
-    return fill_post(post_pb2.Post(), card)
+def post_message(card: Card, url_of: UrlOf) -> post_pb2.Post:
+    return fill_post(post_pb2.Post(), card, url_of)

@@ -1,10 +1,17 @@
 """PostService."""
 
+from collections.abc import Iterable
+from dataclasses import replace
+
+from candidates.known_posts import Card
 from feed_server import limits
 from feed_server.access.caller import current_caller
 from feed_server.limits import check_attributes, check_id, check_optional_id, check_text, page_size
+from feed_server.media.attachments import Attachments
+from feed_server.media.links import Links
 from feed_server.reading.posts import PostReader
 from feed_server.rpc.errors import Context, answering
+from feed_server.rpc.media import requested_media
 from feed_server.rpc.messages import optional_post_name, post_message, post_name
 from feed_server.writing.posts import Draft, PostWriter
 from feed_storage.errors import Invalid
@@ -21,8 +28,8 @@ def _audience(number: int) -> Audience | None:
 
 
 class PostService(PostServiceServicer):
-    def __init__(self, reader: PostReader, writer: PostWriter) -> None:
-        self._reader, self._writer = reader, writer
+    def __init__(self, reader: PostReader, writer: PostWriter, attachments: Attachments, links: Links) -> None:
+        self._reader, self._writer, self._attachments, self._links = reader, writer, attachments, links
 
     @answering
     async def CreatePost(self, request: pb.CreatePostRequest, context: Context) -> pb.CreatePostResponse:
@@ -34,6 +41,7 @@ class PostService(PostServiceServicer):
             external_id=request.external_id and check_id("external_id", request.external_id),
             place_id=check_optional_id("place_id", request.place_id),
             is_unapproved=bool(current_caller.get().viewer_id),
+            media=requested_media(request.media),
             reply_to=optional_post_name(
                 "reply_to_post_id", request.reply_to_post_id, "reply_to_external_id", request.reply_to_external_id
             ),
@@ -45,13 +53,15 @@ class PostService(PostServiceServicer):
             raise Invalid(f"{draft.repost_of.field}: a post can't be a repost and also have {draft.reply_to.field}")
         if draft.repost_of and (draft.place_id or draft.media):
             raise Invalid(f"{draft.repost_of.field}: a repost can have neither a place_id nor media")
-        card = await self._writer.create(draft, check_optional_id("idempotency_key", request.idempotency_key))
-        return pb.CreatePostResponse(post=post_message(card))
+        key = check_optional_id("idempotency_key", request.idempotency_key)
+        async with self._attachments.attach(draft.author_id, draft.media, key) as media:
+            card = await self._writer.create(replace(draft, media=media), key)
+        return pb.CreatePostResponse(post=await self._message(request.author_id, card))
 
     @answering
     async def GetPost(self, request: pb.GetPostRequest, context: Context) -> pb.GetPostResponse:
         card = await self._reader.get(check_id("viewer_id", request.viewer_id), post_name(request))
-        return pb.GetPostResponse(post=post_message(card))
+        return pb.GetPostResponse(post=await self._message(request.viewer_id, card))
 
     @answering
     async def BatchGetPosts(self, request: pb.BatchGetPostsRequest, context: Context) -> pb.BatchGetPostsResponse:
@@ -59,7 +69,7 @@ class PostService(PostServiceServicer):
         names: list[int | str] = [limits.check_not_negative("post_ids", post) for post in request.post_ids]
         names += [check_id("post_external_ids", name) for name in request.post_external_ids]
         cards = await self._reader.get_many(check_id("viewer_id", request.viewer_id), names)
-        return pb.BatchGetPostsResponse(posts=map(post_message, cards))
+        return pb.BatchGetPostsResponse(posts=await self._messages(request.viewer_id, cards))
 
     @answering
     async def UpdatePost(self, request: pb.UpdatePostRequest, context: Context) -> pb.UpdatePostResponse:
@@ -69,7 +79,7 @@ class PostService(PostServiceServicer):
             attributes=check_attributes(request.attributes) if request.HasField("attributes") else None,
         )
         card = await self._writer.update(check_id("author_id", request.author_id), post_name(request), edit)
-        return pb.UpdatePostResponse(post=post_message(card))
+        return pb.UpdatePostResponse(post=await self._message(request.author_id, card))
 
     @answering
     async def DeletePost(self, request: pb.DeletePostRequest, context: Context) -> pb.DeletePostResponse:
@@ -80,16 +90,23 @@ class PostService(PostServiceServicer):
     async def ListPosts(self, request: pb.ListPostsRequest, context: Context) -> pb.ListPostsResponse:
         viewer_id, author_id = check_id("viewer_id", request.viewer_id), check_id("author_id", request.author_id)
         cards, cursor = await self._reader.by_author(viewer_id, author_id, page_size(request.limit), request.cursor)
-        return pb.ListPostsResponse(posts=map(post_message, cards), next_cursor=cursor)
+        return pb.ListPostsResponse(posts=await self._messages(viewer_id, cards), next_cursor=cursor)
 
     @answering
     async def ListReplies(self, request: pb.ListRepliesRequest, context: Context) -> pb.ListRepliesResponse:
         viewer_id, name = check_id("viewer_id", request.viewer_id), post_name(request)
         cards, cursor = await self._reader.replies(viewer_id, name, page_size(request.limit), request.cursor)
-        return pb.ListRepliesResponse(posts=map(post_message, cards), next_cursor=cursor)
+        return pb.ListRepliesResponse(posts=await self._messages(viewer_id, cards), next_cursor=cursor)
 
     @answering
     async def ListHiddenPosts(self, request: pb.ListHiddenPostsRequest, context: Context) -> pb.ListHiddenPostsResponse:
         viewer_id = check_id("viewer_id", request.viewer_id)
         cards, cursor = await self._reader.hidden(viewer_id, page_size(request.limit), request.cursor)
-        return pb.ListHiddenPostsResponse(posts=map(post_message, cards), next_cursor=cursor)
+        return pb.ListHiddenPostsResponse(posts=await self._messages(viewer_id, cards), next_cursor=cursor)
+
+    async def _message(self, viewer_id: str, card: Card) -> pb.Post:
+        return post_message(card, await self._links.for_viewer(viewer_id))
+
+    async def _messages(self, viewer_id: str, cards: Iterable[Card]) -> list[pb.Post]:
+        url_of = await self._links.for_viewer(viewer_id)
+        return [post_message(card, url_of) for card in cards]

@@ -4,11 +4,14 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import msgspec
+
 from feed_server.transfer.post_ids import PostIds
 from feed_server.transfer.report import Adjustment, Outcome
 from feed_server.transfer.shift import Calendar
 from feed_storage.records.activity import LIKE, UNLIKE, activity_key, done_to, of_creating, of_deleting
 from feed_storage.records.changes import Stale
+from feed_storage.records.media import Media
 from feed_storage.records.posts import Audience, Post
 from feed_storage.truth.contract import Store
 from feed_storage.truth.imports import HistoryBatch
@@ -17,7 +20,7 @@ from feed_storage.truth.imports import HistoryBatch
 IN_ORDER = """
     SELECT * EXCLUDE (place, hops, line) FROM (
         SELECT account, posts.post, time, NULL AS action, 0 AS dwell_ms,
-            text, audience, attributes, target, is_repost, deleted, place, hops, line
+            text, audience, attributes, media, target, is_repost, deleted, place, hops, line
         FROM posts JOIN placed USING (line)
         UNION ALL BY NAME
         SELECT events.*, greatest(time, place) AS place FROM events JOIN placed USING (post)
@@ -35,6 +38,7 @@ class Step(NamedTuple):
     text: str
     audience: int
     attributes: str
+    media: str
     target: str | None
     is_repost: bool
     deleted: int | None
@@ -130,6 +134,7 @@ class Plan:
             original=original,
             target_author=target.author if target else 0,
             deleted=deleted,
+            media=msgspec.json.decode(step.media, type=tuple[Media, ...]) if step.media and not deleted else (),
         )
         self._named[step.post] = self._by_id[post.id] = post
         self.batch.added.append(post)

@@ -6,7 +6,7 @@ CREATE MACRO missing(id) AS 'no post ' || quoted(id) || ' is in the store or on 
 
 CREATE TABLE versions AS
 SELECT post, min(line) AS first, max(line) AS last,
-    count(DISTINCT hash(account, time, text, audience, attributes, target, is_repost, deleted)) AS contents
+    count(DISTINCT hash(account, time, text, audience, attributes, media, target, is_repost, deleted)) AS contents
 FROM posts GROUP BY post;
 
 -- Neither row is taken, since the other may be the one that deletes or narrows the post.

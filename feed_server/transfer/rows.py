@@ -4,7 +4,10 @@ import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
+import msgspec
+
 from feed_server import limits
+from feed_server.transfer.media_cells import parse_media
 from feed_server.transfer.times import parse_time
 from feed_storage.errors import Invalid
 from feed_storage.records.activity import CLICK, DWELL, HIDE, IMPRESSION, LIKE, REPLY, REPOST, UNLIKE
@@ -65,7 +68,10 @@ def _post(cells: Cells, rules: Rules) -> Values:
     if deleted and deleted > max(time, rules.now) + DAY:
         raise Invalid("deleted_at: is in the future; leave it empty for a post that isn't deleted")
     text, attributes = limits.check_text(cells.get("text", "")), limits.check_attributes(_optional(cells, "attributes"))
-    return post, author, time, text, _audience(cells), attributes, parent or original or None, bool(original), deleted
+    media = parse_media(cell) if (cell := _optional(cells, "media")) else ()
+    # Dumps often copy the original's media onto its reposts, which feeds show as the original anyway.
+    content = text, _audience(cells), attributes, msgspec.json.encode(media).decode() if media and not original else ""
+    return post, author, time, *content, parent or original or None, bool(original), deleted
 
 
 def _event(cells: Cells, rules: Rules) -> Values:
@@ -112,7 +118,7 @@ KINDS = {
     "follows": Kind(("follower_id", "followee_id"), ("created_at",), _follow),
     "posts": Kind(
         ("post_id", "author_id", "created_at"),
-        ("text", "audience", "reply_to_post_id", "repost_of_post_id", "attributes", "deleted_at"),
+        ("text", "audience", "reply_to_post_id", "repost_of_post_id", "attributes", "media", "deleted_at"),
         _post,
     ),
     "events": Kind(("viewer_id", "post_id", "action", "created_at"), ("dwell_ms",), _event),

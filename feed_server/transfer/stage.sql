@@ -12,6 +12,7 @@ CREATE TABLE posts (
     text TEXT,
     audience BIGINT,
     attributes TEXT,
+    media TEXT, -- JSON, or empty
     target TEXT, -- the parent or the original
     is_repost BOOLEAN,
     deleted BIGINT

@@ -24,9 +24,10 @@ _sym_db = _symbol_database.Default()
 
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 from homefeed.v1 import account_pb2 as homefeed_dot_v1_dot_account__pb2
+from homefeed.v1 import media_pb2 as homefeed_dot_v1_dot_media__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16homefeed/v1/post.proto\x12\x0bhomefeed.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19homefeed/v1/account.proto\"\x96\x04\n\x04Post\x12\x13\n\x07post_id\x18\x01 \x01(\x03\x42\x02\x30\x01\x12\x11\n\tauthor_id\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\x12/\n\x0b\x63reate_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\'\n\x08\x61udience\x18\x05 \x01(\x0e\x32\x15.homefeed.v1.Audience\x12\x13\n\x0b\x65xternal_id\x18\x06 \x01(\t\x12\x12\n\nattributes\x18\x07 \x01(\t\x12\x12\n\nlike_count\x18\x08 \x01(\x03\x12\x13\n\x0breply_count\x18\t \x01(\x03\x12\x14\n\x0crepost_count\x18\n \x01(\x03\x12\x1c\n\x10reply_to_post_id\x18\x0b \x01(\x03\x42\x02\x30\x01\x12\x1d\n\x11repost_of_post_id\x18\x0c \x01(\x03\x42\x02\x30\x01\x12/\n\x0bupdate_time\x18\r \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x14\n\x0cviewer_liked\x18\x0e \x01(\x08\x12\x17\n\x0fviewer_reposted\x18\x0f \x01(\x08\x12\x1c\n\x10viewer_repost_id\x18\x10 \x01(\x03\x42\x02\x30\x01\x12$\n\x06\x61uthor\x18\x14 \x01(\x0b\x32\x14.homefeed.v1.Profile\x12\x10\n\x08place_id\x18\x15 \x01(\t\x12#\n\x05place\x18\x16 \x01(\x0b\x32\x14.homefeed.v1.Profile\"\xab\x02\n\x11\x43reatePostRequest\x12\x11\n\tauthor_id\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x17\n\x0fidempotency_key\x18\x03 \x01(\t\x12\x13\n\x0b\x65xternal_id\x18\x04 \x01(\t\x12\'\n\x08\x61udience\x18\x05 \x01(\x0e\x32\x15.homefeed.v1.Audience\x12\x1c\n\x10reply_to_post_id\x18\x06 \x01(\x03\x42\x02\x30\x01\x12\x1d\n\x11repost_of_post_id\x18\x07 \x01(\x03\x42\x02\x30\x01\x12\x12\n\nattributes\x18\x08 \x01(\t\x12\x1c\n\x14reply_to_external_id\x18\t \x01(\t\x12\x1d\n\x15repost_of_external_id\x18\n \x01(\t\x12\x10\n\x08place_id\x18\x14 \x01(\t\"5\n\x12\x43reatePostResponse\x12\x1f\n\x04post\x18\x01 \x01(\x0b\x32\x11.homefeed.v1.Post\"R\n\x0eGetPostRequest\x12\x11\n\tviewer_id\x18\x01 \x01(\t\x12\x13\n\x07post_id\x18\x02 \x01(\x03\x42\x02\x30\x01\x12\x18\n\x10post_external_id\x18\x03 \x01(\t\"2\n\x0fGetPostResponse\x12\x1f\n\x04post\x18\x01 \x01(\x0b\x32\x11.homefeed.v1.Post\"Z\n\x14\x42\x61tchGetPostsRequest\x12\x11\n\tviewer_id\x18\x01 \x01(\t\x12\x14\n\x08post_ids\x18\x02 \x03(\x03\x42\x02\x30\x01\x12\x19\n\x11post_external_ids\x18\x03 \x03(\t\"9\n\x15\x42\x61tchGetPostsResponse\x12 \n\x05posts\x18\x01 \x03(\x0b\x32\x11.homefeed.v1.Post\"\xd4\x01\n\x11UpdatePostRequest\x12\x11\n\tauthor_id\x18\x01 \x01(\t\x12\x13\n\x07post_id\x18\x02 \x01(\x03\x42\x02\x30\x01\x12\x11\n\x04text\x18\x03 \x01(\tH\x00\x88\x01\x01\x12,\n\x08\x61udience\x18\x04 \x01(\x0e\x32\x15.homefeed.v1.AudienceH\x01\x88\x01\x01\x12\x17\n\nattributes\x18\x05 \x01(\tH\x02\x88\x01\x01\x12\x18\n\x10post_external_id\x18\x06 \x01(\tB\x07\n\x05_textB\x0b\n\t_audienceB\r\n\x0b_attributes\"5\n\x12UpdatePostResponse\x12\x1f\n\x04post\x18\x01 \x01(\x0b\x32\x11.homefeed.v1.Post\"U\n\x11\x44\x65letePostRequest\x12\x11\n\tauthor_id\x18\x01 \x01(\t\x12\x13\n\x07post_id\x18\x02 \x01(\x03\x42\x02\x30\x01\x12\x18\n\x10post_external_id\x18\x03 \x01(\t\"\x14\n\x12\x44\x65letePostResponse\"W\n\x10ListPostsRequest\x12\x11\n\tviewer_id\x18\x01 \x01(\t\x12\x11\n\tauthor_id\x18\x02 \x01(\t\x12\r\n\x05limit\x18\x03 \x01(\x05\x12\x0e\n\x06\x63ursor\x18\x04 \x01(\t\"J\n\x11ListPostsResponse\x12 \n\x05posts\x18\x01 \x03(\x0b\x32\x11.homefeed.v1.Post\x12\x13\n\x0bnext_cursor\x18\x02 \x01(\t\"u\n\x12ListRepliesRequest\x12\x11\n\tviewer_id\x18\x01 \x01(\t\x12\x13\n\x07post_id\x18\x02 \x01(\x03\x42\x02\x30\x01\x12\r\n\x05limit\x18\x03 \x01(\x05\x12\x0e\n\x06\x63ursor\x18\x04 \x01(\t\x12\x18\n\x10post_external_id\x18\x05 \x01(\t\"L\n\x13ListRepliesResponse\x12 \n\x05posts\x18\x01 \x03(\x0b\x32\x11.homefeed.v1.Post\x12\x13\n\x0bnext_cursor\x18\x02 \x01(\t\"J\n\x16ListHiddenPostsRequest\x12\x11\n\tviewer_id\x18\x01 \x01(\t\x12\r\n\x05limit\x18\x02 \x01(\x05\x12\x0e\n\x06\x63ursor\x18\x03 \x01(\t\"P\n\x17ListHiddenPostsResponse\x12 \n\x05posts\x18\x01 \x03(\x0b\x32\x11.homefeed.v1.Post\x12\x13\n\x0bnext_cursor\x18\x02 \x01(\t*g\n\x08\x41udience\x12\x18\n\x14\x41UDIENCE_UNSPECIFIED\x10\x00\x12\x13\n\x0f\x41UDIENCE_PUBLIC\x10\x01\x12\x16\n\x12\x41UDIENCE_FOLLOWERS\x10\x02\x12\x14\n\x10\x41UDIENCE_FRIENDS\x10\x03\x32\x94\x05\n\x0bPostService\x12M\n\nCreatePost\x12\x1e.homefeed.v1.CreatePostRequest\x1a\x1f.homefeed.v1.CreatePostResponse\x12\x44\n\x07GetPost\x12\x1b.homefeed.v1.GetPostRequest\x1a\x1c.homefeed.v1.GetPostResponse\x12V\n\rBatchGetPosts\x12!.homefeed.v1.BatchGetPostsRequest\x1a\".homefeed.v1.BatchGetPostsResponse\x12M\n\nUpdatePost\x12\x1e.homefeed.v1.UpdatePostRequest\x1a\x1f.homefeed.v1.UpdatePostResponse\x12M\n\nDeletePost\x12\x1e.homefeed.v1.DeletePostRequest\x1a\x1f.homefeed.v1.DeletePostResponse\x12J\n\tListPosts\x12\x1d.homefeed.v1.ListPostsRequest\x1a\x1e.homefeed.v1.ListPostsResponse\x12P\n\x0bListReplies\x12\x1f.homefeed.v1.ListRepliesRequest\x1a .homefeed.v1.ListRepliesResponse\x12\\\n\x0fListHiddenPosts\x12#.homefeed.v1.ListHiddenPostsRequest\x1a$.homefeed.v1.ListHiddenPostsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16homefeed/v1/post.proto\x12\x0bhomefeed.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19homefeed/v1/account.proto\x1a\x17homefeed/v1/media.proto\"\xb9\x04\n\x04Post\x12\x13\n\x07post_id\x18\x01 \x01(\x03\x42\x02\x30\x01\x12\x11\n\tauthor_id\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\x12/\n\x0b\x63reate_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\'\n\x08\x61udience\x18\x05 \x01(\x0e\x32\x15.homefeed.v1.Audience\x12\x13\n\x0b\x65xternal_id\x18\x06 \x01(\t\x12\x12\n\nattributes\x18\x07 \x01(\t\x12\x12\n\nlike_count\x18\x08 \x01(\x03\x12\x13\n\x0breply_count\x18\t \x01(\x03\x12\x14\n\x0crepost_count\x18\n \x01(\x03\x12\x1c\n\x10reply_to_post_id\x18\x0b \x01(\x03\x42\x02\x30\x01\x12\x1d\n\x11repost_of_post_id\x18\x0c \x01(\x03\x42\x02\x30\x01\x12/\n\x0bupdate_time\x18\r \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x14\n\x0cviewer_liked\x18\x0e \x01(\x08\x12\x17\n\x0fviewer_reposted\x18\x0f \x01(\x08\x12\x1c\n\x10viewer_repost_id\x18\x10 \x01(\x03\x42\x02\x30\x01\x12!\n\x05media\x18\x11 \x03(\x0b\x32\x12.homefeed.v1.Media\x12$\n\x06\x61uthor\x18\x14 \x01(\x0b\x32\x14.homefeed.v1.Profile\x12\x10\n\x08place_id\x18\x15 \x01(\t\x12#\n\x05place\x18\x16 \x01(\x0b\x32\x14.homefeed.v1.Profile\"\xd1\x02\n\x11\x43reatePostRequest\x12\x11\n\tauthor_id\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x17\n\x0fidempotency_key\x18\x03 \x01(\t\x12\x13\n\x0b\x65xternal_id\x18\x04 \x01(\t\x12\'\n\x08\x61udience\x18\x05 \x01(\x0e\x32\x15.homefeed.v1.Audience\x12\x1c\n\x10reply_to_post_id\x18\x06 \x01(\x03\x42\x02\x30\x01\x12\x1d\n\x11repost_of_post_id\x18\x07 \x01(\x03\x42\x02\x30\x01\x12\x12\n\nattributes\x18\x08 \x01(\t\x12\x1c\n\x14reply_to_external_id\x18\t \x01(\t\x12\x1d\n\x15repost_of_external_id\x18\n \x01(\t\x12$\n\x05media\x18\x0b \x03(\x0b\x32\x15.homefeed.v1.NewMedia\x12\x10\n\x08place_id\x18\x14 \x01(\t\"5\n\x12\x43reatePostResponse\x12\x1f\n\x04post\x18\x01 \x01(\x0b\x32\x11.homefeed.v1.Post\"R\n\x0eGetPostRequest\x12\x11\n\tviewer_id\x18\x01 \x01(\t\x12\x13\n\x07post_id\x18\x02 \x01(\x03\x42\x02\x30\x01\x12\x18\n\x10post_external_id\x18\x03 \x01(\t\"2\n\x0fGetPostResponse\x12\x1f\n\x04post\x18\x01 \x01(\x0b\x32\x11.homefeed.v1.Post\"Z\n\x14\x42\x61tchGetPostsRequest\x12\x11\n\tviewer_id\x18\x01 \x01(\t\x12\x14\n\x08post_ids\x18\x02 \x03(\x03\x42\x02\x30\x01\x12\x19\n\x11post_external_ids\x18\x03 \x03(\t\"9\n\x15\x42\x61tchGetPostsResponse\x12 \n\x05posts\x18\x01 \x03(\x0b\x32\x11.homefeed.v1.Post\"\xd4\x01\n\x11UpdatePostRequest\x12\x11\n\tauthor_id\x18\x01 \x01(\t\x12\x13\n\x07post_id\x18\x02 \x01(\x03\x42\x02\x30\x01\x12\x11\n\x04text\x18\x03 \x01(\tH\x00\x88\x01\x01\x12,\n\x08\x61udience\x18\x04 \x01(\x0e\x32\x15.homefeed.v1.AudienceH\x01\x88\x01\x01\x12\x17\n\nattributes\x18\x05 \x01(\tH\x02\x88\x01\x01\x12\x18\n\x10post_external_id\x18\x06 \x01(\tB\x07\n\x05_textB\x0b\n\t_audienceB\r\n\x0b_attributes\"5\n\x12UpdatePostResponse\x12\x1f\n\x04post\x18\x01 \x01(\x0b\x32\x11.homefeed.v1.Post\"U\n\x11\x44\x65letePostRequest\x12\x11\n\tauthor_id\x18\x01 \x01(\t\x12\x13\n\x07post_id\x18\x02 \x01(\x03\x42\x02\x30\x01\x12\x18\n\x10post_external_id\x18\x03 \x01(\t\"\x14\n\x12\x44\x65letePostResponse\"W\n\x10ListPostsRequest\x12\x11\n\tviewer_id\x18\x01 \x01(\t\x12\x11\n\tauthor_id\x18\x02 \x01(\t\x12\r\n\x05limit\x18\x03 \x01(\x05\x12\x0e\n\x06\x63ursor\x18\x04 \x01(\t\"J\n\x11ListPostsResponse\x12 \n\x05posts\x18\x01 \x03(\x0b\x32\x11.homefeed.v1.Post\x12\x13\n\x0bnext_cursor\x18\x02 \x01(\t\"u\n\x12ListRepliesRequest\x12\x11\n\tviewer_id\x18\x01 \x01(\t\x12\x13\n\x07post_id\x18\x02 \x01(\x03\x42\x02\x30\x01\x12\r\n\x05limit\x18\x03 \x01(\x05\x12\x0e\n\x06\x63ursor\x18\x04 \x01(\t\x12\x18\n\x10post_external_id\x18\x05 \x01(\t\"L\n\x13ListRepliesResponse\x12 \n\x05posts\x18\x01 \x03(\x0b\x32\x11.homefeed.v1.Post\x12\x13\n\x0bnext_cursor\x18\x02 \x01(\t\"J\n\x16ListHiddenPostsRequest\x12\x11\n\tviewer_id\x18\x01 \x01(\t\x12\r\n\x05limit\x18\x02 \x01(\x05\x12\x0e\n\x06\x63ursor\x18\x03 \x01(\t\"P\n\x17ListHiddenPostsResponse\x12 \n\x05posts\x18\x01 \x03(\x0b\x32\x11.homefeed.v1.Post\x12\x13\n\x0bnext_cursor\x18\x02 \x01(\t*g\n\x08\x41udience\x12\x18\n\x14\x41UDIENCE_UNSPECIFIED\x10\x00\x12\x13\n\x0f\x41UDIENCE_PUBLIC\x10\x01\x12\x16\n\x12\x41UDIENCE_FOLLOWERS\x10\x02\x12\x14\n\x10\x41UDIENCE_FRIENDS\x10\x03\x32\x94\x05\n\x0bPostService\x12M\n\nCreatePost\x12\x1e.homefeed.v1.CreatePostRequest\x1a\x1f.homefeed.v1.CreatePostResponse\x12\x44\n\x07GetPost\x12\x1b.homefeed.v1.GetPostRequest\x1a\x1c.homefeed.v1.GetPostResponse\x12V\n\rBatchGetPosts\x12!.homefeed.v1.BatchGetPostsRequest\x1a\".homefeed.v1.BatchGetPostsResponse\x12M\n\nUpdatePost\x12\x1e.homefeed.v1.UpdatePostRequest\x1a\x1f.homefeed.v1.UpdatePostResponse\x12M\n\nDeletePost\x12\x1e.homefeed.v1.DeletePostRequest\x1a\x1f.homefeed.v1.DeletePostResponse\x12J\n\tListPosts\x12\x1d.homefeed.v1.ListPostsRequest\x1a\x1e.homefeed.v1.ListPostsResponse\x12P\n\x0bListReplies\x12\x1f.homefeed.v1.ListRepliesRequest\x1a .homefeed.v1.ListRepliesResponse\x12\\\n\x0fListHiddenPosts\x12#.homefeed.v1.ListHiddenPostsRequest\x1a$.homefeed.v1.ListHiddenPostsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -55,42 +56,42 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_DELETEPOSTREQUEST'].fields_by_name['post_id']._serialized_options = b'0\001'
   _globals['_LISTREPLIESREQUEST'].fields_by_name['post_id']._loaded_options = None
   _globals['_LISTREPLIESREQUEST'].fields_by_name['post_id']._serialized_options = b'0\001'
-  _globals['_AUDIENCE']._serialized_start=2179
-  _globals['_AUDIENCE']._serialized_end=2282
-  _globals['_POST']._serialized_start=100
-  _globals['_POST']._serialized_end=634
-  _globals['_CREATEPOSTREQUEST']._serialized_start=637
-  _globals['_CREATEPOSTREQUEST']._serialized_end=936
-  _globals['_CREATEPOSTRESPONSE']._serialized_start=938
-  _globals['_CREATEPOSTRESPONSE']._serialized_end=991
-  _globals['_GETPOSTREQUEST']._serialized_start=993
-  _globals['_GETPOSTREQUEST']._serialized_end=1075
-  _globals['_GETPOSTRESPONSE']._serialized_start=1077
-  _globals['_GETPOSTRESPONSE']._serialized_end=1127
-  _globals['_BATCHGETPOSTSREQUEST']._serialized_start=1129
-  _globals['_BATCHGETPOSTSREQUEST']._serialized_end=1219
-  _globals['_BATCHGETPOSTSRESPONSE']._serialized_start=1221
-  _globals['_BATCHGETPOSTSRESPONSE']._serialized_end=1278
-  _globals['_UPDATEPOSTREQUEST']._serialized_start=1281
-  _globals['_UPDATEPOSTREQUEST']._serialized_end=1493
-  _globals['_UPDATEPOSTRESPONSE']._serialized_start=1495
-  _globals['_UPDATEPOSTRESPONSE']._serialized_end=1548
-  _globals['_DELETEPOSTREQUEST']._serialized_start=1550
-  _globals['_DELETEPOSTREQUEST']._serialized_end=1635
-  _globals['_DELETEPOSTRESPONSE']._serialized_start=1637
-  _globals['_DELETEPOSTRESPONSE']._serialized_end=1657
-  _globals['_LISTPOSTSREQUEST']._serialized_start=1659
-  _globals['_LISTPOSTSREQUEST']._serialized_end=1746
-  _globals['_LISTPOSTSRESPONSE']._serialized_start=1748
-  _globals['_LISTPOSTSRESPONSE']._serialized_end=1822
-  _globals['_LISTREPLIESREQUEST']._serialized_start=1824
-  _globals['_LISTREPLIESREQUEST']._serialized_end=1941
-  _globals['_LISTREPLIESRESPONSE']._serialized_start=1943
-  _globals['_LISTREPLIESRESPONSE']._serialized_end=2019
-  _globals['_LISTHIDDENPOSTSREQUEST']._serialized_start=2021
-  _globals['_LISTHIDDENPOSTSREQUEST']._serialized_end=2095
-  _globals['_LISTHIDDENPOSTSRESPONSE']._serialized_start=2097
-  _globals['_LISTHIDDENPOSTSRESPONSE']._serialized_end=2177
-  _globals['_POSTSERVICE']._serialized_start=2285
-  _globals['_POSTSERVICE']._serialized_end=2945
+  _globals['_AUDIENCE']._serialized_start=2277
+  _globals['_AUDIENCE']._serialized_end=2380
+  _globals['_POST']._serialized_start=125
+  _globals['_POST']._serialized_end=694
+  _globals['_CREATEPOSTREQUEST']._serialized_start=697
+  _globals['_CREATEPOSTREQUEST']._serialized_end=1034
+  _globals['_CREATEPOSTRESPONSE']._serialized_start=1036
+  _globals['_CREATEPOSTRESPONSE']._serialized_end=1089
+  _globals['_GETPOSTREQUEST']._serialized_start=1091
+  _globals['_GETPOSTREQUEST']._serialized_end=1173
+  _globals['_GETPOSTRESPONSE']._serialized_start=1175
+  _globals['_GETPOSTRESPONSE']._serialized_end=1225
+  _globals['_BATCHGETPOSTSREQUEST']._serialized_start=1227
+  _globals['_BATCHGETPOSTSREQUEST']._serialized_end=1317
+  _globals['_BATCHGETPOSTSRESPONSE']._serialized_start=1319
+  _globals['_BATCHGETPOSTSRESPONSE']._serialized_end=1376
+  _globals['_UPDATEPOSTREQUEST']._serialized_start=1379
+  _globals['_UPDATEPOSTREQUEST']._serialized_end=1591
+  _globals['_UPDATEPOSTRESPONSE']._serialized_start=1593
+  _globals['_UPDATEPOSTRESPONSE']._serialized_end=1646
+  _globals['_DELETEPOSTREQUEST']._serialized_start=1648
+  _globals['_DELETEPOSTREQUEST']._serialized_end=1733
+  _globals['_DELETEPOSTRESPONSE']._serialized_start=1735
+  _globals['_DELETEPOSTRESPONSE']._serialized_end=1755
+  _globals['_LISTPOSTSREQUEST']._serialized_start=1757
+  _globals['_LISTPOSTSREQUEST']._serialized_end=1844
+  _globals['_LISTPOSTSRESPONSE']._serialized_start=1846
+  _globals['_LISTPOSTSRESPONSE']._serialized_end=1920
+  _globals['_LISTREPLIESREQUEST']._serialized_start=1922
+  _globals['_LISTREPLIESREQUEST']._serialized_end=2039
+  _globals['_LISTREPLIESRESPONSE']._serialized_start=2041
+  _globals['_LISTREPLIESRESPONSE']._serialized_end=2117
+  _globals['_LISTHIDDENPOSTSREQUEST']._serialized_start=2119
+  _globals['_LISTHIDDENPOSTSREQUEST']._serialized_end=2193
+  _globals['_LISTHIDDENPOSTSRESPONSE']._serialized_start=2195
+  _globals['_LISTHIDDENPOSTSRESPONSE']._serialized_end=2275
+  _globals['_POSTSERVICE']._serialized_start=2383
+  _globals['_POSTSERVICE']._serialized_end=3043
 # @@protoc_insertion_point(module_scope)

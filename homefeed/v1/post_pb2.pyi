@@ -10,6 +10,7 @@ from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from homefeed.v1 import account_pb2 as _account_pb2
+from homefeed.v1 import media_pb2 as _media_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -71,6 +72,7 @@ class Post(_message.Message):
     VIEWER_LIKED_FIELD_NUMBER: _builtins.int
     VIEWER_REPOSTED_FIELD_NUMBER: _builtins.int
     VIEWER_REPOST_ID_FIELD_NUMBER: _builtins.int
+    MEDIA_FIELD_NUMBER: _builtins.int
     AUTHOR_FIELD_NUMBER: _builtins.int
     PLACE_ID_FIELD_NUMBER: _builtins.int
     PLACE_FIELD_NUMBER: _builtins.int
@@ -113,6 +115,10 @@ class Post(_message.Message):
         """When it was last edited; unset if never."""
 
     @_builtins.property
+    def media(self) -> _containers.RepeatedCompositeFieldContainer[_media_pb2.Media]:
+        """Its images and videos, in the order given."""
+
+    @_builtins.property
     def author(self) -> _account_pb2.Profile:
         """The author's profile; unset if they have none."""
 
@@ -139,13 +145,14 @@ class Post(_message.Message):
         viewer_liked: _builtins.bool = ...,
         viewer_reposted: _builtins.bool = ...,
         viewer_repost_id: _builtins.int = ...,
+        media: _abc.Iterable[_media_pb2.Media] | None = ...,
         author: _account_pb2.Profile | None = ...,
         place_id: _builtins.str = ...,
         place: _account_pb2.Profile | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "create_time", b"create_time", "place", b"place", "update_time", b"update_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attributes", b"attributes", "audience", b"audience", "author", b"author", "author_id", b"author_id", "create_time", b"create_time", "external_id", b"external_id", "like_count", b"like_count", "place", b"place", "place_id", b"place_id", "post_id", b"post_id", "reply_count", b"reply_count", "reply_to_post_id", b"reply_to_post_id", "repost_count", b"repost_count", "repost_of_post_id", b"repost_of_post_id", "text", b"text", "update_time", b"update_time", "viewer_liked", b"viewer_liked", "viewer_repost_id", b"viewer_repost_id", "viewer_reposted", b"viewer_reposted"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attributes", b"attributes", "audience", b"audience", "author", b"author", "author_id", b"author_id", "create_time", b"create_time", "external_id", b"external_id", "like_count", b"like_count", "media", b"media", "place", b"place", "place_id", b"place_id", "post_id", b"post_id", "reply_count", b"reply_count", "reply_to_post_id", b"reply_to_post_id", "repost_count", b"repost_count", "repost_of_post_id", b"repost_of_post_id", "text", b"text", "update_time", b"update_time", "viewer_liked", b"viewer_liked", "viewer_repost_id", b"viewer_repost_id", "viewer_reposted", b"viewer_reposted"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -167,6 +174,7 @@ class CreatePostRequest(_message.Message):
     ATTRIBUTES_FIELD_NUMBER: _builtins.int
     REPLY_TO_EXTERNAL_ID_FIELD_NUMBER: _builtins.int
     REPOST_OF_EXTERNAL_ID_FIELD_NUMBER: _builtins.int
+    MEDIA_FIELD_NUMBER: _builtins.int
     PLACE_ID_FIELD_NUMBER: _builtins.int
     author_id: _builtins.str
     """Who writes it."""
@@ -192,6 +200,10 @@ class CreatePostRequest(_message.Message):
     """Instead of `repost_of_post_id`."""
     place_id: _builtins.str
     """A page or group to make it in. It reaches that account's followers as well as the author's."""
+    @_builtins.property
+    def media(self) -> _containers.RepeatedCompositeFieldContainer[_media_pb2.NewMedia]:
+        """Up to 10 images and videos. Until all are ready, only the author sees the post."""
+
     def __init__(
         self,
         *,
@@ -205,11 +217,12 @@ class CreatePostRequest(_message.Message):
         attributes: _builtins.str = ...,
         reply_to_external_id: _builtins.str = ...,
         repost_of_external_id: _builtins.str = ...,
+        media: _abc.Iterable[_media_pb2.NewMedia] | None = ...,
         place_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attributes", b"attributes", "audience", b"audience", "author_id", b"author_id", "external_id", b"external_id", "idempotency_key", b"idempotency_key", "place_id", b"place_id", "reply_to_external_id", b"reply_to_external_id", "reply_to_post_id", b"reply_to_post_id", "repost_of_external_id", b"repost_of_external_id", "repost_of_post_id", b"repost_of_post_id", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attributes", b"attributes", "audience", b"audience", "author_id", b"author_id", "external_id", b"external_id", "idempotency_key", b"idempotency_key", "media", b"media", "place_id", b"place_id", "reply_to_external_id", b"reply_to_external_id", "reply_to_post_id", b"reply_to_post_id", "repost_of_external_id", b"repost_of_external_id", "repost_of_post_id", b"repost_of_post_id", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

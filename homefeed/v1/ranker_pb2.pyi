@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from homefeed.v1 import media_pb2 as _media_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -104,6 +105,7 @@ class Candidate(_message.Message):
     FOLLOWERS_ONLY_FIELD_NUMBER: _builtins.int
     ANCESTORS_FIELD_NUMBER: _builtins.int
     PARENT_AUTHOR_FIELD_NUMBER: _builtins.int
+    MEDIA_FIELD_NUMBER: _builtins.int
     post_id: _builtins.int
     """The post's ID, which holds its time."""
     author: _builtins.int
@@ -122,6 +124,10 @@ class Candidate(_message.Message):
     def ancestors(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """For a reply, the posts from its thread's root down to its parent."""
 
+    @_builtins.property
+    def media(self) -> _containers.RepeatedScalarFieldContainer[_media_pb2.MediaKind.ValueType]:
+        """The kind of each of its images and videos."""
+
     def __init__(
         self,
         *,
@@ -133,10 +139,11 @@ class Candidate(_message.Message):
         followers_only: _builtins.bool = ...,
         ancestors: _abc.Iterable[_builtins.int] | None = ...,
         parent_author: _builtins.int = ...,
+        media: _abc.Iterable[_media_pb2.MediaKind.ValueType] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ancestors", b"ancestors", "author", b"author", "author_id", b"author_id", "external_id", b"external_id", "followers_only", b"followers_only", "parent_author", b"parent_author", "post_id", b"post_id", "text_length", b"text_length"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ancestors", b"ancestors", "author", b"author", "author_id", b"author_id", "external_id", b"external_id", "followers_only", b"followers_only", "media", b"media", "parent_author", b"parent_author", "post_id", b"post_id", "text_length", b"text_length"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -4,9 +4,13 @@ import numpy as np
 
 from feature_store.request import FeatureRequest
 from feed_storage.errors import Unavailable
+from feed_storage.records.media import Media, MediaKind
 from feed_storage.records.posts import Audience, Post
+from homefeed.v1 import media_pb2
 from homefeed.v1 import ranker_pb2 as pb
 from ranker.ranking import Explanation, FeatureEffect, HeadPrediction, Ranking
+
+_MEDIA = {kind.value: Media(kind) for kind in MediaKind}
 
 
 def request_to_proto(request: FeatureRequest, store_id: str) -> pb.Candidates:
@@ -28,6 +32,7 @@ def request_to_proto(request: FeatureRequest, store_id: str) -> pb.Candidates:
             followers_only=post.audience != Audience.PUBLIC,
             ancestors=post.ancestors,
             parent_author=post.target_author,
+            media=[media_pb2.MediaKind.ValueType(media.kind) for media in post.media],
         )
     return message
 
@@ -43,6 +48,7 @@ def request_from_proto(message: pb.Candidates) -> FeatureRequest:
             external_id=post.external_id,
             ancestors=tuple(post.ancestors),
             target_author=post.parent_author,
+            media=tuple(_MEDIA[kind] for kind in post.media if kind in _MEDIA),
         )
         for post in message.posts
     ]

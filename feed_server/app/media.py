@@ -1,0 +1,75 @@
+"""Builds what takes, serves and clears media."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import cast
+
+from starlette.routing import Route
+
+from feed_server.access.endpoint import Endpoint
+from feed_server.app.core import Core
+from feed_server.app.settings import Settings
+from feed_server.media.attachments import Attachments
+from feed_server.media.links import Links
+from feed_server.media.passes import OwnPasses, Passes
+from feed_server.media.settling import Settler
+from feed_server.media.signing import Signer
+from feed_server.media.state import UploadBook
+from feed_server.media.uploads import RENDERING_AT_ONCE, Uploads
+from feed_server.media.videos import Videos
+from feed_server.reading.cursor_keys import REFRESH_SECONDS, CursorKeys
+from feed_server.rpc.media import MediaService
+from feed_server.web.media import media_routes, upload_routes
+from feed_server.writing.announcing import Announcer
+from feed_storage.blobs import FileBlobs
+from feed_storage.records.clock import MINUTE, SECOND
+
+
+@dataclass(frozen=True)
+class MediaServing:
+    links: Links
+    service: MediaService
+    routes: list[Route]
+
+
+def open_attachments(core: Core) -> Attachments:
+    return Attachments(core.caches.accounts, UploadBook(core.store.documents), core.blobs, core.clock)
+
+
+def open_announcer(core: Core) -> Announcer:
+    attachments = open_attachments(core)
+    return Announcer(core.store.posts, core.committer, attachments.readiness, attachments.discard)
+
+
+def open_settler(core: Core) -> Settler:
+    book = UploadBook(core.store.documents)
+    return Settler(book, core.blobs, core.store.outbox, core.clock, open_announcer(core).recheck)
+
+
+async def open_links(core: Core, own_url: str | None = None) -> Links:
+    """`own_url` is where this process serves HTTP, if it does."""
+    settings, keys = core.settings, CursorKeys(core.store.documents, core.clock)
+    await keys.refresh()
+    core.tasks.repeat(keys.refresh, REFRESH_SECONDS)
+    base = (settings.media_url or _public_url(settings, own_url)).rstrip("/")
+    lifetime, cached_for = settings.media_url_minutes * MINUTE, settings.media_cache_seconds * SECOND
+    return Links(core.caches, Signer(keys, core.clock), core.clock, base, lifetime, cached_for)
+
+
+async def open_media(core: Core, own_url: str | None) -> MediaServing:
+    links, settler = await open_links(core, own_url), open_settler(core)
+    routes = media_routes(links, core.blobs)
+    # A bucket signs its own URLs.
+    passes = cast(Passes, core.blobs)
+    if isinstance(core.blobs, FileBlobs):
+        base = _public_url(core.settings, own_url).rstrip("/")
+        passes = OwnPasses(core.blobs, settler.book, links.signer, core.clock, base)
+        routes += upload_routes(passes)
+    renderers = core.closing.enter_context(ThreadPoolExecutor(RENDERING_AT_ONCE, "render"))
+    uploads = Uploads(core.caches.accounts, settler, passes, renderers, core.tasks)
+    return MediaServing(links, MediaService(uploads, Videos(settler, passes)), routes)
+
+
+def _public_url(settings: Settings, own_url: str | None) -> str:
+    address = Endpoint(settings.http_port, settings.host).address(settings.http_port)
+    return settings.public_url or own_url or f"{'https' if settings.tls_cert else 'http'}://{address}"

@@ -1,0 +1,1 @@
+"""Uploads, their renditions, and the URLs under which a post shows them."""

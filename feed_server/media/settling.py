@@ -1,0 +1,100 @@
+"""Brings an upload's post and blobs into line with its state, and clears what was abandoned."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from feed_server.media.state import (
+    DUE,
+    WAITING,
+    State,
+    Upload,
+    UploadBook,
+    folder,
+    listed_id,
+    listed_key,
+    owner,
+    unused_key,
+)
+from feed_storage.blobs import Blobs
+from feed_storage.records.clock import DAY, HOUR, Clock
+from feed_storage.records.ids import id_at
+from feed_storage.truth.contract import Outbox
+
+KEPT = DAY
+
+_BATCH = 100
+_NEVER_FINISHED = "it was not finished within a day"
+
+
+async def remove_files(blobs: Blobs, upload_id: str) -> None:
+    await blobs.clear(folder(upload_id))
+    await blobs.delete(unused_key(upload_id))
+
+
+@dataclass(frozen=True)
+class Settler:
+    book: UploadBook
+    blobs: Blobs
+    outbox: Outbox
+    clock: Clock
+    # Makes a post look at its uploads again.
+    recheck: Callable[[int], Awaitable[object]]
+
+    async def look_again(self, upload_id: str, after: int = KEPT) -> None:
+        """Comes before anything is written, or allowed to be, so that no crash or late PUT leaves a file for good."""
+        await self.blobs.put(listed_key(DUE, self.clock() + after, upload_id), b"")
+
+    async def advance(self, upload_id: str, start: State, end: Callable[[Upload], Upload]) -> Upload | None:
+        """Of two calls that race, the first decides."""
+        upload = await self.book.change(upload_id, lambda upload: end(upload) if upload.state is start else upload)
+        await self.settle(upload_id, upload)
+        return upload
+
+    async def fail(self, upload_id: str, start: State, cause: str) -> Upload | None:
+        return await self.advance(upload_id, start, lambda upload: replace(upload, state=State.FAILED, cause=cause))
+
+    async def settle(self, upload_id: str, upload: Upload | None) -> None:
+        """Safe to repeat."""
+        if not upload:
+            await remove_files(self.blobs, upload_id)
+        elif upload.state in (State.READY, State.FAILED):
+            if upload.post and upload.renditions:
+                await self.recheck(upload.post)
+            served = {rendition.location for rendition in upload.renditions}
+            for key in await self.blobs.list(folder(upload_id)):
+                if key not in served:
+                    await self.blobs.delete(key)
+            await self.blobs.delete(listed_key(WAITING, upload.created, upload_id))
+
+    async def sweep(self) -> bool:
+        """Returns whether more may be due."""
+        due = [key for key in await self.blobs.list(DUE, limit=_BATCH) if key < listed_key(DUE, self.clock(), "")]
+        for key in due:
+            await self._sweep(listed_id(key))
+            await self.blobs.delete(key)
+        return len(due) == _BATCH
+
+    async def _sweep(self, upload_id: str) -> None:
+        upload = seen = await self.book.find(upload_id)
+        if seen and not seen.post:
+            if not (seen.claim and await self._post_may_come(seen)):
+                upload = await self.book.change(upload_id, lambda now: None if now == seen else now)
+            if upload:
+                await self.look_again(upload_id, HOUR)
+            else:
+                await self.blobs.delete(listed_key(WAITING, seen.created, upload_id))
+        elif seen and seen.state is State.UPLOADING:
+            await self.fail(upload_id, State.UPLOADING, _NEVER_FINISHED)
+            return
+        await self.settle(upload_id, upload)
+
+    async def _post_may_come(self, upload: Upload) -> bool:
+        """An upload learns of its post from the outbox, which may have stood still for as long as this did."""
+        stored_by = upload.claimed + HOUR
+        return (
+            self.clock() < stored_by
+            or bool((await self.outbox.pending(1) < id_at(stored_by)).any())
+            or owner(upload.id) in await self.outbox.undelivered_authors()
+        )

@@ -1,0 +1,114 @@
+"""What is known of each upload, shared by all servers, and the keys of its blobs. Accounts are numbers here."""
+
+import re
+import secrets
+from collections.abc import Callable
+from enum import IntEnum
+
+from msgspec import Struct, msgpack
+
+from feed_storage.errors import NotFound
+from feed_storage.records.media import MediaKind, Rendition
+from feed_storage.truth.contract import Documents
+
+ORIGINAL = "original"
+# Empty blobs that stand in lists: by the time at which to look at an upload again, and of videos by age.
+DUE = "uploads/due/"
+WAITING = "uploads/waiting/"
+
+_ID = re.compile(r"[0-9]{1,19}-[0-9a-f]{32}")
+
+
+class State(IntEnum):
+    """The numbers are the API's."""
+
+    UPLOADING = 1
+    PROCESSING = 2
+    READY = 3
+    FAILED = 4
+
+
+class Upload(Struct, frozen=True, omit_defaults=True):
+    id: str
+    kind: MediaKind
+    size: int
+    created: int
+    state: State = State.UPLOADING
+    # The real one, once the file has been looked at.
+    content_type: str = ""
+    renditions: tuple[Rendition, ...] = ()
+    cause: str = ""
+    # Stands for the call that is making its post, from before the post has an ID.
+    claim: bytes = b""
+    claimed: int = 0
+    post: int = 0
+
+
+def new_id(account: int) -> str:
+    return f"{account}-{secrets.token_hex(16)}"
+
+
+def is_id(text: str) -> bool:
+    return _ID.fullmatch(text) is not None
+
+
+def owner(upload_id: str) -> int:
+    return int(upload_id.partition("-")[0])
+
+
+def account_folder(account: int) -> str:
+    return f"media/{account}/"
+
+
+def folder(upload_id: str) -> str:
+    return f"{account_folder(owner(upload_id))}{upload_id}/"
+
+
+def unused_folder(account: int) -> str:
+    """Has an empty blob for each upload that no post has taken yet."""
+    return f"{account_folder(account)}unused/"
+
+
+def unused_key(upload_id: str) -> str:
+    return unused_folder(owner(upload_id)) + upload_id
+
+
+def listed_key(prefix: str, time: int, upload_id: str) -> str:
+    return f"{prefix}{time:013d}.{upload_id}"
+
+
+def listed_id(key: str) -> str:
+    return key.rpartition(".")[2]
+
+
+def no_such_upload() -> NotFound:
+    return NotFound("upload_id: no such upload; it may be another account's, or have been cleared")
+
+
+class UploadBook:
+    def __init__(self, documents: Documents) -> None:
+        self._documents = documents
+
+    async def add(self, upload: Upload) -> None:
+        await self._documents.swap(_name(upload.id), None, msgpack.encode(upload))
+
+    async def find(self, upload_id: str) -> Upload | None:
+        stored = await self._documents.get(_name(upload_id)) if is_id(upload_id) else None
+        return msgpack.decode(stored, type=Upload) if stored else None
+
+    async def get(self, upload_id: str) -> Upload:
+        if upload := await self.find(upload_id):
+            return upload
+        raise no_such_upload()
+
+    async def change(self, upload_id: str, changed: Callable[[Upload], Upload | None]) -> Upload | None:
+        """Returns the upload as it then stands. None, from `changed` too, is one that is gone."""
+        while is_id(upload_id) and (stored := await self._documents.get(_name(upload_id))):
+            new = changed(old := msgpack.decode(stored, type=Upload))
+            if new == old or await self._documents.swap(_name(upload_id), stored, msgpack.encode(new) if new else b""):
+                return new
+        return None
+
+
+def _name(upload_id: str) -> str:
+    return f"upload/{upload_id}"

@@ -1,0 +1,127 @@
+"""An account's uploads: from a presigned URL to a checked file."""
+
+import asyncio
+import secrets
+from concurrent.futures import Executor
+
+from msgspec.structs import replace
+
+from feed_server.media.formats import HEAD_BYTES, SERVED, TAKEN, check_file_size, kind_of, real_type
+from feed_server.media.images import render
+from feed_server.media.passes import PASS_LIFETIME, Passes
+from feed_server.media.settling import Settler
+from feed_server.media.state import (
+    ORIGINAL,
+    WAITING,
+    State,
+    Upload,
+    folder,
+    listed_key,
+    new_id,
+    no_such_upload,
+    owner,
+    unused_folder,
+    unused_key,
+)
+from feed_storage.caches.accounts import AccountNumbers
+from feed_storage.errors import Exhausted, Invalid, NotAllowed
+from feed_storage.records.clock import SECOND
+from feed_storage.records.media import MediaKind, Rendition
+from feed_storage.tasks import Tasks
+
+MOST_UNUSED = 100
+RENDERING_AT_ONCE = 2
+_MOST_FINISHING = 64
+
+
+class Uploads:
+    def __init__(
+        self, accounts: AccountNumbers, settler: Settler, passes: Passes, renderers: Executor, tasks: Tasks
+    ) -> None:
+        self._accounts, self._settler, self._passes = accounts, settler, passes
+        self._book, self._blobs, self._clock = settler.book, settler.blobs, settler.clock
+        self._renderers, self._tasks = renderers, tasks
+        # Taken before an original is read, so that those that wait hold no memory.
+        self._turns = asyncio.Semaphore(RENDERING_AT_ONCE)
+        self._finishing: dict[str, asyncio.Task[Upload | None]] = {}
+
+    async def create(self, account_id: str, content_type: str, size: int) -> tuple[Upload, str]:
+        """Also returns the URL to PUT the file to."""
+        check_file_size(kind := kind_of(content_type), size)
+        account = (await self._accounts.intern([account_id]))[account_id]
+        if len(await self._blobs.list(unused_folder(account), limit=MOST_UNUSED)) == MOST_UNUSED:
+            raise NotAllowed(f"account_id: has its limit of {MOST_UNUSED} uploads without a post; each lasts a day")
+        upload = Upload(new_id(account), kind, size, self._clock())
+        await self._settler.look_again(upload.id)
+        await self._blobs.put(unused_key(upload.id), b"")
+        await self._book.add(upload)
+        return upload, await self._passes.url_to_put(folder(upload.id) + ORIGINAL, size, PASS_LIFETIME // SECOND)
+
+    async def get(self, account_id: str, upload_id: str) -> Upload:
+        upload = await self._book.get(upload_id)
+        if owner(upload_id) != await self._accounts.find(account_id):
+            raise no_such_upload()
+        return upload
+
+    async def finish(self, account_id: str, upload_id: str) -> Upload:
+        """The work outlasts a caller that stops waiting, and a repeat joins it."""
+        upload = await self.get(account_id, upload_id)
+        if upload_id not in self._finishing:
+            if len(self._finishing) >= _MOST_FINISHING:
+                raise Exhausted("too many uploads are being finished; try again")
+            self._finishing[upload_id] = self._tasks.start(self._finish(upload))
+            self._finishing[upload_id].add_done_callback(lambda _: self._finishing.pop(upload_id))
+        if not (finished := await asyncio.shield(self._finishing[upload_id])):
+            raise no_such_upload()
+        if finished.state is State.FAILED:
+            raise Invalid(f"upload_id: the upload has failed: {finished.cause}")
+        return finished
+
+    async def _finish(self, upload: Upload) -> Upload | None:
+        content_type, renditions = "", tuple[Rendition, ...]()
+        try:
+            if upload.state is State.UPLOADING:
+                content_type = await self._checked_type(upload)
+                if upload.kind is MediaKind.IMAGE:
+                    renditions = await self._render(upload)
+                else:
+                    await self._blobs.put(listed_key(WAITING, upload.created, upload.id), b"")
+        except Invalid as fault:
+            return await self._settler.fail(upload.id, State.UPLOADING, str(fault))
+        except FileNotFoundError:
+            # Another server may have finished it, and deleted the original.
+            if (await self._book.get(upload.id)).state is State.UPLOADING:
+                raise NotAllowed("upload_id: its file has not arrived; PUT it to upload_url first") from None
+        state = State.READY if renditions else State.PROCESSING
+        return await self._settler.advance(
+            upload.id,
+            State.UPLOADING,
+            lambda now: replace(now, state=state, content_type=content_type, renditions=renditions),
+        )
+
+    async def _checked_type(self, upload: Upload) -> str:
+        key = folder(upload.id) + ORIGINAL
+        if (size := await self._blobs.size(key)) is None:
+            raise FileNotFoundError
+        if size != upload.size:
+            raise Invalid(f"the file has {size:,} bytes, and size_bytes announced {upload.size:,}")
+        if (content_type := real_type(await self._start(upload, HEAD_BYTES))) not in TAKEN[upload.kind]:
+            raise Invalid(f"the file's content is none of {', '.join(TAKEN[upload.kind])}")
+        return content_type
+
+    async def _render(self, upload: Upload) -> tuple[Rendition, ...]:
+        async with self._turns:
+            original = await self._start(upload, upload.size)
+            made = await asyncio.get_running_loop().run_in_executor(self._renderers, render, original)
+        renditions = []
+        for name, content_type, width, height, content in made:
+            # A key is written once, so a call that loses a race can't change what is being served.
+            key = f"{folder(upload.id)}{name}-{secrets.token_hex(8)}.{SERVED[content_type]}"
+            await self._blobs.put(key, content)
+            renditions.append(Rendition(name, key, content_type, width, height))
+        return tuple(renditions)
+
+    async def _start(self, upload: Upload, length: int) -> bytes:
+        if (content := await self._blobs.part(folder(upload.id) + ORIGINAL, 0, length)) is None:
+            raise FileNotFoundError
+        return content
