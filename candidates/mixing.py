@@ -1,50 +1,52 @@
 """Spreads authors and recommendations through an order, moving posts no further than it must."""
 
-from collections import deque
-from collections.abc import Iterable, Sequence
+import numpy as np
+
+from candidates.compiled import FLOAT, INT, INTS, MASK, compiled_for
+from feed_storage.records.ids import Ints, Mask
+
+_NOBODY = -1
 
 
-class _Line:
-    """Places in order. Those passed over, which are all one author's, wait at the front."""
-
-    def __init__(self, places: Iterable[int], authors: Sequence[int]) -> None:
-        self._rest, self._authors = deque(places), authors
-        self._passed: deque[int] = deque()
-
-    def __bool__(self) -> bool:
-        return bool(self._rest or self._passed)
-
-    def front(self, but: int | None) -> deque[int]:
-        """The queue whose head is the first place that isn't by the author `but`. Empty if there is none."""
-        if self._passed and self._authors[self._passed[0]] != but:
-            return self._passed
-        while self._rest and self._authors[self._rest[0]] == but:
-            self._passed.append(self._rest.popleft())
-        return self._rest
+@compiled_for(INTS, INTS, INT)
+def _first_not_by(line: Ints, authors: Ints, author: int) -> int:
+    for at in range(len(line)):
+        if authors[line[at]] != author:
+            return at
+    return -1
 
 
-def mix(authors: Sequence[int], is_recommended: Sequence[bool], run: int, share: float) -> list[int]:
+@compiled_for(INTS, MASK, INT, FLOAT)
+def mix(authors: Ints, is_recommended: Mask, run: int, share: float) -> Ints:
     """Reorders `range(len(authors))`.
 
     While followed posts are left, recommendations take at most `share` of the slots. Within that, no author has
     more than `run` in a row while another has a post left.
     """
-    followed = _Line((place for place, is_it in enumerate(is_recommended) if not is_it), authors)
-    recommended = _Line((place for place, is_it in enumerate(is_recommended) if is_it), authors)
-    every = 1 / share if share else len(authors) + 1
-    order: list[int] = []
-    last_author, in_a_row, since_recommended = None, 0, 0
-    while len(order) < len(authors):
-        is_turn = since_recommended + 1 >= every or not followed
-        for but in (last_author if in_a_row >= run else None, None):
-            queue = followed.front(but)
-            if is_turn and (other := recommended.front(but)) and (not queue or other[0] < queue[0]):
-                queue = other
-            if queue:
+    order = np.empty(len(authors), np.int64)
+    # Two lines of places, the followed and the recommended, one after the other. Each shrinks from its front.
+    places, count = np.empty_like(order), 0
+    for kind in (False, True):
+        split = count
+        for place in range(len(authors)):
+            if is_recommended[place] == kind:
+                places[count], count = place, count + 1
+    followed, recommended = places[:split], places[split:]
+    last_author, in_a_row, since_recommended = _NOBODY, 0, 0
+    for slot in range(len(order)):
+        is_turn = (since_recommended + 1) * share > 0.999999 or not len(followed)
+        for but in (last_author if in_a_row >= run else _NOBODY, _NOBODY):
+            ours = _first_not_by(followed, authors, but)
+            theirs = _first_not_by(recommended, authors, but) if is_turn else -1
+            if ours >= 0 or theirs >= 0:
                 break
-        place = queue.popleft()
-        order.append(place)
-        since_recommended = 0 if is_recommended[place] else since_recommended + 1
+        recommends = theirs >= 0 and (ours < 0 or recommended[theirs] < followed[ours])
+        line, at = (recommended, theirs) if recommends else (followed, ours)
+        order[slot] = place = line[at]
+        for passed in range(at, 0, -1):
+            line[passed] = line[passed - 1]
+        followed, recommended = (followed, line[1:]) if recommends else (line[1:], recommended)
+        since_recommended = 0 if recommends else since_recommended + 1
         in_a_row = in_a_row + 1 if authors[place] == last_author else 1
         last_author = authors[place]
     return order

@@ -8,11 +8,12 @@ from candidates import show_less
 from candidates.cheap_score import cheap_score
 from candidates.filters import Filters, objection
 from candidates.known_posts import KnownPosts
+from candidates.sets import is_first, is_in
 from candidates.viewer import Viewer
 from feature_store.online import Affinity
 from feed_storage.records.clock import DAY
 from feed_storage.records.entries import Entries, Reason
-from feed_storage.records.ids import Ints, among, time_of
+from feed_storage.records.ids import id_at, time_of
 
 # Recommendations fill a feed up to this many unseen posts.
 _FILLED = 200
@@ -27,24 +28,16 @@ class Shortlist:
     ranked: int
 
 
-def first_of_each(values: Ints) -> Ints:
-    """The places of the first of each value, ascending."""
-    places = np.unique(values, return_index=True)[1]
-    places.sort()
-    return places
-
-
 def recommendable(entries: Entries, viewer: Viewer, followed: Entries, now: int) -> Entries:
     """Recent, unseen, and not in the feed already. Of the entries for one post, the first stays."""
     if not len(entries):
         return entries
-    ours = entries.reason != Reason.CALLER
-    is_old = time_of(entries.id) < time_of(int(entries.id.max())) - _RECENT
-    is_followed = among(entries.author, viewer.graph.following) | (entries.author == viewer.number)
-    is_known = among(entries.post, viewer.seen) | among(entries.post, np.sort(followed.post))
-    is_unwanted = show_less.strength(viewer.graph, entries.author, now) > 0
-    entries = entries.where(~(is_known | is_unwanted | ours & (is_old | is_followed)))
-    return entries[first_of_each(entries.post)]
+    is_old = entries.id < id_at(time_of(int(entries.id.max())) - _RECENT)
+    is_followed = is_in(entries.author, viewer.graph.following) | (entries.author == viewer.number)
+    is_out = is_in(entries.post, viewer.seen) | is_in(entries.post, followed.post) | ~is_first(entries.post)
+    if len(viewer.graph.less):
+        is_out |= show_less.strength(viewer.graph, entries.author, now) > 0
+    return entries.where(~(is_out | (entries.reason != Reason.CALLER) & (is_old | is_followed)))
 
 
 def by_priority(
@@ -54,7 +47,7 @@ def by_priority(
     entries = Entries.join([followed, recommended])
     score = cheap_score(now - time_of(entries.id), affinity.of(entries.account))
     order = np.argsort(-score[: len(followed)], kind="stable")
-    is_seen = among(followed.post[order], viewer.seen)
+    is_seen = is_in(followed.post[order], viewer.seen)
     unseen, seen = order[~is_seen], order[is_seen]
     tier = (recommended.reason != Reason.CALLER) * 1 + (recommended.reason == Reason.NEWEST)
     their_share = int(len(unseen) * share / (1 - share)) if share < 1 else len(recommended)
@@ -80,4 +73,4 @@ async def shortlist(entries: Entries, known: KnownPosts, filters: Filters, ranke
             if len(chosen) == ranked:
                 break
     kept = entries[np.concatenate([np.fromiter(chosen.values(), np.int64), np.arange(checked, len(entries))])]
-    return Shortlist(kept[first_of_each(kept.post)], len(chosen))
+    return Shortlist(kept.where(is_first(kept.post)), len(chosen))

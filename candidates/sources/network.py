@@ -7,13 +7,13 @@ import numpy as np
 from candidates.sources import SourceRequest
 from feed_storage.caches import each, unpack_ints
 from feed_storage.caches.cache import Cache
-from feed_storage.records.entries import Entries, Reason
+from feed_storage.records.entries import RECORD_BYTES, Entries, Reason
 from feed_storage.records.ids import NO_INTS, Ints, among
 
 _ACCOUNTS = 16
 _FOLLOWS_OF_EACH = 200
 _AUTHORS = 12
-_POSTS = 60
+_POSTS_OF_EACH = 6
 # The choice of authors is kept this long, or until the viewer's own ties change.
 _SECONDS = 3600
 
@@ -32,5 +32,5 @@ async def followed_by_followed(request: SourceRequest) -> Entries:
         caches.redis, caches.redis.keys.network, _SECONDS, each(choose_authors), np.ndarray.tobytes, unpack_ints
     )
     timelines = await caches.timelines.get((await chosen.one(viewer.number)).tolist())
-    entries = Entries.unpack(b"".join(timelines.values()))
-    return entries.where(entries.flags == 0).newest_first()[:_POSTS].recommended(Reason.FOLLOWED_BY_FOLLOWED)
+    entries = Entries.unpack(b"".join([timeline[: _POSTS_OF_EACH * RECORD_BYTES] for timeline in timelines.values()]))
+    return entries.where(entries.flags == 0).recommended(Reason.FOLLOWED_BY_FOLLOWED)

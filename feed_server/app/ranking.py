@@ -22,7 +22,7 @@ async def open_ranker(core: Core, online: OnlineFeatures) -> Ranker:
 
 
 async def open_local_ranker(core: Core, online: OnlineFeatures) -> Ranker:
-    # A server with a remote ranker does without numba.
+    # A server with a remote ranker does without the scorer.
     from ranker.serving.local import LocalRanker
 
     ranker = LocalRanker(open_registry(core), online, core.tasks)

@@ -11,6 +11,7 @@ from feed_server.app.core import Core
 from feed_server.app.experiments import open_conductor, start_guardrails
 from feed_server.app.features import Features, open_features, register_features
 from feed_server.app.media import MediaServing, open_attachments, open_media
+from feed_server.app.metrics_route import serve_metrics
 from feed_server.app.models import open_curator
 from feed_server.app.monitoring import Monitoring, open_monitoring
 from feed_server.app.ranking import open_local_ranker, open_ranker, store_id
@@ -58,7 +59,8 @@ async def serve(
             http = stack.enter_context(closing(HttpListener(endpoint(settings, settings.http_port, shared))))
             on_http(http.url)
         features = await open_features(core)
-        monitoring = open_monitoring(core, features, roles)
+        monitoring = open_monitoring(core, features, roles, http.url if http and shared else "")
+        await serve_metrics(stack, monitoring, gate, shared)
         if Role.WORKER in roles:
             start_workers(core, features, core.tasks)
             start_guardrails(core)
@@ -75,12 +77,13 @@ async def serve(
         if Role.SERVER in roles:
             media = await open_media(core, http.url if http else None)
             services += await _server_services(core, features, ranker, listener, gate, streams, monitoring, media)
-        meter(services, core.meters, monitoring.traces)
+        meter(services, gate, core.meters, monitoring.traces)
         # A full collection would walk every object of every imported library, for longer than a page has.
         gc.freeze()
+        gc.set_threshold(20_000)
         calls = calls_of(services)
         if http:
-            await stack.enter_async_context(http.serving(open_web(core, gate, calls, media.routes)))
+            await stack.enter_async_context(http.serving(open_web(core, gate, calls, monitoring, media.routes)))
             streams.callback(http.stop_accepting)
         await stack.enter_async_context(listener.serving(calls, gate))
         # Streams end first, or draining would wait for them.

@@ -2,6 +2,7 @@
 
 import base64
 import hmac
+from hashlib import blake2b
 from typing import TypeVar
 
 from msgspec import Struct, msgpack
@@ -60,5 +61,5 @@ class Cursors:
 
 
 def _text(key: bytes, state: bytes, request: tuple[object, ...]) -> str:
-    signature = hmac.digest(key, msgpack.encode((request, state)), "sha256")[:_SIGNATURE_BYTES]
+    signature = blake2b(msgpack.encode((request, state)), key=key, digest_size=_SIGNATURE_BYTES).digest()
     return base64.urlsafe_b64encode(signature + state).rstrip(b"=").decode()

@@ -1,20 +1,17 @@
 """The compiled loop that scores every head in one call, without holding the GIL. `slices` explains the method."""
 
 import math
-from collections.abc import Callable
-from contextlib import suppress
 from enum import IntEnum
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
+from candidates.compiled import compiled
 from feed_storage.records.ids import Ints
 from ranker.scoring.model_text import Floats, Link
 
-F = TypeVar("F", bound=Callable[..., object])
 Keys = NDArray[np.int32]
 
 LEAVES = 32
@@ -55,15 +52,7 @@ class Layout(NamedTuple):
     category_words: NDArray[np.uint32]
 
 
-def _compiled(function: F) -> F:
-    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
-    # Where nothing is writable there is no cache, and each start compiles afresh.
-    with suppress(RuntimeError):
-        dispatcher.enable_caching()
-    return cast(F, dispatcher)
-
-
-@_compiled
+@compiled
 def _read_keys(values: NDArray[np.float32], bits: Keys, column: int, reading: int, keys: Keys) -> None:
     missing = _HIGHEST if reading in (Reading.NAN_HIGH.value, Reading.ZERO_HIGH.value) else _LOWEST
     zero = missing if reading in (Reading.ZERO_LOW.value, Reading.ZERO_HIGH.value) else 0
@@ -78,7 +67,7 @@ def _read_keys(values: NDArray[np.float32], bits: Keys, column: int, reading: in
         keys[row] = missing if math.isnan(value) else key
 
 
-@_compiled
+@compiled
 def _find_listed(categories: Keys, words: NDArray[np.uint32], listed: Keys) -> None:
     """Goes word by word, because looking up each row's own word would not vectorize."""
     for row in range(_BLOCK):
@@ -90,7 +79,7 @@ def _find_listed(categories: Keys, words: NDArray[np.uint32], listed: Keys) -> N
                 listed[row] |= (bit < 32) & (np.uint32(word & np.uint32(1 << (bit & 31))) != 0)
 
 
-@_compiled
+@compiled
 def _add_trees(values: NDArray[np.float32], layout: Layout, sums: Floats) -> None:
     splits, words, leaf_value = layout.splits, layout.category_words, layout.leaf_value
     keys = np.zeros((len(layout.input_column), _BLOCK), np.int32)
@@ -120,7 +109,7 @@ def _add_trees(values: NDArray[np.float32], layout: Layout, sums: Floats) -> Non
             begin = end
 
 
-@_compiled
+@compiled
 def linked(raw: float, link: int) -> float:
     if link == Link.SIGMOID.value:
         return 1 / (1 + math.exp(-raw))
@@ -131,7 +120,7 @@ def linked(raw: float, link: int) -> float:
     return raw * abs(raw) if link == Link.SIGNED_SQUARE.value else raw
 
 
-@_compiled
+@compiled
 def score(
     values: NDArray[np.float32],
     layout: Layout,

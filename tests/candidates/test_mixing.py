@@ -1,7 +1,13 @@
+import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from candidates.mixing import mix
+from candidates import mixing
+
+
+def mix(authors, is_recommended, run, share):
+    return mixing.mix(np.array(authors, np.int64), np.array(is_recommended, bool), run, share).tolist()
+
 
 posts = st.lists(st.tuples(st.integers(1, 4), st.booleans()), max_size=40)
 runs = st.integers(1, 3)

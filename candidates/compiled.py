@@ -1,0 +1,34 @@
+"""Compiling with numba, for the few loops that numpy can't do in a call or two."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar, cast
+
+import numba
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+INT, FLOAT = numba.int64, numba.float64
+# These take any one-dimensional array of their kind: strided or not, writable or not.
+INTS, MASK = (numba.types.Array(kind, 1, "A", readonly=True) for kind in (numba.int64, numba.boolean))
+
+
+def compiled(function: F) -> F:
+    """Compiles at the first call."""
+    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
+    # Where nothing is writable there is no cache, and each start compiles afresh.
+    with suppress(RuntimeError):
+        dispatcher.enable_caching()
+    return cast(F, dispatcher)
+
+
+def compiled_for(*arguments: object) -> Callable[[F], F]:
+    """Compiles at once and for these types alone, so that no request ever waits for the compiler."""
+
+    def compile_now(function: F) -> F:
+        dispatcher: Any = compiled(function)
+        dispatcher.compile(arguments)
+        dispatcher.disable_compile()
+        return cast(F, dispatcher)
+
+    return compile_now

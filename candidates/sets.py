@@ -1,0 +1,41 @@
+"""Columns of IDs as sets. A hash table is several times quicker here than sorting and searching."""
+
+import numpy as np
+
+from candidates.compiled import INT, INTS, compiled_for
+from feed_storage.records.ids import Ints, Mask
+
+_SPREAD = 0x2545F4914F6CDD1D
+
+
+@compiled_for(INTS, INTS, INT)
+def _slot(table: Ints, members: Ints, value: int) -> int:
+    """Where the table has the value's place in `members`, or else would put it."""
+    slot = (value * _SPREAD >> 40) & (len(table) - 1)
+    while table[slot] >= 0 and members[table[slot]] != value:
+        slot = (slot + 1) & (len(table) - 1)
+    return slot
+
+
+@compiled_for(INTS, INTS)
+def places_in(values: Ints, members: Ints) -> Ints:
+    """For each value, its first place in `members`, or -1."""
+    size = 4
+    while size < 3 * len(members):
+        size *= 2
+    table, places = np.empty(size, np.int64), np.empty(len(values), np.int64)
+    table[:] = -1
+    for place in range(len(members) - 1, -1, -1):
+        table[_slot(table, members, members[place])] = place
+    for at in range(len(values)):
+        places[at] = table[_slot(table, members, values[at])]
+    return places
+
+
+def is_in(values: Ints, members: Ints) -> Mask:
+    return places_in(values, members) >= 0
+
+
+def is_first(values: Ints) -> Mask:
+    first: Mask = places_in(values, values) == np.arange(len(values))
+    return first
