@@ -7,7 +7,6 @@ import typer
 
 from feed_server.cli.feed import as_dict, named_post
 from feed_server.cli.running import Json, out, print_json, with_core
-from feed_server.limits import check_id, check_text
 from feed_storage.errors import Invalid, NotFound
 
 if TYPE_CHECKING:
@@ -47,6 +46,7 @@ def post(
     as_json: Json = False,
 ) -> None:
     """Write a post, and print its ID."""
+    from feed_server.limits import check_id, check_text
     from feed_server.rpc.messages import post_message
     from feed_server.writing.posts import Draft
     from feed_storage.records.posts import Audience
@@ -78,6 +78,7 @@ def post(
 @app.command()
 def delete(author: Account, post: Post) -> None:
     """Delete a post."""
+    from feed_server.limits import check_id
 
     async def work(core: "Core", writing: "Writing") -> None:
         await writing.posts.delete(check_id("AUTHOR", author), await named_post(core, post))
@@ -89,6 +90,7 @@ def delete(author: Account, post: Post) -> None:
 def like(viewer: Account, post: Post) -> None:
     """Like a post."""
     from feed_server.engagement.events import Event
+    from feed_server.limits import check_id
     from feed_storage.records.activity import LIKE
 
     async def work(core: "Core", writing: "Writing") -> None:
@@ -101,6 +103,8 @@ def like(viewer: Account, post: Post) -> None:
 
 def _tie_command(verb: str) -> None:
     def command(account: Account, target: Annotated[str, typer.Argument(help=f"Whom to {verb}.")]) -> None:
+        from feed_server.limits import check_id
+
         if check_id("ACCOUNT", account) == check_id("TARGET", target):
             raise Invalid(f"TARGET: an account can't {verb} itself")
         _write(lambda _, writing: getattr(writing.ties, verb)(account, target))
