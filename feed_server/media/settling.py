@@ -1,5 +1,6 @@
 """Brings an upload's post and blobs into line with its state, and clears what was abandoned."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
@@ -24,7 +25,8 @@ from feed_storage.truth.contract import Outbox
 
 KEPT = DAY
 
-_BATCH = 100
+_BATCH = 400
+_AT_ONCE = 8
 _NEVER_FINISHED = "it was not finished within a day"
 
 
@@ -71,9 +73,15 @@ class Settler:
     async def sweep(self) -> bool:
         """Returns whether more may be due."""
         due = [key for key in await self.blobs.list(DUE, limit=_BATCH) if key < listed_key(DUE, self.clock(), "")]
-        for key in due:
-            await self._sweep(listed_id(key))
-            await self.blobs.delete(key)
+
+        async def work_through(keys: list[str]) -> None:
+            for key in keys:
+                await self._sweep(listed_id(key))
+                await self.blobs.delete(key)
+
+        async with asyncio.TaskGroup() as group:
+            for lane in range(_AT_ONCE):
+                group.create_task(work_through(due[lane::_AT_ONCE]))
         return len(due) == _BATCH
 
     async def _sweep(self, upload_id: str) -> None:
