@@ -3,9 +3,13 @@
 import signal
 from contextlib import ExitStack
 
+import grpc
+import psutil
 import pytest
 
 import homefeed
+from homefeed.v1.post_pb2 import CreatePostRequest
+from homefeed.v1.post_pb2_grpc import PostServiceStub
 from tests.redis_servers import RedisServer
 from tests.serving import Server
 from tests.waiting import wait_until
@@ -39,3 +43,25 @@ def test_roles_share_ids_cursors_sessions_and_the_outbox(tmp_path):
         assert (refused.returncode, "another server is using the data directory" in refused.stderr) == (1, True)
         with pytest.raises(homefeed.HomefeedError):
             ranker.client.feed_page("viewer")
+
+
+def test_workers_share_the_ports_are_replaced_and_end_with_their_parent(tmp_path):
+    def siblings():
+        return [child for child in psutil.Process(server.process.pid).children() if "--sibling" in child.cmdline()]
+
+    def generator():
+        # A channel of its own, and so a connection that the kernel deals anew.
+        with grpc.insecure_channel(server.address, [("grpc.use_local_subchannel_pool", 1)]) as channel:
+            return PostServiceStub(channel).CreatePost(CreatePostRequest(author_id="author")).post.post_id >> 12 & 1023
+
+    with Server(tmp_path / "data", "--workers", "2") as server:
+        generators = set()
+        wait_until(lambda: generators.add(generator()) or len(generators) == 2)
+        rival = Server(tmp_path / "rival", grpc_port=server.address.rpartition(":")[2])
+        assert "is taken" in rival.run("serve", "--workers", 2, check=False).stderr
+
+        [first] = siblings()
+        first.kill()
+        [second] = wait_until(lambda: [child for child in siblings() if child != first], ignoring=psutil.Error)
+        server.process.kill()
+        wait_until(lambda: not second.is_running() or second.status() == psutil.STATUS_ZOMBIE, ignoring=psutil.Error)

@@ -1,0 +1,90 @@
+"""The count of new posts."""
+
+import asyncio
+from contextlib import aclosing
+
+import pytest
+
+import homefeed
+from feed_server.watching import watchers
+from tests.in_process import running
+from tests.waiting import PATIENCE, eventually
+
+
+@pytest.fixture(autouse=True)
+def look_often(monkeypatch):
+    monkeypatch.setattr("feed_server.app.reading.LOOK_SECONDS", 0.02)
+
+
+async def hint(stream):
+    return await asyncio.wait_for(anext(stream), PATIENCE)
+
+
+async def test_the_count_is_of_what_the_viewer_can_see_and_is_right_after_a_reconnect(tmp_path):
+    async with running(tmp_path, celebrity_threshold=2, hint_seconds=0.05) as app:
+        client = app.client
+        await client.batch_follow("viewer", ["friend", "celebrity", "muted"])
+        await client.follow("fan", "celebrity")
+        await client.mute("viewer", "muted")
+        await app.delivered(await app.post("friend"))
+        since = (await client.feed_page("viewer")).next_since_id
+
+        async with aclosing(client.watch_feed("viewer", since_id=since)) as stream:
+            assert await hint(stream) == 0
+            await app.delivered(await app.post("muted", 3) + await app.post("viewer") + await app.post("stranger"))
+            await app.post("friend")
+            assert await hint(stream) == 1
+            for count in (2, 3):
+                [post] = await app.post("celebrity")
+                assert await hint(stream) == count
+            await client.delete_post("celebrity", post)
+            assert await hint(stream) == 2
+            await app.core.redis.call("FLUSHALL")
+            await app.post("friend")
+            assert await hint(stream) == 3
+        async with aclosing(client.watch_feed("viewer", since_id=since)) as stream:
+            assert await hint(stream) == 3
+
+
+async def test_a_new_viewer_hears_of_the_first_account_that_they_follow(tmp_path):
+    async with running(tmp_path) as app, aclosing(app.client.watch_feed("newcomer")) as stream:
+        assert await hint(stream) == 0
+        await app.client.follow("newcomer", "author")
+        await app.post("author")
+        assert await hint(stream) == 1
+
+
+async def test_after_the_first_hint_no_other_comes_before_the_pause_is_over(tmp_path):
+    async with running(tmp_path, hint_seconds=3600) as app:
+        await app.client.batch_follow("viewer", ["author"])
+        await app.client.follow("witness", "author")
+        async with aclosing(app.client.watch_feed("viewer")) as stream:
+            assert await hint(stream) == 0
+            await app.post("author")
+            assert await hint(stream) == 1
+            second = asyncio.ensure_future(anext(stream))
+            async with aclosing(app.client.watch_feed("witness")) as witness:
+                assert await hint(witness) == 0
+                await app.post("author")
+                assert await hint(witness) == 1
+            await app.delivered(await app.post("other"))
+            assert not second.done()
+            second.cancel()
+            await asyncio.wait([second])
+
+
+async def test_watchers_are_limited_and_one_that_vanishes_frees_its_place(tmp_path, monkeypatch):
+    monkeypatch.setattr(watchers, "WATCHERS", 1)
+
+    async def first_hint():
+        async with aclosing(app.client.watch_feed("other")) as stream:
+            return await hint(stream) == 0
+
+    async with running(tmp_path) as app:
+        async with homefeed.AsyncClient(app.address) as vanishing:
+            stream = vanishing.watch_feed("viewer")
+            assert await hint(stream) == 0
+            with pytest.raises(homefeed.ResourceExhausted, match="watchers"):
+                await first_hint()
+        await eventually(first_hint, ignoring=homefeed.ResourceExhausted)
+        await stream.aclose()
