@@ -34,7 +34,7 @@ class CqlStore:
         except BaseException:
             self.close()
             raise
-        self.database = database = Database(self._session)
+        self.database = database = Database(self._session, url.timeout)
         lists = Lists(database)
         reactions = Reactions(database, lists)
         rows = PostRows(lists, reactions)

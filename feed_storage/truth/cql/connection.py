@@ -40,7 +40,7 @@ def our_errors() -> Iterator[None]:
     except cassandra.Unauthorized as error:
         raise NotAllowed(f"the store's user lacks a permission: {error}") from error
     except _OUTAGES as error:
-        raise Unavailable(f"the store is unavailable: {error}") from error
+        raise Unavailable(f"the store is unavailable: {str(error) or 'it did not answer in time'}") from error
 
 
 def connect(url: CqlUrl) -> Session:

@@ -65,8 +65,8 @@ def fits_a_batch(writes: Iterable[Write]) -> bool:
 
 
 class Database:
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    def __init__(self, session: Session, timeout: float) -> None:
+        self._session, self._timeout = session, timeout
         self._prepared: dict[str, PreparedStatement] = {}
 
     async def rows(self, cql: str, *values: Any) -> list[Any]:
@@ -139,7 +139,9 @@ class Database:
     async def _bind(self, cql: str, values: Sequence[Any]) -> BoundStatement:
         if cql not in self._prepared:
             with our_errors():
-                prepared = await asyncio.to_thread(self._session.prepare, cql)
+                # The driver would wait 10 s for this, whatever its profile says.
+                async with asyncio.timeout(self._timeout):
+                    prepared = await asyncio.to_thread(self._session.prepare, cql)
             prepared.is_idempotent = True
             self._prepared[cql] = prepared
         return self._prepared[cql].bind(values)

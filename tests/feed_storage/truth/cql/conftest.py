@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture
+def url(store_url):
+    return store_url
