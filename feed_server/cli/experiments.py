@@ -9,7 +9,6 @@ import typer
 
 from feed_server.cli.running import Json, out, print_json, with_core
 from feed_server.cli.tables import plain, table
-from feed_storage.errors import Invalid
 
 if TYPE_CHECKING:
     from google.protobuf.message import Message
@@ -31,15 +30,9 @@ Name = Annotated[str, typer.Argument(help="The experiment.")]
 @group.command()
 def apply(file: Annotated[Path, typer.Argument(help="The experiment, in TOML.")], as_json: Json = False) -> None:
     """Start an experiment, or change its percentages. Every server follows within 5 s."""
-    from feed_server.experiments.declaration import FILE_BYTES
+    from feed_server.experiments.declaration import read_text
 
-    try:
-        with file.open(encoding="utf-8") as opened:
-            text = opened.read(FILE_BYTES + 1)
-    except OSError as error:
-        raise Invalid(f"{file}: can't be read: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise Invalid(f"{file}: is not UTF-8, which TOML must be; save it as that") from error
+    text = read_text(file)
     _show(_conduct(lambda conductor: conductor.apply(text)), as_json)
 
 
@@ -121,20 +114,20 @@ def import_metric(
     as_json: Json = False,
 ) -> None:
     """Set a number of your own for each viewer. It replaces the viewer's earlier one."""
-    from feed_server.experiments.reported import MOST_VALUES, read_values, store_values
+    from feed_server.experiments.reported import read_values, store_known_values
 
-    values = list(read_values(file, metric).items())
+    values = read_values(file, metric)
 
-    async def store(conductor: "Conductor") -> None:
-        experiment = await conductor.book.get(name)
-        for start in range(0, len(values), MOST_VALUES):
-            await store_values(conductor.sources, experiment, metric, dict(values[start : start + MOST_VALUES]))
+    async def store(conductor: "Conductor") -> dict[str, float]:
+        return await store_known_values(conductor.sources, await conductor.book.get(name), metric, values)
 
-    _conduct(store)
-    total = sum(value for _, value in values)
+    stored = _conduct(store)
+    total, unknown = sum(stored.values()), [viewer for viewer in values if viewer not in stored]
     if as_json:
-        return print_json({"metric": f"reported_{metric}", "viewers": len(values), "total": total})
-    return out.print(f"Set reported_{metric} for {len(values):,} viewers, {total:,.10g} in all.")
+        return print_json({"viewers": len(stored), "total": total, "unknown_viewers": len(unknown)})
+    if unknown:
+        out.print(f"Left out {len(unknown):,} IDs that homefeed has never met, such as {unknown[0]!r}.")
+    return out.print(f"Set reported_{metric} for {len(stored):,} viewers, {total:,.10g} in all.")
 
 
 @group.command()

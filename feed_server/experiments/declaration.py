@@ -1,6 +1,7 @@
 """The experiment file: what it may say, and the place and cause of each mistake in one."""
 
 import tomllib
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -96,6 +97,16 @@ class Declaration(_Table):
 
 def json_schema() -> dict[str, Any]:
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **Declaration.model_json_schema()}
+
+
+def read_text(path: Path) -> str:
+    try:
+        with path.open(encoding="utf-8") as file:
+            return file.read(FILE_BYTES + 1)
+    except OSError as error:
+        raise Invalid(f"{path}: can't be read: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise Invalid(f"{path}: is not UTF-8, which TOML must be; save it as that") from error
 
 
 def read_declaration(text: str) -> Declaration:

@@ -42,6 +42,18 @@ async def store_values(sources: Sources, experiment: Experiment, metric: str, va
         await reported_log(sources.blobs, experiment.number).append(pa.table(rows), now)
 
 
+async def store_known_values(
+    sources: Sources, experiment: Experiment, metric: str, values: Mapping[str, float]
+) -> dict[str, float]:
+    """Returns those that were stored. A file may hold a row of totals, or customers who never came here."""
+    viewers, stored = list(values), dict[str, float]()
+    for start in range(0, len(viewers), MOST_VALUES):
+        known = await sources.store.accounts.numbers(viewers[start : start + MOST_VALUES])
+        await store_values(sources, experiment, metric, batch := {viewer: values[viewer] for viewer in known})
+        stored |= batch
+    return stored
+
+
 async def load_values(blobs: Blobs, experiment: Experiment) -> pa.Table | None:
     """Oldest first."""
     tables = [table async for table in reported_log(blobs, experiment.number).read()]

@@ -67,8 +67,8 @@ def in_figures(effect: pb.Effect) -> str:
     """As a lift where that has bounds, and otherwise as a difference."""
     if effect.HasField("lift_low"):
         return f"{effect.lift:+.1%} ({effect.lift_low:+.1%} to {effect.lift_high:+.1%})"
-    bounds = f" ({effect.low:+.3g} to {effect.high:+.3g})" if effect.HasField("low") else ""
-    return f"{effect.difference:+.3g}{bounds}"
+    bounds = f" ({effect.low:+.2g} to {effect.high:+.2g})" if effect.HasField("low") else ""
+    return f"{effect.difference:+.2g}{bounds}"
 
 
 def _finding(metric: pb.MetricResult) -> str:

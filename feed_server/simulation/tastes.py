@@ -12,9 +12,6 @@ GENERATED = "generated-"
 
 AUTHORS = 64
 _FOLLOWS = 24
-# The skill of the few authors who post spam.
-_SPAM = -5
-_SPAMMERS = 4
 
 
 @dataclass(frozen=True)
@@ -38,19 +35,18 @@ class Viewer:
     keenness: float
 
     def responses(self, attributes: str, random: Random) -> list[str]:
-        """Better posts, and those on the viewer's own topic, are liked more. Spam is what gets hidden."""
+        """Better posts, and those on the viewer's own topic, are liked more and hidden less."""
         post = json.loads(attributes)
         appeal = post["quality"] + 1.5 * (post["topic"] == self.topic)
         odds = {"click": 0.8 * appeal - 2 + self.keenness, "like": appeal - 2.2 + self.keenness}
         done = [action for action, log_odds in odds.items() if _happens(log_odds, random)]
-        return done or ["hide"] * _happens(-1.9 if post["quality"] < _SPAM + 1.5 else -6.5, random)
+        return done or ["hide"] * _happens(-1.2 * appeal - 3.5, random)
 
 
 def author(number: int) -> Author:
     """The same in every run, as is a viewer, so that a model trained on one run suits the next."""
     topic = number % len(TOPICS)
-    skill = _SPAM if number < _SPAMMERS else Random(f"author {number}").gauss(0, 1)
-    return Author(f"{GENERATED}{TOPICS[topic].member}-{number}", topic, skill)
+    return Author(f"{GENERATED}{TOPICS[topic].member}-{number}", topic, Random(f"author {number}").gauss(0, 1))
 
 
 def viewer(number: int) -> Viewer:
