@@ -17,6 +17,8 @@ class Scope(StrEnum):
     READ = "read"
     WRITE = "write"
     ADMIN = "admin"
+    # Any key may read `/metrics`. This is for one that may do nothing else.
+    METRICS = "metrics"
 
 
 @dataclass(frozen=True, slots=True)

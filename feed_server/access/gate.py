@@ -3,7 +3,7 @@
 import asyncio
 import hmac
 from collections import Counter
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing
 from typing import Any
 
@@ -14,7 +14,7 @@ from feed_server.access.quotas import KeyQuotas, ViewerQuotas
 from feed_server.access.rules import Rule
 from feed_server.access.tokens import Tokens
 from feed_server.access.viewers import IsProtected, ViewerCalls
-from feed_storage.errors import Denied, Exhausted
+from feed_storage.errors import Denied, Exhausted, FeedError
 from feed_storage.records.clock import Clock
 
 PEER_PREFIX = "peer_"
@@ -39,12 +39,20 @@ class Gate:
         self._viewer_calls: ViewerCalls | None = None
         self._waiting: dict[asyncio.Timeout, Caller] = {}
         self._streams: Counter[str] = Counter()
+        self.on_refusal: Callable[[FeedError], None] = lambda error: None
 
     def serve_viewers(self, is_protected: IsProtected) -> None:
         self._viewer_calls = ViewerCalls(is_protected)
 
     def admit(self, rule: Rule, authorization: str) -> Caller:
         """Takes the header or metadata of that name, and charges the call to its quota."""
+        try:
+            return self._admit(rule, authorization)
+        except FeedError as error:
+            self.on_refusal(error)
+            raise
+
+    def _admit(self, rule: Rule, authorization: str) -> Caller:
         if not authorization and not self.keys.are_required:
             return ANYONE
         scheme, _, credential = authorization.partition(" ")

@@ -2,11 +2,23 @@
 
 import logging
 import sys
+from contextlib import suppress
 
 import structlog
 from structlog.typing import EventDict, Processor
 
 from feed_server.monitoring.request_id import REQUEST_ID
+
+
+class _Stderr:
+    """A line that can't be written is lost. On a full disk, raising would end the work that was reporting it."""
+
+    def msg(self, line: str) -> None:
+        with suppress(OSError):
+            sys.stderr.write(line + "\n")
+            sys.stderr.flush()
+
+    debug = info = warning = error = critical = msg
 
 
 def log_to_stderr() -> None:
@@ -19,7 +31,7 @@ def log_to_stderr() -> None:
         structlog.processors.format_exc_info,
     ]
     renderer = structlog.dev.ConsoleRenderer() if sys.stderr.isatty() else structlog.processors.JSONRenderer()
-    structlog.configure(processors=[*processors, renderer], logger_factory=structlog.PrintLoggerFactory(sys.stderr))
+    structlog.configure(processors=[*processors, renderer], logger_factory=lambda *_: _Stderr())
     # Libraries' warnings take the same form.
     libraries = logging.StreamHandler(sys.stderr)
     libraries.setLevel(logging.WARNING)

@@ -50,7 +50,8 @@ class Monitoring:
         return exposition(await read_backlog(core.store, core.redis, core.progress), summaries)
 
 
-def open_monitoring(core: Core, features: Features, roles: Collection[Role]) -> Monitoring:
+def open_monitoring(core: Core, features: Features, roles: Collection[Role], group: str = "") -> Monitoring:
+    """The processes of one host and one `group` answer scrapes for each other."""
     caches = {name: cache for name, cache in vars(core.caches).items() if isinstance(cache, Cache)}
 
     def read() -> Readings:
@@ -60,7 +61,7 @@ def open_monitoring(core: Core, features: Features, roles: Collection[Role]) -> 
         return core.meters.read()
 
     process = f"{socket.gethostname()}:{os.getpid()}"
-    reporter = Reporter(core.redis, core.clock, process, [role.value for role in dict.fromkeys(roles)], read)
+    reporter = Reporter(core.redis, core.clock, process, [role.value for role in dict.fromkeys(roles)], read, group)
     core.tasks.repeat(reporter.post, POST_SECONDS)
     core.closing.push_async_callback(reporter.leave)
     return Monitoring(core, features, reporter, _open_traces(core))

@@ -28,6 +28,7 @@ class Settings(BaseSettings):
     data_dir: Path = Field(default=Path("homefeed-data"), description="Holds the store, the models and the event log.")
     grpc_port: int = Field(default=50051, ge=0, le=65535, description="0 takes any free port.")
     http_port: int = Field(default=8080, ge=0, le=65535, description="0 takes any free port.")
+    metrics_port: int | None = Field(default=None, ge=1, le=65535, description="Serves only `/metrics`, in any role.")
     host: str = Field(default="127.0.0.1", description="Where to listen. Beyond loopback, there must be keys.")
     allowed_origins: Annotated[list[_Origin], NoDecode, _COMMAS] = Field(
         default=[], description="Sites whose pages may call the HTTP API."

@@ -7,13 +7,17 @@ from starlette.routing import BaseRoute
 from feed_server.access.calls import Call
 from feed_server.access.gate import Gate
 from feed_server.app.core import Core
+from feed_server.app.metrics_route import metrics_route
+from feed_server.app.monitoring import Monitoring
 from feed_server.web.app import WebApp
 from feed_server.web.origins import Origins
 from feed_storage.records.ids import id_at
 
 
-def open_web(core: Core, gate: Gate, calls: Sequence[Call], media: Sequence[BaseRoute] = ()) -> WebApp:
+def open_web(
+    core: Core, gate: Gate, calls: Sequence[Call], monitoring: Monitoring, media: Sequence[BaseRoute] = ()
+) -> WebApp:
     # Starlette routes, outside /v1/, tried in this order. Each is open to anyone unless it calls `gate.admit`.
-    plain_routes: list[BaseRoute] = [*media]
+    plain_routes: list[BaseRoute] = [metrics_route(monitoring, gate), *media]
     origins = Origins(core.settings.allowed_origins, core.settings.allowed_hosts, lambda: gate.keys.are_required)
     return WebApp(calls, gate, origins, lambda: id_at(core.clock()), plain_routes)

@@ -30,12 +30,18 @@ class Summary(Struct, frozen=True):
 
 class Reporter:
     def __init__(
-        self, redis: Redis, clock: Clock, process: str, roles: Sequence[str], read: Callable[[], Readings]
+        self,
+        redis: Redis,
+        clock: Clock,
+        process: str,
+        roles: Sequence[str],
+        read: Callable[[], Readings],
+        group: str = "",
     ) -> None:
         self._redis, self._clock, self._process, self._roles, self._read = redis, clock, process, tuple(roles), read
         self._started = clock()
         self._earlier = deque([(self._started, Readings())], maxlen=WINDOW // _STEP + 1)
-        self.group = ""
+        self.group = group
 
     async def post(self) -> Summary:
         now, totals, redis = self._clock(), self._read(), self._redis

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import grpc
 
+from feed_server.access.gate import Gate
 from feed_server.monitoring.meters import Meters
 from feed_server.monitoring.request_id import REQUEST_ID
 from feed_server.rpc.errors import Context, status_of
@@ -22,8 +23,9 @@ _Handler = Callable[[object, Context], Awaitable[object]]
 _UNTRACED = nullcontext()
 
 
-def meter(services: Iterable[object], meters: Meters, traces: "Traces | None") -> None:
+def meter(services: Iterable[object], gate: Gate, meters: Meters, traces: "Traces | None") -> None:
     """Wraps the services' handlers in place, but for those that answer with a stream."""
+    gate.on_refusal = lambda error: meters.count(("calls", "(not admitted)", status_of(error).name))
     for service in services:
         servicer = next(base for base in type(service).__mro__ if base.__module__.endswith("_pb2_grpc"))
         for name in vars(servicer):

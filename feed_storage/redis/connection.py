@@ -7,9 +7,9 @@ they come and matches replies in order, at a fraction of the CPU, and a caller t
 import asyncio
 from collections import deque
 from typing import Any, cast
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 import hiredis
-from redis.connection import parse_url
 
 from feed_storage.errors import Unavailable
 
@@ -44,19 +44,21 @@ class Connection(asyncio.Protocol):
         `member` is a node of the URL's cluster, to be reached with the URL's password and TLS.
         """
         loop, connection = asyncio.get_running_loop(), cls(patience)
-        address = parse_url(url)  # type: ignore[no-untyped-call]
+        # Not redis-py's parser: importing that loads the OpenTelemetry SDK into every command.
+        address = urlsplit(url)
+        is_local, options = address.scheme == "unix", dict(parse_qsl(address.query))
         try:
             async with asyncio.timeout(max(patience, 1)):
-                if "path" in address:
-                    await loop.create_unix_connection(lambda: connection, address["path"])
+                if is_local:
+                    await loop.create_unix_connection(lambda: connection, unquote(address.path))
                 else:
-                    host, port = member or (address.get("host", "localhost"), address.get("port", 6379))
+                    host, port = member or (address.hostname or "localhost", address.port or 6379)
                     connection.host = host
                     await loop.create_connection(lambda: connection, host, port, ssl=url.startswith("rediss:") or None)
-            if "password" in address:
-                await connection.call("AUTH", address.get("username", "default"), address["password"])
-            if address.get("db"):
-                await connection.call("SELECT", address["db"])
+            if password := unquote(address.password or "") or options.get("password"):
+                await connection.call("AUTH", unquote(address.username or "default"), password)
+            if (database := options.get("db", "" if is_local else address.path.strip("/"))) not in ("", "0"):
+                await connection.call("SELECT", database)
         except (OSError, RedisDown) as error:
             connection.close()
             raise RedisDown(f"can't connect to Redis: {str(error) or 'timed out'}") from error

@@ -1,0 +1,42 @@
+"""`/metrics`: on a server's HTTP port, and on a port of its own for any role."""
+
+from contextlib import AsyncExitStack, closing
+
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from feed_server.access.gate import Gate
+from feed_server.access.rules import Rule
+from feed_server.app.access import endpoint, open_gate
+from feed_server.app.monitoring import Monitoring
+from feed_server.monitoring.prometheus import CONTENT_TYPE
+from feed_server.web.app import WebApp
+from feed_server.web.origins import Origins
+from feed_server.web.server import HttpListener
+from feed_storage.errors import Conflict
+
+_ANY_KEY = Rule(frozenset())
+
+
+def metrics_route(monitoring: Monitoring, gate: Gate) -> Route:
+    async def metrics(request: Request) -> Response:
+        gate.admit(_ANY_KEY, request.headers.get("authorization", ""))
+        return Response(await monitoring.metrics(), media_type=CONTENT_TYPE)
+
+    return Route("/metrics", metrics)
+
+
+async def serve_metrics(stack: AsyncExitStack, monitoring: Monitoring, gate: Gate | None, shared: bool = False) -> None:
+    """Until the stack closes, if there is a metrics port."""
+    core, settings = monitoring.core, monitoring.core.settings
+    if not (port := settings.metrics_port):
+        return
+    guard = gate or await open_gate(core)
+    try:
+        listener = stack.enter_context(closing(HttpListener(endpoint(settings, port, shared))))
+    except Conflict as error:
+        raise Conflict(f"port {port} is taken: stop what is using it, or change HOMEFEED_METRICS_PORT") from error
+    origins = Origins((), settings.allowed_hosts, lambda: guard.keys.are_required)
+    app = WebApp([], guard, origins, lambda: 0, [metrics_route(monitoring, guard)])
+    await stack.enter_async_context(listener.serving(app))
