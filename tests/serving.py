@@ -26,6 +26,8 @@ def unique(*names):
 class Server:
     """`arguments` go to `serve`. `settings`, by their names in `Settings`, reach it and every command."""
 
+    program = (HOMEFEED,)
+
     def __init__(self, data_dir, *arguments, **settings):
         self.arguments = arguments
         self.data_dir = Path(data_dir)
@@ -42,7 +44,7 @@ class Server:
         self.settings |= settings
         with self.log.open("a") as log:
             self.process = subprocess.Popen(
-                [HOMEFEED, "serve", *self.arguments], env=self.env, stdout=subprocess.PIPE, stderr=log, text=True
+                [*self.program, "serve", *self.arguments], env=self.env, stdout=subprocess.PIPE, stderr=log, text=True
             )
         line = self.process.stdout.readline()
         if line == "Working\n":
