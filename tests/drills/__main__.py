@@ -1,0 +1,83 @@
+"""`make drills`: runs each drill, and prints what was lost, repeated and leaked. See docs/drills.md."""
+
+import argparse
+import shutil
+import sys
+import tempfile
+import traceback
+from pathlib import Path
+
+import uvloop
+
+from tests.drills import faults, loads
+from tests.drills.deployment import as_on_many_machines, on_one_machine
+from tests.drills.drill import run
+
+PLAN = {
+    ("SQLite and one Redis", on_one_machine): [
+        *(loads.posts_surge, faults.workers_killed, faults.server_killed, faults.ranker_killed),
+        *(faults.redis_flushed, faults.redis_from_old_dump, faults.redis_frozen, faults.redis_out_of_memory),
+        *(faults.disk_full, faults.clock_steps_back, loads.overload),
+    ],
+    ("Cassandra and Redis Cluster", as_on_many_machines): [
+        *(faults.redis_primary_killed, faults.store_down, faults.server_killed),
+    ],
+}
+_ROW = "{:<22}{:>6}{:>10}{:>8}{:>11}{:>11}{:>8}{:>7}  {}"
+
+
+def show(outcome):
+    counts = map(len, vars(outcome.found).values())
+    verdict, recovery = "ok" if outcome.passed else "FAILED", f"{outcome.recovery_seconds:.1f} s"
+    print(_ROW.format(outcome.name, *counts, recovery, outcome.writes, outcome.pages, verdict))
+    for claim, held in outcome.also.items():
+        print(f"    {claim}{'' if held else '  <- FAILED'}")
+    for kind, findings in vars(outcome.found).items():
+        for finding in findings[:5]:
+            print(f"    {kind}: {finding}")
+
+
+def run_all(title, deploy, drills, folder, patience):
+    """Returns whether all passed."""
+    print(f"\nOn {title}")
+    print(_ROW.format("Drill", "Lost", "Repeated", "Leaked", "Half done", "Recovered", "Writes", "Pages", ""))
+    with deploy(folder, patience) as deployment:
+        # Each server would otherwise do this by itself, in the middle of a drill.
+        deployment.command("features", "register")
+        if loads.posts_surge in drills:
+            loads.import_crowd(deployment)
+        deployment.start()
+        passed = True
+        for fault in drills:
+            try:
+                outcome = uvloop.run(run(fault, deployment))
+            except Exception:
+                print(f"{fault.__name__} did not finish, so the drills after it were not run\n{traceback.format_exc()}")
+                return False
+            show(outcome)
+            passed &= outcome.passed
+    return passed
+
+
+def main():
+    names = {fault.__name__ for drills in PLAN.values() for fault in drills}
+    parser = argparse.ArgumentParser("make drills DRILLS=", description="Breaks real processes under traffic.")
+    parser.add_argument("drills", nargs="*", help=f"by default all: {', '.join(sorted(names))}")
+    parser.add_argument("--patience", type=int, default=1, help="multiplies the deadlines, for a busy machine")
+    options = parser.parse_args()
+    if unknown := set(options.drills) - names:
+        parser.error(f"no such drill: {min(unknown)}")
+    sys.stdout.reconfigure(line_buffering=True)
+    root, passed = Path(tempfile.mkdtemp(prefix="drills-")), True
+    for (title, deploy), drills in PLAN.items():
+        if chosen := [fault for fault in drills if fault.__name__ in (options.drills or names)]:
+            (folder := root / deploy.__name__).mkdir()
+            passed &= run_all(title, deploy, chosen, folder, options.patience)
+    if not passed:
+        sys.exit(f"\nSome drills failed. The processes' logs are in {root}")
+    shutil.rmtree(root)
+    print("\nEvery drill passed.")
+
+
+if __name__ == "__main__":
+    main()
