@@ -22,7 +22,7 @@ from tests.serving import Server
 
 NAMES = ["author", "viewer", "blocked", "muted"]
 ROWS = {b"shop/view:0[]": bytes(7) + b"\1kept", b"post_stats:1": bytes(7) + b"\1rebuilt"}
-BLOBS = {"models/a/like.txt": b"model", "log/ranked/day/1.parquet": b"log"}
+BLOBS = {"models/a/like.txt": b"model", "media/1/a": b"media", "log/ranked/day/1.parquet": b"log"}
 
 
 async def populate(act, blobs):

@@ -93,13 +93,12 @@ async def test_a_repost_is_made_once_until_it_is_undone(store, act):
 
 
 async def test_edits_apply_in_their_order_whatever_the_clock_says(store, act, clock):
-    latest = clock()
     post = await act.post(text="first", attributes="{}")
     await act.edit(post, text="second", audience=Audience.PUBLIC)
     clock.now -= HOUR
     await act.edit(post, audience=Audience.FOLLOWERS)
     edited = (await store.posts.get([post.id]))[post.id]
-    assert edited == replace(post, text="second", audience=Audience.FOLLOWERS, updated=latest)
+    assert edited == replace(post, text="second", audience=Audience.FOLLOWERS, updated=post.created)
     assert await ids(store.posts.newest_public(9)) == []
     await act.edit(post, audience=Audience.PUBLIC)
     assert await ids(store.posts.newest_public(9)) == [post.id]
