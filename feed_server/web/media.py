@@ -36,11 +36,12 @@ def media_routes(links: Links, blobs: Blobs) -> list[Route]:
 
 def upload_routes(passes: OwnPasses) -> list[Route]:
     async def put(request: Request) -> Response:
-        await passes.receive(*request.path_params.values(), query=request.query_params, body=_body(request))
+        upload, file = request.path_params["upload"], request.path_params["file"]
+        await passes.receive(upload, file, request.query_params, _body(request))
         return Response()
 
     async def get(request: Request) -> Response:
-        key = passes.key_to_get(*request.path_params.values(), query=request.query_params)
+        key = passes.key_to_get(request.path_params["upload"], request.path_params["file"], request.query_params)
         headers = {"cache-control": "no-store", "content-type": "application/octet-stream"}
         return await _file(request, passes.files, key, headers)
 
