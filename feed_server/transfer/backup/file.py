@@ -18,7 +18,7 @@ from feed_storage.truth.archive import TABLES, Record
 
 FORMAT_VERSION = 1
 # A new kind of blob is backed up once its prefix is here.
-BLOB_PREFIXES = ("models/", "log/", "media/")
+BLOB_PREFIXES = ("models/", "log/", "media/", "uploads/")
 BLOBS = "blobs"
 
 _MAGIC = b"homefeed backup "
