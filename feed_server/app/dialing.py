@@ -13,8 +13,8 @@ def api_key(settings: Settings) -> str | None:
 
 def channel_credentials(settings: Settings) -> grpc.ChannelCredentials | None:
     """Any TLS setting turns it on. The process's own certificate is shown to a server that asks for one."""
-    files = (settings.tls_ca, settings.tls_key, settings.tls_cert)
-    return grpc.ssl_channel_credentials(*(file and file.read_bytes() for file in files)) if any(files) else None
+    pems = [file.read_bytes() if file else None for file in (settings.tls_ca, settings.tls_key, settings.tls_cert)]
+    return grpc.ssl_channel_credentials(*pems) if any(pems) else None
 
 
 def open_channel(settings: Settings, address: str) -> grpc.aio.Channel:
@@ -29,13 +29,13 @@ class _Signer:
     def __init__(self, key: str) -> None:
         self._metadata = grpc.aio.Metadata(("authorization", f"Bearer {key}"))
 
-    async def _sign(self, continuation: Any, client_call_details: Any, request: Any) -> Any:
-        return await continuation(client_call_details._replace(metadata=self._metadata), request)
+    async def _sign(self, continuation: Any, details: Any, request: Any) -> Any:
+        return await continuation(details._replace(metadata=self._metadata), request)
 
 
 class _UnarySigner(_Signer, grpc.aio.UnaryUnaryClientInterceptor):
-    intercept_unary_unary = _Signer._sign
+    intercept_unary_unary: Any = _Signer._sign
 
 
 class _StreamSigner(_Signer, grpc.aio.StreamUnaryClientInterceptor):
-    intercept_stream_unary = _Signer._sign
+    intercept_stream_unary: Any = _Signer._sign

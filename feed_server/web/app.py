@@ -1,5 +1,6 @@
 """The ASGI app: the API under /v1/, its OpenAPI document, and the plain routes that others bring."""
 
+import warnings
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
 from contextlib import aclosing
 from functools import cache
@@ -44,6 +45,8 @@ class WebApp:
         now_id: Callable[[], int],
         plain_routes: Sequence[routing.BaseRoute] = (),
     ) -> None:
+        # Protobuf would take `true` for a number or an enum, with only a warning. As an error, it is a bad request.
+        warnings.filterwarnings("error", "Bool value .* will not be acceptable", FutureWarning)
         routes = routes_of(calls)
         self._routes, self._gate, self._origins, self._now_id = Routes(routes), gate, origins, now_id
         document = cache(lambda: msgspec.json.encode(openapi(routes)))

@@ -96,7 +96,7 @@ def _fill(message: Message, field: str, value: str, source: str) -> None:
 def _merge(source: str, fields: dict[str, Any], message: Message) -> None:
     try:
         json_format.ParseDict(fields, message)
-    except (json_format.ParseError, TypeError, ValueError, OverflowError) as error:
+    except (json_format.ParseError, TypeError, ValueError, OverflowError, FutureWarning) as error:
         raise Invalid(f"{source}: {' '.join(str(error).split())}") from None
 
 

@@ -90,6 +90,7 @@ async def too_many_chunks():
         ("POST /v1/posts", {"data": {"text": "a form"}}, 415, "application/json"),
         ("POST /v1/posts", {"json": {"txet": ""}}, 400, "txet"),
         ("POST /v1/posts", {"json": {"text": 7}}, 400, "text"),
+        ("POST /v1/posts", {"json": {"audience": True}}, 400, "audience"),
         ("POST /v1/posts", {"json": []}, 400, "JSON object"),
         ("POST /v1/posts", {"content": b'{"text": "\xff"}'}, 400, "JSON object"),
         ("POST /v1/posts", {"content": b'{"text": "\\ud800"}'}, 400, "JSON object"),

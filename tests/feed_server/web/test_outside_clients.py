@@ -53,5 +53,6 @@ async def test_schemathesis_finds_no_server_error_and_no_response_off_the_docume
     options = f"--checks {checks} --phases fuzzing --max-examples 4 --seed 1 --exclude-path /v1/feed/updates"
     options += " --generation-database none --suppress-health-check all --request-timeout 60 --no-color"
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{app.url}/openapi.json", *options.split()]
-    report = await output_of(*command, "--header", f"Authorization: Bearer {app.key}", cwd=tmp_path)
+    headers = ["--header", f"Authorization: Bearer {app.key}", "--header", "Homefeed-Account: generated"]
+    report = await output_of(*command, *headers, cwd=tmp_path)
     assert f"Tested: {sum(map(len, app.document['paths'].values())) - 1}\n" in report, report
