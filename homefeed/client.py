@@ -8,6 +8,7 @@ from typing import Any, Generic, Self, TypeVar, cast
 
 import grpc
 
+from homefeed.account_calls import AccountCalls
 from homefeed.binding import Plan, Result
 from homefeed.errors import invalid, translated
 from homefeed.feed_calls import FeedCalls
@@ -15,11 +16,15 @@ from homefeed.graph_calls import GraphCalls
 from homefeed.media_calls import MediaCalls
 from homefeed.paging import AsyncPager, Item, Page, Pager
 from homefeed.post_calls import PostCalls
+from homefeed.trending_calls import TrendingCalls
+from homefeed.v1.account_pb2_grpc import AccountServiceStub
+from homefeed.v1.admin_pb2_grpc import AdminServiceStub
 from homefeed.v1.feed_pb2 import WatchFeedRequest
 from homefeed.v1.feed_pb2_grpc import FeedServiceStub
 from homefeed.v1.graph_pb2_grpc import GraphServiceStub
 from homefeed.v1.media_pb2_grpc import MediaServiceStub
 from homefeed.v1.post_pb2_grpc import PostServiceStub
+from homefeed.v1.trending_pb2_grpc import TrendingServiceStub
 
 Channel = TypeVar("Channel")
 
@@ -41,7 +46,7 @@ _OPTIONS = (
 )
 
 
-class _Connected(FeedCalls, PostCalls, GraphCalls, MediaCalls, Generic[Channel]):
+class _Connected(FeedCalls, PostCalls, GraphCalls, MediaCalls, AccountCalls, TrendingCalls, Generic[Channel]):
     _grpc: ModuleType
 
     def __init__(
@@ -72,6 +77,9 @@ class _Connected(FeedCalls, PostCalls, GraphCalls, MediaCalls, Generic[Channel])
         self._posts = PostServiceStub(channel)
         self._graph = GraphServiceStub(channel)
         self._media = MediaServiceStub(channel)
+        self._accounts = AccountServiceStub(channel)
+        self._trending = TrendingServiceStub(channel)
+        self._admin = AdminServiceStub(channel)
 
     def _watch(self, viewer_id: str, since_id: int) -> Any:
         return self._feeds.WatchFeed(WatchFeedRequest(viewer_id=viewer_id, since_id=since_id), metadata=self._metadata)

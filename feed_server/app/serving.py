@@ -10,6 +10,7 @@ from feed_server.app.access import endpoint, open_gate
 from feed_server.app.core import Core
 from feed_server.app.experiments import open_conductor, start_guardrails
 from feed_server.app.features import Features, open_features, register_features
+from feed_server.app.foresight import start_foresight
 from feed_server.app.media import MediaServing, open_attachments, open_media
 from feed_server.app.metrics_route import serve_metrics
 from feed_server.app.models import open_curator
@@ -19,7 +20,7 @@ from feed_server.app.reading import open_reading
 from feed_server.app.roles import Role
 from feed_server.app.server_lock import running
 from feed_server.app.web import open_web
-from feed_server.app.workers import start_workers
+from feed_server.app.workers import start_erasing, start_workers
 from feed_server.app.writing import open_writing
 from feed_server.rpc.access import AccessService
 from feed_server.rpc.accounts import AccountService
@@ -33,6 +34,7 @@ from feed_server.rpc.posts import PostService
 from feed_server.rpc.ranker import RankerService
 from feed_server.rpc.server import Listener
 from feed_server.rpc.status import StatusService
+from feed_server.rpc.trending import TrendingService
 from feed_server.web.server import HttpListener
 from feed_storage.records.clock import SECOND
 from ranker.ranking import Ranker
@@ -64,6 +66,8 @@ async def serve(
         if Role.WORKER in roles:
             start_workers(core, features, core.tasks)
             start_guardrails(core)
+            start_foresight(core)
+            start_erasing(core)
         if not (gate and listener):
             yield None
             return
@@ -113,11 +117,12 @@ async def _server_services(
         ),
         PostService(writing.post_reader, writing.posts, open_attachments(core), media.links),
         media.service,
+        TrendingService(core.caches, media.links),
         GraphService(writing.tie_reader, writing.ties),
         ModelService(open_curator(core, features.online)),
         ExperimentService(open_conductor(core, features.online), reading.experiments),
         AccessService(gate.tokens),
-        AccountService(writing.accounts),
+        AccountService(writing.accounts, writing.leaving),
         StatusService(core.store, monitoring.status),
         AdminService(reading.explainer, writing.posts, writing.accounts),
     ]

@@ -80,6 +80,9 @@ class Settings(BaseSettings):
         default=160, ge=1, description="Feeds are refused once calls wait this long, and cut down well before."
     )
     hint_seconds: float = Field(default=30, gt=0, description="The least time between two hints of new posts.")
+    warm_feeds_per_hour: int = Field(
+        default=2000, ge=0, description="The most evicted feeds that are rebuilt ahead of their viewers; 0 for none."
+    )
     ranker_address: str | None = Field(default=None, description="`host:port` of a ranker that runs apart.")
     feature_repo: Path | None = Field(default=None, description="A Feast repository with feature views of your own.")
     log_sample: float = Field(default=1.0, ge=0, le=1, description="The share of ranked sessions logged for training.")

@@ -14,6 +14,8 @@ class Keys:
         self.post = prefix + b"p:%d"
         self.counts = prefix + b"c:%d"
         self.popular = prefix + b"popular:%d"
+        self.trending = prefix + b"trending"
+        self.warming = prefix + b"warming:%d"
         self.feature = prefix + b"x:%b"
 
         self.feed = prefix + b"f:{%d}"

@@ -1,0 +1,1 @@
+"""Measurements of homefeed, each beside its baseline in one run."""

@@ -1,0 +1,1 @@
+"""What many accounts are taking up at once."""

@@ -1,0 +1,26 @@
+"""Follows the history for work that keeps its own state, and can do with only the latest part."""
+
+from collections.abc import Awaitable, Callable, Sequence
+
+from feed_storage.records.activity import Activity
+from feed_storage.truth.contract import History
+
+# How far back a process looks when it starts.
+LOOK_BACK = 100_000
+_BATCH = 1000
+
+
+class Tail:
+    def __init__(self, history: History, *takers: Callable[[Sequence[Activity]], Awaitable[None]]) -> None:
+        """If one fails, all get the same rows again."""
+        self._history, self._takers = history, takers
+        self._position: int | None = None
+
+    async def step(self) -> bool:
+        if self._position is None:
+            self._position = max(await self._history.position() - LOOK_BACK, 0)
+        activity, position = await self._history.after(self._position, _BATCH)
+        for take in self._takers if activity else ():
+            await take(activity)
+        self._position = position
+        return len(activity) == _BATCH

@@ -1,0 +1,26 @@
+"""TrendingService."""
+
+from feed_server.limits import check_id, page_size
+from feed_server.media.links import Links
+from feed_server.rpc.errors import Context, answering
+from feed_server.rpc.messages import post_message
+from feed_server.trending.reading import read_trends
+from feed_storage.caches import Caches
+from homefeed.v1 import trending_pb2 as pb
+from homefeed.v1.trending_pb2_grpc import TrendingServiceServicer
+
+
+class TrendingService(TrendingServiceServicer):
+    def __init__(self, caches: Caches, links: Links) -> None:
+        self._caches, self._links = caches, links
+
+    @answering
+    async def GetTrending(self, request: pb.GetTrendingRequest, context: Context) -> pb.GetTrendingResponse:
+        tags, cards = await read_trends(self._caches, check_id("viewer_id", request.viewer_id), page_size(request.limit))
+        return pb.GetTrendingResponse(
+            hashtags=[
+                pb.TrendingHashtag(hashtag=name, accounts=accounts, usual_accounts=usual, post_ids=posts)
+                for name, accounts, usual, posts in tags
+            ],
+            posts=[post_message(card, await self._links.for_viewer(viewer_id) for card in cards],
+        )

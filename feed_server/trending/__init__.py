@@ -1,0 +1,1 @@
+"""Trending hashtags and posts: counted by workers, and checked for each viewer."""

@@ -1,0 +1,1 @@
+"""Rebuilding evicted feeds just before their viewers usually return."""

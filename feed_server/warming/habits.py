@@ -1,0 +1,30 @@
+"""Who is likely to come in an hour, from who came around that hour on the days before."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from feed_storage.records.ids import NO_INTS, Ints
+
+DAYS = 14
+# A visit counts less for each day of its age, and less if it was an hour earlier or later.
+_FADING = 0.85
+_NEARNESS = {-1: 0.5, 0: 1.0, 1: 0.5}
+# More than any one visit gives: a habit takes two.
+_LEAST = 1.01
+
+
+def telling_hours(hour: int) -> dict[int, float]:
+    """Hours are counted from 1970. Each comes with its weight."""
+    days = range(1, DAYS + 1)
+    return {hour - 24 * day + off: near * _FADING ** (day - 1) for day in days for off, near in _NEARNESS.items()}
+
+
+def likely_visitors(hour: int, visitors: Mapping[int, Ints]) -> Ints:
+    """The likeliest first."""
+    weights = {past: weight for past, weight in telling_hours(hour).items() if past in visitors}
+    accounts, places = np.unique(np.concatenate([NO_INTS, *(visitors[past] for past in weights)]), return_inverse=True)
+    each = np.repeat(list(weights.values()), np.array([len(visitors[past]) for past in weights], np.int64))
+    scores = np.bincount(places, each, len(accounts))
+    order = np.argsort(-scores, kind="stable")
+    return accounts[order[scores[order] >= _LEAST]]

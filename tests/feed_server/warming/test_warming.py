@@ -1,0 +1,48 @@
+from feed_server.app.writing import open_writing
+from feed_server.warming.visits import Visits
+from feed_server.warming.warmer import Warmer
+from feed_server.writing.posts import Draft
+from feed_storage.feeds import StoredFeed
+from feed_storage.records.activity import Activity
+from feed_storage.records.clock import DAY, HOUR, MINUTE
+
+NOW = 20_000 * DAY + 7 * HOUR + 55 * MINUTE
+# The hour of each viewer's visits, and how many days ago they were.
+HABITS = {
+    "daily": (8, range(1, 8)),
+    "still-warm": (8, range(1, 8)),
+    "often": (8, [1, 3, 5]),
+    "sometimes": (8, [2, 4]),
+    "once": (8, [1]),
+    "evenings": (20, range(1, 8)),
+    "gone": (8, range(20, 30)),
+}
+
+
+async def test_missing_feeds_of_those_who_usually_come_next_hour_are_rebuilt_within_the_budget(core):
+    writing, redis, visits = await open_writing(core), core.redis, Visits(core.blobs, lambda: NOW)
+    post = (await writing.posts.create(Draft("author"), "")).post
+    for viewer in HABITS:
+        await writing.ties.follow(viewer, "author")
+    numbers = await core.caches.accounts.intern(HABITS)
+    await visits.take(
+        [
+            Activity(b"", (NOW // DAY - day) * DAY + hour * HOUR, numbers[viewer], "impression", 1, 1, 1)
+            for viewer, (hour, days) in HABITS.items()
+            for day in days
+        ]
+    )
+    await redis.call("SET", redis.keys.feed % numbers["still-warm"], "untouched")
+
+    async def warm(budget):
+        rebuilt = await Warmer(core.caches, core.progress, visits, lambda: NOW, budget).step()
+        feeds = await redis.get_many([redis.keys.feed % numbers[viewer] for viewer in HABITS])
+        return rebuilt, {viewer: feed for viewer, feed in zip(HABITS, feeds, strict=True) if feed}
+
+    rebuilt, feeds = await warm(budget=2)
+    assert (rebuilt, set(feeds), feeds["still-warm"]) == (2, {"daily", "often", "still-warm"}, b"untouched")
+    assert StoredFeed.unpack(feeds["daily"]).entries.id.tolist() == [post.id]
+    assert (await warm(budget=100))[0] == 0, "the hour's budget is spent, whichever worker asks"
+
+    await redis.call("FLUSHALL")
+    assert set((await warm(budget=100))[1]) == {"daily", "still-warm", "often", "sometimes"}
