@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from candidates.known_posts import KnownPosts
 from candidates.viewer import Viewer
 from candidates.visibility import Obstacle
-from feed_storage.records.entries import REPLY, REPOST, Entries
+from feed_storage.records.entries import POINTER, REPLY, REPOST, Entries
 from feed_storage.records.ids import Mask, among
 
 
@@ -27,6 +27,15 @@ def admitted(entries: Entries, viewer: Viewer, filters: Filters, began: int) -> 
     if excluded := REPLY * filters.exclude_replies | REPOST * filters.exclude_reposts:
         keep &= entries.flags & excluded == 0
     return keep
+
+
+def polled_already(entries: Entries, viewer: Viewer, since_id: int) -> Mask:
+    """The pointers of pages and groups to posts that an earlier poll brought from their authors."""
+    graph = viewer.graph
+    is_pointer = (entries.flags & POINTER != 0) & (entries.account != entries.author)
+    was_followed = among(entries.author, graph.following[graph.since <= since_id]) | (entries.author == viewer.number)
+    polled: Mask = is_pointer & was_followed & (entries.post <= since_id)
+    return polled
 
 
 def objection(known: KnownPosts, filters: Filters, entry: int, post_id: int, reason: int) -> str | None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from candidates import show_less
-from candidates.filters import admitted, objection
+from candidates.filters import admitted, objection, polled_already
 from candidates.sources.followed import Followed
 from feed_server.reading.cursor import Position
 from feed_server.reading.request import Degradation, Item
@@ -85,6 +85,8 @@ class Pager:
         known, filters, shown = self._visit.known, self._visit.request.filters, self._shown
         columns = np.array([places, entries.id, entries.account, entries.post, entries.reason])
         keep, graph, began = self._admitted(entries), known.viewer.graph, self._position.began
+        if since_id := self._visit.request.since_id:
+            keep &= ~polled_already(entries, known.viewer, since_id)
         if len(graph.less):
             # A frozen order can't move an author down, so it passes over them, and the tail brings their posts.
             is_new = show_less.asked_after(graph, entries.author, began) | show_less.asked_after(

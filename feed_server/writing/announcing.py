@@ -44,8 +44,14 @@ class Announcer:
             post = replace(post, media=media)
             if not post.is_pending:
                 stale, edit = Stale(posts=[post.id]), Edit(media=media)
-                await self.committer.commit(stale, lambda id_: self.posts.edit(post.id, edit, 0, Change(id_, stale)))
-        if not post.is_pending:
+
+                async def write(ready: int) -> None:
+                    await self.posts.edit(post.id, edit, 0, Change(ready, stale, post.author, follow_up=post.id))
+
+                await self.committer.commit(stale, write)
+        # Only the changes that made it or made it ready name its author. A recheck may come after the key that
+        # keeps a pointer single has expired.
+        if change.author and not post.is_pending:
             if post.is_late:
                 await self._point(post, post.author, post.author_id)
             if post.place:

@@ -82,7 +82,7 @@ def test_lines_are_counted_through_cells_that_span_several(tmp_path):
 @pytest.mark.parametrize(
     ("row", "cause"),
     [
-        (b"1,a,2024-01-31,text,friends,,", "audience: 'friends' is neither"),
+        (b"1,a,2024-01-31,text,family,,", "audience: 'family' is neither"),
         (b"1,a,2024-01-31,cut sho", "has 4 cells"),
         (b"1,a,2024-01-31,an unquoted, comma,public,,8", "has 8 cells"),
         (b'1,a,2024-01-31,"open,public,,\n2,a,2024-01-31,,,,', "left open"),
