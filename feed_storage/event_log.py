@@ -5,11 +5,12 @@ A merge writes its file before it deletes its parts, so no row is ever missing, 
 
 import asyncio
 import secrets
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 from datetime import UTC, datetime
 from hashlib import blake2b
 from itertools import groupby
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import structlog
@@ -23,6 +24,7 @@ MERGE_PERIOD = 10 * MINUTE
 _SMALL_BYTES = 256 * 1024
 _SMALL = ".small.parquet"
 _MOST_PARTS = 128
+_ERASED_AT_ONCE = 16
 
 log = structlog.get_logger()
 
@@ -82,6 +84,20 @@ class EventLog:
 
     def _key(self, time: int, name: str) -> str:
         return f"{self._prefix}{datetime.fromtimestamp(time // SECOND, UTC):%Y-%m-%d}/{time:013d}-{name}"
+
+
+async def erase_viewers(blobs: Blobs, viewers: Collection[int], after: str) -> str | None:
+    """Takes their rows out of a few files of any table. Returns the key to go on after, or None at the end."""
+    keys = await blobs.list("log/", after, _ERASED_AT_ONCE)
+    for key in keys:
+        content = await blobs.get(key)
+        rows = await asyncio.to_thread(_decode, key, content) if content else None
+        if rows and "viewer" in rows.column_names and (theirs := np.isin(rows["viewer"], list(viewers))).any():
+            if theirs.all():
+                await blobs.delete(key)
+            else:
+                await blobs.put(key, await asyncio.to_thread(_encode, [rows.filter(~theirs)]))
+    return keys[-1] if len(keys) == _ERASED_AT_ONCE else None
 
 
 def _time(key: str) -> int:

@@ -14,6 +14,7 @@ from homefeed.errors import (
     Unavailable,
 )
 from homefeed.paging import AsyncPager, Pager
+from homefeed.v1.account_pb2 import ACCOUNT_KIND_GROUP, ACCOUNT_KIND_PAGE, ACCOUNT_KIND_PERSON, AccountKind, Profile
 from homefeed.v1.feed_pb2 import (
     ACTION_CLICK,
     ACTION_DWELL,
@@ -46,6 +47,9 @@ from homefeed.v1.media_pb2 import (
 from homefeed.v1.post_pb2 import AUDIENCE_FOLLOWERS, AUDIENCE_FRIENDS, AUDIENCE_PUBLIC, Audience, Post
 
 __all__ = [
+    "ACCOUNT_KIND_GROUP",
+    "ACCOUNT_KIND_PAGE",
+    "ACCOUNT_KIND_PERSON",
     "ACTION_CLICK",
     "ACTION_DWELL",
     "ACTION_HIDE",
@@ -60,6 +64,7 @@ __all__ = [
     "FEED_ORDER_RANKED",
     "MEDIA_KIND_IMAGE",
     "MEDIA_KIND_VIDEO",
+    "AccountKind",
     "Action",
     "AlreadyExists",
     "AsyncClient",
@@ -81,6 +86,7 @@ __all__ = [
     "Pager",
     "PermissionDenied",
     "Post",
+    "Profile",
     "RecommendationReason",
     "RefusedEvent",
     "ResourceExhausted",

@@ -14,7 +14,7 @@ from feed_server.delivery.replay import OutboxReplay
 from feed_server.monitoring.meters import Meters
 from feed_server.writing.committer import Committer
 from feed_storage.blobs import Blobs
-from feed_storage.caches import Caches
+from feed_storage.caches import Caches, accounts
 from feed_storage.errors import Unavailable
 from feed_storage.id_generator import IdGenerator
 from feed_storage.records.clock import SECOND, Clock, system_clock
@@ -64,7 +64,8 @@ async def open_core(settings: Settings, clock: Clock = system_clock) -> AsyncIte
         closing = await stack.enter_async_context(AsyncExitStack())
         tasks = Tasks()
         stack.push_async_callback(tasks.close)
-        caches = Caches(redis, store)
+        caches = Caches(redis, store, clock)
+        tasks.repeat(caches.accounts.refresh, accounts.REFRESH_SECONDS)
         committer = Committer(caches, ids, tasks)
         progress = Progress(store.outbox, ids, clock)
         await progress.refresh()

@@ -3,7 +3,9 @@
 import asyncio
 from functools import partial
 
+from feed_server.accounts import eraser
 from feed_server.app.core import Core
+from feed_server.app.erasing import open_eraser
 from feed_server.app.features import Features, open_features
 from feed_server.app.media import open_announcer, open_settler
 from feed_server.app.roles import Role
@@ -22,6 +24,11 @@ _POLL_SECONDS = 0.25
 _RELAY_REST_SECONDS = 0.02
 _SWEEP_SECONDS = 1
 _TIDY_SECONDS = 120
+
+
+def start_erasing(core: Core) -> None:
+    """Apart from the rest, which a command may start for a moment: it would leave the round held."""
+    core.tasks.repeat(open_eraser(core).step, eraser.POLL_SECONDS)
 
 
 def start_workers(core: Core, features: Features, tasks: Tasks) -> None:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from feed_server.accounts.leaving import Leaving
 from feed_server.accounts.profiles import Profiles
 from feed_server.app.core import Core
 from feed_server.engagement.events import EventRecorder
@@ -22,6 +23,7 @@ class Writing:
     ties: TieWriter
     events: EventRecorder
     accounts: Profiles
+    leaving: Leaving
 
 
 async def open_writing(core: Core) -> Writing:
@@ -39,4 +41,5 @@ async def open_writing(core: Core) -> Writing:
         ties=TieWriter(caches, committer),
         events=EventRecorder(caches, committer),
         accounts=Profiles(caches, committer),
+        leaving=Leaving(caches, committer),
     )

@@ -22,8 +22,8 @@ Account = Annotated[str, typer.Argument(help="Who acts. An account needs no crea
 Post = Annotated[str, typer.Argument(help="Your own ID of it, or its post ID.")]
 
 
-def _write(work: Callable[["Core", "Writing"], Awaitable[T]]) -> T:
-    async def write(core: "Core") -> T:
+def write(work: Callable[["Core", "Writing"], Awaitable[T]]) -> T:
+    async def run(core: "Core") -> T:
         from feed_server.app.workers import catch_up
         from feed_server.app.writing import open_writing
 
@@ -32,7 +32,7 @@ def _write(work: Callable[["Core", "Writing"], Awaitable[T]]) -> T:
             await catch_up(core)
         return result
 
-    return with_core(write)
+    return with_core(run)
 
 
 @app.command()
@@ -67,7 +67,7 @@ def post(
         )
         return await writing.posts.create(draft, idempotency_key="")
 
-    card = _write(work)
+    card = write(work)
     if as_json:
         # This command makes no post with media.
         print_json(as_dict(post_message(card, lambda card, rendition: rendition.location)))
@@ -83,7 +83,7 @@ def delete(author: Account, post: Post) -> None:
     async def work(core: "Core", writing: "Writing") -> None:
         await writing.posts.delete(check_id("AUTHOR", author), await named_post(core, post))
 
-    _write(work)
+    write(work)
 
 
 @app.command()
@@ -98,7 +98,7 @@ def like(viewer: Account, post: Post) -> None:
         if refused := await writing.events.record({0: event}):
             raise NotFound(refused[0])
 
-    _write(work)
+    write(work)
 
 
 def _tie_command(verb: str) -> None:
@@ -107,7 +107,7 @@ def _tie_command(verb: str) -> None:
 
         if check_id("ACCOUNT", account) == check_id("TARGET", target):
             raise Invalid(f"TARGET: an account can't {verb} itself")
-        _write(lambda _, writing: getattr(writing.ties, verb)(account, target))
+        write(lambda _, writing: getattr(writing.ties, verb)(account, target))
 
     app.command(verb, help=f"{verb.capitalize()} an account.")(command)
 

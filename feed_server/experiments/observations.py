@@ -75,7 +75,7 @@ class Observations:
 
     def _deeds(self, activity: Sequence[Activity]) -> Rows:
         codes = self.actions
-        for action in {row.action for row in activity}.difference(codes):
+        for action in {row.action for row in activity if row.actor}.difference(codes):
             if action in (self._only or BUILT_IN) or (not self._only and len(codes) < _MOST_ACTIONS):
                 codes[action] = len(codes)
         rows = [(row.actor, row.time, codes[row.action], row.dwell_ms) for row in activity if row.action in codes]

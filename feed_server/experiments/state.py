@@ -143,6 +143,17 @@ class Book:
         return replace(state, experiments=kept)
 
 
+def without_forced(state: State, viewers: set[str]) -> State:
+    for experiment in state.experiments.values():
+        variants = {
+            name: variant.model_copy(update={"forced": [each for each in variant.forced if each not in viewers]})
+            for name, variant in experiment.declaration.variants.items()
+        }
+        declaration = experiment.declaration.model_copy(update={"variants": variants})
+        state = state.with_experiment(replace(experiment, declaration=declaration))
+    return state
+
+
 def decode_state(stored: bytes | None) -> State:
     return msgspec.json.decode(zlib.decompress(stored), type=State, dec_hook=_table) if stored else State()
 

@@ -16,7 +16,7 @@ class Undelivered(NamedTuple):
 async def list_dead_letters(store: Store) -> list[Undelivered]:
     letters = await store.outbox.dead_letters()
     names = await store.accounts.names({letter.author for letter in letters})
-    return [Undelivered(letter.id, names[letter.author], letter.cause) for letter in letters]
+    return [Undelivered(letter.id, names.get(letter.author, ""), letter.cause) for letter in letters]
 
 
 async def retry_dead_letters(store: Store, posts: Collection[int]) -> int:

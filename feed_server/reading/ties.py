@@ -13,7 +13,7 @@ from feed_storage.records.ids import Ints
 
 class TieReader:
     def __init__(self, caches: Caches, cursors: Cursors, clock: Clock) -> None:
-        self._clock = clock
+        self._clock, self._profiles = clock, caches.profiles
         self._accounts, self._store, self._cursors = caches.accounts, caches.store, cursors
 
     async def followers(self, account_id: str, limit: int, cursor: str) -> tuple[list[str], str]:
@@ -46,4 +46,6 @@ class TieReader:
         numbers = (await read(await self._accounts.find(account_id), after, limit + 1)).tolist()
         page = numbers[:limit]
         names = await self._store.accounts.names(page)
-        return [names[number] for number in page], self._cursors.seal(page[-1], binding) if numbers[limit:] else ""
+        profiles = await self._profiles.get(page)
+        listed = [names[number] for number in page if number in names and not profiles[number].deleted]
+        return listed, self._cursors.seal(page[-1], binding) if numbers[limit:] else ""

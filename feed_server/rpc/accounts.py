@@ -1,6 +1,7 @@
 """AccountService."""
 
 from feed_server import limits
+from feed_server.accounts.leaving import Leaving
 from feed_server.accounts.profiles import Profiles
 from feed_server.limits import check_id
 from feed_server.rpc.errors import Context, answering
@@ -11,8 +12,8 @@ from homefeed.v1.account_pb2_grpc import AccountServiceServicer
 
 
 class AccountService(AccountServiceServicer):
-    def __init__(self, profiles: Profiles) -> None:
-        self._profiles = profiles
+    def __init__(self, profiles: Profiles, leaving: Leaving) -> None:
+        self._profiles, self._leaving = profiles, leaving
 
     @answering
     async def UpdateAccount(self, request: pb.UpdateAccountRequest, context: Context) -> pb.UpdateAccountResponse:
@@ -31,6 +32,7 @@ class AccountService(AccountServiceServicer):
             profile=fill_profile(pb.Profile(), profile),
             recommendations=not profile.no_recommendations,
             suspended=profile.suspended,
+            deleting=profile.deleted,
         )
 
     @answering
@@ -40,3 +42,12 @@ class AccountService(AccountServiceServicer):
         account_id = check_id("account_id", request.account_id)
         await self._profiles.update(account_id, {"no_recommendations": not request.recommendations})
         return pb.SetRecommendationsResponse()
+
+    @answering
+    async def DeleteAccount(self, request: pb.DeleteAccountRequest, context: Context) -> pb.DeleteAccountResponse:
+        erasure = await self._leaving.delete(check_id("account_id", request.account_id))
+        return pb.DeleteAccountResponse(erasure_id=erasure)
+
+    @answering
+    async def GetErasure(self, request: pb.GetErasureRequest, context: Context) -> pb.GetErasureResponse:
+        return pb.GetErasureResponse(finished=await self._leaving.is_erased(request.erasure_id))

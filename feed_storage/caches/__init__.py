@@ -11,6 +11,7 @@ from feed_storage.caches.accounts import AccountNumbers
 from feed_storage.caches.cache import Cache
 from feed_storage.caches.reactions import KEPT, RecentReactions
 from feed_storage.records.changes import Stale
+from feed_storage.records.clock import Clock, system_clock
 from feed_storage.records.graph import Graph
 from feed_storage.records.ids import MAX_ID, Ints
 from feed_storage.records.posts import Counts, Post
@@ -55,10 +56,10 @@ def stale_keys(keys: Keys, stale: Stale) -> list[bytes]:
 
 
 class Caches:
-    def __init__(self, redis: Redis, store: Store) -> None:
+    def __init__(self, redis: Redis, store: Store, clock: Clock = system_clock) -> None:
         self.redis, self.store = redis, store
         keys = redis.keys
-        self.accounts = AccountNumbers(store.accounts)
+        self.accounts = AccountNumbers(store, clock)
         self.posts: Cache[Post] = Cache(
             redis, keys.post, _DAY, store.posts.get, msgpack.encode, msgpack.Decoder(Post).decode
         )

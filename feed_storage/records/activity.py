@@ -18,6 +18,8 @@ UNLIKE = "unlike"
 UNHIDE = "unhide"
 UNREPLY = "unreply"
 UNREPOST = "unrepost"
+# Of a row that only keeps the position of an erased account's deed. No caller can name it.
+ERASED = ""
 
 # The actions that the store keeps as reactions.
 REACTING = (LIKE, UNLIKE, HIDE, UNHIDE)
@@ -39,6 +41,10 @@ class Activity(Struct, frozen=True, array_like=True, gc=False):
     parent_author: int = 0
     dwell_ms: int = 0
     request_id: str = ""
+
+
+def erased(row: Activity) -> Activity:
+    return Activity(row.key, 0, 0, ERASED, 0, 0, 0)
 
 
 def activity_key(*parts: object) -> bytes:

@@ -106,6 +106,11 @@ class Redis:
         values: list[bytes | None] = await reading
         return values
 
+    async def scan(self, node: Node, cursor: int, count: int) -> tuple[int, list[bytes]]:
+        """Some of our keys on a node, and the cursor of the rest, which is 0 at the end."""
+        rest, keys = await self._connection(node).call("SCAN", cursor, "MATCH", self.keys.prefix + b"*", "COUNT", count)
+        return int(rest), keys
+
     async def check(self, replay: Replay | None = None) -> None:
         """Connects, follows the cluster, and mends what needs it. Without a `replay`, that means emptying it."""
 

@@ -16,6 +16,7 @@ from feed_storage.records.ids import Ints
 from feed_storage.records.posts import Counts, Edit, Idempotency, Post, Reaction
 from feed_storage.records.profiles import Profile
 from feed_storage.truth.archive import Archive
+from feed_storage.truth.erasing import Erasing
 from feed_storage.truth.imports import Imports
 
 FINISHED_KEPT = HOUR
@@ -228,6 +229,8 @@ class Store(Protocol):
     def imports(self) -> Imports: ...
     @property
     def archive(self) -> Archive: ...
+    @property
+    def erasing(self) -> Erasing: ...
 
     def close(self) -> None: ...
 

@@ -50,6 +50,16 @@ class AccountServiceStub:
                 request_serializer=homefeed_dot_v1_dot_account__pb2.SetRecommendationsRequest.SerializeToString,
                 response_deserializer=homefeed_dot_v1_dot_account__pb2.SetRecommendationsResponse.FromString,
                 _registered_method=True)
+        self.DeleteAccount = channel.unary_unary(
+                '/homefeed.v1.AccountService/DeleteAccount',
+                request_serializer=homefeed_dot_v1_dot_account__pb2.DeleteAccountRequest.SerializeToString,
+                response_deserializer=homefeed_dot_v1_dot_account__pb2.DeleteAccountResponse.FromString,
+                _registered_method=True)
+        self.GetErasure = channel.unary_unary(
+                '/homefeed.v1.AccountService/GetErasure',
+                request_serializer=homefeed_dot_v1_dot_account__pb2.GetErasureRequest.SerializeToString,
+                response_deserializer=homefeed_dot_v1_dot_account__pb2.GetErasureResponse.FromString,
+                _registered_method=True)
 
 
 class AccountServiceServicer:
@@ -77,6 +87,20 @@ class AccountServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def DeleteAccount(self, request, context):
+        """Takes an account's posts away and refuses its writes at once, and then erases its data. It can't be undone.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetErasure(self, request, context):
+        """Tells whether a deleted account has been erased.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_AccountServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -94,6 +118,16 @@ def add_AccountServiceServicer_to_server(servicer, server):
                     servicer.SetRecommendations,
                     request_deserializer=homefeed_dot_v1_dot_account__pb2.SetRecommendationsRequest.FromString,
                     response_serializer=homefeed_dot_v1_dot_account__pb2.SetRecommendationsResponse.SerializeToString,
+            ),
+            'DeleteAccount': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteAccount,
+                    request_deserializer=homefeed_dot_v1_dot_account__pb2.DeleteAccountRequest.FromString,
+                    response_serializer=homefeed_dot_v1_dot_account__pb2.DeleteAccountResponse.SerializeToString,
+            ),
+            'GetErasure': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetErasure,
+                    request_deserializer=homefeed_dot_v1_dot_account__pb2.GetErasureRequest.FromString,
+                    response_serializer=homefeed_dot_v1_dot_account__pb2.GetErasureResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -178,6 +212,60 @@ class AccountService:
             '/homefeed.v1.AccountService/SetRecommendations',
             homefeed_dot_v1_dot_account__pb2.SetRecommendationsRequest.SerializeToString,
             homefeed_dot_v1_dot_account__pb2.SetRecommendationsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteAccount(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/homefeed.v1.AccountService/DeleteAccount',
+            homefeed_dot_v1_dot_account__pb2.DeleteAccountRequest.SerializeToString,
+            homefeed_dot_v1_dot_account__pb2.DeleteAccountResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetErasure(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/homefeed.v1.AccountService/GetErasure',
+            homefeed_dot_v1_dot_account__pb2.GetErasureRequest.SerializeToString,
+            homefeed_dot_v1_dot_account__pb2.GetErasureResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -39,6 +39,10 @@ class AccountServiceStub:
     """Reads an account's profile and settings."""
     SetRecommendations: _grpc.UnaryUnaryMultiCallable[_account_pb2.SetRecommendationsRequest, _account_pb2.SetRecommendationsResponse]
     """Turns a viewer's recommendations off or on, from their next page."""
+    DeleteAccount: _grpc.UnaryUnaryMultiCallable[_account_pb2.DeleteAccountRequest, _account_pb2.DeleteAccountResponse]
+    """Takes an account's posts away and refuses its writes at once, and then erases its data. It can't be undone."""
+    GetErasure: _grpc.UnaryUnaryMultiCallable[_account_pb2.GetErasureRequest, _account_pb2.GetErasureResponse]
+    """Tells whether a deleted account has been erased."""
 
 @_typing.type_check_only
 class AccountServiceAsyncStub(AccountServiceStub):
@@ -51,6 +55,10 @@ class AccountServiceAsyncStub(AccountServiceStub):
     """Reads an account's profile and settings."""
     SetRecommendations: _aio.UnaryUnaryMultiCallable[_account_pb2.SetRecommendationsRequest, _account_pb2.SetRecommendationsResponse]  # type: ignore[assignment]
     """Turns a viewer's recommendations off or on, from their next page."""
+    DeleteAccount: _aio.UnaryUnaryMultiCallable[_account_pb2.DeleteAccountRequest, _account_pb2.DeleteAccountResponse]  # type: ignore[assignment]
+    """Takes an account's posts away and refuses its writes at once, and then erases its data. It can't be undone."""
+    GetErasure: _aio.UnaryUnaryMultiCallable[_account_pb2.GetErasureRequest, _account_pb2.GetErasureResponse]  # type: ignore[assignment]
+    """Tells whether a deleted account has been erased."""
 
 class AccountServiceServicer(metaclass=_abc_1.ABCMeta):
     """Profiles and settings. An account needs no creating: without a profile it is a person with no name."""
@@ -78,5 +86,21 @@ class AccountServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_account_pb2.SetRecommendationsResponse, _abc.Awaitable[_account_pb2.SetRecommendationsResponse]]:
         """Turns a viewer's recommendations off or on, from their next page."""
+
+    @_abc_1.abstractmethod
+    def DeleteAccount(
+        self,
+        request: _account_pb2.DeleteAccountRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_account_pb2.DeleteAccountResponse, _abc.Awaitable[_account_pb2.DeleteAccountResponse]]:
+        """Takes an account's posts away and refuses its writes at once, and then erases its data. It can't be undone."""
+
+    @_abc_1.abstractmethod
+    def GetErasure(
+        self,
+        request: _account_pb2.GetErasureRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_account_pb2.GetErasureResponse, _abc.Awaitable[_account_pb2.GetErasureResponse]]:
+        """Tells whether a deleted account has been erased."""
 
 def add_AccountServiceServicer_to_server(servicer: AccountServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

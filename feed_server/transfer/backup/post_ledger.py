@@ -37,7 +37,7 @@ class PostLedger:
 
     def _is_second_repost(self, post: Post) -> bool:
         """A repost that was undone and made again during the scan can be met alive twice."""
-        if not post.original or post.deleted:
+        if not post.reposts or post.deleted:
             return False
         self._db.execute("INSERT OR IGNORE INTO reposts VALUES (?, ?)", (post.author, post.original))
         return not self._db.changes()

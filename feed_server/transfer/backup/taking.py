@@ -32,7 +32,7 @@ async def back_up(store: Store, blobs: Blobs, path: Path, progress: Progress = l
             for table, record in TABLES.items():
                 async for records in read(table):
                     if "post" in record.__struct_fields__:
-                        ledger.refer_to({each.post for each in records})
+                        ledger.refer_to({each.post for each in records if each.post})
                     file.add(table, ledger.hold(records) if table == "posts" else _worth_keeping(table, records))
                     progress(table, file.counts[table])
                 if table == "documents":

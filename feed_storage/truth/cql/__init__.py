@@ -7,6 +7,7 @@ from feed_storage.truth.cql.claims import Claims
 from feed_storage.truth.cql.connection import connect
 from feed_storage.truth.cql.creating import Creator
 from feed_storage.truth.cql.database import Database
+from feed_storage.truth.cql.erasing import CqlErasing
 from feed_storage.truth.cql.feature_rows import CqlFeatureRows
 from feed_storage.truth.cql.history import CqlHistory
 from feed_storage.truth.cql.import_turns import ImportTurns
@@ -51,6 +52,7 @@ class CqlStore:
         self.documents = CqlDocuments(database)
         self.feature_rows = CqlFeatureRows(database, clock)
         self.imports = CqlImports(database, turns, self.ties, rows, creator, history)
+        self.erasing = CqlErasing(database, lists, rows, self.ties, history)
         self.archive = CqlArchive(database, self.accounts, rows, self.ties, history, self.feature_rows)
 
     def close(self) -> None:

@@ -55,4 +55,7 @@ class CqlAccounts:
         name, number = proposal
         if not await self._database.contend(CLAIM_NAME, name, number):
             (number,) = await self._database.decided_row("SELECT number FROM account_numbers WHERE name = ?", name)
+        if number != proposal[1]:
+            # No erasure would find this copy of the ID.
+            await self._database.write("DELETE FROM account_names WHERE number = ?", proposal[1])
         return number

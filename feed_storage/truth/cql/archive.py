@@ -100,9 +100,7 @@ class CqlArchive:
             "narrowed_by_import": lambda: apply(self.rows.noting_narrowed(row.post) for row in some),
             "history": lambda: self._load_activity(some, is_history=True),
             "posts": lambda: self._load_posts(some),
-            "profiles": lambda: apply(
-                write for row in some for write in setting_profile(row.account, to_builtins(row.profile), 1)
-            ),
+            "profiles": lambda: self._load_profiles(some),
             "accounts": lambda: self._load_accounts(some),
         }
         await loaders[table]()
@@ -165,6 +163,13 @@ class CqlArchive:
         await self.database.apply(write for post in posts for write in self.rows.adding(post))
         claims = [(name, Claim(post.id, _HOLDER)) for post in posts for name in names_of(post)]
         await side_by_side(lambda claim: Claims(self.database).take(*claim), claims)
+
+    async def _load_profiles(self, profiles: Sequence[records.StoredProfile]) -> None:
+        await self.database.apply(
+            write for row in profiles for write in setting_profile(row.account, to_builtins(row.profile), 1)
+        )
+        # An erased account has no ID to restore, and its number must not be given out again.
+        self._highest_number = max([self._highest_number, *(row.account for row in profiles)])
 
     async def _load_accounts(self, accounts: Sequence[records.Account]) -> None:
         await self.database.apply(name_number(each.name, each.number) for each in accounts)

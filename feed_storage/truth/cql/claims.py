@@ -50,6 +50,9 @@ class Claims:
     async def take(self, name: str, claim: Claim, instead_of: Claim | None = None) -> Claim | None:
         """Returns the claim that stands afterwards, which is `claim` if it won."""
         seconds = KEY_SECONDS if claim.expires else 0
+        if name.startswith(KEY):
+            note = "INSERT INTO key_claims (author, name) VALUES (?, ?) USING TTL ?"
+            await self.database.write(note, int(name.split()[1]), name, seconds)
         if instead_of:
             update = "UPDATE claims USING TTL ? SET post = ?, holder = ?, digest = ?, expires = ? WHERE name = ?"
             update += " IF post = ? AND holder = ?"

@@ -8,7 +8,7 @@ from zlib import crc32
 import numpy as np
 from msgspec import msgpack
 
-from feed_storage.records.activity import LIKE, POST, REACTING, REPLY, REPOST, Activity
+from feed_storage.records.activity import ERASED, LIKE, POST, REACTING, REPLY, REPOST, Activity
 from feed_storage.records.changes import Change
 from feed_storage.records.entries import Entries
 from feed_storage.records.ids import MAX_ID, TIME_SHIFT, Ints, id_at
@@ -20,7 +20,12 @@ from feed_storage.truth.cql.post_rows import read_posts
 from feed_storage.truth.cql.reactions import Reactions
 from feed_storage.truth.cql.sequence import Sequencer, noting_key
 
+ENGAGING = (LIKE, REPLY, REPOST)
 _LATEST_DEEDS = 1000
+
+
+def place_of(row: Activity) -> int:
+    return id_at(row.time) | crc32(row.key) % (1 << TIME_SHIFT)
 
 
 @dataclass
@@ -55,11 +60,11 @@ class CqlHistory:
         return queued + [write for row in new for write in self.listing(row)]
 
     def listing(self, row: Activity) -> list[Write]:
-        if row.action == POST:
+        if row.action in (POST, ERASED):
             return []
-        place = id_at(row.time) | crc32(row.key) % (1 << TIME_SHIFT)
+        place = place_of(row)
         writes = self.lists.deeds.put(row.actor, place, msgpack.encode((row.post, row.action)), FIRST)
-        if row.action in (LIKE, REPLY, REPOST):
+        if row.action in ENGAGING:
             engagement = msgpack.encode((row.post, row.actor, row.author))
             writes += self.lists.engagements.put(row.actor % len(Lists.SHARDS), place, engagement, FIRST)
         return writes

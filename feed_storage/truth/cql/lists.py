@@ -32,9 +32,11 @@ class Bucketed:
 
     def update(self, owner: int, member: int, stamp: int, assignments: str, *values: Any) -> list[Write]:
         update = f"UPDATE {self.table} USING TIMESTAMP ? SET {assignments} WHERE owner = ? AND bucket = ? AND id = ?"
-        touch = "UPDATE buckets SET touched = true WHERE list = ? AND owner = ? AND bucket = ?"
-        bucket = member >> self.shift
-        return [(update, (stamp, *values, owner, bucket, member)), (touch, (self.table, owner, bucket))]
+        return [(update, (stamp, *values, owner, member >> self.shift, member)), self.touch(owner, member)]
+
+    def touch(self, owner: int, member: int) -> Write:
+        update = "UPDATE buckets SET touched = true WHERE list = ? AND owner = ? AND bucket = ?"
+        return update, (self.table, owner, member >> self.shift)
 
     async def newest_by(
         self, read: Callable[[int, int], Awaitable[list[Any]]], owners: Collection[int], at_most: int, limit: int

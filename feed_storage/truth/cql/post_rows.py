@@ -55,6 +55,9 @@ class PostRows:
         if (sequence := post.id - id_at(post.created, IMPORT_GENERATORS.start)) >= 0:
             highest = "UPDATE imported_ids USING TIMESTAMP ? SET highest = ? WHERE time = ?"
             writes.append((highest, (sequence + 1, post.id, post.created)))
+        # Rows that no timeline shows, by which an erasure finds every post that holds an account's ID.
+        for owner in filter(None, (post.place, post.deleted and post.author)):
+            writes += self.lists.timelines.put(owner, post.id, b"", FIRST, live=False)
         return writes if post.deleted else writes + self._listing(post, live=True)
 
     def removing(self, post: Post) -> list[Write]:

@@ -6,6 +6,7 @@ from feed_storage.truth.sqlite.accounts import SqliteAccounts
 from feed_storage.truth.sqlite.archive import SqliteArchive
 from feed_storage.truth.sqlite.database import Database
 from feed_storage.truth.sqlite.documents import SqliteDocuments
+from feed_storage.truth.sqlite.erasing import SqliteErasing
 from feed_storage.truth.sqlite.feature_rows import SqliteFeatureRows
 from feed_storage.truth.sqlite.history import SqliteHistory
 from feed_storage.truth.sqlite.imports import SqliteImports
@@ -32,6 +33,7 @@ class SqliteStore:
         self.feature_rows = SqliteFeatureRows(database)
         self.imports = SqliteImports(database)
         self.archive = SqliteArchive(database)
+        self.erasing = SqliteErasing(database)
 
     def close(self) -> None:
         self._database.close()

@@ -28,7 +28,7 @@ _QUERIES = {
     "idempotency_keys": "SELECT author, key, digest, post, expires FROM idempotency_keys",
     "narrowed_by_import": "SELECT post FROM narrowed_by_import",
     "history": f"SELECT {COLUMNS} FROM activity ORDER BY position",
-    "posts": f"SELECT {POST_AS_JSON} FROM posts JOIN accounts ON number = author",
+    "posts": f"SELECT {POST_AS_JSON} FROM posts LEFT JOIN accounts ON number = author",
     "profiles": "SELECT json_array(account, json(fields)) FROM profiles",
     "accounts": "SELECT number, name FROM accounts",
 }
@@ -54,6 +54,9 @@ def _load_tie(db: Connection, row: StoredTie) -> None:
 
 def _load_profile(db: Connection, row: StoredProfile) -> None:
     db.execute("INSERT INTO profiles VALUES (?, ?)", (row.account, msgspec.json.encode(row.profile).decode()))
+    if row.profile.deleted:
+        # It may have no ID to restore, and its number must not be given out again.
+        db.execute("INSERT INTO accounts VALUES (?, '', 0); DELETE FROM accounts WHERE name = ''", [row.account])
 
 
 def _load_activity(db: Connection, row: Activity) -> None:

@@ -23,6 +23,7 @@ RESTORING = -1
 _READERS = 4
 _GROUP = 256
 _BUSY_MS = 30_000
+_EMPTYING_MS = 200
 _OUTAGES = (apsw.BusyError, apsw.FullError, apsw.IOError, apsw.CantOpenError, apsw.ReadOnlyError)
 
 T = TypeVar("T")
@@ -87,6 +88,20 @@ class Database:
         done: Future[T] = Future()
         self._writes.put((transaction, done))
         return await asyncio.wrap_future(done)
+
+    async def empty_log(self) -> None:
+        """The write-ahead log holds older copies of pages. `Unavailable` while a long read, such as a backup, lasts."""
+
+        def empty(db: Connection) -> None:
+            # Writers wait for as long as this waits for readers.
+            db.set_busy_timeout(_EMPTYING_MS)
+            try:
+                db.pragma("user_version")  # A connection opens the log with its first read.
+                db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+            finally:
+                db.set_busy_timeout(_BUSY_MS)
+
+        await self.read(empty)
 
     @contextmanager
     def snapshot(self) -> Iterator[Connection]:
@@ -164,6 +179,8 @@ def _immediate(db: Connection) -> Iterator[None]:
 def _prepare(db: Connection, path: Path) -> None:
     db.pragma("journal_mode", "wal")
     db.pragma("synchronous", "full")
+    # Otherwise the text of a deleted post stays in the file until its space is used again.
+    db.pragma("secure_delete", "on")
     db.pragma("cache_size", -64_000)
     with _immediate(db):
         version = db.pragma("user_version")

@@ -31,12 +31,12 @@ _ENTRY = f"""
     iif(original, iif(is_pointer, {POINTER}, {REPOST}), iif(parent, {REPLY}, 0)) AS flags"""
 POST_AS_JSON = f"""
     json_array(
-        id, author, name, audience, text, attributes, ifnull(external_id, ''), json(ancestors), original,
+        id, author, ifnull(name, ''), audience, text, attributes, ifnull(external_id, ''), json(ancestors), original,
         target_author, updated, {_boolean("deleted")}, place,
         ifnull((SELECT name FROM accounts WHERE number = place), ''), json(media), {_boolean("is_late")},
         {_boolean("is_pointer")}, {_boolean("taken_down")}
     )"""
-_POSTS = f"SELECT json_group_array({POST_AS_JSON}) FROM posts JOIN accounts ON number = author WHERE id IN {LIST}"
+_POSTS = f"SELECT json_group_array({POST_AS_JSON}) FROM posts LEFT JOIN accounts ON number = author WHERE id IN {LIST}"
 
 
 def add_post(db: Connection, post: Post) -> None:

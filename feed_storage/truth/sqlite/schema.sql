@@ -28,6 +28,8 @@ CREATE TABLE posts (
     taken_down INTEGER NOT NULL
 ) STRICT;
 CREATE INDEX timelines ON posts (author, id, parent, original, target_author, is_pointer, deleted) WHERE deleted = 0;
+CREATE INDEX tombstones ON posts (author, id) WHERE deleted = 1;
+CREATE INDEX places ON posts (place, id) WHERE place != 0;
 CREATE INDEX replies ON posts (parent, id) WHERE parent != 0 AND deleted = 0;
 CREATE INDEX newest_public ON posts (id) WHERE audience = 1 AND parent = 0 AND original = 0 AND deleted = 0;
 

@@ -12,10 +12,14 @@ from feed_storage.truth.sqlite.outbox import add_change
 _ENDED = 0
 
 
+def is_blocked(db: Connection, account: int, target: int) -> bool:
+    blocks = f"account = ? AND tie IN ({Tie.BLOCKS}, {Tie.BLOCKED_BY}) AND target = ? AND since"
+    return bool(db.execute(f"SELECT count(*) FROM ties WHERE {blocks}", (account, target)).get)
+
+
 def add_follow(db: Connection, account: int, target: int, since: int) -> bool:
     """False if a block rules it out."""
-    blocks = f"account = ? AND tie IN ({Tie.BLOCKS}, {Tie.BLOCKED_BY}) AND target = ? AND since"
-    if db.execute(f"SELECT count(*) FROM ties WHERE {blocks}", (account, target)).get:
+    if is_blocked(db, account, target):
         return False
     db.execute("INSERT OR IGNORE INTO followers VALUES (?, ?)", (target, account))
     if db.changes():
@@ -27,7 +31,7 @@ def add_follow(db: Connection, account: int, target: int, since: int) -> bool:
 def add_block(db: Connection, account: int, target: int, since: int) -> None:
     set_tie(db, Tie.BLOCKS, account, target, since)
     for follower, followed in ((account, target), (target, account)):
-        if _remove_follower(db, follower, followed):
+        if remove_follower(db, follower, followed):
             set_tie(db, Tie.FOLLOWS, follower, followed, _ENDED)
 
 
@@ -37,7 +41,7 @@ def set_tie(db: Connection, tie: Tie, account: int, target: int, since: int) -> 
         set_tie(db, Tie.BLOCKED_BY, target, account, since)
 
 
-def _remove_follower(db: Connection, follower: int, account: int) -> bool:
+def remove_follower(db: Connection, follower: int, account: int) -> bool:
     db.execute("DELETE FROM followers WHERE account = ? AND follower = ?", (account, follower))
     if not db.changes():
         return False
@@ -69,7 +73,7 @@ class SqliteTies:
         def end(db: Connection) -> None:
             set_tie(db, tie, account, target, _ENDED)
             if tie is Tie.FOLLOWS:
-                _remove_follower(db, account, target)
+                remove_follower(db, account, target)
 
         await self._write(change, end)
 

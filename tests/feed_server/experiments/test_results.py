@@ -47,7 +47,7 @@ class World:
 
     async def visit(self, viewers=VIEWERS, does=lambda variant: [], falls_back=lambda variant: False, lost=()):
         """Returns each viewer's variant."""
-        assigner, accounts = Assigner(await self.book.state(), Policy(1, 1)), AccountNumbers(self.store.accounts)
+        assigner, accounts = Assigner(await self.book.state(), Policy(1, 1)), AccountNumbers(self.store, lambda: 0)
         exposures, groups = Exposures(self.blobs, accounts, self.sources.clock), {}
         for viewer in viewers:
             for seat in assigner.enrol(viewer, {}).seats:

@@ -9,6 +9,9 @@ CREATE TABLE IF NOT EXISTS claims (name text PRIMARY KEY, post bigint, holder bl
 
 CREATE TABLE IF NOT EXISTS account_names (number bigint PRIMARY KEY, name text);
 
+-- By which an erasure finds the claims of an account's idempotency keys.
+CREATE TABLE IF NOT EXISTS key_claims (author bigint, name text, PRIMARY KEY (author, name));
+
 CREATE TABLE IF NOT EXISTS profiles (account bigint, field text, value blob, PRIMARY KEY (account, field));
 
 CREATE TABLE IF NOT EXISTS posts (

@@ -1,0 +1,12 @@
+"""Builds the worker that erases deleted accounts."""
+
+from feed_server.accounts.eraser import Eraser
+from feed_server.accounts.leaving import Leaving
+from feed_server.accounts.traces import Traces
+from feed_server.app.core import Core
+from feed_server.app.media import open_attachments
+
+
+def open_eraser(core: Core) -> Eraser:
+    traces = Traces(core.caches, core.committer, core.blobs, open_attachments(core).erase)
+    return Eraser(Leaving(core.caches, core.committer), traces, core.clock)

@@ -1,0 +1,36 @@
+"""What a store must do to erase an account. Every operation is safe to repeat.
+
+The account's number is never given out again. It stays in its posts' tombstones, which keep threads whole.
+"""
+
+from collections.abc import Collection, Sequence
+from typing import Protocol
+
+from feed_storage.records.changes import Change
+from feed_storage.records.posts import Post
+
+
+class Erasing(Protocol):
+    async def posts(self, account: int, after: int, limit: int) -> list[int]:
+        """Ascending: all that may hold anything of the account, as their author or place, deleted or not."""
+
+    async def blank_posts(self, account: int, posts: Sequence[Post], change: Change) -> None:
+        """Deletes those that it wrote and frees their external IDs, and takes its ID out of them all."""
+
+    async def cut_ties(self, account: int, others: Collection[int], change: Change) -> None:
+        """Both ways. A block leaves the other a mute, which goes on keeping them from the account's threads."""
+
+    async def drop_reactions(self, account: int, posts: Collection[int], change: Change) -> None:
+        """Its likes stop counting."""
+
+    async def blank_history(self, accounts: Collection[int], after: int, limit: int) -> int | None:
+        """Some of their rows past a position become `erased` ones. Returns where to go on, or None at the end."""
+
+    async def drop_rest(self, account: int, feature_keys: Collection[bytes], change: Change) -> None:
+        """Its idempotency keys, these feature rows, and the ties and reactions that only it could see."""
+
+    async def release(self, account: int) -> None:
+        """Forgets its ID, which gets a new number from the next write that names it."""
+
+    async def purge(self) -> None:
+        """Removes older copies from the store's files, where the store lets us."""

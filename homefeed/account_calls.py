@@ -1,0 +1,74 @@
+"""The calls of `AccountService`, and those of `AdminService` that moderate."""
+
+from typing import Any
+
+from homefeed.binding import Call, Plan
+from homefeed.naming import PostName, named
+from homefeed.v1 import account_pb2 as pb
+from homefeed.v1 import admin_pb2
+from homefeed.v1.account_pb2_grpc import AccountServiceStub
+from homefeed.v1.admin_pb2_grpc import AdminServiceStub
+
+
+class AccountCalls:
+    _accounts: AccountServiceStub
+    _admin: AdminServiceStub
+
+    @Call
+    def update_account(
+        self,
+        account_id: str,
+        *,
+        kind: pb.AccountKind.ValueType = pb.ACCOUNT_KIND_UNSPECIFIED,
+        display_name: str | None = None,
+        avatar_url: str | None = None,
+        protected: bool | None = None,
+    ) -> Plan[Any, pb.UpdateAccountResponse, pb.Profile]:
+        """Changes what is given, and leaves the rest."""
+        request = pb.UpdateAccountRequest(
+            account_id=account_id, kind=kind, display_name=display_name, avatar_url=avatar_url, protected=protected
+        )
+        return Plan(self._accounts.UpdateAccount, request, lambda response: response.profile)
+
+    @Call
+    def get_account(self, account_id: str) -> Plan[Any, pb.GetAccountResponse, pb.GetAccountResponse]:
+        """Its profile, its settings and its standing."""
+        return Plan(self._accounts.GetAccount, pb.GetAccountRequest(account_id=account_id), lambda response: response)
+
+    @Call
+    def set_recommendations(self, account_id: str, recommendations: bool) -> Plan[Any, Any, None]:
+        """Turns the account's recommendations off or on."""
+        request = pb.SetRecommendationsRequest(account_id=account_id, recommendations=recommendations)
+        return Plan(self._accounts.SetRecommendations, request, lambda _: None)
+
+    @Call
+    def delete_account(self, account_id: str) -> Plan[Any, pb.DeleteAccountResponse, int]:
+        """Takes its posts away at once, and has its data erased. Returns the ID of the erasure."""
+        request = pb.DeleteAccountRequest(account_id=account_id)
+        return Plan(self._accounts.DeleteAccount, request, lambda response: response.erasure_id)
+
+    @Call
+    def get_erasure(self, erasure_id: int) -> Plan[Any, pb.GetErasureResponse, pb.GetErasureResponse]:
+        """Whether an erasure has `finished`."""
+        return Plan(self._accounts.GetErasure, pb.GetErasureRequest(erasure_id=erasure_id), lambda response: response)
+
+    @Call
+    def suspend_account(self, account_id: str) -> Plan[Any, Any, None]:
+        """Hides the account's posts, and keeps it from writing."""
+        return Plan(self._admin.SuspendAccount, admin_pb2.SuspendAccountRequest(account_id=account_id), lambda _: None)
+
+    @Call
+    def reinstate_account(self, account_id: str) -> Plan[Any, Any, None]:
+        """Undoes `suspend_account`."""
+        request = admin_pb2.ReinstateAccountRequest(account_id=account_id)
+        return Plan(self._admin.ReinstateAccount, request, lambda _: None)
+
+    @Call
+    def take_down_post(self, post: PostName) -> Plan[Any, Any, None]:
+        """Hides a post from everyone, its author too."""
+        return Plan(self._admin.TakeDownPost, admin_pb2.TakeDownPostRequest(**named(post)), lambda _: None)
+
+    @Call
+    def restore_post(self, post: PostName) -> Plan[Any, Any, None]:
+        """Undoes `take_down_post`."""
+        return Plan(self._admin.RestorePost, admin_pb2.RestorePostRequest(**named(post)), lambda _: None)
