@@ -65,7 +65,7 @@ async def _show(core: "Core", viewer: str) -> None:
     from feed_server.app.signals import stop_requested
 
     urls: list[str] = []
-    async with serve(core, on_http=urls.append) as address, homefeed.AsyncClient(address, timeout=30) as client:
+    async with serve(core, on_http=urls.append) as address, homefeed.AsyncClient(str(address), timeout=30) as client:
         ranked = await client.feed_page(viewer, page_size=_SHOWN, peek=True)
         newest = await client.feed_page(viewer, page_size=_SHOWN, peek=True, order=homefeed.FEED_ORDER_CHRONOLOGICAL)
         now = core.clock()

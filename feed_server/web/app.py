@@ -75,7 +75,7 @@ class WebApp:
                 await self._call(request, send_marked)
             else:
                 # With an app in the scope, Starlette's router raises its refusals instead of writing them.
-                await self._plain(scope | {"app": self}, receive, send_marked)
+                await self._plain({**scope, "app": self}, receive, send_marked)
         except ClientDisconnect:
             pass
         except Exception as error:
