@@ -16,11 +16,13 @@ class TrendingService(TrendingServiceServicer):
 
     @answering
     async def GetTrending(self, request: pb.GetTrendingRequest, context: Context) -> pb.GetTrendingResponse:
-        tags, cards = await read_trends(self._caches, check_id("viewer_id", request.viewer_id), page_size(request.limit))
+        viewer_id = check_id("viewer_id", request.viewer_id)
+        tags, cards = await read_trends(self._caches, viewer_id, page_size(request.limit))
+        url_of = await self._links.for_viewer(viewer_id)
         return pb.GetTrendingResponse(
             hashtags=[
                 pb.TrendingHashtag(hashtag=name, accounts=accounts, usual_accounts=usual, post_ids=posts)
                 for name, accounts, usual, posts in tags
             ],
-            posts=[post_message(card, await self._links.for_viewer(viewer_id) for card in cards],
+            posts=[post_message(card, url_of) for card in cards],
         )
