@@ -19,6 +19,7 @@ registry: registry.db
 online_store:
   type: {PLUG_IN}
   data_dir: ..
+  store_url: ${{HOMEFEED_STORE_URL}}
 """,
     # `feast apply` deletes the views that it doesn't find as a module's variables.
     "definitions.py": """\

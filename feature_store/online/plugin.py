@@ -15,6 +15,7 @@ from feast.protos.feast.types.EntityKey_pb2 import EntityKey
 from feast.protos.feast.types.Value_pb2 import Value
 from feast.repo_config import FeastConfigBaseModel
 from feast.utils import make_tzaware
+from pydantic import field_validator
 
 from feature_store.arithmetic import FEATURE_NAMES
 from feature_store.online.by_ids import read_by_ids
@@ -30,7 +31,8 @@ from feed_storage.redis.connection import RedisDown
 from feed_storage.redis.keys import Keys
 from feed_storage.redis.private import private_url
 from feed_storage.truth.contract import Store
-from feed_storage.truth.sqlite import FILE_NAME, SqliteStore
+from feed_storage.truth.opening import open_at
+from feed_storage.truth.sqlite import FILE_NAME
 
 T = TypeVar("T")
 _Written = tuple[EntityKey, dict[str, Value], datetime, datetime | None]
@@ -46,8 +48,15 @@ class HomefeedOnlineStoreConfig(FeastConfigBaseModel):
     type: Literal["feature_store.online.plugin.HomefeedOnlineStore"] = "feature_store.online.plugin.HomefeedOnlineStore"
     # Relative to the repository.
     data_dir: Path
-    # The server's own setting, if it has one.
+    # The server's own settings, if it has them.
     redis_url: str | None = None
+    store_url: str | None = None
+
+    @field_validator("redis_url", "store_url")
+    @classmethod
+    def _unless_unset(cls, url: str | None) -> str | None:
+        """Feast leaves `${NAME}` as it is when there is no such variable."""
+        return None if url and url.startswith("${") else url
 
 
 def data_dir_of(config: RepoConfig) -> Path:
@@ -107,18 +116,19 @@ class HomefeedOnlineStore(OnlineStore):
             for table in tables:
                 await forget_rows(store.documents, config.project, table.name)
 
-        _with_store(config, forget)
+        if tables:
+            _with_store(config, forget)
 
 
 def _with_store(config: RepoConfig, work: Callable[[Store], Awaitable[T]]) -> T:
-    data_dir = data_dir_of(config)
-    if not (data_dir / FILE_NAME).exists():
+    data_dir, url = data_dir_of(config), config.online_store.store_url
+    if not url and not (data_dir / FILE_NAME).exists():
         raise Invalid(
-            f"online_store.data_dir: {data_dir} has no store: correct it, or run `homefeed serve` there first"
+            f"online_store.data_dir: {data_dir} has no store: correct it, set store_url, or run `homefeed serve` there first"
         )
 
     async def run() -> T:
-        with closing(SqliteStore(data_dir)) as store:
+        with closing(open_at(data_dir, url)) as store:
             return await work(store)
 
     # On a thread of its own, because the caller's may have an event loop already, as a notebook's has.

@@ -32,12 +32,13 @@ class UserRepoWatch:
         repo: Path,
         online: OnlineFeatures,
         documents: Documents,
-        data_dir: Path,
+        store: Path | str,
         redis_url: str | None,
         clock: Clock,
     ) -> None:
+        """`store` is the URL of the server's store, or else its resolved data directory."""
         self._repo, self._online, self._documents, self._clock = repo, online, documents, clock
-        self._ours = (data_dir.resolve(), redis_url)
+        self._ours = (store, redis_url)
         self._others = OtherStores()
         self._opened: tuple[Hashable, FeatureStore] | None = None
         self._loaded: Hashable = None
@@ -84,9 +85,10 @@ class UserRepoWatch:
         settings = store.config.online_store
         if not isinstance(settings, HomefeedOnlineStoreConfig):
             return None
-        if (data_dir_of(store.config), settings.redis_url) != self._ours:
+        if (settings.store_url or data_dir_of(store.config), settings.redis_url) != self._ours:
             log.warning(
-                "a view is read slowly: its data_dir or redis_url is not this server's", view=readable.view.name
+                "a view is read slowly: its data_dir, store_url or redis_url is not this server's",
+                view=readable.view.name,
             )
             return None
         slots = [slot_of(field) for field in readable.fields.values()]

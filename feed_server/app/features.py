@@ -55,7 +55,8 @@ async def _watch(core: Core, repo: Path, online: OnlineFeatures) -> None:
     from feature_store.online.user_watch import UserRepoWatch
 
     settings = core.settings
-    watch = UserRepoWatch(repo, online, core.store.documents, settings.data_dir, settings.redis_url, core.clock)
+    store = settings.store_url or settings.data_dir.resolve()
+    watch = UserRepoWatch(repo, online, core.store.documents, store, settings.redis_url, core.clock)
     core.closing.callback(watch.close)
     try:
         await watch.refresh()

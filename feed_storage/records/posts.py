@@ -38,7 +38,7 @@ class Post(Struct, frozen=True, array_like=True, gc=False):
     place: int = 0
     place_id: str = ""
     media: tuple[Media, ...] = ()
-    # Its media was not ready when it was made.
+    # It became visible after its own ID may have been polled past, as when its media was not ready.
     is_late: bool = False
     # No post of its own, but another entry for `original`.
     is_pointer: bool = False

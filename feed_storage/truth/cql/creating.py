@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from msgspec import Struct, msgpack
+from msgspec.structs import replace
 
 from feed_storage.errors import Conflict
 from feed_storage.records.activity import Activity
@@ -32,6 +33,12 @@ class Attempt(Struct, frozen=True):
     def name(self) -> bytes:
         return b"post %d" % self.post.id
 
+    def late(self) -> "Attempt":
+        """The watermark may have passed its ID by now, so the outbox is asked to give it a fresh entry."""
+        if self.post.original:
+            return self
+        return replace(self, post=replace(self.post, is_late=True), change=replace(self.change, follow_up=self.post.id))
+
 
 @dataclass
 class Creator:
@@ -55,7 +62,7 @@ class Creator:
             return post
         if stashed := await self.stash.get(claim.holder):
             with suppress(Conflict):
-                await self._carry_on(msgpack.decode(stashed, type=Attempt))
+                await self._carry_on(msgpack.decode(stashed, type=Attempt).late())
         else:
             await self.imports.end(claim.holder)
         return await self._read(claim.post)
