@@ -124,7 +124,8 @@ def _with_store(config: RepoConfig, work: Callable[[Store], Awaitable[T]]) -> T:
     data_dir, url = data_dir_of(config), config.online_store.store_url
     if not url and not (data_dir / FILE_NAME).exists():
         raise Invalid(
-            f"online_store.data_dir: {data_dir} has no store: correct it, set store_url, or run `homefeed serve` there first"
+            f"online_store.data_dir: {data_dir} has no store:"
+            " correct it, set store_url, or run `homefeed serve` there first"
         )
 
     async def run() -> T:
