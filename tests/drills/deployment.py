@@ -80,7 +80,9 @@ def as_on_many_machines(folder, patience):
                 break
         url = f"cql://127.0.0.1:{port}/drills?timeout="
         Server(folder / "data", store_url=f"{url}60").run("store", "setup")
-        yield stack.enter_context(Deployment(folder, patience, cluster, cassandra, store_url=f"{url}3"))
+        # A write must time out within the outage.
+        url += str(min(2 * patience, 7))
+        yield stack.enter_context(Deployment(folder, patience, cluster, cassandra, store_url=url))
 
 
 def _listens(port):
