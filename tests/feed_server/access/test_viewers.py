@@ -6,7 +6,7 @@ import pytest
 import homefeed
 from feed_server.access.gate import STREAMS_PER_VIEWER
 from feed_storage.records.clock import SECOND
-from tests.guarded import SECRET, bearer, events
+from tests.guarded import SECRET, bearer, events, guarded
 from tests.in_process import replaced
 from tests.serving import unique
 from tests.waiting import eventually
@@ -101,17 +101,17 @@ async def test_a_backend_can_mint_its_own_tokens_but_only_short_and_signed_ones(
     assert (await answer(app, app.key, "POST", "/v1/tokens", json={"viewerId": "v", "lifetimeSeconds": 3601}))[0] == 400
 
 
-async def test_a_stream_ends_when_its_token_does(app):
-    [viewer] = unique("viewer")
-    token = await app.token(viewer, seconds=120)
-    watch = app.client(token=token).watch_feed(viewer)
-    assert await anext(watch) == 0
-    async with app.http.stream("GET", "/v1/feed/updates", params={"access_token": token}) as stream:
-        with replaced(app.clock, "ahead", 121 * SECOND):
+async def test_a_stream_ends_when_its_token_does(tmp_path):
+    async with guarded(tmp_path) as app:
+        token = await app.token("viewer", seconds=120)
+        watch = app.client(token=token).watch_feed("viewer")
+        assert await anext(watch) == 0
+        async with app.http.stream("GET", "/v1/feed/updates", params={"access_token": token}) as stream:
+            app.clock.ahead = 121 * SECOND
             *_, last = [event async for event in events(stream)]
-            with pytest.raises(homefeed.Unauthenticated, match="expired"):
-                await anext(watch)
-    assert (last["event"], last["data"]["error"]["status"]) == ("end", "UNAUTHENTICATED")
+        assert (last["event"], last["data"]["error"]["status"]) == ("end", "UNAUTHENTICATED")
+        with pytest.raises(homefeed.Unauthenticated, match="expired"):
+            await anext(watch)
 
 
 async def test_only_a_streams_url_may_hold_a_credential_and_only_a_token(app):
