@@ -11,6 +11,8 @@ from feed_storage.records.clock import SECOND
 from feed_storage.records.ids import among, time_of
 from feed_storage.records.media import MediaKind
 
+_APPROVAL = ("likes", "reposts", "engagements")
+
 
 def _engager_affinity(r: Reading) -> Any:
     return r.partners["engagements"].take(places(r.partners, r.engagers)).sum(axis=0)
@@ -38,11 +40,11 @@ GROUPS = (
            lambda r: among(r.authors, r.request.following), 1),
     single("request__followed_engagers", "How many of the post's last 4 engagers the viewer follows.",
            _followed_engagers, 1),
-    counts(views.POST_STATS, "post"),
-    counts(views.AUTHOR_STATS, "author"),
+    counts(views.POST_STATS, "post", rising=_APPROVAL),
+    counts(views.AUTHOR_STATS, "author", rising=_APPROVAL),
     counts(views.VIEWER_STATS, "viewer"),
-    counts(views.CONVERSATION, "conversation"),
-    counts(views.VIEWER_AUTHOR, "pair", rising=["engagements"]),
+    counts(views.CONVERSATION, "conversation", rising=_APPROVAL),
+    counts(views.VIEWER_AUTHOR, "pair", rising=_APPROVAL),
     counts(views.VIEWER_CONVERSATION, "part"),
     rates(views.POST_STATS, "post"),
     rates(views.AUTHOR_STATS, "author"),
@@ -75,7 +77,7 @@ GROUPS = (
          "author", "long_pace_at", views.LONG, "engagements"),
         ("author_stats__posting_pace", "The author's posts, fading over 14 days.",
          "author", "posting_pace_at", views.LONG, "posts"),
-        rising="author_stats__posting_pace",
+        direction=1,
     ),
     paces(
         ("viewer_stats__short_pace", "The viewer's engagements, fading over 15 minutes.",
@@ -86,7 +88,7 @@ GROUPS = (
          "viewer", "impression_pace_at", views.SHORT, "impressions"),
     ),
     ratio("author_stats__engagements_per_post", "Engagements received for each post.",
-          "author", "engagements", "posts"),
+          "author", "engagements", "posts", direction=1),
     ratio("viewer_stats__like_share", "The share of the viewer's engagements that are likes.",
           "viewer", "likes", "engagements"),
     ratio("viewer_stats__share_with_replies", "The share of the viewer's engagements that are with replies.",
@@ -96,18 +98,18 @@ GROUPS = (
     single("viewer_author__share", "The share of the viewer's engagements that went to the author.",
            lambda r: r.pair["engagements"] / (np.fmax(r.viewer["engagements"], 0) + 5), 1),
     single("viewer_author__engager_affinity", "The viewer's engagements with the post's last 4 engagers.",
-           _engager_affinity),
+           _engager_affinity, 1),
     single("viewer_author__engagements_per_post", "The viewer's engagements for each of the author's posts.",
            lambda r: r.pair["engagements"] / (np.fmax(r.author["posts"], 0) + 1), 1),
     single("post_stats__engagers", "How many others have engaged with the post, up to 4.",
-           lambda r: np.count_nonzero(r.engagers, axis=0)),
+           lambda r: np.count_nonzero(r.engagers, axis=0), 1),
     seconds_between(
         ("viewer_stats__post_lead_seconds", "the viewer's last activity to the post",
          lambda r: r.created - r.viewer["last_active"], 1),
         ("viewer_stats__post_advance_seconds", "the newest post that the viewer engaged with to this one",
          lambda r: r.created - r.viewer["newest_engaged"], 1),
         ("viewer_stats__post_news_seconds", "the viewer's last activity to the post's last engagement",
-         lambda r: r.post["last_engaged"] - r.viewer["last_active"], 0),
+         lambda r: r.post["last_engaged"] - r.viewer["last_active"], 1),
         ("viewer_stats__conversation_news_seconds", "the viewer's last activity to the conversation's",
          lambda r: r.conversation["last_active"] - r.viewer["last_active"], 1),
         ("viewer_conversation__post_lead_seconds", "the viewer's last part in the conversation to the post",

@@ -90,7 +90,7 @@ def seconds_between(*gaps: tuple[str, str, Callable[[Reading], Any], int]) -> Gr
     return Group([Feature(name, f"Seconds from {what}.", way) for name, what, _, way in gaps], seconds)
 
 
-def paces(*each: tuple[str, str, str, str, int, str], rising: str = "") -> Group:
+def paces(*each: tuple[str, str, str, str, int, str], direction: int = 0) -> Group:
     """Each is a name, a description, the records and the field to read, the span, and the count that caps it."""
     spans = np.array([[span] for *_, span, _ in each], np.float64)
 
@@ -100,9 +100,9 @@ def paces(*each: tuple[str, str, str, str, int, str], rising: str = "") -> Group
         caps = np.array([getattr(r, records)[cap] for _, _, records, _, _, cap in each])
         return np.minimum(np.exp(np.minimum(np.maximum((at - r.now) / spans, -20), 20)), caps)
 
-    return Group([Feature(name, what, int(name == rising)) for name, what, *_ in each], faded)
+    return Group([Feature(name, what, direction) for name, what, *_ in each], faded)
 
 
-def ratio(name: str, description: str, records: str, count: str, of: str) -> Group:
+def ratio(name: str, description: str, records: str, count: str, of: str, direction: int = 0) -> Group:
     read = attrgetter(records)
-    return single(name, description, lambda r: (read(r)[count] + 0.5) / (np.maximum(read(r)[of], 0) + 1))
+    return single(name, description, lambda r: (read(r)[count] + 0.5) / (np.maximum(read(r)[of], 0) + 1), direction)
