@@ -2,14 +2,13 @@
 FROM python:3.12-slim-bookworm AS build
 WORKDIR /source
 COPY requirements.lock ./
-RUN python -m venv /opt/tools && /opt/tools/bin/pip install --no-cache-dir "uv==0.9.*" && python -m venv /opt/homefeed
+RUN python -m venv /opt/tools && /opt/tools/bin/pip install --no-cache-dir "uv==0.14.*" && python -m venv /opt/homefeed
 COPY . .
 # The lock also holds the development tools, so it only pins what the package asks for.
 RUN /opt/tools/bin/uv pip install --no-cache --compile-bytecode --python /opt/homefeed --constraint requirements.lock .
 
 FROM python:3.12-slim-bookworm
 # OpenMP is for LightGBM, and Redis for running alone, without HOMEFEED_REDIS_URL. Both follow Debian's updates.
-# hadolint ignore=DL3008
 RUN apt-get update && apt-get install --yes --no-install-recommends libgomp1 redis-server \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --create-home homefeed && install --directory --owner homefeed --mode 700 /data
