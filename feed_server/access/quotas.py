@@ -45,7 +45,7 @@ class KeyQuotas:
 
     def __init__(self, redis: Redis, clock: Clock) -> None:
         self._redis, self._clock = redis, clock
-        self._name = redis.keys.prefix + b"quota:%b"
+        self._name = redis.keys.quota
         self._buckets: dict[str, _Bucket] = {}
 
     def spend(self, key: Key) -> None:

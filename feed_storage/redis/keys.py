@@ -14,6 +14,7 @@ class Keys:
         self.post = prefix + b"p:%d"
         self.counts = prefix + b"c:%d"
         self.popular = prefix + b"popular:%d"
+        self.quota = prefix + b"quota:%b"
         self.trending = prefix + b"trending"
         self.warming = prefix + b"warming:%d"
         self.feature = prefix + b"x:%b"
