@@ -13,7 +13,7 @@ from feed_server.app.features import Features, open_features, register_features
 from feed_server.app.foresight import start_foresight
 from feed_server.app.media import MediaServing, open_attachments, open_media
 from feed_server.app.metrics_route import serve_metrics
-from feed_server.app.models import open_curator
+from feed_server.app.models import open_curator, open_registry
 from feed_server.app.monitoring import Monitoring, open_monitoring
 from feed_server.app.ranking import open_local_ranker, open_ranker, store_id
 from feed_server.app.reading import open_reading
@@ -22,12 +22,14 @@ from feed_server.app.server_lock import running
 from feed_server.app.web import open_web
 from feed_server.app.workers import start_erasing, start_workers
 from feed_server.app.writing import open_writing
+from feed_server.reading.inspecting import Inspector
 from feed_server.rpc.access import AccessService
 from feed_server.rpc.accounts import AccountService
 from feed_server.rpc.admin import AdminService
 from feed_server.rpc.experiments import ExperimentService
 from feed_server.rpc.feed import FeedService
 from feed_server.rpc.graph import GraphService
+from feed_server.rpc.inspecting import InspectService
 from feed_server.rpc.metered import meter
 from feed_server.rpc.models import ModelService
 from feed_server.rpc.posts import PostService
@@ -111,6 +113,9 @@ async def _server_services(
     core.tasks.start(reading.pressure.watch(listener.probe))
     streams.callback(reading.watchers.close)
     gate.serve_viewers(writing.accounts.protected)
+    inspector = Inspector(
+        core.caches, reading.feed, reading.explainer, writing.post_reader, reading.experiments, open_registry(core)
+    )
     return [
         FeedService(
             reading.feed, writing.events, reading.explainer, reading.watchers, monitoring.page_meter, media.links
@@ -124,5 +129,6 @@ async def _server_services(
         AccessService(gate.tokens),
         AccountService(writing.accounts, writing.leaving),
         StatusService(core.store, monitoring.status),
+        InspectService(inspector, media.links),
         AdminService(reading.explainer, writing.posts, writing.accounts),
     ]

@@ -10,6 +10,7 @@ from feed_server.app.core import Core
 from feed_server.app.metrics_route import metrics_route
 from feed_server.app.monitoring import Monitoring
 from feed_server.web.app import WebApp
+from feed_server.web.console_routes import console_routes
 from feed_server.web.origins import Origins
 from feed_storage.records.ids import id_at
 
@@ -18,6 +19,6 @@ def open_web(
     core: Core, gate: Gate, calls: Sequence[Call], monitoring: Monitoring, media: Sequence[BaseRoute] = ()
 ) -> WebApp:
     # Starlette routes, outside /v1/, tried in this order. Each is open to anyone unless it calls `gate.admit`.
-    plain_routes: list[BaseRoute] = [metrics_route(monitoring, gate), *media]
+    plain_routes: list[BaseRoute] = [metrics_route(monitoring, gate), *media, *console_routes()]
     origins = Origins(core.settings.allowed_origins, core.settings.allowed_hosts, lambda: gate.keys.are_required)
     return WebApp(calls, gate, origins, lambda: id_at(core.clock()), plain_routes)

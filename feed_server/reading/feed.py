@@ -75,6 +75,8 @@ class FeedReader:
             caches, request.viewer_id, number, [caches.redis.keys.feed % number, *keys]
         )
         policy, seats = self._experiments.enrol(request.viewer_id, request.context)
+        if request.policy:
+            policy, seats = request.policy, ()
         visit = Visit(caches, request, policy, seats, viewer, feed, horizon, self._clock(), started)
         visit.lap("viewer", len(viewer.graph.following))
         return visit, Saved.unpack(*session) if session else NOTHING_SAVED
@@ -148,6 +150,7 @@ class FeedReader:
             session_restarted=restarted,
             request_id=visit.request_id,
             laps=visit.laps,
+            gathered=visit.gathered,
             assignments=await self._experiments.served(visit, position, len(posts), restarted or not request.cursor),
         )
 

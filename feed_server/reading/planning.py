@@ -53,7 +53,7 @@ class Planner:
         viewer, policy, filters = visit.viewer, visit.policy, visit.request.filters
         affinity = await self._features.affinity(viewer.number)
         followed, recommended = await self._gather(visit, affinity)
-        gathered = Entries.join([followed, recommended])
+        visit.gathered = gathered = Entries.join([followed, recommended])
         visit.lap("gather", len(gathered))
 
         allowed = gathered.where(admitted(gathered, viewer, filters, MAX_ID))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from candidates.filters import Filters
 from candidates.known_posts import Card
+from feed_storage.records.entries import Entries
 
 # A viewer's place in an experiment: its number, the variant's and the stratum's.
 Seat = tuple[int, int, int]
@@ -47,6 +48,8 @@ class FeedRequest:
     extra_external_ids: Sequence[str] = ()
     # How long the caller will wait.
     seconds: float = inf
+    # For an inspection, in place of what the viewer's experiments give.
+    policy: "Policy | None" = None
 
     @property
     def binding(self) -> tuple[object, ...]:
@@ -102,3 +105,5 @@ class Page:
     request_id: str
     assignments: Mapping[str, str]
     laps: Sequence[Lap]
+    # What the sources proposed, on the first page of a ranked session.
+    gathered: Entries | None = None

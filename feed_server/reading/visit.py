@@ -12,6 +12,7 @@ from feed_server.monitoring.request_id import REQUEST_ID
 from feed_server.reading.overload import Shed
 from feed_server.reading.request import FeedRequest, Lap, Policy, Seat
 from feed_storage.caches import Caches
+from feed_storage.records.entries import Entries
 from feed_storage.records.horizon import Horizon
 from feed_storage.records.ids import Ints, among, id_at
 
@@ -40,6 +41,7 @@ class Visit:
         self.known = KnownPosts(caches, viewer)
         self.shed = Shed.NOTHING
         self.laps: list[Lap] = []
+        self.gathered: Entries | None = None
         self._lapped = started
         self.degradations: set[int] = set()
         # Set by a ranked session's sources, so that the page doesn't gather the same again.

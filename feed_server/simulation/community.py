@@ -28,6 +28,7 @@ class Community:
     events: Path
     # An account with enough follows and history for its feed to be worth showing.
     viewer: str
+    accounts: list[str]
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,7 @@ def generate_community(
     now: int,
     follows_per_account: int = 30,
     impressions_per_post: float = 8,
+    prefix: str = "",
 ) -> Community:
     """`posts` includes replies and reposts. The last two are rough means, and `now` is in Unix milliseconds."""
     if accounts < 2 or posts < 1 or follows_per_account < 1:
@@ -76,9 +78,11 @@ def generate_community(
     views = _views(random, people, originals, follower, followee, int(posts * impressions_per_post), now)
     responses = min(responses, len(views.post))
 
-    names = pa.array([f"{TOPICS[topic].member}-{number}" for number, topic in enumerate(people.topic.tolist(), 1)])
+    names = pa.array([f"{prefix}{TOPICS[topic].member}-{n}" for n, topic in enumerate(people.topic.tolist(), 1)])
     viewer = np.bincount(views.viewer, minlength=accounts).argsort(kind="stable")[accounts * 9 // 10]
-    files = Community(folder / "follows.csv", folder / "posts.csv", folder / "events.csv", names[viewer].as_py())
+    files = Community(
+        folder / "follows.csv", folder / "posts.csv", folder / "events.csv", names[viewer].as_py(), names.to_pylist()
+    )
     folder.mkdir(parents=True, exist_ok=True)
     csv.write_csv(pa.table({"follower_id": names.take(follower), "followee_id": names.take(followee)}), files.follows)
     csv.write_csv(_post_rows(random, names, people, originals, views, responses, now), files.posts)

@@ -25,7 +25,7 @@ METHODS = {
 }
 # Said apart from the table, so that a slip there is caught.
 READING = ("Get", "List", "BatchGet", "Watch", "Explain")
-ADMIN_SERVICES = ("AdminService", "ModelService", "RankerService", "ExperimentService", "StatusService")
+ADMIN_SERVICES = ("Admin", "Model", "Ranker", "Experiment", "Status", "Inspect")
 NOT_ADMIN = ("ExperimentService.GetAssignments", "ExperimentService.ReportViewerMetric")
 ACTING = ("viewer_id", "account_id", "author_id")
 REFUSED = {"UNAUTHENTICATED": 401, "PERMISSION_DENIED": 403}

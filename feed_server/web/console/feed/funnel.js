@@ -1,0 +1,24 @@
+// From sources to page: what each stage left, and how long it took.
+
+import { bars } from "../charts.js";
+import { h, note, panel } from "../dom.js";
+import { count, duration, plural, words } from "../format.js";
+import { REASONS } from "./card.js";
+
+const STAGES = { gather: "Gathered", filter: "Filtered", cheap_score: "Shortlisted", rank: "Ranked", mix: "Frozen", page: "First page" };
+
+export function funnel({ stages, sources }) {
+  const total = stages.reduce((sum, stage) => sum + stage.durationMs, 0);
+  const shown = stages.filter((stage) => stage.name in STAGES);
+  const most = Math.max(...shown.map((stage) => stage.count));
+  const row = (label, many) => ({ label, value: many, text: count(many) });
+  const source = ({ recommendationReason: reason, count: many }) => row(REASONS[reason] ?? words(reason), many);
+  return panel(
+    "Funnel",
+    h("span.muted", `${duration(total)} in all`),
+    sources.length > 0 && [h("h3", "Sources"), bars(sources.map((each) => ({ ...source(each), tone: "neutral" })), most)],
+    h("h3", "Stages"),
+    bars(shown.map((stage) => ({ ...row(STAGES[stage.name], stage.count), extra: duration(stage.durationMs) }))),
+    note(`The viewer follows ${plural(stages.find((stage) => stage.name === "viewer").count, "account")}.`),
+  );
+}

@@ -1,0 +1,31 @@
+// The ways of ordering a feed. Each has a short name for the address, such as `model/default`.
+
+import { get } from "../api.js";
+import { h } from "../dom.js";
+
+/** The fields of an inspection call. */
+export function fieldsOf(lens) {
+  const [kind, name, variant = ""] = lens.split("/");
+  if (kind === "model") return { modelVersion: name ?? "" };
+  if (kind === "variant") return { experiment: name ?? "", variant };
+  return kind === "newest" ? { order: "FEED_ORDER_CHRONOLOGICAL" } : {};
+}
+
+export function titleOf(lens) {
+  const { modelVersion, experiment, variant, order } = fieldsOf(lens);
+  return modelVersion || (experiment ? `${experiment}: ${variant}` : order ? "Newest first" : "As served");
+}
+
+/** Gives a function that makes a list to choose from. */
+export async function lensChooser() {
+  const [{ models }, { experiments }] = await Promise.all([get("models"), get("experiments")]);
+  const variants = experiments.filter((each) => each.running).flatMap((each) => each.variants.map(({ name }) => `variant/${each.name}/${name}`));
+  const groups = { "Model versions": models.map(({ name }) => `model/${name}`), Variants: variants };
+  return (id, chosen, others = []) => {
+    const option = (lens) => h("option", { value: lens, selected: lens === chosen }, lens === "none" ? "Nothing" : titleOf(lens));
+    const plain = ["served", "newest", ...others];
+    const unlisted = ![plain, ...Object.values(groups)].flat().includes(chosen) && option(chosen);
+    const group = ([label, lenses]) => lenses.length > 0 && h("optgroup", { label }, lenses.map(option));
+    return h("select", { id }, plain.map(option), unlisted, Object.entries(groups).map(group));
+  };
+}

@@ -1,0 +1,60 @@
+// Why a post is in a feed, or is not: how far it got, and what its score is made of.
+
+import { get } from "../api.js";
+import { bars } from "../charts.js";
+import { drawer } from "../dialogs.js";
+import { h, load, note } from "../dom.js";
+import { figure, percent, signed, span, words } from "../format.js";
+import { card, recommended } from "./card.js";
+import { fieldsOf } from "./lenses.js";
+
+const STAGES = ["STAGE_VISIBILITY", "STAGE_SOURCES", "STAGE_FILTERS", "STAGE_CHEAP_SCORE", "STAGE_RANKING"];
+const SOURCES = { SOURCE_FOLLOWED: "From a followed account", SOURCE_OWN: "The viewer's own" };
+
+/** `name` holds the `postId` or the `postExternalId`. */
+export function showWhy(viewer, lens, name) {
+  const { order, ...fields } = fieldsOf(lens);
+  const content = load(h("div.stack"), async () => {
+    const { trace, why, post } = await get("inspection/post", { viewerId: viewer, ...name, ...fields });
+    return [
+      post && card({ post }, { actions: h("span.id", `ID ${post.postId}`) }),
+      outcome(trace, why),
+      order && note("Newest first goes by time alone. This is how the post fares in the viewer's ranked feed."),
+      why && score(why.explanation),
+    ];
+  });
+  drawer("Why this post?", content);
+}
+
+function outcome({ shown, stage, cause, position }, why) {
+  const stop = STAGES.includes(stage) ? STAGES.indexOf(stage) : STAGES.length;
+  const step = (name, index) => h(`li.${index < stop ? "passed" : index === stop ? "stopped" : "unreached"}`, words(name, "STAGE_"));
+  const source = why?.source === "SOURCE_RECOMMENDED" ? recommended(why.recommendationReason) : SOURCES[why?.source];
+  const verdict = !shown ? "Not in the feed" : position ? `In the feed, at place ${position} of a new session` : "In the feed, further down";
+  return [
+    h(`div.notice.${shown ? "good" : "warn"}`, h("p", h("strong", `${verdict}. `), source && `${source}. `, `${cause[0].toUpperCase()}${cause.slice(1)}.`)),
+    h("ol.steps", { "aria-label": "Stages" }, STAGES.map(step)),
+  ];
+}
+
+function score({ modelVersion, score: total, baseScore, heads, features, featuresMissing }) {
+  const toned = (value) => ({ value, text: signed(value), tone: value < 0 ? "bad" : "good" });
+  const head = ({ name, prediction, weight }) => {
+    const chance = prediction >= 0.01 && prediction <= 1 ? percent(prediction) : figure(prediction);
+    return { label: words(name), detail: `${chance} × weight ${figure(weight)}`, ...toned(prediction * weight) };
+  };
+  const feature = ({ name, value, effect }) => {
+    const [view, own = view] = name.split("__");
+    const reading = value === undefined ? "unknown" : name.endsWith("_seconds") ? span(value) : figure(value);
+    return { label: h("span", { title: name }, words(own, /_seconds$/)), detail: `${reading} · ${view}`, ...toned(effect) };
+  };
+  return [
+    h("p", h("strong.large", figure(total)), " is its score from ", h("strong", modelVersion)),
+    featuresMissing && h("div.notice.warn", "Some features could not be read."),
+    h("h3", "Predicted actions"),
+    bars(heads.map(head)),
+    h("h3", "What moved the score most"),
+    bars(features.map(feature)),
+    note(`Each bar is a move from the base score of ${figure(baseScore)}, as of now.`),
+  ];
+}
