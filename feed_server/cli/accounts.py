@@ -42,7 +42,8 @@ def erasure(
             err.print(f"Waiting for erasure {erasure_id}, which takes 20 s or more.")
             eraser = open_eraser(core)
             while not await writing.leaving.is_erased(erasure_id):
-                await asyncio.sleep(0 if await eraser.step() else POLL_SECONDS)
+                if not await eraser.step():
+                    await asyncio.sleep(POLL_SECONDS)
         return await writing.leaving.is_erased(erasure_id)
 
     finished = write(work)

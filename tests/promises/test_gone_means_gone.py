@@ -8,7 +8,13 @@ import pytest
 
 import homefeed
 from feed_storage.errors import Unavailable
-from homefeed import AUDIENCE_FOLLOWERS, FEED_ORDER_CHRONOLOGICAL, FEED_ORDER_RANKED
+from homefeed import (
+    ACCOUNT_KIND_GROUP,
+    AUDIENCE_FOLLOWERS,
+    AUDIENCE_FRIENDS,
+    FEED_ORDER_CHRONOLOGICAL,
+    FEED_ORDER_RANKED,
+)
 from homefeed.v1.feed_pb2 import DEGRADATION_RANKER_FAILED, DEGRADATION_REDIS_UNAVAILABLE
 from tests.in_process import held, ids, replaced, running
 from tests.promises.ranker_faults import failing
@@ -22,6 +28,14 @@ REMOVALS = {
     "mute": lambda client, cell: client.mute(cell.viewer, cell.author),
     "delete": lambda client, cell: client.delete_post(cell.author, cell.target),
     "narrow": lambda client, cell: client.update_post(cell.author, cell.target, audience=AUDIENCE_FOLLOWERS),
+    "unfriend": lambda client, cell: client.unfollow(cell.author, cell.viewer),
+    "close-group": lambda client, cell: client.update_account(cell.group, protected=True),
+    "leave-group": lambda client, cell: client.unfollow(cell.viewer, cell.group),
+    "take-down": lambda client, cell: client.take_down_post(cell.target),
+    "suspend": lambda client, cell: client.suspend_account(cell.author),
+    "delete-account": lambda client, cell: client.delete_account(cell.author),
+    # It was never there to take away.
+    "pending-media": lambda client, cell: asyncio.sleep(0),
 }
 # What is taken away is a post, a reply, the original of a repost, or the parent of a reply.
 KINDS = ("post", "reply", "repost", "parent")
@@ -41,19 +55,40 @@ class Cell:
         for follower in {"pushed": [self.viewer], "pulled": [self.viewer, "fan"], "recommended": []}[self.route]:
             await app.client.follow(follower, carrier)
         await app.newest_first(self.viewer)
-        [self.target] = [self.entry] = await app.post(self.author, reply_to=root if self.kind == "reply" else None)
+        self.group, options = f"group-{name}", {"reply_to": root if self.kind == "reply" else None}
+        if self.removal.endswith("group"):
+            await app.client.update_account(self.group, kind=ACCOUNT_KIND_GROUP)
+            options["place_id"] = self.group
+        if self.removal == "pending-media":
+            created = await app.client.create_upload(self.author, "image/jpeg", 100)
+            options["media"] = [homefeed.NewMedia(upload_id=created.upload.upload_id)]
+        [self.target] = [self.entry] = await app.post(self.author, **options)
         if carrier != self.author:
             link = "repost_of" if self.kind == "repost" else "reply_to"
             [self.entry] = await app.post(carrier, **{link: self.target})
         self.post = self.target if self.kind == "repost" else self.entry
+        await self._restrict(app.client)
         # It leads the first page, and so leaves the post to a later one.
         [own] = await app.post(self.viewer, audience=AUDIENCE_FOLLOWERS)
         return own
 
+    async def _restrict(self, client):
+        """To friends or to members, of whom the viewer is one. That takes a repost away already."""
+        if self.removal == "unfriend":
+            await asyncio.gather(client.follow(self.viewer, self.author), client.follow(self.author, self.viewer))
+            await client.update_post(self.author, self.target, audience=AUDIENCE_FRIENDS)
+        if self.removal == "leave-group":
+            await client.follow(self.viewer, self.group)
+            await client.update_account(self.group, protected=True)
+        is_hidden = {"unfriend": self.kind == "repost", "leave-group": self.kind == "repost", "pending-media": True}
+        assert bool(await client.batch_get_posts(self.viewer, [self.entry])) != is_hidden.get(self.removal, False), self
+
     @property
     def stays(self):
         is_follower = self.route != "recommended" and self.kind in ("post", "reply")
-        return {"none": True, "narrow": is_follower, "delete": self.kind == "parent"}.get(self.removal, False)
+        if self.removal in ("delete", "take-down", "suspend", "delete-account"):
+            return self.kind == "parent"
+        return {"none": True, "narrow": is_follower}.get(self.removal, False)
 
     async def page(self, app, **options):
         return await app.client.feed_page(self.viewer, peek=True, extra_candidates=[self.entry], **options)
@@ -67,9 +102,11 @@ class Cell:
 
 async def test_gone_means_gone_in_every_cell_of_the_matrix(tmp_path):
     cells = [Cell(*cell) for cell in product(REMOVALS, KINDS, ROUTES)]
+    # Nobody else can repost a pending post, or reply to it.
+    cells = [cell for cell in cells if cell.removal != "pending-media" or cell.kind in ("post", "reply")]
     async with running(tmp_path, celebrity_threshold=2, **IMPATIENT) as app:
         [root] = await app.post("root")
-        await app.delivered([await cell.build(app, root) for cell in cells])
+        await app.delivered(await asyncio.gather(*(cell.build(app, root) for cell in cells)))
         assert len(await app.core.store.outbox.celebrities()) == len(cells) / len(ROUTES)
         ranked = [await cell.page(app, page_size=1) for cell in cells]
         with failing():

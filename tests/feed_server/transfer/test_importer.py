@@ -34,6 +34,13 @@ async def live(core, write):
     await core.committer.commit(Stale(), lambda change: write(Change(change, Stale())))
 
 
+async def test_posts_for_friends_are_imported_and_narrowed_to(load, post):
+    await load(posts=POSTS + "1,a,2024-01-01,,friends,,,\n2,a,2024-01-01,,followers,,,\n3,a,2024-01-01,,,,,")
+    assert (await post("1")).audience is Audience.FRIENDS
+    await load(posts=POSTS + "1,a,2024-01-01,,followers,,,\n2,a,2024-01-01,,friends,,,\n3,a,2024-01-01,,friends,,,")
+    assert [(await post(name)).audience for name in "123"] == [Audience.FRIENDS] * 3
+
+
 async def test_references_resolve_in_any_row_order_and_a_repost_stands_for_its_original(load, post, core):
     rows = """
         deep,a,2024-01-04,,,reply,,

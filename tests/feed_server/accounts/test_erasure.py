@@ -1,0 +1,271 @@
+"""An erased account is found nowhere, on either store, and others keep all that was theirs."""
+
+import asyncio
+import zlib
+from contextlib import closing, suppress
+from dataclasses import replace
+
+import pyarrow.parquet as pq
+import pytest
+import redis
+
+import homefeed
+from feature_store.online.rows import keys_of
+from feed_server.accounts import eraser
+from feed_server.accounts.leaving import Leaving
+from feed_server.app.core import open_core
+from feed_server.app.erasing import open_eraser
+from feed_server.app.experiments import open_conductor, sources_of
+from feed_server.app.features import open_features
+from feed_server.app.settings import Settings
+from feed_server.app.writing import open_writing
+from feed_server.experiments.reported import store_values
+from feed_server.experiments.state import Book
+from feed_server.transfer.backup.restoring import restore
+from feed_server.transfer.backup.taking import back_up
+from feed_server.transfer.importer import Importer
+from feed_server.writing.posts import Draft
+from feed_storage.blobs import FileBlobs
+from feed_storage.caches.accounts import AccountNumbers, stranger
+from feed_storage.records.graph import Tie
+from feed_storage.records.ids import MAX_ID
+from feed_storage.redis.private import private_url
+from feed_storage.truth.cql.schema import set_up
+from feed_storage.truth.cql_url import parse_url
+from feed_storage.truth.sqlite import SqliteStore
+from homefeed import ACCOUNT_KIND_GROUP, ACTION_HIDE, ACTION_LIKE, ACTION_UNLIKE, NewMedia
+from tests.cassandra import cql_server, new_keyspace  # noqa: F401
+from tests.guarded import bearer, guarded
+from tests.in_process import MovableClock, ids
+from tests.pictures import photo
+from tests.serving import unique
+from tests.waiting import PATIENT, eventually
+
+# In the account's ID, and in all that it writes.
+MARK = "zq7leaver"
+LEAVER, GROUP = f"{MARK}-account", f"{MARK}-group"
+KEPT = "text that stays"
+EXPERIMENT = f"""
+name = "trial"
+variants.control = {{ percent = 50, forced = ["{GROUP}", "friend"] }}
+variants.other = {{ percent = 50, recommendation_share = 0.1 }}
+"""
+
+
+@pytest.fixture(params=["sqlite", "cql"])
+def keyspace(request):
+    """One of its own, as an erasure's tombstones would hide other tests' rows."""
+    if request.param == "sqlite":
+        yield None
+        return
+    with new_keyspace(request.getfixturevalue("cql_server")) as keyspace:
+        set_up(parse_url(keyspace.url))
+        yield keyspace
+
+
+def holders(data_dir, keyspace, text):
+    """The files, tables and Redis keys in which it is found."""
+    contents = {path.name: path.read_bytes() for path in data_dir.glob("store.sqlite*")}
+    contents |= {f"log {path}": repr(pq.read_table(path).to_pylist()).encode() for path in logs(data_dir)}
+    with redis.Redis.from_url(private_url(data_dir)) as cache:
+        contents |= {f"redis {key}": key + (cache.get(key) or b"") for key in cache.scan_iter(_type="string")}
+    if keyspace:
+        query = "SELECT table_name FROM system_schema.tables WHERE keyspace_name = %s"
+        for (table,) in keyspace.execute(query, keyspace.name):
+            contents[f"table {table}"] = repr(keyspace.execute(f"SELECT * FROM {table}")).encode()
+    return {name for name, content in contents.items() if text.encode() in content}
+
+
+def logs(data_dir):
+    return list(data_dir.glob("log/*/*/[0-9]*.parquet"))
+
+
+def logged(data_dir, *viewers):
+    """The tables of the event log that have rows of theirs."""
+    return {path.parts[-3] for path in logs(data_dir) if {*viewers} & {*pq.read_table(path)["viewer"].to_pylist()}}
+
+
+async def hurried(core, clock, is_finished):
+    """Moves the clock through each of the erasure's pauses."""
+    book = Leaving(core.caches, core.committer).book
+
+    async def has_finished():
+        if not (latest := await book.round()).holder:
+            clock.ahead += max(latest.until - clock(), 0)
+        return await is_finished()
+
+    await eventually(has_finished)
+
+
+async def upload(app, account):
+    content = photo((30, 40))
+    created = await app.backend.create_upload(account, "image/jpeg", len(content))
+    (await app.http.put(created.upload_url, content=content)).raise_for_status()
+    return NewMedia(upload_id=(await app.backend.finish_upload(account, created.upload.upload_id)).upload_id)
+
+
+async def test_an_erased_account_is_found_nowhere_and_its_id_begins_anew(tmp_path, keyspace):
+    data = tmp_path / "data"
+    async with guarded(data, **{"store_url": keyspace.url} if keyspace else {}) as app:
+        client, core, store = app.backend, app.core, app.core.store
+        theirs, unliked = [(await client.create_post("friend", KEPT)).post_id for _ in range(2)]
+        # Before any write has named it.
+        await client.feed_page(LEAVER, page_size=1, context={"device": MARK})
+        await client.update_account(LEAVER, display_name=f"Name {MARK}", avatar_url=f"https://example.com/{MARK}")
+        await client.update_account(GROUP, kind=ACCOUNT_KIND_GROUP, display_name=MARK)
+        await client.batch_follow(LEAVER, ["friend", GROUP])
+        await client.batch_follow("friend", [LEAVER, GROUP])
+        await client.block(LEAVER, "blocked")
+        await client.block("blocker", LEAVER)
+        await client.mute("muter", LEAVER)
+        await client.show_less(LEAVER, "friend")
+        picture, _ = await upload(app, LEAVER), await upload(app, LEAVER)
+        content = {"attributes": f'["{MARK}"]', "external_id": f"{MARK}-1", "idempotency_key": MARK, "media": [picture]}
+        own = (await client.create_post(LEAVER, f"first {MARK} " * 500, **content)).post_id
+        await client.update_post(LEAVER, own, text=f"edited {MARK}")
+        await client.create_post(LEAVER, MARK, external_id=f"{MARK}-2")
+        await client.delete_post(LEAVER, f"{MARK}-2")
+        await client.create_post(LEAVER, MARK, reply_to=theirs)
+        await client.create_post(LEAVER, repost_of=theirs)
+        in_group = (await client.create_post("friend", KEPT, place_id=GROUP)).post_id
+        reply = (await client.create_post("friend", KEPT, reply_to=own)).post_id
+        (tmp_path / "posts.csv").write_text(
+            f"post_id,author_id,created_at,deleted_at\n{MARK}-3,{LEAVER},2024-01-01,2024-01-02"
+        )
+        await Importer(store, core.committer, core.clock, celebrity_threshold=99, scratch=tmp_path / "scratch").run(
+            {"posts": tmp_path / "posts.csv"}, shift=False, skip_bad_rows=False, custom_actions=()
+        )
+        for post, action in [(theirs, ACTION_LIKE), (unliked, ACTION_LIKE), (unliked, ACTION_UNLIKE)]:
+            await client.record_event(LEAVER, post, action, request_id=MARK)
+        await client.record_event(LEAVER, unliked, ACTION_HIDE)
+        await client.record_event("fan", theirs, ACTION_LIKE)
+        await open_conductor(core, (await open_features(core)).online).apply(EXPERIMENT)
+        await store_values(sources_of(core), await Book(store.documents).get("trial"), "spent", {LEAVER: 1, "fan": 2})
+        number = await core.caches.accounts.find(LEAVER)
+
+        async def is_enrolled():
+            return (await client.feed_page(LEAVER, page_size=1, context={"device": MARK})).assignments
+
+        await eventually(is_enrolled)
+        await client.feed_page("friend")
+        await eventually(lambda: logged(data, number) == {"ranked", "pages", "exposures-1", "reported-1"})
+        features = keys_of({view: [number] for view in ("viewer_stats", "author_stats", "viewer_author")})
+        await eventually(lambda: store.feature_rows.get(features))
+        counted = await client.get_post("fan", theirs)
+        assert (counted.like_count, counted.reply_count, counted.repost_count) == (2, 1, 1)
+        found = {name.split()[0] for name in holders(data, keyspace, MARK)}
+        assert found >= {"log", "redis", "table" if keyspace else "store.sqlite-wal"}
+        assert holders(data, None, f"{{{number}}}") and logged(data, stranger(LEAVER)) and list(data.glob("media/*/*"))
+        elsewhere = AccountNumbers(store, core.clock)
+        assert await elsewhere.intern([LEAVER]) == {LEAVER: number}
+
+        response = await app.http.delete(f"/v1/accounts/{LEAVER}", headers=bearer(await app.token(LEAVER)))
+        assert response.status_code == 403
+        erasures = [await client.delete_account(account) for account in (LEAVER, GROUP)]
+        assert await client.delete_account(LEAVER) == erasures[0]
+        assert await client.batch_get_posts("friend", [own, in_group]) == []
+        assert [account async for account in client.list_followers("friend")] == []
+        assert (await client.get_account(LEAVER)).deleting and not (await client.get_erasure(erasures[0])).finished
+        with pytest.raises(homefeed.PermissionDenied, match="being deleted"):
+            await client.create_post(LEAVER)
+
+        async def are_finished():
+            return all([(await client.get_erasure(erasure)).finished for erasure in erasures])
+
+        await hurried(core, app.clock, are_finished)
+        assert holders(data, keyspace, MARK) == set()
+        assert holders(data, keyspace, KEPT)
+        assert not [name for name in holders(data, None, f"{{{number}}}") if name.startswith("redis")]
+        assert not logged(data, number, stranger(LEAVER)) and not list(data.glob("media/*/*"))
+        assert "reported-1" in logged(data, await core.caches.accounts.find("fan"))
+        experiments = zlib.decompress(await Book(store.documents).stored()).decode()
+        assert MARK not in experiments and "friend" in experiments
+        history, last = await store.history.after(0, 999)
+        assert len(history) == last and number not in {row.actor for row in history}
+        assert not await store.feature_rows.get(features) and not await store.history.reactions(number, MAX_ID, 9)
+        assert not any([len(await store.ties.targets(tie, number, 0, 9)) for tie in Tie])
+        assert await store.ties.follower_counts([counted := await core.caches.accounts.find("friend")]) == {counted: 0}
+        counted = await client.get_post("fan", theirs)
+        assert (counted.like_count, counted.reply_count, counted.repost_count) == (1, 0, 0)
+        assert ids(await client.feed_page("friend", since_id=1)) == [reply, unliked, theirs]
+
+        # The reply is for those who had it, and no list tells of the account.
+        assert await client.batch_get_posts("fan", [reply])
+        for viewer in ("blocked", "blocker", "muter"):
+            assert await client.batch_get_posts(viewer, [reply]) == []
+            assert [account for each in (client.list_blocks, client.list_mutes) async for account in each(viewer)] == []
+
+        await back_up(store, core.blobs, tmp_path / "backup")
+        (tmp_path / "restored").mkdir()
+        with closing(SqliteStore(tmp_path / "restored")) as restored:
+            await restore(restored, FileBlobs(tmp_path / "restored"), tmp_path / "backup", core.clock)
+            assert await restored.posts.get([own, in_group]) == await store.posts.get([own, in_group])
+            assert (await restored.history.after(0, last))[0] == history
+
+        assert (await elsewhere.intern([LEAVER]))[LEAVER] not in (number, stranger(LEAVER))
+        again = await client.create_post(LEAVER, "again", external_id=f"{MARK}-1", idempotency_key=MARK)
+        assert [post async for post in client.list_posts("blocker", LEAVER)] == [again]
+        assert not (await client.get_account(LEAVER)).profile.display_name
+        with pytest.raises(homefeed.NotFound):
+            await client.get_erasure(await core.caches.accounts.find(LEAVER))
+
+
+async def test_an_erasure_is_finished_by_other_workers_wherever_one_dies(tmp_path, monkeypatch):
+    # A turn is one step, and a step two rows.
+    monkeypatch.setattr(eraser, "_TURN", -1)
+    clock = MovableClock()
+    async with open_core(Settings(data_dir=tmp_path, **PATIENT), clock) as core:
+        writing = await open_writing(core)
+        for number in range(5):
+            await writing.ties.follow(f"fan-{number}", "friend")
+        for number in range(5):
+            await writing.posts.create(Draft(LEAVER, MARK, external_id=f"{MARK}-{number}"), f"{MARK}-{number}")
+            await writing.ties.follow(f"fan-{number}", LEAVER)
+        erasure, deaths = await writing.leaving.delete(LEAVER), 0
+
+        def worker():
+            new = open_eraser(core)
+            new._traces = replace(new._traces, batch=2)
+            return new
+
+        while not await writing.leaving.is_erased(erasure):
+            dying, advance = worker(), writing.leaving.book.advance
+
+            async def die_before_saving(old, new, advance=advance):
+                if old.until == new.until or not new.holder:
+                    raise asyncio.CancelledError
+                return await advance(old, new)
+
+            object.__setattr__(dying._book, "advance", die_before_saving)
+            with suppress(asyncio.CancelledError):
+                await dying.step()
+            deaths += 1
+            assert not await worker().step()
+            clock.ahead += eraser.LEASE + 1
+            await asyncio.gather(worker().step(), worker().step())
+            clock.ahead += eraser.LEASE + 1
+        assert deaths > 25 and holders(tmp_path, None, MARK) == set()
+        assert [len(await core.store.ties.following(fan, 0, 9)) for fan in (1, 3)] == [1, 1]
+
+        # Its number was the highest, and no restored store may give it out again.
+        await back_up(core.store, core.blobs, tmp_path / "backup")
+    (tmp_path / "restored").mkdir()
+    with closing(SqliteStore(tmp_path / "restored")) as restored:
+        await restore(restored, FileBlobs(tmp_path / "restored"), tmp_path / "backup", clock)
+        assert (await restored.accounts.intern(["new"]))["new"] > erasure
+
+
+def test_the_commands(server):
+    client, (author, post) = server.client, unique("author", "post")
+    client.create_post(author, external_id=post)
+    for away, back in [
+        (f"take-down {post}", f"restore-post {post}"),
+        (f"account suspend {author}", f"account reinstate {author}"),
+    ]:
+        server.run(*away.split())
+        assert client.batch_get_posts("viewer", [post]) == []
+        server.run(*back.split())
+        assert client.batch_get_posts("viewer", [post])
+    deleted = server.report("account", "delete", author)
+    assert client.batch_get_posts("viewer", [post]) == [] and not deleted["finished"]
+    assert server.report("account", "erasure", deleted["erasure_id"])["erasure_id"] == deleted["erasure_id"]
