@@ -64,7 +64,7 @@ class Eraser:
         strangers = [waiting[account] for account in accounts if account in waiting]
         own = [step for account in accounts for step in traces.of_one(account)]
         marks = [_whole(partial(self._leaving.mark, account)) for account in accounts]
-        first = [*own, *traces.of_all(accounts, strangers, 0), partial(traces.unforce, accounts)]
+        first: list[Step] = [*own, *traces.of_all(accounts, strangers, 0), partial(traces.unforce, accounts)]
         releases = [_whole(partial(erasing.release, account)) for account in accounts]
         second = [*marks, *own, *traces.of_all(accounts, strangers, held.history)]
         return [*marks, None, *first, *releases, None, *second, _whole(erasing.purge)]

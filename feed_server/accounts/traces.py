@@ -25,6 +25,7 @@ Step = Callable[[str], Awaitable[object]]
 _ACCOUNT_VIEWS = [view.name for view in VIEWS if view.entity in ("author", "viewer")]
 _OWNER = re.compile(rb"\{(-?\d+)\}")
 _SCANNED_FOR_EACH = 20
+_TWO_SIDED = (Tie.FOLLOWS, Tie.BLOCKS, Tie.BLOCKED_BY)
 
 
 @dataclass(frozen=True)
@@ -38,9 +39,13 @@ class Traces:
 
     def of_one(self, account: int) -> list[Step]:
         ties = self.caches.store.ties
-        lists = [ties.followers, *(partial(ties.targets, tie) for tie in (Tie.FOLLOWS, Tie.BLOCKS, Tie.BLOCKED_BY))]
-        steps = [self._posts, *(partial(self._ties, each) for each in lists), self._reactions, self._rest]
-        return [partial(step, account) for step in steps]
+        return [
+            partial(self._posts, account),
+            partial(self._ties, ties.followers, account),
+            *(partial(self._ties, partial(ties.targets, tie), account) for tie in _TWO_SIDED),
+            partial(self._reactions, account),
+            partial(self._rest, account),
+        ]
 
     def of_all(self, accounts: Collection[int], strangers: Collection[int], history: int) -> list[Step]:
         """Each reads all that there is, the history from a position on."""

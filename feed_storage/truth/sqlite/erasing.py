@@ -1,6 +1,6 @@
 """Erases an account's rows, and their older copies in the write-ahead log."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from feed_storage.records.activity import ERASED
@@ -9,7 +9,7 @@ from feed_storage.records.graph import Tie
 from feed_storage.records.posts import Post
 from feed_storage.truth.sqlite.database import LIST, Connection, Database, as_list
 from feed_storage.truth.sqlite.history import add_counts
-from feed_storage.truth.sqlite.outbox import add_change
+from feed_storage.truth.sqlite.outbox import write_with
 from feed_storage.truth.sqlite.posts import remove_post
 from feed_storage.truth.sqlite.ties import is_blocked, remove_follower, set_tie
 
@@ -39,7 +39,7 @@ class SqliteErasing:
                     remove_post(db, post)
                     db.execute("UPDATE posts SET external_id = NULL WHERE id = ?", [post.id])
 
-        await self._write(change, blank)
+        await write_with(self.database, change, blank)
 
     async def cut_ties(self, account: int, others: Collection[int], change: Change) -> None:
         def cut(db: Connection) -> None:
@@ -51,15 +51,15 @@ class SqliteErasing:
                     remove_follower(db, one, target)
                     db.execute(delete, (one, as_list(set(Tie) - {Tie.MUTES}), target))
 
-        await self._write(change, cut)
+        await write_with(self.database, change, cut)
 
     async def drop_reactions(self, account: int, posts: Collection[int], change: Change) -> None:
         def drop(db: Connection) -> None:
             delete = f"DELETE FROM reactions WHERE viewer = ? AND post IN {LIST} RETURNING post, liked"
-            for post, liked in db.execute(delete, (account, as_list(posts))).fetchall():
+            for post, liked in list(db.execute(delete, (account, as_list(posts)))):
                 add_counts(db, post, likes=-liked)
 
-        await self._write(change, drop)
+        await write_with(self.database, change, drop)
 
     async def blank_history(self, accounts: Collection[int], after: int, limit: int) -> int | None:
         def blank(db: Connection) -> int | None:
@@ -76,13 +76,10 @@ class SqliteErasing:
             db.execute(f"DELETE FROM ties WHERE account = ? AND ({own})", [account])
             db.executemany("DELETE FROM feature_rows WHERE key = ?", ([key] for key in feature_keys))
 
-        await self._write(change, drop)
+        await write_with(self.database, change, drop)
 
     async def release(self, account: int) -> None:
         await self.database.write(lambda db: db.execute("DELETE FROM accounts WHERE number = ?", [account]).fetchall())
 
     async def purge(self) -> None:
         await self.database.empty_log()
-
-    async def _write(self, change: Change, transaction: Callable[[Connection], None]) -> None:
-        await self.database.write(lambda db: (transaction(db), add_change(db, change)))

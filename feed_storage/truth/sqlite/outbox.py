@@ -1,6 +1,6 @@
 """Unfinished changes, dead letters, and the authors whom readers must pull."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from msgspec import msgpack
@@ -23,6 +23,14 @@ def _change_pulled_authors(db: Connection, sql: str, *values: int | str) -> None
     db.execute(sql, values)
     if db.changes():
         db.execute("UPDATE counters SET value = value + 1 WHERE name = 'pulled_authors'")
+
+
+async def write_with(database: Database, change: Change, transaction: Callable[[Connection], None]) -> None:
+    def write(db: Connection) -> None:
+        add_change(db, change)
+        transaction(db)
+
+    await database.write(write)
 
 
 @dataclass

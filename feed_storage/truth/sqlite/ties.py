@@ -1,13 +1,13 @@
 """Follows, stored both ways, and blocks and mutes."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from feed_storage.records.changes import Change
 from feed_storage.records.graph import Graph, Tie
 from feed_storage.records.ids import Ints
 from feed_storage.truth.sqlite.database import LIST, Connection, Database, as_list
-from feed_storage.truth.sqlite.outbox import add_change
+from feed_storage.truth.sqlite.outbox import add_change, write_with
 
 _ENDED = 0
 
@@ -61,13 +61,13 @@ class SqliteTies:
         return await self.database.write(follow)
 
     async def block(self, account: int, target: int, change: Change) -> None:
-        await self._write(change, lambda db: add_block(db, account, target, change.id))
+        await write_with(self.database, change, lambda db: add_block(db, account, target, change.id))
 
     async def mute(self, account: int, target: int, change: Change) -> None:
-        await self._write(change, lambda db: set_tie(db, Tie.MUTES, account, target, change.id))
+        await write_with(self.database, change, lambda db: set_tie(db, Tie.MUTES, account, target, change.id))
 
     async def show_less(self, account: int, target: int, change: Change) -> None:
-        await self._write(change, lambda db: set_tie(db, Tie.SHOWS_LESS, account, target, change.id))
+        await write_with(self.database, change, lambda db: set_tie(db, Tie.SHOWS_LESS, account, target, change.id))
 
     async def end(self, tie: Tie, account: int, target: int, change: Change) -> None:
         def end(db: Connection) -> None:
@@ -75,7 +75,7 @@ class SqliteTies:
             if tie is Tie.FOLLOWS:
                 remove_follower(db, account, target)
 
-        await self._write(change, end)
+        await write_with(self.database, change, end)
 
     async def graph(self, account: int) -> Graph:
         query = "SELECT * FROM ties WHERE account = ? ORDER BY tie, target"
@@ -95,10 +95,3 @@ class SqliteTies:
     async def follower_counts(self, accounts: Collection[int]) -> dict[int, int]:
         query = f"SELECT number, followers FROM accounts WHERE number IN {LIST}"
         return dict(await self.database.rows(query, as_list(accounts)))
-
-    async def _write(self, change: Change, transaction: Callable[[Connection], None]) -> None:
-        def write(db: Connection) -> None:
-            add_change(db, change)
-            transaction(db)
-
-        await self.database.write(write)
