@@ -15,7 +15,16 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 import homefeed
-from homefeed import ACTION_HIDE, ACTION_LIKE, ACTION_UNLIKE, AUDIENCE_FOLLOWERS, AUDIENCE_PUBLIC, Event
+from homefeed import (
+    ACTION_HIDE,
+    ACTION_LIKE,
+    ACTION_UNHIDE,
+    ACTION_UNLIKE,
+    AUDIENCE_FOLLOWERS,
+    AUDIENCE_FRIENDS,
+    AUDIENCE_PUBLIC,
+    Event,
+)
 from tests.promises.model import Community, Post
 from tests.promises.session import Place, Session
 from tests.serving import unique
@@ -27,7 +36,8 @@ accounts = st.integers(0, ACCOUNTS - 1)
 pairs = st.sampled_from(PAIRS)
 picks = st.integers(0, 29)
 limits = st.sampled_from([1, 2, 3, 5])
-audiences = st.sampled_from([AUDIENCE_PUBLIC] * 3 + [AUDIENCE_FOLLOWERS])
+audiences = st.sampled_from([AUDIENCE_PUBLIC] * 4 + [AUDIENCE_FOLLOWERS, AUDIENCE_FRIENDS])
+actions = st.sampled_from([ACTION_LIKE, ACTION_LIKE, ACTION_UNLIKE, ACTION_HIDE, ACTION_UNHIDE])
 kinds = st.sampled_from(["post", "reply_to", "repost_of"])
 orders = st.sampled_from(["ranked", "proposed", "chronological", "poll", "max_id"])
 filters = st.sampled_from(["peek"] * 3 + ["exclude_replies", "exclude_reposts", "exclude_recommendations"])
@@ -47,6 +57,7 @@ class Promises(RuleBasedStateMachine):
         super().__init__()
         self.server, self.restarts, self.tally = server, restarts, tally
         self.accounts = unique(*(f"account-{number}" for number in range(ACCOUNTS)))
+        [self.group] = unique("group")
         self.community, self.sessions, self.watermarks = Community(), [], {}
 
     @property
@@ -63,8 +74,12 @@ class Promises(RuleBasedStateMachine):
         for one in range(ACCOUNTS):
             for other in chance.sample([other for other in range(ACCOUNTS) if other != one], chance.randint(1, 3)):
                 self.follow((one, other))
-        for kind in ["post"] * 4 + chance.choices(["post", "reply_to", "repost_of"], k=10):
-            audience = chance.choice([AUDIENCE_PUBLIC] * 4 + [AUDIENCE_FOLLOWERS])
+        self.client.update_account(self.group, kind=homefeed.ACCOUNT_KIND_GROUP)
+        for member in chance.sample(range(ACCOUNTS), 2):
+            self.join_or_leave_the_group(member)
+            self.post_in_the_group(chance.randrange(ACCOUNTS))
+        for kind in ["post"] * 3 + chance.choices(["post", "reply_to", "repost_of"], k=10):
+            audience = chance.choice([AUDIENCE_PUBLIC] * 6 + [AUDIENCE_FOLLOWERS, AUDIENCE_FRIENDS])
             self.post(chance.randrange(ACCOUNTS), kind, chance.randrange(30), audience)
         for viewer, order in enumerate(chance.sample(["ranked", "proposed", "chronological"] * 2, ACCOUNTS)):
             self.open_session(viewer, order, "peek", 0, chance.randint(1, 3), wait=viewer > 0)
@@ -75,15 +90,78 @@ class Promises(RuleBasedStateMachine):
         named = None if kind == "post" else picked(community.posts.values(), pick)
         text, link = f"text {len(community.posts)}", {kind: named.id} if named else {}
         parent, original = (named.shown if kind == each else None for each in ("reply_to", "repost_of"))
-        if named and not community.may_see(author, named):
+        if author in community.suspended:
+            refusal = homefeed.PermissionDenied
+        elif named and not community.may_see(author, named):
             refusal = homefeed.NotFound
         else:
-            refusal = original and original.audience != AUDIENCE_PUBLIC and homefeed.FailedPrecondition
+            refusal = original and not community.is_public(original) and homefeed.FailedPrecondition
         with refused_if(refusal, refusal):
             made = self.client.create_post(author, text, audience=audience, **link)
             earlier = [post.id for post in community.live(author=author) if original and post.original is original]
             assert [made.post_id] == earlier if earlier else made.post_id > max(community.posts, default=0)
             community.posts.setdefault(made.post_id, Post(made.post_id, author, text, audience, parent, original))
+        self.changed()
+
+    @rule(author=accounts)
+    def post_in_the_group(self, author):
+        community, author, group = self.community, self.accounts[author], self.group
+        is_kept_out = group in community.closed and (author, group) not in community.follows
+        with refused_if(author in community.suspended or is_kept_out, homefeed.PermissionDenied):
+            made = self.client.create_post(author, "in the group", place_id=group).post_id
+            community.posts[made] = post = Post(made, author, "in the group", AUDIENCE_PUBLIC, place=group)
+            [item] = wait_until(lambda: self.client.feed_page(group, since_id=made, peek=True).items)
+            pointer = Post(item.entry_id, group, "", AUDIENCE_PUBLIC, original=post, is_pointer=True)
+            community.pointers[pointer.id] = pointer
+        self.changed()
+
+    @rule(member=accounts)
+    def join_or_leave_the_group(self, member):
+        pair = self.accounts[member], self.group
+        verb = "unfollow" if pair in self.community.follows else "follow"
+        with refused_if(verb == "follow" and pair[0] in self.community.suspended, homefeed.PermissionDenied):
+            getattr(self.client, verb)(*pair)
+            getattr(self.community, verb)(*pair)
+        self.changed()
+
+    @rule()
+    def close_or_open_the_group(self):
+        self.community.closed ^= {self.group}
+        self.client.update_account(self.group, protected=self.group in self.community.closed)
+        self.changed()
+
+    @rule(pick=picks)
+    def take_down_or_restore(self, pick):
+        post = picked(self.community.posts.values(), pick)
+        with refused_if(post.deleted, homefeed.NotFound):
+            (self.client.restore_post if post.taken_down else self.client.take_down_post)(post.id)
+            post.taken_down = not post.taken_down
+        self.changed()
+
+    @rule(account=accounts)
+    def suspend_or_reinstate(self, account):
+        """One at a time, so that most calls still go through."""
+        if suspended := self.community.suspended:
+            self.client.reinstate_account(suspended.pop())
+        else:
+            self.client.suspend_account(self.accounts[account])
+            suspended.add(self.accounts[account])
+        self.changed()
+
+    @rule(pair=pairs, verb=st.sampled_from(["show_less", "show_less", "undo_show_less"]))
+    def show_less_or_undo(self, pair, verb):
+        """It changes only the order."""
+        viewer, _ = pair = self._named(pair)
+        getattr(self.client, verb)(*pair)
+        for session in self.sessions:
+            if session.viewer == viewer and session.order == homefeed.FEED_ORDER_RANKED:
+                session.note_reordering()
+
+    @rule(viewer=accounts)
+    def turn_recommendations_off_or_on(self, viewer):
+        viewer = self.accounts[viewer]
+        self.community.without_recommendations ^= {viewer}
+        self.client.set_recommendations(viewer, viewer not in self.community.without_recommendations)
         self.changed()
 
     @rule(pick=picks)
@@ -93,10 +171,11 @@ class Promises(RuleBasedStateMachine):
         post.deleted = True
         self.changed()
 
-    @rule(pick=picks, audience=st.sampled_from([AUDIENCE_FOLLOWERS, AUDIENCE_PUBLIC, None]))
+    @rule(pick=picks, audience=st.sampled_from([AUDIENCE_FOLLOWERS, AUDIENCE_FRIENDS, AUDIENCE_PUBLIC, None]))
     def narrow_widen_or_edit(self, pick, audience):
         post = picked(self.community.posts.values(), pick)
-        with refused_if(post.deleted, homefeed.NotFound):
+        refusal = homefeed.NotFound if post.deleted else homefeed.PermissionDenied
+        with refused_if(post.deleted or post.author in self.community.suspended, refusal):
             self.client.update_post(post.author, post.id, text=post.text + "!", audience=audience)
             post.text, post.audience = post.text + "!", audience or post.audience
         self.changed()
@@ -104,7 +183,9 @@ class Promises(RuleBasedStateMachine):
     @rule(pair=pairs)
     def follow(self, pair):
         pair = self._named(pair)
-        with refused_if(self.community.either_blocks(*pair), homefeed.FailedPrecondition):
+        is_suspended = pair[0] in self.community.suspended
+        refusal = homefeed.PermissionDenied if is_suspended else homefeed.FailedPrecondition
+        with refused_if(is_suspended or self.community.either_blocks(*pair), refusal):
             self.client.follow(*pair)
             self.community.follow(*pair)
         self.changed()
@@ -138,16 +219,19 @@ class Promises(RuleBasedStateMachine):
                 getattr(self.client, verb)(*pair)
                 self.changed()
 
-    @rule(viewer=accounts, pick=picks, action=st.sampled_from([ACTION_LIKE, ACTION_LIKE, ACTION_UNLIKE, ACTION_HIDE]))
+    @rule(viewer=accounts, pick=picks, action=actions)
     def react(self, viewer, pick, action):
         community, viewer = self.community, self.accounts[viewer]
-        post = picked(community.posts.values(), pick)
+        hidden = [post for post in community.posts.values() if (viewer, post) in community.hides]
+        post = picked((action == ACTION_UNHIDE and hidden) or community.posts.values(), pick)
+        reactions = community.likes if action in (ACTION_LIKE, ACTION_UNLIKE) else community.hides
+        undoes = action in (ACTION_UNLIKE, ACTION_UNHIDE)
         refused = self.client.record_events([Event(viewer_id=viewer, post_id=post.id, action=action)])
-        is_kept = community.may_see(viewer, post) or (action == ACTION_UNLIKE and (viewer, post) in community.likes)
+        is_allowed = community.may_see(viewer, post) or (undoes and (viewer, post) in reactions)
+        is_kept = is_allowed and viewer not in community.suspended
         assert is_kept != bool(refused)
         if is_kept:
-            change = {ACTION_LIKE: community.likes.add, ACTION_UNLIKE: community.likes.discard}
-            change.get(action, community.hides.add)((viewer, post.shown))
+            (reactions.discard if undoes else reactions.add)((viewer, post.shown))
         self.changed()
 
     @rule(viewer=accounts, order=orders, flag=filters, pick=picks, limit=limits, wait=st.booleans())
@@ -161,7 +245,7 @@ class Promises(RuleBasedStateMachine):
             "max_id": {"max_id": picked(posts, pick)},
         }[order]
         if wait:
-            self.server.delivered(homefeed.Post(post_id=max(posts)))
+            self.server.delivered(homefeed.Post(post_id=max(self.community.entries)))
         page = self.client.feed_page(viewer, page_size=limit, **options)
         assert not page.session_restarted
         self.watermarks[viewer] = page.next_since_id
@@ -193,6 +277,8 @@ class Promises(RuleBasedStateMachine):
             check([self.client.get_post(viewer, post.id)], [post])
         with refused_if(not community.may_see(viewer, post), homefeed.NotFound):
             check(list(self.client.list_replies(viewer, post.id, page_size=1)), community.live(parent=post.shown))
+        hidden = [post for post in community.posts.values() if (viewer, post) in community.hides]
+        check(list(self.client.list_hidden_posts(viewer, page_size=1)), hidden[::-1])
         followers = {account for account, target in community.follows if target == viewer}
         assert sorted(self.client.list_followers(viewer, page_size=1)) == sorted(followers)
 

@@ -5,7 +5,7 @@ A new audience is one more line in `in_audience`, and a new kind of tie one more
 
 from dataclasses import dataclass, field
 
-from homefeed import AUDIENCE_FOLLOWERS, AUDIENCE_PUBLIC
+from homefeed import AUDIENCE_FOLLOWERS, AUDIENCE_FRIENDS, AUDIENCE_PUBLIC
 
 
 @dataclass(eq=False)
@@ -16,7 +16,11 @@ class Post:
     audience: int
     parent: "Post | None" = field(default=None, repr=False)
     original: "Post | None" = field(default=None, repr=False)
+    place: str = ""
+    # The entry by which a group, as its `author`, brings its members the `original`.
+    is_pointer: bool = False
     deleted: bool = False
+    taken_down: bool = False
 
     @property
     def shown(self):
@@ -37,13 +41,18 @@ class Follow:
 
 class Community:
     def __init__(self):
-        self.posts = {}
+        self.posts, self.pointers = {}, {}
+        self.suspended, self.closed, self.without_recommendations = set(), set(), set()
         # Each is keyed by a pair of accounts, or by an account and a post.
         self.follows = {}
         self.unfollowed, self.blocks, self.mutes, self.likes, self.hides = set(), set(), set(), set(), set()
 
+    @property
+    def entries(self):
+        return self.posts | self.pointers
+
     def follow(self, account, target):
-        self.follows.setdefault((account, target), Follow(max(self.posts, default=0)))
+        self.follows.setdefault((account, target), Follow(max(self.entries, default=0)))
         self.unfollowed.discard((account, target))
 
     def unfollow(self, account, target):
@@ -59,25 +68,36 @@ class Community:
         return (one, other) in self.blocks or (other, one) in self.blocks
 
     def in_audience(self, viewer, post):
-        return {
+        follows, is_member = (viewer, post.author) in self.follows, (viewer, post.place) in self.follows
+        return (is_member or post.place not in self.closed) and {
             AUDIENCE_PUBLIC: True,
-            AUDIENCE_FOLLOWERS: (viewer, post.author) in self.follows,
+            AUDIENCE_FOLLOWERS: follows or is_member,
+            AUDIENCE_FRIENDS: follows and (post.author, viewer) in self.follows,
         }[post.audience]
 
+    def is_public(self, post):
+        return post.audience == AUDIENCE_PUBLIC and post.place not in self.closed
+
+    def is_barred(self, viewer, account):
+        return self.either_blocks(viewer, account) or (viewer, account) in self.mutes
+
     def is_kept_from(self, viewer, post):
-        is_barred = self.either_blocks(viewer, post.author) or (viewer, post.author) in self.mutes
+        is_barred = self.is_barred(viewer, post.author) or self.is_barred(viewer, post.place)
         return viewer != post.author and (is_barred or not self.in_audience(viewer, post))
 
     def may_see(self, viewer, post):
-        if post.deleted or self.is_kept_from(viewer, post):
+        if post.is_pointer:
+            return not self.is_barred(viewer, post.author) and self.may_see(viewer, post.original)
+        is_gone = post.deleted or post.taken_down or self.suspended & {post.author, post.place}
+        if is_gone or self.is_kept_from(viewer, post):
             return False
         if post.original:
-            return post.original.audience == AUDIENCE_PUBLIC and self.may_see(viewer, post.original)
+            return self.is_public(post.original) and self.may_see(viewer, post.original)
         return viewer == post.author or not any(self.is_kept_from(viewer, above) for above in post.ancestors)
 
     def may_recommend(self, viewer, post):
-        is_wanted = (viewer, post.author) not in self.unfollowed
-        return is_wanted and post.audience == AUDIENCE_PUBLIC and not post.original
+        is_wanted = (viewer, post.author) not in self.unfollowed and viewer not in self.without_recommendations
+        return is_wanted and self.is_public(post) and not post.original
 
     def live(self, **links):
         """The undeleted posts with this `author`, `parent` or `original`, oldest first."""
@@ -88,6 +108,7 @@ class Community:
         post = self.posts[card.post_id]
         assert self.may_see(viewer, post), f"{viewer} was shown {post}"
         assert (card.author_id, card.text, card.audience) == (post.author, post.text, post.audience)
+        assert card.place_id == post.place
         likers, reposts = {who for who, liked in self.likes if liked is post}, self.live(original=post)
         assert (card.like_count, card.viewer_liked) == (len(likers), viewer in likers)
         assert (card.reply_count, card.repost_count) == (len(self.live(parent=post)), len(reposts))

@@ -23,9 +23,10 @@ class Session:
         self.order, self.model_version = first_page.served_order, first_page.model_version
         self.watermark = first_page.next_since_id
         self.follows = dict(community.follows)
-        self.existing = list(community.posts.values())
+        self.existing = list(community.entries.values())
         self.owed = {entry for entry in self.existing if self._is_delivered(entry) and self.is_followed(entry)}
-        self.all_delivered = self.watermark >= max(community.posts, default=0)
+        self.owed -= {entry for entry in self.owed if self._was_polled(entry)}
+        self.all_delivered = self.watermark >= max(community.entries, default=0)
         self.places = []
         self.redis_was_lost = False
         self.changes = 0
@@ -34,6 +35,10 @@ class Session:
         """What was out of sight for a moment may have been passed over, and is owed no more."""
         self.owed = set(filter(self.is_followed, self.owed))
         self.changes += 1
+
+    def note_reordering(self):
+        for place in self.places:
+            place.answer = None
 
     def is_followed(self, entry):
         is_in_range = self.options.get("since_id", 0) < entry.id <= self.options.get("max_id", entry.id)
@@ -67,6 +72,12 @@ class Session:
             assert not gaps, f"{self.viewer} never got {gaps} with {self.options}"
         return after
 
+    def _was_polled(self, entry):
+        """A group doesn't bring what an earlier poll had from the author."""
+        post = entry.shown
+        by_author = post.author == self.viewer or (self.viewer, post.author) in self.follows
+        return entry.is_pointer and by_author and post.id <= self.options.get("since_id", 0)
+
     def _is_delivered(self, entry):
         follow = self.follows.get((self.viewer, entry.author))
         return entry.id <= max(self.watermark, follow.after if follow else 0) or entry.author == self.viewer
@@ -78,12 +89,12 @@ class Session:
             and community.may_see(self.viewer, entry)
             and (self.viewer, entry.shown) not in community.hides
             and not (options.get("exclude_replies") and entry.shown.parent)
-            and not (options.get("exclude_reposts") and entry.original)
+            and not (options.get("exclude_reposts") and entry.original and not entry.is_pointer)
         )
 
     def _check_item(self, item):
         community, viewer, options = self.community, self.viewer, self.options
-        entry = community.posts[item.entry_id]
+        entry = community.entries[item.entry_id]
         assert item.post.post_id == entry.shown.id
         community.check_card(viewer, item.post)
         if item.source == Source.SOURCE_RECOMMENDED:
@@ -94,7 +105,7 @@ class Session:
             assert (item.source == Source.SOURCE_OWN) == (viewer in (entry.author, entry.shown.author))
         reposters = {repost.author for repost in community.live(original=entry.shown) if self._is_a_reason(repost)}
         assert sorted(item.reposted_by) == sorted(reposters.intersection(item.reposted_by)), "a wrong reposter"
-        assert not entry.original or entry.author in item.reposted_by
+        assert not entry.original or entry.is_pointer or entry.author in item.reposted_by
         parent = entry.shown.parent
         assert item.parent.post_id == (parent.id if parent and community.may_see(viewer, parent) else 0)
         if item.HasField("parent"):
