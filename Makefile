@@ -7,7 +7,7 @@ SOURCE := homefeed feed_storage feature_store candidates ranker feed_server $(wi
 protoc = PATH="$(BIN):$$PATH" $(BIN)/python -m grpc_tools.protoc -I protos protos/homefeed/v1/*.proto \
 	--python_out=$(1) --grpc_python_out=$(1) --mypy_out=quiet:$(1) --mypy_grpc_out=quiet:$(1)
 
-.PHONY: help setup system-packages demo test drills lint stubs lock
+.PHONY: help setup system-packages demo test drills bench lint stubs lock
 .NOTPARALLEL:
 
 help: ## List these commands
@@ -33,6 +33,9 @@ test: lint ## Run every check and test
 
 drills: setup ## Break real processes under traffic, and count what was lost, repeated or leaked
 	$(BIN)/python -m tests.drills $(DRILLS)
+
+bench: setup ## Measure homefeed beside its baselines; BENCH="NAME... --keep DIR" chooses
+	$(BIN)/python -m benchmarks $(BENCH)
 
 lint: setup ## Run the checks, without the tests
 	$(BIN)/ruff check

@@ -1,0 +1,54 @@
+"""Asks a server for pages over gRPC, and counts every one that is less than it should be."""
+
+from collections import Counter
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+
+import homefeed
+from benchmarks import models
+from benchmarks.costs import FLUSH_SECONDS, Side, calling, family
+from benchmarks.parts import Server
+from homefeed.v1.feed_pb2 import Degradation, FeedOrder, GetFeedResponse
+
+AT_ONCE = 4
+
+
+class Pages:
+    def __init__(self, client: homefeed.AsyncClient, server: Server, redis_pids: Sequence[int]) -> None:
+        self.client, self.charged = client, family(server.process.pid, *redis_pids)
+        self.served = 0
+        self.faults: Counter[str] = Counter()
+
+    async def get(
+        self, viewer: str, cursor: str = "", order: FeedOrder.ValueType = homefeed.FEED_ORDER_RANKED
+    ) -> GetFeedResponse:
+        page = await self.client.feed_page(viewer, cursor=cursor, order=order)
+        self.served += 1
+        self.faults.update(map(Degradation.Name, page.degradations))
+        if order == homefeed.FEED_ORDER_RANKED and page.model_version != models.NAME:
+            self.faults["not ranked by the six models"] += 1
+        if page.session_restarted or not page.items:
+            self.faults["restarted or empty"] += 1
+        return page
+
+    async def warm(self, viewers: Sequence[str]) -> None:
+        """Twice, since a cold page that falls back leaves some caches unfilled."""
+        for viewer in [*viewers, *viewers]:
+            await self.client.feed_page(viewer)
+
+    def first_pages(self, viewers: Sequence[str], seconds: float) -> Side:
+        run = calling(lambda number: self.get(viewers[number % len(viewers)]), seconds, AT_ONCE)
+        return Side(run, self.charged, FLUSH_SECONDS)
+
+
+@asynccontextmanager
+async def pages_of(server: Server, *redis_pids: int) -> AsyncIterator[Pages]:
+    """A private Redis is the server's child, and needs no naming."""
+    async with homefeed.AsyncClient(server.address, timeout=60, retry=False) as client:
+        yield Pages(client, server, redis_pids)
+
+
+def failure(*asked: Pages) -> str:
+    faults = sum((pages.faults for pages in asked), Counter[str]())
+    served = sum(pages.served for pages in asked)
+    return f"of {served:,} pages, some fell back or were degraded: {dict(faults)}" if faults else ""

@@ -1,0 +1,1 @@
+"""One benchmark in each module, whose `measure` takes a `Lab` and returns a `Result`."""
