@@ -43,8 +43,16 @@ async def populate(act, blobs):
     await act.do(muted, "unlike", post, key=b"changed nothing")
     for actor, action in [(muted, "like"), (viewer, "like"), (viewer, "unlike"), (viewer, "hide"), (author, "own")]:
         await act.do(actor, action, post)
+    await store.ties.show_less(viewer, author, act.change())
+    for action in ("hide", "unhide"):
+        await act.do(muted, action, post)
+    posts.insert(3, await act.post(place=muted, place_id="muted", audience=Audience.FRIENDS, taken_down=True))
+    # A pointer is no second repost.
+    pointer = await act.draft("viewer", repost_of=post, is_pointer=True)
+    await store.posts.create(pointer, [], None, act.change())
+    posts.insert(4, pointer)
     await store.documents.swap("name", None, b"value")
-    await store.profiles.update(author, {"display_name": "Author"}, act.change())
+    await store.profiles.update(author, {"display_name": "Author", "kind": 3, "suspended": True}, act.change())
     await store.documents.swap("store_id", None, b"old")
     await store.feature_rows.put(ROWS)
     for key, content in BLOBS.items():
@@ -98,7 +106,7 @@ async def test_a_restored_store_answers_and_behaves_as_the_first(store, other, c
     assert await second.documents.get("store_id") not in (None, b"old", b"unused")
     assert (await second.leases.acquire("next", clock() - HOUR, 0))[1] >= posts[-1].id
 
-    act, (post, reply, _, repost) = Acting(second, clock), posts
+    act, (post, reply, *_, repost) = Acting(second, clock), posts
     numbers, before = await second.accounts.numbers(NAMES), await act.actions()
     assert await act.account("new") > max(numbers.values())
     assert await act.create(await act.draft(), key="k") == post.id

@@ -13,6 +13,7 @@ from feed_storage.records.entries import Entries
 from feed_storage.records.graph import Tie
 from feed_storage.records.ids import IMPORT_GENERATORS, MAX_ID, id_at
 from feed_storage.records.posts import Audience, Counts, Idempotency, Reaction
+from feed_storage.records.profiles import Kind, Profile
 from feed_storage.truth.contract import first_written
 from feed_storage.truth.imports import HistoryBatch, NewTie
 
@@ -360,6 +361,46 @@ async def test_feature_rows_keep_the_newest_and_advance_once(store, rival):
     assert sorted(won) == [False, True]
     assert await rows.position() == (position := won.index(True) + 1)
     assert await rows.get(keys) == dict.fromkeys(keys, row(position, b"x"))
+
+
+async def test_a_profile_changes_field_by_field(store, act, rival):
+    group = await act.account("group")
+    await asyncio.gather(
+        store.profiles.update(group, {"kind": Kind.GROUP, "display_name": "é"}, act.change()),
+        rival.store.profiles.update(group, {"suspended": True, "protected": True}, rival.change()),
+    )
+    await store.profiles.update(group, {"suspended": False}, act.change())
+    assert await store.profiles.get([group, 10**9]) == {group: Profile(Kind.GROUP, "é", protected=True)}
+    assert len(await act.pending()) == 3
+
+
+async def test_a_pointer_is_on_its_places_timeline_and_is_no_repost(store, act):
+    group = await act.account("group")
+    post = await act.post(place=group, place_id="group")
+    pointer = await act.draft("group", repost_of=post, is_pointer=True)
+    await store.posts.create(pointer, [], None, act.change())
+    repost = await act.post("group", repost_of=post)
+    await act.edit(post, taken_down=True)
+    assert (await store.posts.timeline([group], MAX_ID, 9)).pack() == Entries.of([repost, pointer]).pack()
+    stored = await store.posts.get([post.id, pointer.id])
+    assert stored == {post.id: replace(post, taken_down=True, updated=act.clock() - 1), pointer.id: pointer}
+    assert await store.posts.counts([post.id]) == {post.id: Counts(reposts=1)}
+    assert await store.erasing.posts(group, 0, 2) == [post.id, pointer.id]
+    assert await store.erasing.posts(group, pointer.id, 2) == [repost.id]
+
+
+async def test_a_hide_and_a_wish_for_less_can_be_undone_and_made_again(store, act):
+    viewer, post = await act.account("viewer"), await act.post()
+    for action, is_hidden in [("unhide", False), ("hide", True), ("unhide", False), ("hide", True), ("hide", True)]:
+        await act.do(viewer, action, post)
+        assert (await store.history.reactions_to(viewer, [post.id])).get(post.id, Reaction()).hidden == is_hidden
+    assert await act.actions() == ["post", "hide", "unhide", "hide"]
+    for _ in range(2):
+        await store.ties.show_less(viewer, post.author, change := act.change())
+        graph = await store.ties.graph(viewer)
+        assert (graph.less.tolist(), graph.less_since.tolist(), len(graph.barred)) == ([post.author], [change.id], 0)
+    await act.end(Tie.SHOWS_LESS, viewer, post.author)
+    assert not len((await store.ties.graph(viewer)).less)
 
 
 async def test_imported_ties_undo_nothing(store, act):
