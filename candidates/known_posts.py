@@ -40,11 +40,12 @@ class KnownPosts:
         strangers = list(set(accounts).difference(self.profiles))
         while unread or uncounted or strangers:
             posts = await self._read(unread, uncounted, strangers)
-            unread = list({link for post in posts if post.target_author for link in post.links}.difference(self.posts))
-            strangers = list(
-                {post.author for post in posts}.union(post.place for post in posts).difference(self.profiles)
-            )
-            uncounted = []
+            linking = [post for post in posts if post.target_author or post.place]
+            unread = list({link for post in linking for link in post.links}.difference(self.posts))
+            # What a card's parent needs comes in the same round trip as the parent.
+            uncounted = list({post.parent for post in linking if post.ancestors and post.id in self._counts})
+            named = {post.author for post in posts}.union(*((post.target_author, post.place) for post in linking))
+            strangers = list(named.difference(self.profiles))
 
     def obstacle(self, post_id: int) -> Obstacle | None:
         return obstacle(self._facts, post_id)
