@@ -25,10 +25,11 @@ system-packages:
 	@$(PIP_INSTALL) --no-build-isolation --editable .
 	@touch $@
 
-demo: setup ## Serve a generated community, and show a ranked feed
+demo: setup ## Serve a generated community, show a ranked feed, and print the console's address
 	@$(BIN)/homefeed demo
 
 test: lint ## Run every check and test
+	@sh scripts/install-system-packages.sh "$(PYTHON)" --browser
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --max-worker-restart 0
 
 drills: setup ## Break real processes under traffic, and count what was lost, repeated or leaked

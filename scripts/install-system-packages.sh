@@ -1,6 +1,7 @@
 #!/bin/sh
 # Installs what pip can't, if it is missing: Redis, OpenMP for LightGBM, and Python's venv module.
-# Usage: install-system-packages.sh PYTHON
+# Usage: install-system-packages.sh PYTHON [--browser]
+# --browser adds Chromium, in which the console is tested.
 set -eu
 
 python=$1
@@ -33,6 +34,10 @@ has redis-server || has valkey-server || lacks 'Redis or Valkey' redis-server re
 has_openmp || lacks OpenMP libgomp1 libomp
 runs 'import ensurepip, venv' ||
     lacks "Python's venv module" "$("$python" -c 'import sys; print("python3.%d-venv" % sys.version_info[1])')" python
+if [ "${2-}" = --browser ]; then
+    has chromium || has chromium-browser || has google-chrome || [ -d /Applications/Chromium.app ] ||
+        [ -d '/Applications/Google Chrome.app' ] || lacks "Chromium, for the console's tests" chromium chromium
+fi
 
 [ -n "$missing" ] || exit 0
 

@@ -14,7 +14,7 @@ PATIENT = {
 }
 
 
-async def eventually(condition, ignoring=()):
+async def eventually(condition, ignoring=(), every=0.01):
     """Returns the condition's first true value. It may be a plain or an async function."""
     deadline = time.monotonic() + PATIENCE
     while True:
@@ -26,7 +26,7 @@ async def eventually(condition, ignoring=()):
             if time.monotonic() > deadline:
                 raise
         assert time.monotonic() < deadline, "the condition never held"
-        await asyncio.sleep(0.01)
+        await asyncio.sleep(every)
 
 
 def wait_until(condition, ignoring=()):

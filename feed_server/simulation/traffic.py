@@ -38,19 +38,13 @@ class Traffic:
         """Every author posts, then every viewer reads a page."""
         authors = [tastes.author(number) for number in range(tastes.AUTHORS)] * _POSTS_EACH_ROUND
         self._random.shuffle(authors)
-        await self._delivered(max(await _each(authors, self._post)))
+        await delivered(self._client, self._viewers[0].id, max(await _each(authors, self._post)))
         await _each(self._random.sample(self._viewers, len(self._viewers)), self._read)
 
     async def _post(self, author: tastes.Author) -> int:
         text, attributes = author.write(self._random)
         self.counts["post"] += 1
         return (await self._client.create_post(author.id, text, attributes=attributes)).post_id
-
-    async def _delivered(self, post: int) -> None:
-        viewer = self._viewers[0].id
-        async with asyncio.timeout(_DELIVERY_SECONDS):
-            while (await self._client.feed_page(viewer, since_id=post, peek=True)).next_since_id < post:  # noqa: ASYNC110
-                await asyncio.sleep(0.05)
 
     async def _read(self, viewer: tastes.Viewer) -> None:
         random = Random(self._random.random())
@@ -66,6 +60,13 @@ class Traffic:
             for post, action in done
         )
         self.counts.update(["session", *(action for _, action in done)])
+
+
+async def delivered(client: homefeed.AsyncClient, viewer: str, post: int) -> None:
+    """Waits until the post, and every earlier one, is in its feeds."""
+    async with asyncio.timeout(_DELIVERY_SECONDS):
+        while (await client.feed_page(viewer, since_id=post, peek=True)).next_since_id < post:  # noqa: ASYNC110
+            await asyncio.sleep(0.05)
 
 
 async def _each(things: Iterable[T], call: Callable[[T], Awaitable[R]]) -> list[R]:

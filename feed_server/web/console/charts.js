@@ -43,14 +43,15 @@ export function interval(place, { value, low = value, high = value, tone = "neut
 export function timeChart({ title, lines, rule, format, band = false, height = 180, signal }) {
   const element = h("div.chart", { role: "img", "aria-label": title });
   // A canvas knows no CSS variables, so each is looked up when it is drawn.
-  const colour = (name) => () => getComputedStyle(element).getPropertyValue(`--${name}`);
-  const axis = { stroke: colour("muted"), font: "11px system-ui, sans-serif", ticks: { show: false } };
+  const colour = (name) => () => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+  const axis = { stroke: colour("muted"), font: `11px ${getComputedStyle(document.body).fontFamily}`, ticks: { show: false } };
   const value = (_, each) => format(each ?? undefined);
   const line = ({ label, tone, width = 2 }) => ({ label, value, width, stroke: colour(tone), points: { show: false } });
   const options = {
     width: 300,
     height,
     padding: [8, 16, 0, 0],
+    legend: { markers: { stroke: (_, index) => `var(--${lines[index - 1].tone})` } },
     cursor: { drag: { x: false }, y: false },
     series: [{ label: "Time", value: (_, time) => (time ? clock(time, 1) : "–") }, ...lines.map(line)],
     bands: band ? [{ series: [lines.length, lines.length - 1], fill: colour("wash") }] : [],

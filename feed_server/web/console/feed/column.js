@@ -2,7 +2,7 @@
 
 import { get } from "../api.js";
 import { badge, button, empty, expected, failure, fill, h, loading } from "../dom.js";
-import { figure, plural, sorted, words } from "../format.js";
+import { plural, precise, sorted, words } from "../format.js";
 import { card } from "./card.js";
 import { fieldsOf, titleOf } from "./lenses.js";
 import { showWhy } from "./why.js";
@@ -84,7 +84,7 @@ export class Column {
     const { viewer, lens, actions } = this.#options;
     const [place, moved] = [this.posts.size + 1, h("span.moved")];
     const explain = () => showWhy(viewer, lens, { postId: item.post.postId });
-    const score = item.score !== 0 && h("span", { title: "The model's score" }, `score ${figure(item.score)}`);
+    const score = item.score !== 0 && h("span", { title: "The model's score" }, `score ${precise(item.score)}`);
     const element = card(item, {
       corner: [moved, h("span.place", place)],
       actions: [actions ? actions(item) : score, button("Why?", explain, "quiet.why")],
@@ -96,7 +96,7 @@ export class Column {
 }
 
 function facts(page, isRanked, title) {
-  const order = isRanked ? `Ranked by ${page.modelVersion}` : "Newest first";
+  const order = isRanked ? `model: ${page.modelVersion}` : "Newest first";
   return [
     ![order, page.modelVersion].includes(title) && badge(order, "accent"),
     title === titleOf("served") && sorted(page.assignments).map(([name, variant]) => badge(`${name}: ${variant}`)),

@@ -5,7 +5,7 @@ import { h, note, panel } from "../dom.js";
 import { count, duration, plural, words } from "../format.js";
 import { REASONS } from "./card.js";
 
-const STAGES = { gather: "Gathered", filter: "Filtered", cheap_score: "Shortlisted", rank: "Ranked", mix: "Frozen", page: "First page" };
+const STAGES = { gather: "Gathered", filter: "After filters", cheap_score: "Shortlisted", rank: "Ranked", mix: "In the session", page: "First page" };
 
 export function funnel({ stages, sources }) {
   const total = stages.reduce((sum, stage) => sum + stage.durationMs, 0);

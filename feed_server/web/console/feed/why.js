@@ -4,7 +4,7 @@ import { get } from "../api.js";
 import { bars } from "../charts.js";
 import { drawer } from "../dialogs.js";
 import { h, load, note } from "../dom.js";
-import { figure, percent, signed, span, words } from "../format.js";
+import { chance, figure, precise, signed, span, words } from "../format.js";
 import { card, recommended } from "./card.js";
 import { fieldsOf } from "./lenses.js";
 
@@ -40,16 +40,16 @@ function outcome({ shown, stage, cause, position }, why) {
 function score({ modelVersion, score: total, baseScore, heads, features, featuresMissing }) {
   const toned = (value) => ({ value, text: signed(value), tone: value < 0 ? "bad" : "good" });
   const head = ({ name, prediction, weight }) => {
-    const chance = prediction >= 0.01 && prediction <= 1 ? percent(prediction) : figure(prediction);
-    return { label: words(name), detail: `${chance} × weight ${figure(weight)}`, ...toned(prediction * weight) };
+    const predicted = prediction >= 0 && prediction <= 1 ? chance(prediction) : figure(prediction);
+    return { label: words(name), detail: `${predicted} × weight ${figure(weight)}`, ...toned(prediction * weight) };
   };
   const feature = ({ name, value, effect }) => {
-    const [view, own = view] = name.split("__");
+    const label = words(name.replace(/^request__|_seconds$/g, "").replace(/(_stats)?__/, ": "));
     const reading = value === undefined ? "unknown" : name.endsWith("_seconds") ? span(value) : figure(value);
-    return { label: h("span", { title: name }, words(own, /_seconds$/)), detail: `${reading} · ${view}`, ...toned(effect) };
+    return { label: h("span", { title: name }, label), detail: reading, ...toned(effect) };
   };
   return [
-    h("p", h("strong.large", figure(total)), " is its score from ", h("strong", modelVersion)),
+    h("p", h("strong.large", precise(total)), " is its score from ", h("strong", modelVersion)),
     featuresMissing && h("div.notice.warn", "Some features could not be read."),
     h("h3", "Predicted actions"),
     bars(heads.map(head)),

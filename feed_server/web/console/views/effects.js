@@ -11,7 +11,8 @@ function inFigures(effect, asLift = effect.liftLow !== undefined) {
 }
 
 export function effects({ metrics }, confidence, signal) {
-  const measured = metrics.filter((metric) => metric.effect);
+  const idle = metrics.slice(1).filter(({ effect, value }) => effect && !value && !effect.controlValue);
+  const measured = metrics.filter((metric) => metric.effect && !idle.includes(metric));
   if (!measured.length) return note("Effects appear once viewers on both sides have read their feeds.");
   const overTime = h("div.stack");
   let drawn = new AbortController();
@@ -37,12 +38,15 @@ export function effects({ metrics }, confidence, signal) {
     overTime,
     table(["Metric", "Control#", "Variant#", "Effect#", "", `${percent(confidence)} interval#`], measured.map(row)),
     note("The first metric decides the verdict. Choose any to see it over time. The intervals hold however often you look."),
+    idle.length > 0 && note(`Zero on both sides: ${idle.map(({ name }) => words(name).toLowerCase()).join(", ")}.`),
   ];
 }
 
 function history(metric, signal) {
   const { format, asLift } = inFigures(metric.effect);
-  const points = metric.history.map((effect) => ({ time: new Date(effect.time) / 1000, ...inFigures(effect, asLift) }));
+  const all = metric.history.map((effect) => ({ time: new Date(effect.time) / 1000, ...inFigures(effect, asLift) }));
+  // What comes before the first interval rests on a few viewers, and would dwarf the rest.
+  const points = all.slice(Math.max(all.findIndex((point) => point.low !== undefined), 0));
   if (points.length < 2) return note("There is too little history to draw yet.");
   const lines = [{ label: "Effect", tone: "accent" }, { label: "Low", tone: "faint", width: 1 }, { label: "High", tone: "faint", width: 1 }];
   const chart = timeChart({ title: `${words(metric.name)} over time`, lines, rule: 0, format, band: true, height: 200, signal });

@@ -21,13 +21,13 @@ export function evaluation(model) {
 function orders({ version, live_version: live, ndcg_at_10: values, ndcg_at_10_interval: intervals, lead_interval: leads }) {
   const place = scale(Object.values(intervals).flat());
   const labels = { model: h("strong", version), live: `${live} (live then)` };
-  const lead = ([low, high]) => (low > 0 ? badge("ahead", "good") : high < 0 ? badge("behind", "bad") : badge("not known"));
+  const lead = ([low, high]) => (low > 0 ? badge("beats it", "good") : high < 0 ? badge("loses to it", "bad") : badge("not known"));
   const row = ([order, value]) => {
     const [low, high] = intervals[order];
     const plot = interval(place, { value, low, high, tone: order === "model" ? "accent" : "neutral" });
     return [labels[order] ?? words(order), fixed(value), plot, `${fixed(low)} to ${fixed(high)}`, leads[order] && lead(leads[order])];
   };
-  return table(["Order", "NDCG@10#", "", "95% interval#", "This version is#"], Object.entries(values).sort(([, a], [, b]) => b - a).map(row));
+  return table(["Order", "NDCG@10#", "", "95% interval#", "This version#"], Object.entries(values).sort(([, a], [, b]) => b - a).map(row));
 }
 
 function heads({ auc, live_auc: liveAuc, calibration }) {

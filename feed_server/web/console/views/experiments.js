@@ -10,7 +10,7 @@ const VERDICTS = { VERDICT_BETTER: ["better", "good"], VERDICT_WORSE: ["worse", 
 export async function experimentsView({ name, viewer }, { signal, refresh }) {
   const { experiments } = await get("experiments");
   if (!experiments.length) return empty("No experiment has run yet", "Declare its variants in a TOML file, and start it:", "homefeed experiment apply FILE");
-  const report = await get(`experiments/${encodeURIComponent(name ?? experiments.at(-1).name)}/report`);
+  const report = await get(`experiments/${encodeURIComponent(name ?? experiments.at(-1).name)}/report`, { historyPoints: 50 });
   const { experiment } = report;
   const entry = (each) =>
     h("a", { href: link("experiments", { name: each.name }), id: `experiment-${each.name}`, "aria-current": each.name === experiment.name }, h("span", each.name), standing(each));
@@ -37,8 +37,8 @@ const standing = ({ running, shipped }) => (running ? badge("running", "good") :
 
 function variants({ experiment, variants: results, sample }) {
   const setting = ([name, value]) => `${words(name)}: ${typeof value === "object" ? sorted(value).map((pair) => pair.join(" × ")).join(", ") : value}`;
-  const row = ({ name, percent: share, settings, stopReason }, index) => [
-    [h("strong", name), stopReason && h("small", `Stopped: ${stopReason}`)],
+  const row = ({ name, percent: share, settings }, index) => [
+    h("strong", name),
     sorted(JSON.parse(settings || "{}")).map(setting).join("; ") || h("span.muted", "Nothing"),
     percent(share / 100),
     count(results[index].viewers),
@@ -47,6 +47,7 @@ function variants({ experiment, variants: results, sample }) {
   ];
   return [
     table(["Variant", "Changes", "Share#", "Viewers#", "Sessions#", "Page p99#"], experiment.variants.map(row)),
+    experiment.variants.map(({ name, stopReason }) => stopReason && h("div.notice.warn", `${name} was stopped: ${stopReason}`)),
     sample < 1 && note(`This report rests on ${percent(sample)} of the viewers.`),
   ];
 }

@@ -41,7 +41,7 @@ export async function feedView({ viewer, show = "served", beside = "newest" }, {
 }
 
 function lookUp(viewer, lens) {
-  const id = h("input", { required: true, autocomplete: "off", placeholder: "Post ID or external ID", pattern: ".*\\S.*" });
+  const id = h("input", { required: true, autocomplete: "off", placeholder: "Paste its ID", pattern: ".*\\S.*" });
   const kind = h("select", h("option", { value: "postId" }, "ID"), h("option", { value: "postExternalId" }, "External ID"));
   // Our IDs are long numbers. The choice follows what is typed, and can be overruled.
   id.oninput = () => (kind.value = /^\s*\d{15,19}\s*$/.test(id.value) ? "postId" : "postExternalId");

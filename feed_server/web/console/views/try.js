@@ -14,7 +14,7 @@ export async function tryView({ viewer }, { community, signal, refresh }) {
   if (!community.generated) return empty("Only for generated data", "This view acts as an account, which would change real data.", "homefeed demo");
   const [place, trends, problem] = [h("div", { tabindex: -1 }), h("div"), h("div.toast")];
   const done = h("ul.pairs", { "aria-live": "polite" });
-  const hint = note("Post, like, hide, follow or block. The feed is ranked again after each, and arrows show what moved.");
+  const hint = note("Post, like, hide, follow or block. The feed is ranked again after each, and arrows show what moved. A post that you like counts as seen, so it goes behind the unseen.");
   let [column, session] = [null, new AbortController()];
   signal.addEventListener("abort", () => session.abort());
 
