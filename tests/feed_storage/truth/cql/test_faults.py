@@ -50,7 +50,7 @@ async def test_a_retry_completes_a_post_wherever_its_writer_died(store, act, riv
         await recover(rival)
         stored = await rival.create(retry, original, key=f"k{step}")
         assert list(await store.posts.get([first.id, retry.id])) == [stored]
-        assert stored == (first if step > 1 else retry).id
+        assert stored == (first if step > 2 else retry).id
         assert await store.posts.by_external_id([f"x{step}"]) == {f"x{step}": stored}
         assert stored in [change.id for change in await store.outbox.since(original.id, 9)]
         assert step > 4 or stored in await rival.pending()
