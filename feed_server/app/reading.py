@@ -35,7 +35,7 @@ class Reading:
 
 
 async def open_reading(core: Core, cursors: Cursors, features: Features, ranker: Ranker) -> Reading:
-    settings, pressure = core.settings, Pressure(core.settings.longest_wait_ms / SECOND, core.tasks)
+    settings, pressure = core.settings, Pressure(core.settings.longest_wait_ms / SECOND)
     impressions = Impressions(core.caches, core.clock)
     core.tasks.repeat(impressions.flush, _IMPRESSIONS_SECONDS)
     core.closing.push_async_callback(impressions.flush)

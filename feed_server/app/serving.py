@@ -3,6 +3,7 @@
 import gc
 from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, closing
+from functools import partial
 
 from feed_server.access.calls import calls_of
 from feed_server.access.gate import Gate
@@ -23,6 +24,7 @@ from feed_server.app.web import open_web
 from feed_server.app.workers import start_erasing, start_workers
 from feed_server.app.writing import open_writing
 from feed_server.reading.inspecting import Inspector
+from feed_server.reading.overload import PROBE_SECONDS
 from feed_server.rpc.access import AccessService
 from feed_server.rpc.accounts import AccountService
 from feed_server.rpc.admin import AdminService
@@ -110,7 +112,7 @@ async def _server_services(
     writing = await open_writing(core)
     reading = await open_reading(core, writing.cursors, features, ranker)
     core.tasks.start(register_features(core))
-    core.tasks.start(reading.pressure.watch(listener.probe))
+    core.tasks.repeat(partial(reading.pressure.measure, listener.probe), PROBE_SECONDS)
     streams.callback(reading.watchers.close)
     gate.serve_viewers(writing.accounts.protected)
     inspector = Inspector(

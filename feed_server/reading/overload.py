@@ -4,14 +4,14 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from enum import IntEnum
+from time import monotonic
 
 from feed_storage.errors import Exhausted
-from feed_storage.tasks import Tasks
 
-_PROBE_SECONDS = 0.02
-_PROBES = 100
-# With fewer pages under way than this, nothing can be queueing, and no probe is sent.
-_BUSY = 4
+# Between probes, while nothing is shed.
+PROBE_SECONDS = 0.05
+# Each step needs this many more pages in the queue. A wait without them is a stall, which shedding doesn't mend.
+_PAGES_A_STEP = 12
 # Pages that are read from the store alone: how many at once, and how many may wait for that.
 _FROM_STORE, _WAITING_FOR_STORE = 8, 256
 
@@ -26,53 +26,48 @@ class Shed(IntEnum):
 class Pressure:
     """Goes by how long a call now waits before it is handled.
 
-    That queue is inside gRPC and can't be seen, so a busy server times calls of its own that do nothing.
+    That queue is inside gRPC and can't be seen, so a server times calls of its own that do nothing. The number of
+    pages under way says nothing of it: gRPC hands over one call at a time, however many are waiting.
     """
 
-    def __init__(self, longest_wait: float, tasks: Tasks) -> None:
+    def __init__(self, longest_wait: float) -> None:
         self.shed = Shed.NOTHING
-        self.wait = 0.0
-        self._thresholds, self._tasks = (longest_wait / 4, longest_wait / 2, longest_wait), tasks
-        self._under_way = self._probing = self._on_store = 0
-        self._busy = asyncio.Event()
+        self._thresholds = (longest_wait / 4, longest_wait / 2, longest_wait)
+        # When the probe that is in the queue was sent, and how many pages have come out ahead of it.
+        self._sent: float | None = None
+        self._ahead = self._on_store = 0
+        self._has_pages = False
         self._store = asyncio.Semaphore(_FROM_STORE)
 
-    async def watch(self, probe: Callable[[], Awaitable[object]]) -> None:
-        while True:
-            await self._busy.wait()
-            self._busy.clear()
-            if self._probing < _PROBES:
-                self._tasks.start(self._time(probe))
-            await asyncio.sleep(_PROBE_SECONDS)
+    async def measure(self, probe: Callable[[], Awaitable[object]]) -> bool:
+        """To be repeated. Returns whether that should be at once, because something is shed."""
+        if self._has_pages or self.shed:
+            self._sent, self._ahead, self._has_pages = monotonic(), 0, False
+            try:
+                await probe()
+            finally:
+                self.shed, self._sent = self._called_for(), None
+        return bool(self.shed)
 
     @asynccontextmanager
     async def admit(self, *, from_store: bool) -> AsyncIterator[Shed]:
+        self._has_pages, self._ahead = True, self._ahead + 1
+        # A probe that is still waiting already tells how long the wait is at least.
+        self.shed = max(self.shed, self._called_for())
         if self.shed is Shed.REQUESTS or (from_store and self._on_store >= _FROM_STORE + _WAITING_FOR_STORE):
             raise Exhausted("the server is overloaded: try again shortly")
-        self._under_way += 1
-        self._on_store += from_store
-        if self._under_way >= _BUSY:
-            self._busy.set()
+        if not from_store:
+            yield self.shed
+            return
+        self._on_store += 1
         try:
-            if from_store:
-                async with self._store:
-                    yield self.shed
-            else:
+            async with self._store:
                 yield self.shed
         finally:
-            self._under_way -= 1
-            self._on_store -= from_store
+            self._on_store -= 1
 
-    async def _time(self, probe: Callable[[], Awaitable[object]]) -> None:
-        loop = asyncio.get_running_loop()
-        sent = loop.time()
-        self._probing += 1
-        try:
-            await probe()
-        finally:
-            self._probing -= 1
-            self.wait = loop.time() - sent
-            self.shed = Shed(sum(self.wait > threshold for threshold in self._thresholds))
-            if self.shed:
-                # Probing goes on until the pressure has gone, whether or not pages are let in.
-                self._busy.set()
+    def _called_for(self) -> Shed:
+        if self._sent is None or self._ahead < _PAGES_A_STEP:
+            return Shed.NOTHING
+        wait = monotonic() - self._sent
+        return Shed(min(sum(wait > threshold for threshold in self._thresholds), self._ahead // _PAGES_A_STEP))
