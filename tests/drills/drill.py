@@ -1,13 +1,14 @@
 """One drill: traffic, a fault, the recovery, and the audits."""
 
 import asyncio
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from time import monotonic
 
 import homefeed
 from feed_storage.records.clock import system_clock
-from feed_storage.records.ids import id_at
+from feed_storage.records.ids import id_at, time_of
+from homefeed.v1.feed_pb2 import Degradation
 from tests.drills.ledger import Findings, check
 from tests.drills.traffic import Traffic
 
@@ -47,21 +48,25 @@ class Drill:
 
     async def until_healthy(self):
         """Every server takes a delete, and serves an undegraded ranked page with all so far delivered."""
-        now, traffic = id_at(system_clock()), self.traffic
+        now, deadline = id_at(system_clock()), monotonic() + _RECOVERY_SECONDS
+        for client in self.traffic.clients:
+            while ailment := await self._ailment(client, now):
+                assert monotonic() < deadline, f"no recovery in {_RECOVERY_SECONDS} s: {ailment}"
+                await asyncio.sleep(0.1)
 
-        async def is_healthy(client):
-            with suppress(homefeed.HomefeedError):
-                page = await client.feed_page(traffic.viewers[0], peek=True)
-                is_ranked = page.served_order == homefeed.FEED_ORDER_RANKED
-                if is_ranked and not page.degradations and page.next_since_id >= now:
-                    await client.delete_post("probe", (await client.create_post("probe", "Probe")).post_id)
-                    return True
-            return False
-
-        async with asyncio.timeout(_RECOVERY_SECONDS):
-            for client in traffic.clients:
-                while not await is_healthy(client):  # noqa: ASYNC110
-                    await asyncio.sleep(0.1)
+    async def _ailment(self, client, now):
+        try:
+            page = await client.feed_page(self.traffic.viewers[0], peek=True)
+            if page.degradations:
+                return [Degradation.Name(each) for each in page.degradations]
+            if page.served_order != homefeed.FEED_ORDER_RANKED:
+                return "the page is not ranked"
+            if page.next_since_id < now:
+                return f"the watermark is {time_of(now) - time_of(page.next_since_id)} ms short"
+            await client.delete_post("probe", (await client.create_post("probe", "Probe")).post_id)
+        except homefeed.HomefeedError as error:
+            return repr(error)
+        return None
 
     async def restart_processes(self):
         await asyncio.to_thread(self.deployment.start)
