@@ -152,6 +152,9 @@ async def test_show_less_acts_on_the_next_page_leaves_no_gap_and_fades(app):
     assert {*(await app.feed(viewer, **FOLLOWED))[-2:]} == {*theirs}
     assert (await app.newest_first(viewer))[:2] == theirs
 
+    graph = await app.core.store.ties.graph(await app.core.caches.accounts.find(viewer))
+    weekly = [show_less.strength(graph, graph.less, app.clock() + week * 7 * DAY)[0] for week in range(3)]
+    assert weekly == pytest.approx([1, 0.5, 0.25], abs=0.01)
     app.clock.ahead += show_less.LASTS - DAY
     assert await listed(app.client.list_shown_less(viewer)) == [loud]
     app.clock.ahead += DAY

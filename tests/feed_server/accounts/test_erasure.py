@@ -1,6 +1,7 @@
 """An erased account is found nowhere, on either store, and others keep all that was theirs."""
 
 import asyncio
+import json
 import zlib
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -8,6 +9,7 @@ from dataclasses import replace
 import pyarrow.parquet as pq
 import pytest
 import redis
+from typer.testing import CliRunner
 
 import homefeed
 from feature_store.online.rows import keys_of
@@ -19,6 +21,7 @@ from feed_server.app.experiments import open_conductor, sources_of
 from feed_server.app.features import open_features
 from feed_server.app.settings import Settings
 from feed_server.app.writing import open_writing
+from feed_server.cli import build
 from feed_server.experiments.reported import store_values
 from feed_server.experiments.state import Book
 from feed_server.transfer.backup.restoring import restore
@@ -38,7 +41,6 @@ from tests.cassandra import cql_server, new_keyspace  # noqa: F401
 from tests.guarded import bearer, guarded
 from tests.in_process import MovableClock, ids
 from tests.pictures import photo
-from tests.serving import unique
 from tests.waiting import PATIENT, eventually
 
 # In the account's ID, and in all that it writes.
@@ -255,17 +257,26 @@ async def test_an_erasure_is_finished_by_other_workers_wherever_one_dies(tmp_pat
         assert (await restored.accounts.intern(["new"]))["new"] > erasure
 
 
-def test_the_commands(server):
-    client, (author, post) = server.client, unique("author", "post")
-    client.create_post(author, external_id=post)
-    for away, back in [
-        (f"take-down {post}", f"restore-post {post}"),
-        (f"account suspend {author}", f"account reinstate {author}"),
+def test_the_commands_need_no_server(tmp_path, store, monkeypatch):
+    monkeypatch.setenv("HOMEFEED_DATA_DIR", str(tmp_path))
+    monkeypatch.setattr(eraser, "PAUSE", 0)
+    # It would change how every later test logs.
+    monkeypatch.setattr("feed_server.app.logs.log_to_stderr", lambda: None)
+
+    def run(command):
+        done = CliRunner().invoke(build(), command, catch_exceptions=False)
+        assert done.exit_code == 0, done.output
+        return done.stdout
+
+    post = int(run(f"post {LEAVER} {MARK} --external-id post-1").split()[-1])
+    for commands, is_hidden in [
+        (["take-down post-1", f"account suspend {LEAVER}"], True),
+        ([f"restore-post {post}", f"account reinstate {LEAVER}"], False),
     ]:
-        server.run(*away.split())
-        assert client.batch_get_posts("viewer", [post]) == []
-        server.run(*back.split())
-        assert client.batch_get_posts("viewer", [post])
-    deleted = server.report("account", "delete", author)
-    assert client.batch_get_posts("viewer", [post]) == [] and not deleted["finished"]
-    assert server.report("account", "erasure", deleted["erasure_id"])["erasure_id"] == deleted["erasure_id"]
+        list(map(run, commands))
+        [stored] = asyncio.run(store.posts.get([post])).values()
+        [profile] = asyncio.run(store.profiles.get([stored.author])).values()
+        assert (stored.taken_down, profile.suspended) == (is_hidden, is_hidden)
+    assert json.loads(run(f"account delete {LEAVER} --json")) == {"erasure_id": stored.author, "finished": False}
+    assert "has finished" in run(f"account erasure {stored.author} --wait")
+    assert not any(MARK.encode() in path.read_bytes() for path in tmp_path.glob("store.sqlite*"))
