@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from feed_server.delivery.fan_out import BATCH
 from feed_server.monitoring.backlog import Backlog
 from feed_server.monitoring.board import Summary
 from feed_server.monitoring.meters import Readings, percentile, share_within
@@ -100,7 +101,7 @@ def status_of(
         served_versions={version: count for version, count in _whole(recent.counts("pages", 1)).items() if version},
         appends_per_second=rate and round(rate),
         celebrity_threshold=threshold,
-        suggested_celebrity_threshold=max(int(float(f"{rate * _FAN_OUT_SECONDS:.2g}")), 1) if rate else None,
+        suggested_celebrity_threshold=max(int(float(f"{rate * _FAN_OUT_SECONDS:.2g}")), BATCH) if rate else None,
     )
     status.problems = list(_problems(status))
     return status

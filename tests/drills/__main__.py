@@ -37,11 +37,11 @@ def show(outcome):
             print(f"    {kind}: {finding}")
 
 
-def run_all(title, deploy, drills, folder, patience):
+def run_all(title, deploy, drills, folder, options):
     """Returns whether all passed."""
     print(f"\nOn {title}")
     print(_ROW.format("Drill", "Lost", "Repeated", "Leaked", "Half done", "Recovered", "Writes", "Pages", ""))
-    with deploy(folder, patience) as deployment:
+    with deploy(folder, options.patience) as deployment:
         # Each server would otherwise do this by itself, in the middle of a drill.
         deployment.command("features", "register")
         if loads.posts_surge in drills:
@@ -50,7 +50,7 @@ def run_all(title, deploy, drills, folder, patience):
         passed = True
         for fault in drills:
             try:
-                outcome = uvloop.run(run(fault, deployment))
+                outcome = uvloop.run(run(fault, deployment, options.slower))
             except Exception:
                 print(f"{fault.__name__} did not finish, so the drills after it were not run\n{traceback.format_exc()}")
                 return False
@@ -64,6 +64,7 @@ def main():
     parser = argparse.ArgumentParser("make drills DRILLS=", description="Breaks real processes under traffic.")
     parser.add_argument("drills", nargs="*", help=f"by default all: {', '.join(sorted(names))}")
     parser.add_argument("--patience", type=int, default=1, help="multiplies the deadlines, for a busy machine")
+    parser.add_argument("--slower", type=int, default=1, help="divides the steady traffic, likewise")
     options = parser.parse_args()
     if unknown := set(options.drills) - names:
         parser.error(f"no such drill: {min(unknown)}")
@@ -72,7 +73,7 @@ def main():
     for (title, deploy), drills in PLAN.items():
         if chosen := [fault for fault in drills if fault.__name__ in (options.drills or names)]:
             (folder := root / deploy.__name__).mkdir()
-            passed &= run_all(title, deploy, chosen, folder, options.patience)
+            passed &= run_all(title, deploy, chosen, folder, options)
     if not passed:
         sys.exit(f"\nSome drills failed. The processes' logs are in {root}")
     shutil.rmtree(root)

@@ -33,9 +33,9 @@ class Outcome:
 
 
 class Drill:
-    def __init__(self, name, deployment, clients):
+    def __init__(self, name, deployment, clients, slower):
         self.deployment, self.clients = deployment, clients
-        self.traffic, self.outcome = Traffic(name, clients), Outcome(name)
+        self.traffic, self.outcome = Traffic(name, clients, slower), Outcome(name)
 
     def also(self, claim, held):
         self.outcome.also[claim] = bool(held)
@@ -73,12 +73,12 @@ class Drill:
         self.traffic.clients = list(self.clients)
 
 
-async def run(fault, deployment):
+async def run(fault, deployment, slower=1):
     async with AsyncExitStack() as stack:
         clients = [
             homefeed.AsyncClient(each.address, timeout=_CALL_SECONDS, retry=False) for each in deployment.servers
         ]
-        drill = Drill(fault.__name__, deployment, [await stack.enter_async_context(each) for each in clients])
+        drill = Drill(fault.__name__, deployment, [await stack.enter_async_context(each) for each in clients], slower)
         traffic, outcome, ledger = drill.traffic, drill.outcome, drill.traffic.ledger
         await drill.until_healthy()
         async with traffic.running():

@@ -18,8 +18,8 @@ _ORDERS = (homefeed.FEED_ORDER_RANKED, homefeed.FEED_ORDER_RANKED, homefeed.FEED
 
 
 class Traffic:
-    def __init__(self, name, clients):
-        self.name, self.ledger = name, Ledger()
+    def __init__(self, name, clients, slower):
+        self.name, self.ledger, self._slower = name, Ledger(), slower
         # As behind a load balancer, a drill takes out the client of a server that it has killed.
         self.clients = list(clients)
         self.viewers = [f"{name}-viewer-{number}" for number in range(_VIEWERS)]
@@ -131,14 +131,14 @@ class Traffic:
         while self._is_running:
             await room.acquire()
             group.create_task(self._next_write()).add_done_callback(lambda _: room.release())
-            await asyncio.sleep(_WRITE_SECONDS)
+            await asyncio.sleep(_WRITE_SECONDS * self._slower)
 
     async def _keep_reading(self):
         while self._is_running:
             session, order, cursor = Session(self._random.choice(self.viewers)), self._random.choice(_ORDERS), ""
             while True:
                 page, session = await self.page(session, order=order, cursor=cursor, page_size=15)
-                await asyncio.sleep(_READ_SECONDS)
+                await asyncio.sleep(_READ_SECONDS * self._slower)
                 if not (page.next_cursor if page else self._is_running):
                     break
                 cursor = page.next_cursor if page else cursor

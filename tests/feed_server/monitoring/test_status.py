@@ -114,6 +114,9 @@ def test_the_threshold_is_what_one_worker_reaches_in_half_the_promise():
         meters.count(("fan_out_busy_seconds", queue), seconds)
     status = status_with(meters)
     assert (status.appends_per_second, status.suggested_celebrity_threshold, status.problems) == (61_728, 150_000, [])
+    for queue in ("small", "large"):
+        meters.count(("fan_out_busy_seconds", queue), 1000)
+    assert status_with(meters).suggested_celebrity_threshold == 2000
 
 
 def test_servers_without_a_worker_are_a_problem():
