@@ -1,6 +1,6 @@
 """Generated networks with power-law followers, and the viewers whose pages are measured."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -46,7 +46,7 @@ def build_network(folder: Path, scale: Scale, times: int) -> Network:
     data_dir = folder / "data"
     importing = timed(data_dir, "import", "--follows", files.follows, "--posts", files.posts, "--events", files.events)
     follows, events = folder / "files" / "viewers-follows.csv", folder / "files" / "viewers-events.csv"
-    _write_viewers(files, scale, follows, events)
+    _write_viewers(files, scale if times == 1 else replace(scale, busy_viewers=0), follows, events)
     timed(data_dir, "import", "--follows", follows, "--events", events)
     rows = sum(csv.read_csv(path).num_rows for path in (files.follows, files.posts, files.events))
     return Network(data_dir, rows, importing)

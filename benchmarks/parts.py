@@ -1,11 +1,24 @@
 """What the benchmarks borrow that has no types: psutil, and the tests' ways of starting servers."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 if TYPE_CHECKING:
     psutil: Any
     PATIENT: dict[str, Any]
-    RedisCluster = RedisServer = Server = Any
+
+    class _Untyped:
+        def __init__(self, *arguments: Any, **options: Any) -> None: ...
+        def __getattr__(self, name: str) -> Any: ...
+        def __enter__(self) -> Self: ...
+        def __exit__(self, *_: object) -> None: ...
+
+    class RedisCluster(_Untyped): ...
+
+    class RedisServer(_Untyped): ...
+
+    class Server(_Untyped):
+        settings: dict[str, Any]
+
 else:
     import psutil
 

@@ -6,11 +6,15 @@ Redis store, that Redis, and `Booster.predict`, for the 100 candidates that we r
 feature values, and `predict` to give the scores that the server logged.
 """
 
+import asyncio
+from statistics import mean
+
 import numpy as np
-import pyarrow.dataset
+import pyarrow as pa
+from pyarrow.dataset import dataset
 
 from benchmarks import models
-from benchmarks.costs import Side, compare, repeating, with_this_process
+from benchmarks.costs import FLUSH_SECONDS, Side, compare, repeating, with_this_process
 from benchmarks.lab import Lab, core_on
 from benchmarks.networks import viewers
 from benchmarks.pages import failure, pages_of
@@ -19,6 +23,9 @@ from benchmarks.results import Result, cheaper, require
 from benchmarks.stock.boosters import StockScorer
 from benchmarks.stock.feast_store import StockFeatures
 from feature_store.arithmetic import FEATURE_NAMES
+from feed_server.app.core import Core
+from feed_storage.feeds import CAP
+from feed_storage.records.ids import MAX_ID
 from ranker.registry.version import Version
 from ranker.served_log import RANKED
 
@@ -32,13 +39,12 @@ async def _measure(lab: Lab, server: Server, version: Version, redis: RedisServe
     scale, used, scorer = lab.scale, list(version.manifest.features), StockScorer(version)
     async with pages_of(server) as pages:
         await pages.warm(viewers(scale))
-        candidates = {}
-        for viewer in viewers(scale)[: scale.sampled]:
-            page = await pages.client.feed_page(viewer, page_size=200, peek=True)
-            candidates[viewer] = [item.post.post_id for item in page.items if item.score]
-            require(len(candidates[viewer]) >= scale.pick(models.RANKED, 1), "a session had too few ranked posts")
+        await asyncio.sleep(scale.pick(1, 3) * FLUSH_SECONDS)
         async with core_on(server.data_dir) as core:
-            sample = await models.take_sample(core, candidates)
+            sample = await models.take_sample(core, await _last_ranked(core, server, scale.sampled))
+            feeds = [await core.store.posts.timeline(each.following.tolist(), MAX_ID, CAP) for each in sample.requests]
+        gathered, ranked = mean(map(len, feeds)), mean(len(each.posts) for each in sample.requests)
+        require(ranked >= scale.pick(models.RANKED, 1), f"sessions ranked only {ranked:.0f} candidates")
         few, every = (StockFeatures(lab.folder(), redis.port, sample, names) for names in (used, FEATURE_NAMES))
         columns, stock = models.columns_of(used), with_this_process(redis.process.pid)
         seconds = scale.round_seconds / 2
@@ -47,21 +53,35 @@ async def _measure(lab: Lab, server: Server, version: Version, redis: RedisServe
             "few": Side(repeating(lambda number: scorer.score(few.read(number)), seconds), stock),
             "every": Side(repeating(lambda number: scorer.score(every.read(number)[:, columns]), seconds), stock),
         }
+        logged = len(_log(server, "session")["session"].unique())
         costs = await compare(sides, scale.rounds)
     if not pages.faults:
-        _check_log(server, scorer, used, pages.served)
+        _check_log(server, scorer, used, logged + pages.served)
     against = "Stock Feast and LightGBM, ranking only, {} features"
     lines = [
         cheaper("A whole ranked first page", against.format(len(names)), costs["ours"], costs[side], "ms CPU", 8)
         for side, names in (("few", used), ("every", FEATURE_NAMES))
     ]
     figures = {"cpu_ms": costs["ours"], "pages": pages.served, "rounds": costs.rounds}
-    return Result(lines, figures=figures, failure=failure(pages))
+    text = f"{pages.served:,} pages, from a mean of {gathered:.0f} followed entries, with {ranked:.0f} ranked."
+    return Result(lines, text, figures, failure(pages))
+
+
+def _log(server: Server, *columns: str) -> pa.Table:
+    files = [path for path in server.data_dir.rglob("*.parquet") if RANKED in str(path.relative_to(server.data_dir))]
+    return dataset(files).to_table(list(columns))
+
+
+async def _last_ranked(core: Core, server: Server, count: int) -> dict[str, list[int]]:
+    """For some viewers, the candidates that the server ranked in their latest session."""
+    log = _log(server, "session", "viewer", "time", "post")
+    sessions = log.group_by(["session", "viewer", "time"]).aggregate([("post", "list")]).sort_by("time").to_pylist()
+    posts = {session["viewer"]: session["post_list"] for session in sessions}
+    return {name: posts[viewer] for viewer, name in (await core.store.accounts.names(sorted(posts)[:count])).items()}
 
 
 def _check_log(server: Server, scorer: StockScorer, used: list[str], served: int) -> None:
-    files = [path for path in server.data_dir.rglob("*.parquet") if RANKED in str(path.relative_to(server.data_dir))]
-    log = pyarrow.dataset.dataset(files).to_table(["session", "score", *used])
+    log = _log(server, "session", "score", *used)
     require(len(log["session"].unique()) >= served, "the log lacks some of the pages that were served")
     some = log.slice(0, 5000)
     values = np.stack([some[name].to_numpy() for name in used], axis=1)

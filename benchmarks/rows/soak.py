@@ -19,6 +19,7 @@ from feed_server.simulation.load_steps import HEADINGS
 
 RATE = 10
 PARTS = 6
+_HEADINGS = ("Minute", "Server MB", "Redis MB", "CPU ms a call", *HEADINGS[2:-1])
 
 
 def measure(lab: Lab) -> Result:
@@ -27,7 +28,7 @@ def measure(lab: Lab) -> Result:
 
 
 async def _measure(lab: Lab, server: Server) -> Result:
-    rows, parts, pids = [], [], family(server.process.pid)
+    rows, parts, faults, pids = [], [], 0, family(server.process.pid)
     async with connections(server.address, 1, timeout=60) as clients:
         load = Load(clients, await Population.read(clients[0], viewers(lab.scale)))
         await load.warm()
@@ -43,14 +44,12 @@ async def _measure(lab: Lab, server: Server) -> Result:
             }
             parts.append(costs | step.as_json())
             rows.append([*costs.values(), *step.cells()[2:-1]])
-            print(parts[-1], file=sys.stderr)
+            faults += step.fallbacks + step.degraded + step.errors.total()
+            print(table(_HEADINGS, rows[-1:]), file=sys.stderr)
     against, second, last = "Its second part", parts[1], parts[-1]
     lines = [
         within("Memory at the end of a steady load", against, last["server_mb"], second["server_mb"], "MB", 1.1),
         within("Median latency at its end", against, last["p50_ms"], second["p50_ms"], "ms", 1.5),
     ]
-    faults = sum(part["fallbacks"] + part["degraded"] + sum(part["errors"].values()) for part in parts)
-    text = f"{RATE} calls a second.\n\n" + table(
-        ("Minute", "Server MB", "Redis MB", "CPU ms a call", *HEADINGS[2:-1]), rows
-    )
+    text = f"{RATE} calls a second.\n\n{table(_HEADINGS, rows)}"
     return Result(lines, text, {"parts": parts}, f"{faults} calls fell back, were degraded or failed" if faults else "")

@@ -16,4 +16,5 @@ class StockScorer:
     def score(self, values: Matrix) -> NDArray[np.float64]:
         """The columns are the version's features."""
         values = np.ascontiguousarray(values)
-        return self._weights @ np.array([booster.predict(values, num_threads=1) for booster in self.boosters])
+        heads = np.array([booster.predict(values, num_threads=1) for booster in self.boosters])
+        return np.asarray(self._weights @ heads)

@@ -61,6 +61,8 @@ class Load:
     def __init__(self, clients: Sequence[homefeed.AsyncClient], population: Population) -> None:
         self._clients, self._population, self._random = cycle(clients), population, Random(1)
         self._viewers, self._authors = list(population.following), sorted(population.follower)
+        # Apart from the rest, so that what is sent when doesn't depend on the order of the answers.
+        self._schedule = Random(2)
         self._texts = TOPICS[0].texts()
         self._shown: deque[_Shown] = deque(maxlen=_REMEMBERED_PAGES)
         self._to_continue: deque[_Shown] = deque(maxlen=_REMEMBERED_PAGES)
@@ -84,9 +86,9 @@ class Load:
         unanswered: set[asyncio.Task[None]] = set()
         async with asyncio.TaskGroup() as tasks:
             due = start
-            while (due := due + self._random.expovariate(rate)) < start + seconds:
+            while (due := due + self._schedule.expovariate(rate)) < start + seconds:
                 await asyncio.sleep(due - monotonic())
-                [kind] = self._random.choices(list(MIX), list(MIX.values()))
+                [kind] = self._schedule.choices(list(MIX), list(MIX.values()))
                 step.calls[kind] += 1
                 step.lateness.append(max(monotonic() - due, 0))
                 if len(unanswered) >= _MOST_UNANSWERED:

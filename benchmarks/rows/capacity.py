@@ -1,0 +1,108 @@
+"""Cores and memory for 10 thousand, 10 million and 500 million daily users, from the saved results of a run.
+
+CPU comes from the saved first_page, later_pages, fan_out and scoring rows, and a feed's size from feed_memory; the
+other sizes are measured here, by `MEMORY USAGE` after each viewer has read two pages. Traffic goes in proportion to
+260,000 pages and 700,000 appends a second at the peak of 500 million users. Every total is a linear extrapolation.
+"""
+
+import time
+from collections import Counter
+from math import ceil
+
+from benchmarks.costs import FLUSH_SECONDS, resident_bytes
+from benchmarks.lab import Lab
+from benchmarks.models import RANKED
+from benchmarks.networks import viewers
+from benchmarks.parts import Server
+from benchmarks.results import Result, number, saved_figures, table
+from feature_store.arithmetic import VIEWS
+from feed_storage.records.clock import DAY, SECOND
+from feed_storage.redis.keys import Keys
+from feed_storage.sessions import IDLE_SECONDS
+
+USERS = (10_000, 10_000_000, 500_000_000)
+PAGES_PER_USER, APPENDS_PER_USER = 260_000 / USERS[-1], 700_000 / USERS[-1]
+# Assumed: the load's mix of pages, the followers of a mean post, and how busy a core may be at the peak.
+FIRST_PAGES, FOLLOWERS, BUSY = 0.8, 200, 0.5
+PLANNED_SCORES = 10_000
+
+
+def measure(lab: Lab) -> Result:
+    first, later, scoring = (
+        saved_figures(lab.results, row)["cpu_ms"] for row in ("first_page", "later_pages", "scoring")
+    )
+    appends = min(each["appends_per_second"] for each in saved_figures(lab.results, "fan_out").values())
+    sizes = {"Feeds": saved_figures(lab.results, "feed_memory")["bytes"]}
+    with lab.server(lab.copy()) as server:
+        sizes |= _sizes(server, viewers(lab.scale))
+        process = resident_bytes((server.process.pid,))
+
+    def needs(users: int) -> dict[str, float]:
+        pages, appended = users * PAGES_PER_USER, users * APPENDS_PER_USER
+        reading = pages * (FIRST_PAGES * first + (1 - FIRST_PAGES) * later) / 1000
+        cores = ceil((reading + appended / appends) / BUSY)
+        posts = appended / FOLLOWERS * DAY / SECOND
+        counts = {"Snapshots": pages * FIRST_PAGES * IDLE_SECONDS, "Posts": posts, "Post features": posts}
+        memory = {f"{kind}, GB": size * counts.get(kind, users) / 1e9 for kind, size in sizes.items()}
+        return {
+            "Pages a second": pages,
+            "Appends a second": appended,
+            "Busy cores for pages": reading,
+            "Busy cores for fan-out": appended / appends,
+            f"Cores, at most {BUSY:.0%} busy": cores,
+            **memory,
+            "Redis in all, GB": sum(memory.values()),
+            "Server processes, GB": cores * process / 1e9,
+        }
+
+    columns = [needs(users) for users in USERS]
+    headings = ["Extrapolated, at the peak", *(f"{users:,} daily users" for users in USERS)]
+    scores = {"scorer": RANKED * 1000 / scoring, "whole_pages": RANKED * 1000 / first}
+    parts = [
+        f"Measured: {number(first)} ms of CPU for a first page and {number(later)} for a later one, {appends:,.0f} "
+        f"appends a CPU second, {process / 1e6:.0f} MB for a server process, and these sizes.",
+        table(
+            ("In Redis, for one viewer, session or post", "Bytes"),
+            [(kind, round(size)) for kind, size in sizes.items()],
+        ),
+        table(headings, [(name, *(column[name] for column in columns)) for name in columns[0]]),
+        f"Assumed: {FIRST_PAGES:.0%} of pages are first pages, a post reaches {FOLLOWERS} feeds, each daily user has a "
+        f"full feed and warm caches, a snapshot stays {IDLE_SECONDS // 60} minutes, and Redis holds a day of posts at "
+        "the peak rate. Left out: the store, writes other than fan-out, replicas, and the feeds of those who came this "
+        "month but not today.",
+        f"One core scores {scores['scorer']:,.0f} candidates a second with all six models, or "
+        f"{scores['whole_pages']:,.0f} when the whole first page is counted. A common planning figure is "
+        f"{PLANNED_SCORES:,} for a ranking machine.",
+    ]
+    figures = {"bytes": sizes, "needs": dict(zip(USERS, columns, strict=True)), "scores_per_core_second": scores}
+    return Result(text="\n\n".join(parts), figures=figures)
+
+
+def _sizes(server: Server, readers: list[str]) -> dict[str, float]:
+    for viewer in readers:
+        # A cold page may fall back, and would then leave features unread.
+        server.client.feed_page(viewer, peek=True)
+        server.client.feed_page(viewer, cursor=server.client.feed_page(viewer).next_cursor)
+    time.sleep(FLUSH_SECONDS)
+    with server.redis() as redis:
+        keys = Keys(redis.keys("hf:*")[0].split(b":")[1].decode())
+
+        def mean_bytes(*templates: bytes) -> float:
+            """The sum, over these kinds of key, of the mean size of one."""
+            total: Counter[bytes] = Counter()
+            for template in templates:
+                found = redis.keys(template.replace(b"%d", b"*"))[:1000]
+                total[template] = sum(redis.memory_usage(key) or 0 for key in found) // max(len(found), 1)
+            return total.total()
+
+        def features(*entities: str) -> float:
+            return mean_bytes(*(keys.feature % f"{view.name}:%d".encode() for view in VIEWS if view.entity in entities))
+
+        own = (keys.graph, keys.profile, keys.reactions, keys.seen, keys.timeline, keys.engaged, keys.network)
+        return {
+            "Viewers' caches": mean_bytes(*own),
+            "Viewers' features": features("viewer", "author"),
+            "Snapshots": mean_bytes(keys.snapshot, keys.shown, keys.last_page),
+            "Posts": mean_bytes(keys.post, keys.counts),
+            "Post features": features("post", "conversation"),
+        }
