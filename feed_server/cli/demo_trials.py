@@ -11,7 +11,8 @@ if TYPE_CHECKING:
 _VERSION = "learned-from-generated"
 _ACTOR = "demo"
 _VIEWERS = 200
-_ROUNDS = 3
+_ROUNDS = 2
+_LEARNS_FROM_DAYS = 6
 _EXPERIMENT = """
 name = "ranked-or-not"
 # Wide, or the guardrail would stop the worse variant before anyone has looked at it.
@@ -35,7 +36,7 @@ async def run_trials(core: "Core", client: "homefeed.AsyncClient", viewer: str) 
     from feed_server.simulation import tastes
     from feed_server.simulation.showcase import name_accounts
     from feed_server.simulation.traffic import Traffic
-    from feed_storage.records.clock import MINUTE
+    from feed_storage.records.clock import DAY, MINUTE
     from ranker.evaluation.evaluate import evaluate
     from ranker.training.options import Options, Period, Source
     from ranker.training.sources import gather
@@ -47,10 +48,11 @@ async def run_trials(core: "Core", client: "homefeed.AsyncClient", viewer: str) 
     curator = open_curator(core, online)
     registry = curator.registry
     material = await gather(core.store, core.blobs, round(core.settings.attribution_minutes * MINUTE))
-    options = Options(Source.IMPRESSIONS, heads=("like", "click"), parameters={"num_iterations": "40"})
+    period = Period(since=core.clock() - _LEARNS_FROM_DAYS * DAY)
+    options = Options(Source.IMPRESSIONS, period, heads=("like", "click"), parameters={"num_iterations": "40"})
     version = await asyncio.to_thread(train, _VERSION, material, options)
     live = await registry.load(await registry.live())
-    report = await asyncio.to_thread(evaluate, version, live, material, Source.AUTO, Period())
+    report = await asyncio.to_thread(evaluate, version, live, material, Source.AUTO, period)
     # Our own training made it, so it needs no trial in a child process.
     await registry.publish(version, _ACTOR)
     await registry.save_evaluation(_VERSION, msgspec.to_builtins(report))

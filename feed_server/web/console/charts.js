@@ -40,7 +40,7 @@ export function interval(place, { value, low = value, high = value, tone = "neut
  * Lines over time, beside a dashed `rule` such as a deadline. With `band`, the last two lines bound a shaded area.
  * `draw` takes the times in seconds, and then each line's values.
  */
-export function timeChart({ title, lines, rule, format, band = false, height = 180, signal }) {
+export function timeChart({ title, lines, rule, format, band = false, height = 180, leastSeconds = 0, signal }) {
   const element = h("div.chart", { role: "img", "aria-label": title });
   // A canvas knows no CSS variables, so each is looked up when it is drawn.
   const colour = (name) => () => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
@@ -55,7 +55,10 @@ export function timeChart({ title, lines, rule, format, band = false, height = 1
     cursor: { drag: { x: false }, y: false },
     series: [{ label: "Time", value: (_, time) => (time ? clock(time, 1) : "–") }, ...lines.map(line)],
     bands: band ? [{ series: [lines.length, lines.length - 1], fill: colour("wash") }] : [],
-    scales: { y: { range: (_, low, high) => uPlot.rangeNum(Math.min(low, 0), Math.max(high, rule), 0.1, true) } },
+    scales: {
+      x: { range: (_, low, high) => [low, Math.max(high, low + leastSeconds)] },
+      y: { range: (_, low, high) => uPlot.rangeNum(Math.min(low, 0), Math.max(high, rule), 0.1, true) },
+    },
     axes: [
       { ...axis, size: 26, space: 90, grid: { show: false }, values: (_, all, ...rest) => all.map((time) => clock(time, rest[2])) },
       { ...axis, size: 58, grid: { stroke: colour("line"), width: 1 }, values: (_, all) => all.map(format) },

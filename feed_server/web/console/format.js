@@ -11,7 +11,7 @@ const number = (options) => {
 export const count = number({ maximumFractionDigits: 0 });
 export const figure = number({ maximumSignificantDigits: 3 });
 export const precise = number({ minimumSignificantDigits: 3, maximumSignificantDigits: 3 });
-export const chance = number({ style: "percent", maximumSignificantDigits: 2 });
+export const chance = number({ style: "percent", maximumSignificantDigits: 3 });
 export const fixed = number({ minimumFractionDigits: 3, maximumFractionDigits: 3 });
 export const signed = number({ maximumSignificantDigits: 2, signDisplay: "exceptZero" });
 export const percent = number({ style: "percent", maximumFractionDigits: 1 });

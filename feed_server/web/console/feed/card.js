@@ -55,7 +55,9 @@ export function card({ post, parent, repostedBy = [], source, recommendationReas
 function avatar(post) {
   if (post.author?.avatarUrl) return h("img.avatar", { src: post.author.avatarUrl, alt: "", loading: "lazy" });
   const hue = [...post.authorId].reduce((sum, letter) => (sum * 31 + letter.codePointAt(0)) % 360, 0);
-  return h("span.avatar", { "aria-hidden": "true", style: { "--hue": hue } }, [...nameOf(post)][0].toUpperCase());
+  // A digit here would be taken for the post's place.
+  const [initial] = nameOf(post).toUpperCase().match(/^\p{L}/u) ?? "@";
+  return h("span.avatar", { "aria-hidden": "true", style: { "--hue": hue } }, initial);
 }
 
 const tagged = (text) => text.split(/((?<!\S)#[\p{L}\p{N}_]+)/u).map((part, index) => (index % 2 ? h("span.tag", part) : part));

@@ -83,7 +83,7 @@ export class Column {
   #card(item) {
     const { viewer, lens, actions } = this.#options;
     const [place, moved] = [this.posts.size + 1, h("span.moved")];
-    const explain = () => showWhy(viewer, lens, { postId: item.post.postId });
+    const explain = () => showWhy(viewer, lens, { postId: item.post.postId }, item.parent);
     const score = item.score !== 0 && h("span", { title: "The model's score" }, `score ${precise(item.score)}`);
     const element = card(item, {
       corner: [moved, h("span.place", place)],

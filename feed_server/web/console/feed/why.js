@@ -11,13 +11,13 @@ import { fieldsOf } from "./lenses.js";
 const STAGES = ["STAGE_VISIBILITY", "STAGE_SOURCES", "STAGE_FILTERS", "STAGE_CHEAP_SCORE", "STAGE_RANKING"];
 const SOURCES = { SOURCE_FOLLOWED: "From a followed account", SOURCE_OWN: "The viewer's own" };
 
-/** `name` holds the `postId` or the `postExternalId`. */
-export function showWhy(viewer, lens, name) {
+/** `name` holds the `postId` or the `postExternalId`, and `parent` is the post that it replies to, if known. */
+export function showWhy(viewer, lens, name, parent) {
   const { order, ...fields } = fieldsOf(lens);
   const content = load(h("div.stack"), async () => {
     const { trace, why, post } = await get("inspection/post", { viewerId: viewer, ...name, ...fields });
     return [
-      post && card({ post }, { actions: h("span.id", `ID ${post.postId}`) }),
+      post && card({ post, parent }, { actions: h("span.id", `ID ${post.postId}`) }),
       outcome(trace, why),
       order && note("Newest first goes by time alone. This is how the post fares in the viewer's ranked feed."),
       why && score(why.explanation),

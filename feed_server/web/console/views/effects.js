@@ -46,8 +46,9 @@ function history(metric, signal) {
   const { format, asLift } = inFigures(metric.effect);
   const all = metric.history.map((effect) => ({ time: new Date(effect.time) / 1000, ...inFigures(effect, asLift) }));
   // What comes before the first interval rests on a few viewers, and would dwarf the rest.
-  const points = all.slice(Math.max(all.findIndex((point) => point.low !== undefined), 0));
-  if (points.length < 2) return note("There is too little history to draw yet.");
+  const first = all.findIndex((point) => point.low !== undefined);
+  const points = first < 0 ? [] : all.slice(first);
+  if (points.length < 2) return note("It is drawn once the effect has had an interval for a while.");
   const lines = [{ label: "Effect", tone: "accent" }, { label: "Low", tone: "faint", width: 1 }, { label: "High", tone: "faint", width: 1 }];
   const chart = timeChart({ title: `${words(metric.name)} over time`, lines, rule: 0, format, band: true, height: 200, signal });
   chart.draw(...["time", "value", "low", "high"].map((key) => points.map((point) => point[key] ?? null)));

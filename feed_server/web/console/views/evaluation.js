@@ -2,7 +2,7 @@
 
 import { interval, scale } from "../charts.js";
 import { badge, empty, h, note, panel, table } from "../dom.js";
-import { count, fixed, moment, percent, plural, words } from "../format.js";
+import { chance, count, fixed, moment, plural, words } from "../format.js";
 
 export function evaluation(model) {
   if (!model.evaluation) {
@@ -35,7 +35,7 @@ function heads({ auc, live_auc: liveAuc, calibration }) {
   const row = ([head, value]) => {
     const rates = calibration[head] ?? {};
     const plot = interval(place, { value, low: 0.5, tone: "accent" });
-    return [words(head), fixed(value), plot, fixed(liveAuc[head]), percent(rates.mean_prediction), percent(rates.true_rate), count(rates.examples)];
+    return [words(head), fixed(value), plot, fixed(liveAuc[head]), chance(rates.mean_prediction), chance(rates.true_rate), count(rates.examples)];
   };
   return table(["Action", "AUC#", "From chance to perfect", "Live's AUC#", "Predicted#", "True rate#", "Examples#"], Object.entries(auc).map(row));
 }

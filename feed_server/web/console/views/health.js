@@ -14,7 +14,7 @@ export async function healthView(_, { signal, refresh }) {
   const first = await get("status");
   const [banner, figures, details, letters] = [h("div.stack", { role: "status" }), h("dl.stats"), h("div.grid"), h("div.stack")];
   const chart = (title, rule, lines) => {
-    const { element, draw } = timeChart({ title, lines, rule, format: duration, signal });
+    const { element, draw } = timeChart({ title, lines, rule, format: duration, leastSeconds: 20, signal });
     return { draw, element: panel(title, h("span.muted", `against ${duration(rule)}`), element) };
   };
   const lag = chart("Fan-out lag", LAG_MS, [{ label: "Oldest waiting", tone: "accent" }]);
