@@ -1,4 +1,8 @@
-"""Measures CPU, with the things compared taking turns so that noise falls on all of them alike."""
+"""Measures CPU, with the things compared taking turns so that noise falls on all of them alike.
+
+After each round a server is still charged until it has flushed its log and caught up. What it would have used in that
+wait anyway, at the rate measured while it was idle, is taken off; what it uses that way during the round is not.
+"""
 
 import asyncio
 import os
@@ -86,6 +90,8 @@ def calling(call: Callable[[int], Awaitable[object]], seconds: float, at_once: i
 class Costs:
     # Milliseconds of CPU for each thing done, by side and round.
     rounds: dict[str, list[float]]
+    # Seconds of CPU that each side's processes use in an idle second.
+    idle: dict[str, float]
 
     def __getitem__(self, side: str) -> float:
         return median(self.rounds[side])
@@ -103,16 +109,27 @@ async def _settled(side: Side) -> None:
             return
 
 
+async def _idle_rate(side: Side) -> float:
+    if not side.tail:
+        return 0
+    before, began = cpu_seconds(side.charged), time.monotonic()
+    await asyncio.sleep(1)
+    return (cpu_seconds(side.charged) - before) / (time.monotonic() - began)
+
+
 async def compare(sides: Mapping[str, Side], rounds: int) -> Costs:
-    costs = Costs({name: [] for name in sides})
+    # For each round: the CPU used, how long was waited afterwards, and how many things were done.
+    taken: dict[str, list[tuple[float, float, int]]] = {name: [] for name in sides}
     tails: dict[Pids, asyncio.Task[None]] = {}
 
     async def charge(name: str, before: float, done: int) -> None:
+        ended = time.monotonic()
         await _settled(sides[name])
-        costs.rounds[name].append((cpu_seconds(sides[name].charged) - before) * 1000 / done)
+        taken[name].append((cpu_seconds(sides[name].charged) - before, time.monotonic() - ended, done))
 
     # What the warm-up left to do is nobody's cost.
     await asyncio.gather(*map(_settled, sides.values()))
+    idle_before = await asyncio.gather(*map(_idle_rate, sides.values()))
     for _ in range(rounds):
         for name, side in sides.items():
             if side.charged in tails:
@@ -126,4 +143,8 @@ async def compare(sides: Mapping[str, Side], rounds: int) -> Costs:
             else:
                 await charging
     await asyncio.gather(*tails.values())
-    return costs
+    idle_after = await asyncio.gather(*map(_idle_rate, sides.values()))
+    # The lower, since too high a rate would flatter the server.
+    idle = dict(zip(sides, map(min, idle_before, idle_after), strict=True))
+    each = {name: [(cpu - idle[name] * wait) * 1000 / done for cpu, wait, done in taken[name]] for name in sides}
+    return Costs(each, idle)

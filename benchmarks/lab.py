@@ -18,7 +18,7 @@ from benchmarks import models
 from benchmarks.networks import Network, build_network, viewers
 from benchmarks.parts import PATIENT, RedisServer, Server
 from benchmarks.scales import Scale
-from feature_store.registration import register, repo_path
+from feature_store.registration import is_registered, register, repo_path
 from feed_server.app.core import Core, open_core
 from feed_server.app.settings import Settings
 from ranker.registry.version import Version
@@ -93,7 +93,7 @@ class Lab:
 
         self.run(make_live(self.version()))
         # Otherwise a server does this itself, once, in the middle of a measurement.
-        self.once("feast", register)
+        self.once("feast", register, fresh=not is_registered(self.kept / "feast"))
         shutil.copytree(repo_path(self.kept / "feast"), repo_path(data_dir), dirs_exist_ok=True)
         server = Server(data_dir, *arguments, **settings)
         if not self.patient:

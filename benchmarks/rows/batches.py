@@ -1,8 +1,8 @@
 """Importing, rebuilding features and training at ten times the rows, against themselves.
 
-Each is the `homefeed` command, run once on the base network and once on the large one, and timed on the wall clock
-from when its libraries are loaded. Import's memory is the peak resident size of its process, and counts as flat
-within 1.25 times.
+Each is the `homefeed` command, run once on the base network and once on the large one, and timed on the wall clock from
+when its libraries are loaded. Training's time includes the fixed cost of the new version's trial. Import's memory is
+the peak resident size of its process, and counts as flat within 1.25 times.
 """
 
 from benchmarks.lab import Lab

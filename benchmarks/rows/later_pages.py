@@ -9,7 +9,7 @@ import asyncio
 import sys
 
 import homefeed
-from benchmarks.costs import FLUSH_SECONDS, Side, calling, compare, cpu_seconds
+from benchmarks.costs import FLUSH_SECONDS, Side, calling, compare
 from benchmarks.lab import Lab
 from benchmarks.networks import viewers
 from benchmarks.pages import AT_ONCE, failure, pages_of
@@ -59,12 +59,10 @@ async def _measure(lab: Lab, server: Server) -> Result:
             "chronological": Side(calling(chronological, scale.round_seconds, AT_ONCE), pages.charged, FLUSH_SECONDS),
         }
         costs = await compare(sides, scale.rounds)
-        before = cpu_seconds(pages.charged)
-        await asyncio.sleep(1)
-        idle_ms = (cpu_seconds(pages.charged) - before) * 1000
+    idle_ms = costs.idle["later"] * 1000
     lines = [
         within(f"A {side} page", "An empty gRPC call", costs[side], costs["empty"], "ms CPU", 5)
         for side in ("later", "chronological")
     ]
-    text = f"An idle server uses {idle_ms:.0f} ms of CPU a second. Pages are charged for it while the log is awaited."
+    text = f"An idle server uses {idle_ms:.0f} ms of CPU a second."
     return Result(lines, text, {"cpu_ms": costs["later"], "idle_ms": idle_ms, "rounds": costs.rounds}, failure(pages))

@@ -5,12 +5,14 @@ and latency runs from when each should have been sent. There is a server process
 live, and 200 accounts with 60 follows and 500 entries each. The load, Redis and Cassandra share those same cores.
 """
 
+import asyncio
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 
+from benchmarks.costs import FLUSH_SECONDS
 from benchmarks.lab import Lab
 from benchmarks.parts import RedisCluster
 from benchmarks.plot import latency_plot
@@ -45,6 +47,7 @@ def _rising(lab: Lab, workers: int, first: int, **settings: str) -> list[Step]:
         async with connections(address, timeout=lab.scale.pick(10, 60)) as clients:
             load, steps = Load(clients, await Population.generate(clients[0], lab.scale.pick(200, 8))), []
             await load.warm()
+            await asyncio.sleep(FLUSH_SECONDS)
             async for step in load.rising(first, lab.scale.pick(100_000, 1.5 * first), lab.scale.pick(6, 1)):
                 print(*step.cells(), sep="\t", file=sys.stderr)
                 steps.append(step)

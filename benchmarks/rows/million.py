@@ -49,12 +49,12 @@ def _post(server: Server, redis: RedisServer, followers: range) -> dict[str, Any
     client.feed_page(last, since_id=1)
     key = Keys(redis.call("RANDOMKEY").split(b":")[1].decode()).feed
 
-    def on_every_feed(script: str) -> int:
-        parts = (followers[start : start + 2000] for start in range(0, len(followers), 2000))
+    def on_feeds(script: str, viewers: range) -> int:
+        parts = (viewers[start : start + 2000] for start in range(0, len(viewers), 2000))
         return sum(redis.call("EVAL", script, 1, key % followers[-1], key, part[0], part[-1]) or 0 for part in parts)
 
-    on_every_feed(_COPY)
-    charged, length = family(server.process.pid, redis.process.pid), on_every_feed(_LENGTH)
+    on_feeds(_COPY, followers[:-1])
+    charged, length = family(server.process.pid, redis.process.pid), on_feeds(_LENGTH, followers)
     before, started = cpu_seconds(charged), time.monotonic()
     post = client.create_post("author", "To everyone").post_id
     answered = time.monotonic() - started
@@ -62,6 +62,6 @@ def _post(server: Server, redis: RedisServer, followers: range) -> dict[str, Any
         require(time.monotonic() - started < _PATIENCE_SECONDS, "the post was not delivered")
         time.sleep(0.1)
     arrived, cpu = time.monotonic() - started, cpu_seconds(charged) - before
-    appends = (on_every_feed(_LENGTH) - length) // 16
+    appends = (on_feeds(_LENGTH, followers) - length) // 16
     require(client.feed_page(last, since_id=post - 1).items, "the last follower's feed lacks the post")
     return {"answered_ms": answered * 1000, "arrived_seconds": arrived, "cpu_seconds": cpu, "appends": appends}

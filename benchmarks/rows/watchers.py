@@ -13,7 +13,7 @@ from itertools import cycle, islice
 from pyarrow import csv
 
 import homefeed
-from benchmarks.costs import compare, cpu_seconds, resident_bytes
+from benchmarks.costs import compare, resident_bytes
 from benchmarks.lab import Lab
 from benchmarks.networks import viewers
 from benchmarks.pages import Pages, failure, pages_of
@@ -78,12 +78,9 @@ async def _until_told(client: homefeed.AsyncClient, author: str, hints: list[asy
 async def _serving(lab: Lab, pages: Pages) -> dict[str, float]:
     scale, latencies = lab.scale, []
     costs = await compare({"pages": pages.first_pages(viewers(scale), scale.round_seconds)}, min(scale.rounds, 3))
-    before = cpu_seconds(pages.charged)
-    await asyncio.sleep(idle := 2 * scale.round_seconds)
-    idle_ms = (cpu_seconds(pages.charged) - before) * 1000 / idle
     for viewer in 3 * viewers(scale):
         started = time.monotonic()
         await pages.get(viewer)
         latencies.append((time.monotonic() - started) * 1000)
     p50, p99 = percentile(latencies, 0.5), percentile(latencies, 0.99)
-    return {"idle_ms": idle_ms, "cpu_ms": costs["pages"], "p50_ms": p50, "p99_ms": p99}
+    return {"idle_ms": costs.idle["pages"] * 1000, "cpu_ms": costs["pages"], "p50_ms": p50, "p99_ms": p99}
