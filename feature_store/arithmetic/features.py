@@ -5,8 +5,18 @@ from typing import Any
 import numpy as np
 
 from feature_store.arithmetic import views
-from feature_store.arithmetic.groups import counts, paces, rates, ratio, seconds_between, seconds_since, single
-from feature_store.arithmetic.reading import Reading, places
+from feature_store.arithmetic.groups import (
+    Feature,
+    Group,
+    counts,
+    paces,
+    rates,
+    ratio,
+    seconds_between,
+    seconds_since,
+    single,
+)
+from feature_store.arithmetic.reading import Reading, Records, places
 from feed_storage.records.clock import SECOND
 from feed_storage.records.ids import among, time_of
 from feed_storage.records.media import MediaKind
@@ -25,6 +35,29 @@ def _followed_engagers(r: Reading) -> Any:
 def _media_count(r: Reading, kind: MediaKind) -> list[int]:
     return [sum(media.kind == kind for media in post.media) if post.media else 0 for post in r.request.posts]
 
+
+def _interest(tally: Records, prior: Any, impressions: int) -> Any:
+    """The mean of four signs of attention, for each impression, as if some at the prior had come first."""
+    signs = (tally["clicks"] + tally["dwells"] + tally["long_dwells"] + tally["log_dwell"] / 4) / 4
+    return (np.fmax(signs, 0) + prior * impressions) / (np.fmax(tally["impressions"], 0) + impressions)
+
+
+def _blends(r: Reading) -> Any:
+    """Sums and products, which trees could only build step by step, and from far more examples."""
+    viewer, post = _interest(r.viewer, 0.4, 4), _interest(r.post, _interest(r.author, 0.4, 10), 10)
+    viewer_shown, post_shown = np.fmax(r.viewer["impressions"], 0), np.fmax(r.post["impressions"], 0)
+    viewer_likes = (np.fmax(r.viewer["likes"], 0) + 0.2) / (viewer_shown + 10)
+    post_likes = (np.fmax(r.post["likes"], 0) + 2) / (post_shown + 100)
+    liking = np.where(viewer_shown + post_shown, viewer_likes * post_likes, np.nan)
+    return [viewer.repeat(len(post)), post, viewer + post, liking]
+
+
+_BLENDS = (
+    Feature("viewer_stats__interest", "A blend of the viewer's rates of clicks and dwell."),
+    Feature("post_stats__interest", "The same for the post, starting from its author's.", 1),
+    Feature("viewer_stats__post_interest", "The sum of the viewer's interest and the post's.", 1),
+    Feature("viewer_stats__post_liking", "The viewer's like rate times the post's; unknown without impressions.", 1),
+)
 
 # fmt: off
 GROUPS = (
@@ -103,6 +136,7 @@ GROUPS = (
            lambda r: r.pair["engagements"] / (np.fmax(r.author["posts"], 0) + 1), 1),
     single("post_stats__engagers", "How many others have engaged with the post, up to 4.",
            lambda r: np.count_nonzero(r.engagers, axis=0), 1),
+    Group(_BLENDS, _blends),
     seconds_between(
         ("viewer_stats__post_lead_seconds", "the viewer's last activity to the post",
          lambda r: r.created - r.viewer["last_active"], 1),

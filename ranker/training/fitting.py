@@ -16,6 +16,10 @@ from ranker.training.calibration import calibrate
 from ranker.training.examples import Progress
 from ranker.training.position import BANDS, band, position_offset
 
+# Large trees overfit a small lesson, and there it is cheap to try each size and let validation choose.
+_LEAVES = (4, 8, 48)
+_SMALL_ROWS = 250_000
+
 # Position and the features take turns at the same effect, and only a fit that runs its course divides it fairly.
 _TO_THE_END = {"learning_rate": 0.4, "num_iterations": 200, "num_leaves": 8, "feature_fraction": 1}
 
@@ -60,7 +64,9 @@ def fit(lesson: Lesson, inputs: Inputs, parameters: Mapping[str, Any], step: str
     offset = base - np.log(lesson.chance)
     effects = _position_effects(lesson, inputs, parameters, offset, on_tree)
     offset += position_offset(effects, lesson.positions)
-    booster = _boost(lesson.values, lesson, inputs, parameters, offset, on_tree)
+    sizes = _LEAVES if len(label) < _SMALL_ROWS and "num_leaves" not in parameters else _LEAVES[-1:]
+    boosters = (_boost(lesson.values, lesson, inputs, {"num_leaves": n, **parameters}, offset, on_tree) for n in sizes)
+    booster = min(boosters, key=lambda tried: _loss(_raw(tried, lesson.values[later]) + offset[later], label[later]))
     line = calibrate(_raw(booster, lesson.values[later]), offset[later], label[later])
     model = booster.model_to_string(num_iteration=booster.best_iteration)
     return Fitted(model, Calibration(line.slope, line.intercept + base), model.count("\nTree="), effects)
@@ -113,6 +119,10 @@ def _boost(
         valid_sets=[dataset(slice(lesson.validation_start, None), earlier)],
         callbacks=[lambda state: on_tree(state.iteration + 1, state.end_iteration)],
     )
+
+
+def _loss(log_odds: Floats, label: Mask) -> float:
+    return float(np.logaddexp(0, np.where(label, -log_odds, log_odds)).mean())
 
 
 def _raw(booster: lightgbm.Booster, values: NDArray[np.float32]) -> Floats:

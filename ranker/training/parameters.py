@@ -15,7 +15,6 @@ DEFAULTS = {
     "num_iterations": 200,
     "early_stopping_round": 20,
     "learning_rate": 0.12,
-    "num_leaves": 48,
     "min_data_in_leaf": 20,
     "min_sum_hessian_in_leaf": 2,
     "lambda_l2": 30,

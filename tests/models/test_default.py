@@ -62,3 +62,11 @@ def test_an_author_whom_the_viewer_engages_with_more_is_never_worse(scorer, acti
     scores = scorer.score(values(posts, activity + creating(posts))).total
     assert (np.diff(scores) >= -1e-12).all()
     assert scores[-1] > scores[0]
+
+
+def test_a_post_with_more_likes_is_never_worse(scorer):
+    posts = [post_at(NOW - HOUR + author, author) for author in range(1, 21)]
+    likes = [deed(200 + n, "like", post, NOW - MINUTE) for count, post in enumerate(posts) for n in range(count)]
+    scores = scorer.score(values(posts, creating(posts) + likes)).total
+    assert (np.diff(scores) >= -1e-12).all()
+    assert scores[-1] > scores[0]

@@ -16,10 +16,10 @@ from feature_store import registration
 from feature_store.arithmetic import FEATURE_NAMES
 from feature_store.offline.replay import Replay
 from feed_server.app.workers import catch_up
-from feed_server.simulation.community import generate_community
 from feed_storage.blobs import FileBlobs
-from feed_storage.records.clock import HOUR, MINUTE, system_clock
+from feed_storage.records.clock import HOUR, MINUTE
 from ranker.training.sources import gather
+from tests.histories import impressions, steady_posts
 from tests.in_process import ids, running
 from tests.serving import HOMEFEED, Server
 from tests.waiting import eventually, wait_until
@@ -32,17 +32,23 @@ def blocks(page, language):
 
 
 FIRST, WEEKLY, WITH_OPTIONS, WITH_OWN_FEATURE, EXPORT = blocks("training.md", "sh")
+POSTS = steady_posts(60)
+DEEDS = impressions(POSTS, 1500, lambda viewer, post: 0.5 if post.author <= 5 else -2.5)
+CLICKS = [row for row in DEEDS if row.action == "click"]
 
 
 @pytest.fixture(scope="module")
-def community(tmp_path_factory):
-    return generate_community(tmp_path_factory.mktemp("files"), accounts=60, posts=500, seed=1, now=system_clock())
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory, community):
-    server = Server(tmp_path_factory.mktemp("training") / "homefeed-data")
-    server.run("import", "--follows", community.follows, "--posts", community.posts, "--events", community.events)
+def server(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("training")
+    posts = [{"post_id": str(post.id), "author_id": post.author_id, "created_at": post.created} for post in POSTS]
+    events = [
+        {"viewer_id": f"account-{row.actor}", "post_id": str(row.post), "action": action, "created_at": row.time}
+        for row, action in [*((row, row.action) for row in DEEDS), *((row, "like") for row in CLICKS[::2])]
+    ]
+    for name, rows in (("posts", posts), ("events", events)):
+        pq.write_table(pa.Table.from_pylist(rows), folder / f"{name}.parquet")
+    server = Server(folder / "homefeed-data")
+    server.run("import", "--posts", folder / "posts.parquet", "--events", folder / "events.parquet")
     with server:
         yield server
 
@@ -58,11 +64,11 @@ def versions(server):
     return {version["name"]: version for version in server.report("model", "list")}
 
 
-def test_train_evaluate_and_promote_with_the_server_up(server, community):
+def test_train_evaluate_and_promote_with_the_server_up(server):
     printed = shell(server, FIRST).stdout
     for words in ("Trained v1", "(impressions)", "NDCG@10", "newest first", "live (default)", "survive the cheap cut"):
         assert words in printed
-    wait_until(lambda: server.client.feed_page(community.viewer, peek=True).model_version == "v1")
+    wait_until(lambda: server.client.feed_page("account-101", peek=True).model_version == "v1")
 
     # The same data gives the same model, which is no better.
     assert "no higher NDCG@10 than live" in shell(server, WEEKLY).stderr
@@ -71,15 +77,15 @@ def test_train_evaluate_and_promote_with_the_server_up(server, community):
     figures = v1["evaluation"]["ndcg_at_10"]
     assert figures.keys() == {"model", "live", "newest_first", "hot", "cheap_score"}
     assert figures["model"] > figures["newest_first"]
-    assert 0.5 < v1["evaluation"]["auc"]["click"] < 1
+    assert 0.7 < v1["evaluation"]["auc"]["click"] < 1
 
 
-def test_options_and_a_feature_of_ones_own(server, community):
+def test_options_and_a_feature_of_ones_own(server):
     repo = server.data_dir.parent / "my_features"
     repo.mkdir()
     (repo / "feature_store.yaml").write_text(blocks("features.md", "yaml")[0])
     (repo / "views.py").write_text(blocks("features.md", "python")[0])
-    authors = sorted({line.split(",")[0].strip('"') for line in community.follows.read_text().splitlines()[1:]})
+    authors = sorted({post.author_id for post in POSTS})
     known = [datetime(2020, 1, 1, tzinfo=UTC)] * len(authors)
     rows = {"author_id": authors, "score": np.arange(len(authors), dtype=np.float32), "event_timestamp": known}
     pq.write_table(pa.table(rows), repo / "quality.parquet")
@@ -91,11 +97,11 @@ def test_options_and_a_feature_of_ones_own(server, community):
     assert all(re.fullmatch(r"(post_stats|request)__.*(?<!_rate)", name) for name in made["small"]["features"])
 
 
-def test_the_training_set(server, community):
+def test_the_training_set(server):
     shell(server, EXPORT)
-    rows, events = pq.read_table(server.data_dir.parent / "examples.parquet"), community.events.read_text()
-    assert len(rows) == events.count("impression")
-    assert sum(rows["label_click"].to_pylist()) == events.count("click")
+    rows = pq.read_table(server.data_dir.parent / "examples.parquet")
+    assert len(rows) == len(DEEDS) - len(CLICKS)
+    assert sum(rows["label_click"].to_pylist()) == len(CLICKS)
     assert {"case", "viewer_id", "post_external_id", "weight", "post_stats__likes"} < set(rows.column_names)
 
 
