@@ -41,6 +41,8 @@ _OPTIONS = (
     # gRPC's own wait grows to two minutes, during which calls to a server that is back would still fail.
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 1000),
+    # A connection for each client, so that several spread over the processes of `serve --workers`.
+    ("grpc.use_local_subchannel_pool", 1),
     # A full page of the longest posts is past gRPC's 4 MB.
     ("grpc.max_receive_message_length", -1),
 )

@@ -5,6 +5,8 @@ from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, closing
 from functools import partial
 
+import pyarrow
+
 from feed_server.access.calls import calls_of
 from feed_server.access.gate import Gate
 from feed_server.app.access import endpoint, open_gate
@@ -86,6 +88,8 @@ async def serve(
             media = await open_media(core, http.url if http else None)
             services += await _server_services(core, features, ranker, listener, gate, streams, monitoring, media)
         meter(services, gate, core.meters, monitoring.traces)
+        # pyarrow imports pandas when it first makes an array, which would hold up the pages at the log's first flush.
+        pyarrow.array([0])
         # A full collection would walk every object of every imported library, for longer than a page has.
         gc.freeze()
         gc.set_threshold(20_000)

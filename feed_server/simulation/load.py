@@ -2,16 +2,12 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from functools import partial
 from itertools import cycle
 from random import Random
 from time import monotonic
-from types import SimpleNamespace
 from typing import Any, NamedTuple
-
-import grpc
 
 import homefeed
 from feed_server.simulation.load_population import Population
@@ -30,26 +26,15 @@ _FOLLOW_A_POST_EVERY = 0.25
 _LOOK_SECONDS = 0.1
 
 
-def _with_own_connection(open_channel: Callable[..., grpc.aio.Channel], *arguments: Any) -> grpc.aio.Channel:
-    return open_channel(*arguments[:-1], [*arguments[-1], ("grpc.use_local_subchannel_pool", 1)])
-
-
-class _Unshared(homefeed.AsyncClient):
-    """A process's channels to one address share a connection, and so would all reach one of a server's processes."""
-
-    _grpc: Any = SimpleNamespace(
-        insecure_channel=partial(_with_own_connection, grpc.aio.insecure_channel),
-        secure_channel=partial(_with_own_connection, grpc.aio.secure_channel),
-    )
-
-
 @asynccontextmanager
 async def connections(
     address: str, count: int = _CONNECTIONS, **options: Any
 ) -> AsyncIterator[list[homefeed.AsyncClient]]:
     """Clients that don't retry, since that would hide errors."""
     async with AsyncExitStack() as stack:
-        yield [await stack.enter_async_context(_Unshared(address, retry=False, **options)) for _ in range(count)]
+        yield [
+            await stack.enter_async_context(homefeed.AsyncClient(address, retry=False, **options)) for _ in range(count)
+        ]
 
 
 class _Shown(NamedTuple):
