@@ -71,7 +71,7 @@ def test_in_a_long_path_it_restarts_a_killed_redis_and_leaves_no_orphan_after_ki
 
 
 async def test_on_sigterm_it_refuses_new_calls_and_finishes_those_in_flight(own_server):
-    server, store = own_server.start(), SqliteStore(own_server.data_dir)
+    server, store = own_server.start(redis_timeout_ms=PATIENCE * 1000), SqliteStore(own_server.data_dir)
     private = redis_process(server)
     # A post is stored and then waits for Redis, which keeps it in flight for as long as the test needs.
     private.suspend()

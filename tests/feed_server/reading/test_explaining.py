@@ -58,7 +58,7 @@ async def test_a_trace_names_the_stage_that_stopped_a_post(app):
     for post, stage, cause in (
         (1, pb.STAGE_VISIBILITY, "no such post"),
         (deleted, pb.STAGE_VISIBILITY, "deleted"),
-        (private, pb.STAGE_VISIBILITY, "followers only"),
+        (private, pb.STAGE_VISIBILITY, "followers"),
         (muted, pb.STAGE_VISIBILITY, "muted"),
         (unproposed, pb.STAGE_SOURCES, "nothing recommended it"),
         (hidden, pb.STAGE_FILTERS, "hid it"),
