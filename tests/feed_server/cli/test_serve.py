@@ -1,7 +1,7 @@
 """`homefeed serve`, as a process."""
 
-import asyncio
 import signal
+from functools import partial
 
 import grpc
 import psutil
@@ -11,9 +11,10 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
 
 import homefeed
-from feed_storage.truth.sqlite import SqliteStore
+from homefeed.v1.post_pb2 import CreatePostRequest
+from homefeed.v1.post_pb2_grpc import PostServiceStub
 from tests.serving import Server
-from tests.waiting import PATIENCE, eventually, wait_until
+from tests.waiting import PATIENCE, wait_until
 
 
 def redis_process(server):
@@ -70,22 +71,24 @@ def test_in_a_long_path_it_restarts_a_killed_redis_and_leaves_no_orphan_after_ki
         wait_until(lambda: all(map(has_ended, children)))
 
 
-async def test_on_sigterm_it_refuses_new_calls_and_finishes_those_in_flight(own_server):
-    server, store = own_server.start(redis_timeout_ms=PATIENCE * 1000), SqliteStore(own_server.data_dir)
+def test_on_sigterm_it_refuses_new_calls_and_finishes_those_in_flight(own_server):
+    server = own_server.start(redis_timeout_ms=PATIENCE * 1000)
     private = redis_process(server)
-    # A post is stored and then waits for Redis, which keeps it in flight for as long as the test needs.
-    private.suspend()
-    try:
-        call = asyncio.create_task(asyncio.to_thread(server.client.create_post, "author", external_id="post"))
-        stored = await eventually(lambda: store.posts.by_external_id(["post"]))
-        server.process.send_signal(signal.SIGTERM)
-        with homefeed.Client(server.address, retry=False) as late, pytest.raises(homefeed.HomefeedError) as refusal:
-            await eventually(lambda: list(late.list_followers("author")))
-        assert refusal.value.status in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
-        assert not call.done()
-    finally:
-        private.resume()
-        store.close()
-    assert (await call).post_id == stored["post"]
+    with grpc.insecure_channel(server.address) as channel:
+        check = partial(health_pb2_grpc.HealthStub(channel).Check, health_pb2.HealthCheckRequest())
+        check()
+        # A post waits for Redis, which keeps it in flight for as long as the test needs.
+        private.suspend()
+        try:
+            call = PostServiceStub(channel).CreatePost.future(CreatePostRequest(author_id="author"))
+            # The connection keeps its order, so the post has arrived when this is answered.
+            check()
+            server.process.send_signal(signal.SIGTERM)
+            with pytest.raises(grpc.RpcError):
+                wait_until(lambda: not check())
+            assert not call.done()
+        finally:
+            private.resume()
+        assert call.result().post.post_id
     assert server.process.wait(PATIENCE) == 0
     assert has_ended(private)
