@@ -1,4 +1,4 @@
-"""A gRPC server. Every call passes the gate, but for health and reflection."""
+"""A gRPC server. Every call passes the gate, but for health, reflection and its own empty probe."""
 
 import os
 from collections.abc import AsyncIterator, Sequence
@@ -61,6 +61,10 @@ def _guarded(call: Call, gate: Gate) -> "grpc.RpcMethodHandler[Any, Any]":
     )
 
 
+async def _nothing(request: bytes, context: Context) -> bytes:
+    return b""
+
+
 class Listener:
     """A port that is held, and answers from `serving` on."""
 
@@ -70,7 +74,10 @@ class Listener:
         self._own_address = f"unix:{private_folder() / f'{os.getpid()}-{port}.sock'}"
         server.add_insecure_port(self._own_address)
         self._own_channel = grpc.aio.insecure_channel(self._own_address)
-        self._check = health_pb2_grpc.HealthStub(self._own_channel).Check
+        # A registered method, as the health check is, has a queue to itself. Generic ones, as ours are, share one.
+        waiting = {"Wait": grpc.unary_unary_rpc_method_handler(_nothing)}
+        server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler("homefeed.Probe", waiting)])
+        self._wait = self._own_channel.unary_unary("/homefeed.Probe/Wait")
 
     @classmethod
     def bind(cls, endpoint: Endpoint) -> "Listener":
@@ -88,7 +95,7 @@ class Listener:
 
     async def probe(self) -> None:
         """A call that does nothing, and queues like any other."""
-        await self._check(health_pb2.HealthCheckRequest())
+        await self._wait(b"")
 
     @asynccontextmanager
     async def serving(self, calls: Sequence[Call], gate: Gate) -> AsyncIterator[None]:

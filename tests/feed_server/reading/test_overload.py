@@ -4,6 +4,7 @@ from contextlib import suppress
 
 import pytest
 
+import homefeed
 from feed_server.app.features import open_features
 from feed_server.app.ranking import open_ranker
 from feed_server.app.reading import open_reading
@@ -12,6 +13,7 @@ from feed_server.reading.overload import Pressure, Shed
 from feed_server.reading.request import Degradation, FeedRequest
 from feed_server.writing.posts import Draft
 from feed_storage.errors import Exhausted
+from tests.in_process import running
 from tests.waiting import eventually
 
 
@@ -68,3 +70,10 @@ async def test_without_redis_few_pages_read_the_store_at_once_and_the_line_is_bo
     assert len(entered) == 8
     release.set()
     assert sum(isinstance(outcome, Exhausted) for outcome in await pages) == 300 - len(entered) == 36
+
+
+async def test_the_probe_waits_in_the_same_queue_as_feeds(tmp_path):
+    async with running(tmp_path, longest_wait_ms=1) as app:
+        answers = await asyncio.gather(*(app.client.feed_page("viewer") for _ in range(600)), return_exceptions=True)
+        assert {type(answer).__name__ for answer in answers} == {"GetFeedResponse", "ResourceExhausted"}
+        await eventually(lambda: app.client.feed_page("viewer"), ignoring=homefeed.ResourceExhausted)
