@@ -62,7 +62,7 @@ def _load_profile(db: Connection, row: StoredProfile) -> None:
 def _load_activity(db: Connection, row: Activity) -> None:
     db.execute("INSERT OR IGNORE INTO activity_keys VALUES (?)", [row.key])
     react(db, row)
-    append_activity(db, row)
+    append_activity(db, [row])
 
 
 _LOADERS: dict[str, Callable[[Connection, Any], object]] = {

@@ -3,6 +3,9 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
+from msgspec import json
+from msgspec.structs import astuple
+
 from feed_storage.records.activity import HIDE, LIKE, REACTING, UNHIDE, Activity
 from feed_storage.records.changes import Change
 from feed_storage.records.entries import Entries
@@ -12,24 +15,32 @@ from feed_storage.truth.sqlite.database import LIST, Connection, Database, as_li
 from feed_storage.truth.sqlite.outbox import add_change
 
 COLUMNS = "key, time, actor, action, post, author, root, parent_author, dwell_ms, request_id"
+_KNOWN_KEYS = """
+    SELECT json_group_array(value) FROM json_each(?) CROSS JOIN activity_keys ON activity_keys.key = unhex(value)"""
+_APPEND = f"""
+    INSERT INTO activity ({COLUMNS})
+    SELECT unhex(value ->> 0), {", ".join(f"value ->> {column}" for column in range(1, 10))} FROM jsonb_each(?)"""
 _AS_ENTRIES = "id, author, id, author, parent != 0"
 _SHOWABLE = "posts.audience = 1 AND posts.deleted = 0"
 
 
 def add_activity(db: Connection, activity: Iterable[Activity]) -> int:
-    """Returns how many rows were new."""
-    added = 0
+    """Returns how many rows were new. It takes few statements, since each must win the GIL again."""
+    by_key: dict[str, Activity] = {}
     for row in activity:
-        db.execute("INSERT OR IGNORE INTO activity_keys VALUES (?)", [row.key])
-        if db.changes() and react(db, row):
-            append_activity(db, row)
-            added += 1
-    return added
+        by_key.setdefault(row.key.hex(), row)
+    keys = as_list(by_key)
+    known = json.decode(db.execute(_KNOWN_KEYS, [keys]).get)
+    db.execute("INSERT OR IGNORE INTO activity_keys SELECT unhex(value) FROM json_each(?)", [keys])
+    for key in known:
+        del by_key[key]
+    new = [row for row in by_key.values() if react(db, row)]
+    append_activity(db, new)
+    return len(new)
 
 
-def append_activity(db: Connection, row: Activity) -> None:
-    values = [getattr(row, field) for field in row.__struct_fields__]
-    db.execute(f"INSERT INTO activity ({COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
+def append_activity(db: Connection, activity: Sequence[Activity]) -> None:
+    db.execute(_APPEND, [json.encode([(row.key.hex(), *astuple(row)[1:]) for row in activity]).decode()])
 
 
 def add_counts(db: Connection, post: int, likes: int = 0, replies: int = 0, reposts: int = 0) -> None:
