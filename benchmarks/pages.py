@@ -20,9 +20,13 @@ class Pages:
         self.faults: Counter[str] = Counter()
 
     async def get(
-        self, viewer: str, cursor: str = "", order: FeedOrder.ValueType = homefeed.FEED_ORDER_RANKED
+        self,
+        viewer: str,
+        cursor: str = "",
+        order: FeedOrder.ValueType = homefeed.FEED_ORDER_RANKED,
+        reports_impressions: bool = False,
     ) -> GetFeedResponse:
-        page = await self.client.feed_page(viewer, cursor=cursor, order=order)
+        page = await self.client.feed_page(viewer, cursor=cursor, order=order, reports_impressions=reports_impressions)
         self.served += 1
         self.faults.update(map(Degradation.Name, page.degradations))
         if order == homefeed.FEED_ORDER_RANKED and page.model_version != models.NAME:

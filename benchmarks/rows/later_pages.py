@@ -1,12 +1,15 @@
 """A later page and a chronological page of 20, against an empty gRPC call.
 
 Later pages are the second to fifth of ranked sessions, and include storing the impressions that they imply and
-folding those into features; a chronological page is a session's first. The empty call is the same client's request,
-four at a time as well, to a bare `grpc.aio` server in its own process. Ours is the CPU of server, workers and Redis.
+folding those into features; a client that
+reports impressions itself pays for them there instead. A chronological page is a session's first. The empty call is
+the same client's request, four at a time as well, to a bare `grpc.aio` server in its own process.
+Ours is the CPU of server, workers and Redis.
 """
 
 import asyncio
 import sys
+from functools import partial
 
 import homefeed
 from benchmarks.costs import FLUSH_SECONDS, Side, calling, compare
@@ -19,6 +22,11 @@ from benchmarks.stock import empty_server
 from benchmarks.stock.child import child
 
 _LATER_PAGES = 4
+_NAMES = {
+    "later": "A later page, and the impressions that it implies",
+    "reported": "A later page alone",
+    "chronological": "A chronological page",
+}
 
 
 def measure(lab: Lab) -> Result:
@@ -36,15 +44,15 @@ async def _measure(lab: Lab, server: Server) -> Result:
         await bare_client.feed_page(readers[0])
         rounds = [[(each, (await pages.get(each)).next_cursor) for each in readers] for _ in range(scale.rounds)]
 
-        async def read_on(sessions: list[tuple[str, str]]) -> None:
+        async def read_on(sessions: list[tuple[str, str]], reports: bool) -> None:
             while sessions:
                 viewer, cursor = sessions.pop()
                 for _ in range(_LATER_PAGES):
-                    cursor = cursor and (await pages.get(viewer, cursor)).next_cursor
+                    cursor = cursor and (await pages.get(viewer, cursor, reports_impressions=reports)).next_cursor
 
-        async def later() -> int:
-            before, sessions = pages.served, rounds.pop()
-            await asyncio.gather(*(read_on(sessions) for _ in range(AT_ONCE)))
+        async def later(reports: bool) -> int:
+            before, sessions = pages.served, list(rounds[-1]) if reports else rounds.pop()
+            await asyncio.gather(*(read_on(sessions, reports) for _ in range(AT_ONCE)))
             return pages.served - before
 
         async def chronological(number: int) -> None:
@@ -54,15 +62,15 @@ async def _measure(lab: Lab, server: Server) -> Result:
             await bare_client.feed_page(readers[number % len(readers)], order=homefeed.FEED_ORDER_CHRONOLOGICAL)
 
         sides = {
-            "later": Side(later, pages.charged, FLUSH_SECONDS),
+            "reported": Side(partial(later, reports=True), pages.charged, FLUSH_SECONDS),
+            "later": Side(partial(later, reports=False), pages.charged, FLUSH_SECONDS),
             "empty": Side(calling(empty, scale.round_seconds / 2, AT_ONCE), (bare.pid,)),
             "chronological": Side(calling(chronological, scale.round_seconds, AT_ONCE), pages.charged, FLUSH_SECONDS),
         }
         costs = await compare(sides, scale.rounds)
     idle_ms = costs.idle["later"] * 1000
     lines = [
-        within(f"A {side} page", "An empty gRPC call", costs[side], costs["empty"], "ms CPU", 5)
-        for side in ("later", "chronological")
+        within(name, "An empty gRPC call", costs[side], costs["empty"], "ms CPU", 5) for side, name in _NAMES.items()
     ]
     text = f"An idle server uses {idle_ms:.0f} ms of CPU a second."
     return Result(lines, text, {"cpu_ms": costs["later"], "idle_ms": idle_ms, "rounds": costs.rounds}, failure(pages))

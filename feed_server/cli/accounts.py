@@ -8,7 +8,6 @@ import typer
 from feed_server.cli.acting import Post, write
 from feed_server.cli.feed import named_post
 from feed_server.cli.running import Json, err, out, print_json
-from feed_server.limits import check_id
 
 if TYPE_CHECKING:
     from feed_server.app.core import Core
@@ -21,10 +20,16 @@ Account = Annotated[str, typer.Argument(help="Your own ID of it.")]
 Wait = Annotated[bool, typer.Option("--wait", help="Stay until it is erased, doing the work if no worker does.")]
 
 
+def _checked(account: str) -> str:
+    from feed_server.limits import check_id
+
+    return check_id("ACCOUNT", account)
+
+
 @account.command()
 def delete(account: Account, wait: Wait = False, as_json: Json = False) -> None:
     """Take an account's posts away at once, and have its data erased. This can't be undone."""
-    erasure(write(lambda _, writing: writing.leaving.delete(check_id("ACCOUNT", account))), wait, as_json)
+    erasure(write(lambda _, writing: writing.leaving.delete(_checked(account))), wait, as_json)
 
 
 @account.command()
@@ -56,13 +61,13 @@ def erasure(
 @account.command()
 def suspend(account: Account) -> None:
     """Hide an account's posts, and keep it from writing."""
-    write(lambda _, writing: writing.accounts.update(check_id("ACCOUNT", account), {"suspended": True}))
+    write(lambda _, writing: writing.accounts.update(_checked(account), {"suspended": True}))
 
 
 @account.command()
 def reinstate(account: Account) -> None:
     """Undo a suspension."""
-    write(lambda _, writing: writing.accounts.update(check_id("ACCOUNT", account), {"suspended": False}))
+    write(lambda _, writing: writing.accounts.update(_checked(account), {"suspended": False}))
 
 
 @app.command()

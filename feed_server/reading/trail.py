@@ -7,7 +7,9 @@ that has something to remember gets a mark, which its cursor carries, and is lin
 from collections.abc import Sequence
 from hashlib import blake2b
 
-from feed_storage.records.ids import Ints
+import numpy as np
+
+from feed_storage.records.ids import Ints, among
 
 
 class Trail:
@@ -20,7 +22,8 @@ class Trail:
             earliest = self._before[earliest]
         self._mark = mark
         self.is_whole = not earliest
-        self.posts = {post for post, page in rows.tolist() if post > 0 and page in pages}
+        is_on_trail = among(rows[:, 1], np.array(sorted(pages), np.int64))
+        self.posts: list[int] = rows[is_on_trail & (rows[:, 0] > 0), 0].tolist()
 
     def extend(self, posts: Sequence[int]) -> tuple[int, list[tuple[int, int]]]:
         """The mark of a page that showed these posts, and the rows to save. The same page again adds none."""

@@ -1,0 +1,29 @@
+import pytest
+
+from feed_server.reading.cursor import Cursors
+from feed_server.reading.cursor_keys import NOTICE, CursorKeys
+from feed_storage.errors import Invalid
+
+
+@pytest.mark.parametrize("revoke", [False, True])
+async def test_a_new_key_signs_only_once_every_server_knows_it(store, revoke):
+    now = 1_000_000
+    early, late = (CursorKeys(store.documents, lambda: now) for _ in range(2))
+    await early.refresh()
+    old = Cursors(early).seal(1, ())
+
+    await early.rotate(revoke=revoke)
+    await early.refresh()
+    await late.refresh()
+    assert Cursors(early).seal(1, ()) == old
+
+    now += NOTICE
+    await early.refresh()
+    new = Cursors(early).seal(1, ())
+    assert new != old
+    assert Cursors(late).open(new, (), int) == 1
+    if revoke:
+        with pytest.raises(Invalid, match="cursor"):
+            Cursors(early).open(old, (), int)
+    else:
+        assert Cursors(early).open(old, (), int) == 1
