@@ -1,5 +1,6 @@
 """A worker that appends posts to the stored feeds of their authors' followers."""
 
+import asyncio
 from time import monotonic
 
 import structlog
@@ -14,6 +15,8 @@ from feed_storage.truth.contract import Store, Ties
 BATCH = 2000
 ATTEMPTS = 5
 RETRY_AFTER_MS = 2000
+# Enough to hide a remote store's latency, and few enough that pages don't wait behind the appends.
+_SIDE_BY_SIDE = 4
 _JOBS = {Size.SMALL: 64, Size.LARGE: 2}
 
 log = structlog.get_logger()
@@ -46,23 +49,27 @@ class FanOut:
 
     async def step(self) -> bool:
         """One batch of followers for each of a few jobs. Returns whether there was work."""
-        started, appends = monotonic(), 0
+        started, room = monotonic(), asyncio.Semaphore(_SIDE_BY_SIDE)
         jobs = await self._queue.take(self._size, _JOBS[self._size], self._retry_after_ms)
         done: list[tuple[Taken, Job | None]] = []
-        finished = []
-        for taken in jobs:
+        finished: list[int] = []
+
+        async def attempt(taken: Taken) -> int:
             try:
-                reached, rest = await deliver(taken.job, self._store.ties, self._feeds)
+                async with room:
+                    reached, rest = await deliver(taken.job, self._store.ties, self._feeds)
             except Exception as error:
                 log.warning("delivery failed", entry=taken.job.change, attempt=taken.attempt, cause=str(error))
                 if taken.attempt >= ATTEMPTS:
                     await self._store.outbox.bury(taken.job.change, str(error))
                     done.append((taken, None))
-                continue
+                return 0
             done.append((taken, rest))
-            appends += reached
             if not rest:
                 finished.append(taken.job.change)
+            return reached
+
+        appends = sum(await asyncio.gather(*map(attempt, jobs)))
         if finished:
             await self._store.outbox.finish(finished)
         if done:

@@ -8,7 +8,6 @@ from feed_storage.errors import Invalid
 from feed_storage.records.media import Media, MediaKind, Rendition
 
 PER_POST = 10
-URL_BYTES = 2048
 DESCRIPTION_BYTES = 4096
 LONGEST_SIDE = 65_535
 
@@ -20,7 +19,7 @@ _ENDINGS = {
 
 
 def check_url(field: str, url: str) -> str:
-    if not _URL.fullmatch(limits.check_size(field, url, URL_BYTES)):
+    if not _URL.fullmatch(limits.check_size(field, url, limits.URL_BYTES)):
         raise Invalid(f"{field}: must be a whole http or https URL, with no password, space or quote in it")
     return url
 

@@ -75,9 +75,11 @@ class Listener:
         server.add_insecure_port(self._own_address)
         self._own_channel = grpc.aio.insecure_channel(self._own_address)
         # A registered method, as the health check is, has a queue to itself. Generic ones, as ours are, share one.
-        waiting = {"Wait": grpc.unary_unary_rpc_method_handler(_nothing)}
+        waiting: dict[str, Any] = {"Wait": grpc.unary_unary_rpc_method_handler(_nothing)}
         server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler("homefeed.Probe", waiting)])
-        self._wait = self._own_channel.unary_unary("/homefeed.Probe/Wait")
+        self._wait: grpc.aio.UnaryUnaryMultiCallable[bytes, bytes] = self._own_channel.unary_unary(
+            "/homefeed.Probe/Wait"
+        )
 
     @classmethod
     def bind(cls, endpoint: Endpoint) -> "Listener":

@@ -79,7 +79,7 @@ def reference(name: str) -> Schema:
 
 
 def about(field: Field) -> str:
-    return comment(field.file, field.full_name)
+    return comment(field.containing_type.file, field.full_name)
 
 
 def _name(kind: Descriptor | EnumDescriptor) -> str:

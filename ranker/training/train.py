@@ -104,7 +104,7 @@ def _varying(examples: Examples) -> Examples:
     values = examples.values
     unknown = np.isnan(values)
     # A user's feature may be a flag that is either 1 or absent.
-    is_flag = unknown.any(axis=0) & ~unknown.all(axis=0) & [name not in BUILT_IN for name in examples.names]
+    is_flag = unknown.any(axis=0) & ~unknown.all(axis=0) & np.array([name not in BUILT_IN for name in examples.names])
     varies = (np.fmin.reduce(values) < np.fmax.reduce(values)) | is_flag
     if not varies.any():
         raise NotAllowed("feature: none of the chosen features varies in the period; choose others")

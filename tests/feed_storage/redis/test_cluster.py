@@ -1,11 +1,15 @@
 """A server on a real cluster of three primaries and three replicas."""
 
+from contextlib import nullcontext
+from types import SimpleNamespace
+
 import pytest
 import redis
 
 import homefeed
 from feed_storage.redis.slots import SLOTS, slot_of, tag_for
 from homefeed.v1 import feed_pb2
+from tests.promises.machine import hold_to_the_promises
 from tests.redis_servers import RedisCluster
 from tests.serving import Server, unique
 from tests.waiting import wait_until
@@ -145,3 +149,12 @@ def test_a_promoted_replica_that_missed_changes_is_brought_up_to_date_and_not_em
     primary.start()
     wait_until(lambda: not primary.is_primary, ignoring=redis.ConnectionError)
     cluster.settle()
+
+
+def test_the_promises_hold_on_a_cluster(cluster, tmp_path):
+    class Clustered(Server):
+        def redis(self):
+            return nullcontext(SimpleNamespace(flushall=cluster.flush))
+
+    with Clustered(tmp_path / "data", redis_url=cluster.url, celebrity_threshold=2) as server:
+        assert hold_to_the_promises(server, examples=3, seeded=5)["FEED_ORDER_RANKED"]
