@@ -79,6 +79,7 @@ def reference(name: str) -> Schema:
 
 
 def about(field: Field) -> str:
+    assert field.containing_type
     return comment(field.containing_type.file, field.full_name)
 
 
