@@ -14,11 +14,8 @@ from ranker.registry.version import Calibration
 from ranker.scoring.model_text import Floats
 from ranker.training.calibration import calibrate
 from ranker.training.examples import Progress
+from ranker.training.parameters import SHAPES, SMALL_LESSON
 from ranker.training.position import BANDS, band, position_offset
-
-# Large trees overfit a small lesson, and there it is cheap to try each size and let validation choose.
-_LEAVES = (4, 8, 48)
-_SMALL_ROWS = 250_000
 
 # Position and the features take turns at the same effect, and only a fit that runs its course divides it fairly.
 _TO_THE_END = {"learning_rate": 0.4, "num_iterations": 200, "num_leaves": 8, "feature_fraction": 1}
@@ -64,8 +61,8 @@ def fit(lesson: Lesson, inputs: Inputs, parameters: Mapping[str, Any], step: str
     offset = base - np.log(lesson.chance)
     effects = _position_effects(lesson, inputs, parameters, offset, on_tree)
     offset += position_offset(effects, lesson.positions)
-    sizes = _LEAVES if len(label) < _SMALL_ROWS and "num_leaves" not in parameters else _LEAVES[-1:]
-    boosters = (_boost(lesson.values, lesson, inputs, {"num_leaves": n, **parameters}, offset, on_tree) for n in sizes)
+    shapes = SHAPES if len(label) < SMALL_LESSON and "num_leaves" not in parameters else SHAPES[-1:]
+    boosters = (_boost(lesson.values, lesson, inputs, {**shape, **parameters}, offset, on_tree) for shape in shapes)
     booster = min(boosters, key=lambda tried: _loss(_raw(tried, lesson.values[later]) + offset[later], label[later]))
     line = calibrate(_raw(booster, lesson.values[later]), offset[later], label[later])
     model = booster.model_to_string(num_iteration=booster.best_iteration)

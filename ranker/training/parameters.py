@@ -14,7 +14,6 @@ DEFAULTS = {
     # Each tree costs every ranked page some time.
     "num_iterations": 200,
     "early_stopping_round": 20,
-    "learning_rate": 0.12,
     "min_data_in_leaf": 20,
     "min_sum_hessian_in_leaf": 2,
     "lambda_l2": 30,
@@ -24,6 +23,14 @@ DEFAULTS = {
     "force_col_wise": True,
     "verbosity": -1,
 }
+
+# The last is for a large lesson. It would overfit a small one, where it is cheap to try each and let validation choose.
+SHAPES = (
+    {"num_leaves": 4, "learning_rate": 0.12},
+    {"num_leaves": 8, "learning_rate": 0.06},
+    {"num_leaves": 48, "learning_rate": 0.12},
+)
+SMALL_LESSON = 250_000
 
 # Calibration and the constraints depend on these, and `--seed` sets the last.
 _FIXED = ("objective", "num_class", "sigmoid", "monotone_constraints", "categorical_feature", "seed")
