@@ -52,7 +52,10 @@ def test_a_replay_learns_tastes_and_is_calibrated_after_sampling():
 def test_random_engagements_give_no_lift():
     posts = steady_posts(700)
     _, report = judged(material_of(posts, engagements(posts, by_taste=False)))
-    assert report.lead_interval["newest_first"][0] < 0 < report.lead_interval["newest_first"][1]
+    # Any order of 100 scores this by chance. Over 300 cases, three standard errors are 0.027.
+    chance = sum(1 / math.log2(place + 2) for place in range(10)) / 100
+    assert report.ndcg_at_10["model"] == pytest.approx(chance, abs=0.027)
+    assert report.lead_interval["newest_first"][0] < 0
     assert report.auc["like"] == pytest.approx(0.5, abs=0.05)
 
 
