@@ -1,10 +1,9 @@
 """A later page and a chronological page of 20, against an empty gRPC call.
 
 Later pages are the second to fifth of ranked sessions, and include storing the impressions that they imply and
-folding those into features; a client that
-reports impressions itself pays for them there instead. A chronological page is a session's first. The empty call is
-the same client's request, four at a time as well, to a bare `grpc.aio` server in its own process.
-Ours is the CPU of server, workers and Redis.
+folding those into features; a client that reports impressions itself pays for them there instead. A chronological page
+is a session's first. The empty call is the same client's request, four at a time as well, to a bare `grpc.aio` server
+in its own process. Ours is the CPU of server, workers and Redis.
 """
 
 import asyncio

@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -254,8 +255,14 @@ async def test_an_upload_is_kept_while_its_post_waits_in_the_outbox_and_cleared_
     # As a server does that dies before it has stored the post.
     async with open_attachments(app.core).attach(author, [uploaded_media(await app.finished(author), "")], "key"):
         assert len(await app.files(author)) == 6
-    await sweep(app, DAY + 2 * HOUR)
-    assert len(await app.files(author)) == 3
+    hours = count(2, 2)
+
+    async def is_cleared():
+        # Any change in the outbox, even the sweep's own, puts it off by an hour.
+        await sweep(app, DAY + next(hours) * HOUR)
+        return len(await app.files(author)) == 3
+
+    await eventually(is_cleared)
     assert await app.status(post.media[0].renditions[0].url) == 200
 
 

@@ -63,6 +63,8 @@ def button(within, name):
 
 async def visit(page, address, view):
     await page.goto(address)
+    # The tabs are drawn anew when a view has loaded, which would swallow a click that is under way.
+    await expect(page.get_by_role("heading", level=1)).to_have_text("Feed")
     await page.get_by_role("link", name=view).click()
     await expect(page.get_by_role("heading", level=1)).to_have_text(view)
 
