@@ -72,7 +72,10 @@ async def _compare(data_dir: Path, redis: RedisServer, count: int, posts: int, r
         costs = await compare(sides, rounds)
         require(not await core.store.outbox.size(), "some posts were not delivered")
         for viewer in [*followers[:: count // 20], followers[-1]]:
-            ours = StoredFeed.unpack(await core.redis.call("GET", core.redis.keys.feed % viewer)).entries.newest_first()
-            is_alike = np.array_equal(ours.columns, stock.read(viewer)[: len(ours)].columns)
-            require(is_alike and CAP - _TRIMMED <= len(ours) <= CAP, "a feed is not as its sorted set is")
+            feed = StoredFeed.unpack(await core.redis.call("GET", core.redis.keys.feed % viewer))
+            # Jobs run side by side, so a trim may leave a few entries below the floor, where nothing is promised.
+            held = feed.entries.newest_first()
+            ours, theirs = (each.where(each.id > feed.floor) for each in (held, stock.read(viewer)))
+            is_alike = np.array_equal(ours.columns, theirs.columns)
+            require(is_alike and CAP - _TRIMMED <= len(held) <= CAP, "a feed is not as its sorted set is")
     return costs
