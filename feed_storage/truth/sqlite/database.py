@@ -155,6 +155,9 @@ def _commit(db: Connection, group: list[_Write]) -> None:
                 except _OUTAGES:
                     raise
                 except Exception as error:
+                    if not db.in_transaction:
+                        # After an I/O error SQLite drops the whole group, and what is raised is the failed rollback.
+                        raise Unavailable(f"the store is unavailable: {error.__context__ or error}") from error
                     done.set_exception(error)
     except Exception as error:
         for _, done in group:
