@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import AsyncIterator, Sequence
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, suppress
 from typing import Any
 
 import grpc
@@ -97,7 +97,9 @@ class Listener:
 
     async def probe(self) -> None:
         """A call that does nothing, and queues like any other."""
-        await self._wait(b"")
+        # The channel closes when the server begins to drain, before the task that probes has ended.
+        with suppress(grpc.aio.UsageError):
+            await self._wait(b"")
 
     @asynccontextmanager
     async def serving(self, calls: Sequence[Call], gate: Gate) -> AsyncIterator[None]:

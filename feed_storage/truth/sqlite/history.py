@@ -106,7 +106,8 @@ class SqliteHistory:
     async def engaged(self, account: int, limit: int) -> Entries:
         query = f"""
             SELECT posts.* FROM (
-                SELECT post, action, time FROM activity WHERE actor = ?1 ORDER BY time DESC LIMIT 1000
+                SELECT * FROM (SELECT post, action, time FROM activity WHERE actor = ?1 ORDER BY time DESC LIMIT 1000)
+                WHERE action IN ('like', 'reply') LIMIT 4 * ?2
             ) AS latest JOIN posts ON id = latest.post LEFT JOIN reactions ON viewer = ?1 AND reactions.post = id
             WHERE {_SHOWABLE} AND (action = 'reply' OR action = 'like' AND liked)
             GROUP BY id ORDER BY max(time) DESC LIMIT ?2"""

@@ -17,7 +17,8 @@ async def main():
     writes = (store.documents.swap(name, old, b"new") for name in names)
     print(*{type(outcome).__name__ for outcome in await asyncio.gather(*writes, return_exceptions=True)})
     resource.setrlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
-    print(*{await store.documents.get(name) == old for name in names}, await store.documents.swap(names[0], old, b"new"))
+    unchanged = {await store.documents.get(name) == old for name in names}
+    print(*unchanged, await store.documents.swap(names[0], old, b"new"))
     store.close()
 
 asyncio.run(main())
