@@ -16,7 +16,7 @@ from feed_server.reading.overload import Pressure, Shed
 from feed_server.reading.pager import Filled, Pager
 from feed_server.reading.planning import Planner
 from feed_server.reading.request import Degradation, FeedRequest, Page, Policy
-from feed_server.reading.trail import Trail
+from feed_server.reading.trail import NO_TRAIL, Trail
 from feed_server.reading.visit import Visit
 from feed_storage.caches import Caches
 from feed_storage.errors import Unavailable
@@ -96,7 +96,7 @@ class FeedReader:
                     return await self._begin_ranked(visit, start, restarted)
             visit.degradations.add(Degradation.SNAPSHOT_NOT_SAVED)
         start = _reaching(start, (await visit.followed()).entries, request.max_id)
-        return await self._serve(visit, start, NOTHING_SAVED, restarted)
+        return await self._serve(visit, start, NO_TRAIL, None, restarted)
 
     async def _begin_ranked(self, visit: Visit, start: Position, restarted: bool) -> Page:
         plan = await self._planner.plan(visit)
@@ -105,7 +105,7 @@ class FeedReader:
         if plan.ranking:
             start = replace(start, place=MAX_ID, is_ranked=True, model_version=plan.ranking.model_version)
         new = plan.snapshot if start.has_snapshot else None
-        page = await self._serve(visit, start, NOTHING_SAVED, restarted, new)
+        page = await self._serve(visit, start, NO_TRAIL, new, restarted, is_new=True)
         if plan.ranking and not visit.request.peek:
             self._served_log.ranked(start.session, plan.features, plan.ranking)
         return page
@@ -114,22 +114,28 @@ class FeedReader:
         request, last = visit.request, saved.last_page
         if last and last.next_place == position.place and not (request.peek or request.reports_impressions):
             await self._impressions.infer(visit.viewer.number, last.posts, last.request_id)
-        is_forgotten = not Trail(saved.shown, position.mark).is_whole
-        if position.has_snapshot and (saved.snapshot is None or is_forgotten):
+        trail = Trail(saved.shown, position.mark)
+        if position.has_snapshot and (saved.snapshot is None or not trail.is_whole):
             return await self._begin(visit, restarted=True)
         visit.degradations.update(position.degradations)
-        if is_forgotten:
+        if not trail.is_whole:
             visit.degradations.add(Degradation.REPOSTS_MAY_REPEAT)
-        return await self._serve(visit, position, saved, restarted=False)
+        return await self._serve(visit, position, trail, saved.snapshot, restarted=False)
 
     async def _serve(
-        self, visit: Visit, position: Position, saved: Saved, restarted: bool, new: Snapshot | None = None
+        self,
+        visit: Visit,
+        position: Position,
+        trail: Trail,
+        snapshot: Snapshot | None,
+        restarted: bool,
+        is_new: bool = False,
     ) -> Page:
-        request = visit.request
-        filled = await Pager(visit, position, new or saved.snapshot, saved.shown).fill()
+        request, new = visit.request, snapshot if is_new else None
+        filled = await Pager(visit, position, snapshot, trail).fill()
         posts = [item.card.post.id for item in filled.items]
         visit.lap("page", len(posts))
-        cursor = await self._save(visit, position, saved, new, filled, posts) if filled.next_place else ""
+        cursor = await self._save(visit, position, new, filled, posts) if filled.next_place else ""
         visit.lap("save", len(posts))
         if not self._caches.redis.is_trusted:
             visit.degradations.add(Degradation.REDIS_UNAVAILABLE)
@@ -155,7 +161,7 @@ class FeedReader:
         )
 
     async def _save(
-        self, visit: Visit, position: Position, saved: Saved, new: Snapshot | None, filled: Filled, posts: list[int]
+        self, visit: Visit, position: Position, new: Snapshot | None, filled: Filled, posts: list[int]
     ) -> str:
         """Returns the next cursor. Only a new snapshot must be saved; the next page notices any other loss."""
         request, place = visit.request, filled.next_place or 0

@@ -39,11 +39,10 @@ class Filled:
 
 
 class Pager:
-    def __init__(self, visit: Visit, position: Position, snapshot: Snapshot | None, shown: Ints) -> None:
+    def __init__(self, visit: Visit, position: Position, snapshot: Snapshot | None, trail: Trail) -> None:
         self._visit, self._position, self._snapshot = visit, position, snapshot
         self._followed: Followed | None = None
-        self._trail = Trail(shown, position.mark)
-        self._shown = set(self._trail.posts)
+        self._trail, self._shown = trail, set(trail.posts)
 
     async def fill(self) -> Filled:
         picks, place = await self.scan()

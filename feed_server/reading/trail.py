@@ -31,3 +31,6 @@ class Trail:
             return self._mark, []
         mark = int.from_bytes(blake2b(repr((self._mark, posts)).encode(), digest_size=8).digest()) >> 1
         return mark, [] if mark in self._before else [(value, mark) for value in (-self._mark, *posts)]
+
+
+NO_TRAIL = Trail(np.empty((0, 2), np.int64), 0)

@@ -6,8 +6,8 @@ from feed_server.reading.cursor import Position
 from feed_server.reading.feed import FeedReader
 from feed_server.reading.pager import Pager
 from feed_server.reading.request import FeedRequest
+from feed_server.reading.trail import NO_TRAIL
 from feed_storage.records.ids import Ints
-from feed_storage.sessions import NOTHING_SAVED
 
 MOST = 500
 
@@ -25,6 +25,6 @@ async def count_new_posts(feed: FeedReader, viewer_id: str, since_id: int) -> Co
     viewer, began = visit.viewer, visit.began
     if not since_id:
         return Count(0, began, viewer.number, viewer.graph.following.copy())
-    picks, _ = await Pager(visit, Position(viewer.number, 0, began, 0, began), None, NOTHING_SAVED.shown).scan()
+    picks, _ = await Pager(visit, Position(viewer.number, 0, began, 0, began), None, NO_TRAIL).scan()
     posts = sum(viewer.number not in (pick.account, visit.known.posts[pick.post].author) for pick in picks)
     return Count(posts, since_id, viewer.number, viewer.graph.following.copy())
