@@ -21,4 +21,4 @@ def open_web(
     # Starlette routes, outside /v1/, tried in this order. Each is open to anyone unless it calls `gate.admit`.
     plain_routes: list[BaseRoute] = [metrics_route(monitoring, gate), *media, *console_routes()]
     origins = Origins(core.settings.allowed_origins, core.settings.allowed_hosts, lambda: gate.keys.are_required)
-    return WebApp(calls, gate, origins, lambda: id_at(core.clock()), plain_routes)
+    return WebApp(calls, gate, origins, lambda: id_at(core.clock()) - 1, plain_routes)

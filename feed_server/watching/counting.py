@@ -7,7 +7,7 @@ from feed_server.reading.feed import FeedReader
 from feed_server.reading.pager import Pager
 from feed_server.reading.request import FeedRequest
 from feed_server.reading.trail import NO_TRAIL
-from feed_storage.records.ids import Ints
+from feed_storage.records.ids import Ints, id_at
 
 MOST = 500
 
@@ -24,7 +24,10 @@ async def count_new_posts(feed: FeedReader, viewer_id: str, since_id: int) -> Co
     visit, _ = await feed.visit(FeedRequest(viewer_id, MOST, chronological=True, since_id=since_id, peek=True))
     viewer, began = visit.viewer, visit.began
     if not since_id:
-        return Count(0, began, viewer.number, viewer.graph.following.copy())
+        # A post may still be made in this millisecond, so only what the feed holds of it is past.
+        newest = await (await visit.followed()).read(began, id_at(visit.now) - 1, 1)
+        since_id = max([id_at(visit.now) - 1, visit.horizon.watermark, *newest.id.tolist()])
+        return Count(0, since_id, viewer.number, viewer.graph.following.copy())
     picks, _ = await Pager(visit, Position(viewer.number, 0, began, 0, began), None, NO_TRAIL).scan()
     posts = sum(viewer.number not in (pick.account, visit.known.posts[pick.post].author) for pick in picks)
     return Count(posts, since_id, viewer.number, viewer.graph.following.copy())

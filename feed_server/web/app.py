@@ -34,7 +34,7 @@ VIEWER_BODY_BYTES = 512 * 1024
 class WebApp:
     """A plain route passes the checks of host and origin, and calls `Gate.admit` itself if it needs a caller.
 
-    A `FeedError` that it raises becomes the standard error body. `now_id` gives the ID of this moment.
+    A `FeedError` that it raises becomes the standard error body. `now_id` gives an ID below all that are to come.
     """
 
     def __init__(

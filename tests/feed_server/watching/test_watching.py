@@ -54,6 +54,18 @@ async def test_a_new_viewer_hears_of_the_first_account_that_they_follow(tmp_path
         assert await hint(stream) == 1
 
 
+async def test_a_watch_from_now_tells_apart_the_posts_of_its_own_millisecond(tmp_path):
+    async with running(tmp_path) as app:
+        await app.client.follow("viewer", "author")
+        app.clock.frozen = app.clock() + 1
+        [before] = await app.post("author")
+        assert await eventually(lambda: app.newest_first("viewer")) == [before]
+        async with aclosing(app.client.watch_feed("viewer")) as stream:
+            assert await hint(stream) == 0
+            await app.post("author")
+            assert await hint(stream) == 1
+
+
 async def test_after_the_first_hint_no_other_comes_before_the_pause_is_over(tmp_path):
     async with running(tmp_path, hint_seconds=3600) as app:
         await app.client.batch_follow("viewer", ["author"])
