@@ -3,7 +3,7 @@
 from feed_server.access.caller import current_caller
 from feed_server.access.tokens import Tokens
 from feed_server.limits import check_id
-from feed_server.rpc.errors import Context, answering
+from feed_server.rpc.errors import Context
 from homefeed.v1 import access_pb2 as pb
 from homefeed.v1.access_pb2_grpc import AccessServiceServicer
 
@@ -12,7 +12,6 @@ class AccessService(AccessServiceServicer):
     def __init__(self, tokens: Tokens) -> None:
         self._tokens = tokens
 
-    @answering
     async def CreateViewerToken(
         self, request: pb.CreateViewerTokenRequest, context: Context
     ) -> pb.CreateViewerTokenResponse:

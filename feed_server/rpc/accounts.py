@@ -4,7 +4,7 @@ from feed_server import limits
 from feed_server.accounts.leaving import Leaving
 from feed_server.accounts.profiles import Profiles
 from feed_server.limits import check_id
-from feed_server.rpc.errors import Context, answering
+from feed_server.rpc.errors import Context
 from feed_server.rpc.messages import fill_profile
 from feed_storage.errors import Invalid
 from homefeed.v1 import account_pb2 as pb
@@ -15,7 +15,6 @@ class AccountService(AccountServiceServicer):
     def __init__(self, profiles: Profiles, leaving: Leaving) -> None:
         self._profiles, self._leaving = profiles, leaving
 
-    @answering
     async def UpdateAccount(self, request: pb.UpdateAccountRequest, context: Context) -> pb.UpdateAccountResponse:
         if request.kind not in pb.AccountKind.values():
             raise Invalid(f"kind: {request.kind} is not a kind of account")
@@ -25,7 +24,6 @@ class AccountService(AccountServiceServicer):
         profile = await self._profiles.update(check_id("account_id", request.account_id), fields)
         return pb.UpdateAccountResponse(profile=fill_profile(pb.Profile(), profile))
 
-    @answering
     async def GetAccount(self, request: pb.GetAccountRequest, context: Context) -> pb.GetAccountResponse:
         [profile] = (await self._profiles.get([check_id("account_id", request.account_id)])).values()
         return pb.GetAccountResponse(
@@ -35,7 +33,6 @@ class AccountService(AccountServiceServicer):
             deleting=profile.deleted,
         )
 
-    @answering
     async def SetRecommendations(
         self, request: pb.SetRecommendationsRequest, context: Context
     ) -> pb.SetRecommendationsResponse:
@@ -43,11 +40,9 @@ class AccountService(AccountServiceServicer):
         await self._profiles.update(account_id, {"no_recommendations": not request.recommendations})
         return pb.SetRecommendationsResponse()
 
-    @answering
     async def DeleteAccount(self, request: pb.DeleteAccountRequest, context: Context) -> pb.DeleteAccountResponse:
         erasure = await self._leaving.delete(check_id("account_id", request.account_id))
         return pb.DeleteAccountResponse(erasure_id=erasure)
 
-    @answering
     async def GetErasure(self, request: pb.GetErasureRequest, context: Context) -> pb.GetErasureResponse:
         return pb.GetErasureResponse(finished=await self._leaving.is_erased(request.erasure_id))

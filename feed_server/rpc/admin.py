@@ -5,7 +5,7 @@ from feed_server.accounts.profiles import Profiles
 from feed_server.limits import check_context, check_id
 from feed_server.reading.explaining import Explainer, Trace
 from feed_server.reading.request import FeedRequest
-from feed_server.rpc.errors import Context, answering
+from feed_server.rpc.errors import Context
 from feed_server.rpc.messages import post_name
 from feed_server.writing.posts import PostWriter
 from homefeed.v1 import admin_pb2 as pb
@@ -16,7 +16,6 @@ class AdminService(AdminServiceServicer):
     def __init__(self, explainer: Explainer, posts: PostWriter, profiles: Profiles) -> None:
         self._explainer, self._posts, self._profiles = explainer, posts, profiles
 
-    @answering
     async def TracePost(self, request: pb.TracePostRequest, context: Context) -> pb.TracePostResponse:
         feed = FeedRequest(
             check_id("viewer_id", request.viewer_id),
@@ -25,22 +24,18 @@ class AdminService(AdminServiceServicer):
         )
         return trace_message(await self._explainer.trace(feed, post_name(request)))
 
-    @answering
     async def TakeDownPost(self, request: pb.TakeDownPostRequest, context: Context) -> pb.TakeDownPostResponse:
         await self._posts.take_down(post_name(request), is_down=True)
         return pb.TakeDownPostResponse()
 
-    @answering
     async def RestorePost(self, request: pb.RestorePostRequest, context: Context) -> pb.RestorePostResponse:
         await self._posts.take_down(post_name(request), is_down=False)
         return pb.RestorePostResponse()
 
-    @answering
     async def SuspendAccount(self, request: pb.SuspendAccountRequest, context: Context) -> pb.SuspendAccountResponse:
         await self._profiles.update(check_id("account_id", request.account_id), {"suspended": True})
         return pb.SuspendAccountResponse()
 
-    @answering
     async def ReinstateAccount(
         self, request: pb.ReinstateAccountRequest, context: Context
     ) -> pb.ReinstateAccountResponse:

@@ -1,11 +1,7 @@
 """Refusals as gRPC statuses."""
 
-from collections.abc import AsyncIterator, Callable
-from contextlib import aclosing
-from functools import wraps
-from inspect import isasyncgenfunction
 from math import ceil
-from typing import Any, NoReturn, TypeAlias, TypeVar, cast
+from typing import Any, NoReturn, TypeAlias
 
 import grpc
 import structlog
@@ -14,7 +10,6 @@ from feed_server.access.caller import Unauthenticated
 from feed_storage.errors import Conflict, Denied, Exhausted, FeedError, Invalid, NotAllowed, NotFound, Unavailable
 
 Context: TypeAlias = "grpc.aio.ServicerContext[Any, Any]"
-Handler = TypeVar("Handler", bound=Callable[..., Any])
 
 STATUS = {
     Invalid: grpc.StatusCode.INVALID_ARGUMENT,
@@ -43,23 +38,3 @@ async def refuse(error: Exception, context: Context, call: str) -> NoReturn:
         await context.abort(status_of(error), str(error), wait)
     log.error("call failed", call=call, exc_info=error)
     await context.abort(grpc.StatusCode.INTERNAL, "internal error: see the server's log")
-
-
-def answering(handler: Handler) -> Handler:
-    @wraps(handler)
-    async def answer(service: object, request: object, context: Context) -> object:
-        try:
-            return await handler(service, request, context)
-        except Exception as error:
-            await refuse(error, context, handler.__name__)
-
-    @wraps(handler)
-    async def stream(service: object, request: object, context: Context) -> AsyncIterator[object]:
-        try:
-            async with aclosing(handler(service, request, context)) as replies:
-                async for reply in replies:
-                    yield reply
-        except Exception as error:
-            await refuse(error, context, handler.__name__)
-
-    return cast(Handler, stream if isasyncgenfunction(handler) else answer)

@@ -10,7 +10,7 @@ from feed_server.experiments.generated import check_only_generated
 from feed_server.experiments.live import LiveExperiments
 from feed_server.experiments.report import HISTORY_POINTS, read_report
 from feed_server.experiments.reported import MOST_VALUES, store_values
-from feed_server.rpc.errors import Context, answering
+from feed_server.rpc.errors import Context
 from homefeed.v1 import experiment_pb2 as pb
 from homefeed.v1.experiment_pb2_grpc import ExperimentServiceServicer
 
@@ -23,32 +23,27 @@ class ExperimentService(ExperimentServiceServicer):
         # A report takes a core and much memory, which a server can spare for only one.
         self._reporting = asyncio.Lock()
 
-    @answering
     async def ApplyExperiment(self, request: pb.ApplyExperimentRequest, context: Context) -> pb.ApplyExperimentResponse:
         experiment = await self._conductor.apply(request.toml)
         await self._live.refresh()
         return pb.ApplyExperimentResponse(experiment=described(experiment))
 
-    @answering
     async def ListExperiments(self, request: pb.ListExperimentsRequest, context: Context) -> pb.ListExperimentsResponse:
         state = await self._conductor.book.state()
         return pb.ListExperimentsResponse(
             experiments=map(described, state.experiments.values()), defaults=json.dumps(state.defaults.settings)
         )
 
-    @answering
     async def StopExperiment(self, request: pb.StopExperimentRequest, context: Context) -> pb.StopExperimentResponse:
         experiment = await self._conductor.stop(request.name, request.variant, request.reason)
         await self._live.refresh()
         return pb.StopExperimentResponse(experiment=described(experiment))
 
-    @answering
     async def ShipExperiment(self, request: pb.ShipExperimentRequest, context: Context) -> pb.ShipExperimentResponse:
         experiment = await self._conductor.ship(request.name, request.variant, request.force)
         await self._live.refresh()
         return pb.ShipExperimentResponse(experiment=described(experiment))
 
-    @answering
     async def GetExperimentReport(
         self, request: pb.GetExperimentReportRequest, context: Context
     ) -> pb.GetExperimentReportResponse:
@@ -60,13 +55,11 @@ class ExperimentService(ExperimentServiceServicer):
             ledger = conductor.registry.ledger
             return await read_report(conductor.sources, ledger, experiment, min(points, _MOST_HISTORY_POINTS))
 
-    @answering
     async def GetAssignments(self, request: pb.GetAssignmentsRequest, context: Context) -> pb.GetAssignmentsResponse:
         assigner, viewer = self._live.assigner, limits.check_id("viewer_id", request.viewer_id)
         seats = assigner.enrol(viewer, limits.check_context(request.context)).seats
         return pb.GetAssignmentsResponse(assignments=assigner.names(seats))
 
-    @answering
     async def ReportViewerMetric(
         self, request: pb.ReportViewerMetricRequest, context: Context
     ) -> pb.ReportViewerMetricResponse:
@@ -75,7 +68,6 @@ class ExperimentService(ExperimentServiceServicer):
         await store_values(self._conductor.sources, experiment, request.metric, dict(request.values))
         return pb.ReportViewerMetricResponse()
 
-    @answering
     async def CheckOnlyGenerated(
         self, request: pb.CheckOnlyGeneratedRequest, context: Context
     ) -> pb.CheckOnlyGeneratedResponse:

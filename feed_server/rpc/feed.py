@@ -12,7 +12,7 @@ from feed_server.media.links import Links, UrlOf
 from feed_server.reading.explaining import Explainer, Why
 from feed_server.reading.feed import FeedReader
 from feed_server.reading.request import FeedRequest, Page
-from feed_server.rpc.errors import Context, answering
+from feed_server.rpc.errors import Context
 from feed_server.rpc.messages import fill_post, post_name
 from feed_server.watching.watchers import Watchers
 from feed_storage.errors import Invalid
@@ -37,13 +37,11 @@ class FeedService(FeedServiceServicer):
         self._reader, self._recorder, self._explainer = reader, recorder, explainer
         self._watchers, self._measure, self._links = watchers, measure, links
 
-    @answering
     async def GetFeed(self, request: pb.GetFeedRequest, context: Context) -> pb.GetFeedResponse:
         page = await self._reader.page(_feed_request(request, context.time_remaining() or inf))
         self._measure(page)
         return page_message(page, await self._links.for_viewer(request.viewer_id))
 
-    @answering
     async def RecordEvents(self, request: pb.RecordEventsRequest, context: Context) -> pb.RecordEventsResponse:
         limits.check_count("events", request.events, limits.BATCH)
         events, causes = {}, {}
@@ -60,14 +58,12 @@ class FeedService(FeedServiceServicer):
             ]
         )
 
-    @answering
     async def WatchFeed(self, request: pb.WatchFeedRequest, context: Context) -> AsyncIterator[pb.WatchFeedResponse]:
         viewer_id, since_id = check_id("viewer_id", request.viewer_id), check_not_negative("since_id", request.since_id)
         async with aclosing(self._watchers.watch(viewer_id, since_id)) as counts:
             async for count in counts:
                 yield pb.WatchFeedResponse(new_post_count=count)
 
-    @answering
     async def ExplainPost(self, request: pb.ExplainPostRequest, context: Context) -> pb.ExplainPostResponse:
         feed = FeedRequest(check_id("viewer_id", request.viewer_id), context=limits.check_context(request.context))
         return why_message(await self._explainer.explain(feed, post_name(request)))

@@ -4,7 +4,7 @@ from typing import Protocol
 
 from feed_server.limits import BATCH, check_count, check_id, page_size
 from feed_server.reading.ties import TieReader
-from feed_server.rpc.errors import Context, answering
+from feed_server.rpc.errors import Context
 from feed_server.writing.ties import TieWriter
 from feed_storage.errors import Invalid
 from feed_storage.records.graph import Tie
@@ -41,74 +41,60 @@ class GraphService(GraphServiceServicer):
     def __init__(self, reader: TieReader, writer: TieWriter) -> None:
         self._reader, self._writer = reader, writer
 
-    @answering
     async def Follow(self, request: pb.FollowRequest, context: Context) -> pb.FollowResponse:
         await self._writer.follow(*_pair(request))
         return pb.FollowResponse()
 
-    @answering
     async def Unfollow(self, request: pb.UnfollowRequest, context: Context) -> pb.UnfollowResponse:
         await self._writer.unfollow(*_pair(request))
         return pb.UnfollowResponse()
 
-    @answering
     async def Block(self, request: pb.BlockRequest, context: Context) -> pb.BlockResponse:
         await self._writer.block(*_pair(request))
         return pb.BlockResponse()
 
-    @answering
     async def Unblock(self, request: pb.UnblockRequest, context: Context) -> pb.UnblockResponse:
         await self._writer.unblock(*_pair(request))
         return pb.UnblockResponse()
 
-    @answering
     async def Mute(self, request: pb.MuteRequest, context: Context) -> pb.MuteResponse:
         await self._writer.mute(*_pair(request))
         return pb.MuteResponse()
 
-    @answering
     async def Unmute(self, request: pb.UnmuteRequest, context: Context) -> pb.UnmuteResponse:
         await self._writer.unmute(*_pair(request))
         return pb.UnmuteResponse()
 
-    @answering
     async def BatchFollow(self, request: pb.BatchFollowRequest, context: Context) -> pb.BatchFollowResponse:
         account_id = check_id("account_id", request.account_id)
         check_count("target_ids", request.target_ids, BATCH)
         targets = [_other("target_ids", account_id, target) for target in request.target_ids]
         return pb.BatchFollowResponse(refused_target_ids=await self._writer.follow_many(account_id, targets))
 
-    @answering
     async def ListFollowers(self, request: pb.ListFollowersRequest, context: Context) -> pb.ListFollowersResponse:
         accounts, cursor = await self._reader.followers(*_page(request))
         return pb.ListFollowersResponse(account_ids=accounts, next_cursor=cursor)
 
-    @answering
     async def ListFollowing(self, request: pb.ListFollowingRequest, context: Context) -> pb.ListFollowingResponse:
         accounts, cursor = await self._reader.following(*_page(request))
         return pb.ListFollowingResponse(account_ids=accounts, next_cursor=cursor)
 
-    @answering
     async def ShowLess(self, request: pb.ShowLessRequest, context: Context) -> pb.ShowLessResponse:
         await self._writer.show_less(*_pair(request))
         return pb.ShowLessResponse()
 
-    @answering
     async def UndoShowLess(self, request: pb.UndoShowLessRequest, context: Context) -> pb.UndoShowLessResponse:
         await self._writer.undo_show_less(*_pair(request))
         return pb.UndoShowLessResponse()
 
-    @answering
     async def ListBlocks(self, request: pb.ListBlocksRequest, context: Context) -> pb.ListBlocksResponse:
         accounts, cursor = await self._reader.targets(Tie.BLOCKS, *_page(request))
         return pb.ListBlocksResponse(account_ids=accounts, next_cursor=cursor)
 
-    @answering
     async def ListMutes(self, request: pb.ListMutesRequest, context: Context) -> pb.ListMutesResponse:
         accounts, cursor = await self._reader.targets(Tie.MUTES, *_page(request))
         return pb.ListMutesResponse(account_ids=accounts, next_cursor=cursor)
 
-    @answering
     async def ListShownLess(self, request: pb.ListShownLessRequest, context: Context) -> pb.ListShownLessResponse:
         accounts, cursor = await self._reader.shown_less(*_page(request))
         return pb.ListShownLessResponse(account_ids=accounts, next_cursor=cursor)

@@ -8,7 +8,7 @@ from feed_server.media.links import Links
 from feed_server.reading.inspecting import Inspector, Lens
 from feed_server.reading.request import FeedRequest
 from feed_server.rpc.admin import trace_message
-from feed_server.rpc.errors import Context, answering
+from feed_server.rpc.errors import Context
 from feed_server.rpc.feed import page_message, why_message
 from feed_server.rpc.messages import fill_post, post_name
 from feed_storage.errors import Invalid
@@ -21,7 +21,6 @@ class InspectService(InspectServiceServicer):
     def __init__(self, inspector: Inspector, links: Links) -> None:
         self._inspector, self._links = inspector, links
 
-    @answering
     async def InspectFeed(self, request: pb.InspectFeedRequest, context: Context) -> pb.InspectFeedResponse:
         if request.order not in feed_pb2.FeedOrder.values():
             raise Invalid(f"order: {request.order} is not an order")
@@ -47,7 +46,6 @@ class InspectService(InspectServiceServicer):
             ],
         )
 
-    @answering
     async def InspectPost(self, request: pb.InspectPostRequest, context: Context) -> pb.InspectPostResponse:
         asked = FeedRequest(check_id("viewer_id", request.viewer_id), context=check_context(request.context))
         trace, why, card = await self._inspector.post(asked, _lens(request), post_name(request))
@@ -56,7 +54,6 @@ class InspectService(InspectServiceServicer):
             fill_post(response.post, card, await self._links.for_viewer(request.viewer_id))
         return response
 
-    @answering
     async def InspectNews(self, request: pb.InspectNewsRequest, context: Context) -> pb.InspectNewsResponse:
         viewer_id, since_id = check_id("viewer_id", request.viewer_id), check_not_negative("since_id", request.since_id)
         count, hashtags = await self._inspector.news(viewer_id, since_id)
@@ -68,7 +65,6 @@ class InspectService(InspectServiceServicer):
             ],
         )
 
-    @answering
     async def InspectCommunity(
         self, request: pb.InspectCommunityRequest, context: Context
     ) -> pb.InspectCommunityResponse:

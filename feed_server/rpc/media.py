@@ -8,7 +8,7 @@ from feed_server.media.requested import check_media, own_media, uploaded_media
 from feed_server.media.state import Upload
 from feed_server.media.uploads import Uploads
 from feed_server.media.videos import Videos
-from feed_server.rpc.errors import Context, answering
+from feed_server.rpc.errors import Context
 from feed_storage.errors import Invalid
 from feed_storage.records.media import Media, MediaKind, Rendition
 from homefeed.v1 import media_pb2 as pb
@@ -19,7 +19,6 @@ class MediaService(MediaServiceServicer):
     def __init__(self, uploads: Uploads, videos: Videos) -> None:
         self._uploads, self._videos = uploads, videos
 
-    @answering
     async def CreateUpload(self, request: pb.CreateUploadRequest, context: Context) -> pb.CreateUploadResponse:
         account_id = check_id("account_id", request.account_id)
         upload, url = await self._uploads.create(account_id, request.content_type, request.size_bytes)
@@ -27,17 +26,14 @@ class MediaService(MediaServiceServicer):
         response.expire_time.FromSeconds((upload.created + PASS_LIFETIME) // 1000)
         return response
 
-    @answering
     async def FinishUpload(self, request: pb.FinishUploadRequest, context: Context) -> pb.FinishUploadResponse:
         names = check_id("account_id", request.account_id), check_id("upload_id", request.upload_id)
         return pb.FinishUploadResponse(upload=_upload_message(await self._uploads.finish(*names)))
 
-    @answering
     async def GetUpload(self, request: pb.GetUploadRequest, context: Context) -> pb.GetUploadResponse:
         names = check_id("account_id", request.account_id), check_id("upload_id", request.upload_id)
         return pb.GetUploadResponse(upload=_upload_message(await self._uploads.get(*names)))
 
-    @answering
     async def ListWaitingVideos(
         self, request: pb.ListWaitingVideosRequest, context: Context
     ) -> pb.ListWaitingVideosResponse:
@@ -45,13 +41,11 @@ class MediaService(MediaServiceServicer):
         videos = [pb.WaitingVideo(upload=_upload_message(upload), source_url=url) for upload, url in found]
         return pb.ListWaitingVideosResponse(videos=videos, next_cursor=cursor)
 
-    @answering
     async def CreateVideoFile(self, request: pb.CreateVideoFileRequest, context: Context) -> pb.CreateVideoFileResponse:
         upload_id = check_id("upload_id", request.upload_id)
         file, url = await self._videos.create_file(upload_id, request.content_type, request.size_bytes)
         return pb.CreateVideoFileResponse(file=file, upload_url=url)
 
-    @answering
     async def FinishVideo(self, request: pb.FinishVideoRequest, context: Context) -> pb.FinishVideoResponse:
         upload_id, made = check_id("upload_id", request.upload_id), [_rendition(each) for each in request.renditions]
         return pb.FinishVideoResponse(

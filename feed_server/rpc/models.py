@@ -7,7 +7,7 @@ import msgspec
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from feed_server import limits
-from feed_server.rpc.errors import Context, answering
+from feed_server.rpc.errors import Context
 from feed_storage.errors import Invalid, NotAllowed, NotFound
 from homefeed.v1 import model_pb2 as pb
 from homefeed.v1.model_pb2_grpc import ModelServiceServicer
@@ -130,39 +130,30 @@ class ModelService(ModelServiceServicer):
     def __init__(self, curator: Curator) -> None:
         self._calls = ModelCalls(curator)
 
-    @answering
     async def AddModel(self, requests: AsyncIterator[pb.AddModelRequest], context: Context) -> pb.AddModelResponse:
         return await self._calls.AddModel(requests)
 
-    @answering
     async def ListModels(self, request: pb.ListModelsRequest, context: Context) -> pb.ListModelsResponse:
         return await self._calls.ListModels(request)
 
-    @answering
     async def PromoteModel(self, request: pb.PromoteModelRequest, context: Context) -> pb.PromoteModelResponse:
         return await self._calls.PromoteModel(request)
 
-    @answering
     async def RollBackModel(self, request: pb.RollBackModelRequest, context: Context) -> pb.RollBackModelResponse:
         return await self._calls.RollBackModel(request)
 
-    @answering
     async def RemoveModel(self, request: pb.RemoveModelRequest, context: Context) -> pb.RemoveModelResponse:
         return await self._calls.RemoveModel(request)
 
-    @answering
     async def StartShadow(self, request: pb.StartShadowRequest, context: Context) -> pb.StartShadowResponse:
         return await self._calls.StartShadow(request)
 
-    @answering
     async def EndShadow(self, request: pb.EndShadowRequest, context: Context) -> pb.EndShadowResponse:
         return await self._calls.EndShadow(request)
 
-    @answering
     async def GetShadowReport(self, request: pb.GetShadowReportRequest, context: Context) -> pb.GetShadowReportResponse:
         return await self._calls.GetShadowReport(request)
 
-    @answering
     async def ListModelChanges(
         self, request: pb.ListModelChangesRequest, context: Context
     ) -> pb.ListModelChangesResponse:

@@ -10,7 +10,7 @@ from feed_server.limits import check_attributes, check_id, check_optional_id, ch
 from feed_server.media.attachments import Attachments
 from feed_server.media.links import Links
 from feed_server.reading.posts import PostReader
-from feed_server.rpc.errors import Context, answering
+from feed_server.rpc.errors import Context
 from feed_server.rpc.media import requested_media
 from feed_server.rpc.messages import optional_post_name, post_message, post_name
 from feed_server.writing.posts import Draft, PostWriter
@@ -31,7 +31,6 @@ class PostService(PostServiceServicer):
     def __init__(self, reader: PostReader, writer: PostWriter, attachments: Attachments, links: Links) -> None:
         self._reader, self._writer, self._attachments, self._links = reader, writer, attachments, links
 
-    @answering
     async def CreatePost(self, request: pb.CreatePostRequest, context: Context) -> pb.CreatePostResponse:
         draft = Draft(
             author_id=check_id("author_id", request.author_id),
@@ -58,12 +57,10 @@ class PostService(PostServiceServicer):
             card = await self._writer.create(replace(draft, media=media), key)
         return pb.CreatePostResponse(post=await self._message(request.author_id, card))
 
-    @answering
     async def GetPost(self, request: pb.GetPostRequest, context: Context) -> pb.GetPostResponse:
         card = await self._reader.get(check_id("viewer_id", request.viewer_id), post_name(request))
         return pb.GetPostResponse(post=await self._message(request.viewer_id, card))
 
-    @answering
     async def BatchGetPosts(self, request: pb.BatchGetPostsRequest, context: Context) -> pb.BatchGetPostsResponse:
         limits.check_count("post_ids", range(len(request.post_ids) + len(request.post_external_ids)), limits.BATCH)
         names: list[int | str] = [limits.check_not_negative("post_ids", post) for post in request.post_ids]
@@ -71,7 +68,6 @@ class PostService(PostServiceServicer):
         cards = await self._reader.get_many(check_id("viewer_id", request.viewer_id), names)
         return pb.BatchGetPostsResponse(posts=await self._messages(request.viewer_id, cards))
 
-    @answering
     async def UpdatePost(self, request: pb.UpdatePostRequest, context: Context) -> pb.UpdatePostResponse:
         edit = Edit(
             text=check_text(request.text) if request.HasField("text") else None,
@@ -81,24 +77,20 @@ class PostService(PostServiceServicer):
         card = await self._writer.update(check_id("author_id", request.author_id), post_name(request), edit)
         return pb.UpdatePostResponse(post=await self._message(request.author_id, card))
 
-    @answering
     async def DeletePost(self, request: pb.DeletePostRequest, context: Context) -> pb.DeletePostResponse:
         await self._writer.delete(check_id("author_id", request.author_id), post_name(request))
         return pb.DeletePostResponse()
 
-    @answering
     async def ListPosts(self, request: pb.ListPostsRequest, context: Context) -> pb.ListPostsResponse:
         viewer_id, author_id = check_id("viewer_id", request.viewer_id), check_id("author_id", request.author_id)
         cards, cursor = await self._reader.by_author(viewer_id, author_id, page_size(request.limit), request.cursor)
         return pb.ListPostsResponse(posts=await self._messages(viewer_id, cards), next_cursor=cursor)
 
-    @answering
     async def ListReplies(self, request: pb.ListRepliesRequest, context: Context) -> pb.ListRepliesResponse:
         viewer_id, name = check_id("viewer_id", request.viewer_id), post_name(request)
         cards, cursor = await self._reader.replies(viewer_id, name, page_size(request.limit), request.cursor)
         return pb.ListRepliesResponse(posts=await self._messages(viewer_id, cards), next_cursor=cursor)
 
-    @answering
     async def ListHiddenPosts(self, request: pb.ListHiddenPostsRequest, context: Context) -> pb.ListHiddenPostsResponse:
         viewer_id = check_id("viewer_id", request.viewer_id)
         cards, cursor = await self._reader.hidden(viewer_id, page_size(request.limit), request.cursor)

@@ -8,7 +8,7 @@ import grpc
 
 from feature_store.request import FeatureRequest
 from feed_server import limits
-from feed_server.rpc.errors import Context, answering
+from feed_server.rpc.errors import Context
 from feed_storage.errors import Invalid, NotAllowed
 from homefeed.v1 import ranker_pb2 as pb
 from homefeed.v1.ranker_pb2_grpc import RankerServiceServicer
@@ -23,7 +23,6 @@ class RankerService(RankerServiceServicer):
     # The seconds given to a call that has no deadline.
     patience: float
 
-    @answering
     async def Rank(self, request: pb.RankRequest, context: Context) -> pb.RankResponse:
         remaining = context.time_remaining()
         deadline = asyncio.get_running_loop().time() + (self.patience if remaining is None else remaining)
@@ -38,7 +37,6 @@ class RankerService(RankerServiceServicer):
             await _turn_away(context, error)
         return wire.ranking_to_proto(ranking)
 
-    @answering
     async def ExplainScore(self, request: pb.ExplainScoreRequest, context: Context) -> pb.ExplainScoreResponse:
         candidates = self._checked(request.candidates)
         try:

@@ -51,7 +51,9 @@ def _guarded(call: Call, gate: Gate) -> "grpc.RpcMethodHandler[Any, Any]":
                 async for reply in replies:
                     await context.write(reply)
         except Exception as error:
-            await refuse(error, context, call.name)
+            # A client that has gone is no fault, and can't be told anything.
+            if not context.done():
+                await refuse(error, context, call.name)
 
     method = call.method
     return _HANDLERS[method.client_streaming, method.server_streaming](

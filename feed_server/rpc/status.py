@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from feed_server import limits
 from feed_server.monitoring.dead_letters import list_dead_letters, retry_dead_letters
 from feed_server.monitoring.status import Status
-from feed_server.rpc.errors import Context, answering
+from feed_server.rpc.errors import Context
 from feed_storage.truth.contract import Store
 from homefeed.v1 import status_pb2 as pb
 from homefeed.v1.status_pb2_grpc import StatusServiceServicer
@@ -18,17 +18,14 @@ class StatusService(StatusServiceServicer):
     # Given whether to report on each feature.
     read_status: Callable[[bool], Awaitable[Status]]
 
-    @answering
     async def GetStatus(self, request: pb.GetStatusRequest, context: Context) -> pb.GetStatusResponse:
         return pb.GetStatusResponse(**asdict(await self.read_status(request.include_features)))
 
-    @answering
     async def ListDeadLetters(self, request: pb.ListDeadLettersRequest, context: Context) -> pb.ListDeadLettersResponse:
         limit, letters = limits.page_size(request.limit), await list_dead_letters(self.store)
         oldest = [pb.DeadLetter(**letter._asdict()) for letter in sorted(letters)[:limit]]
         return pb.ListDeadLettersResponse(dead_letters=oldest, total=len(letters))
 
-    @answering
     async def RetryDeadLetters(
         self, request: pb.RetryDeadLettersRequest, context: Context
     ) -> pb.RetryDeadLettersResponse:

@@ -2,7 +2,7 @@
 
 from feed_server.limits import check_id, page_size
 from feed_server.media.links import Links
-from feed_server.rpc.errors import Context, answering
+from feed_server.rpc.errors import Context
 from feed_server.rpc.messages import post_message
 from feed_server.trending.reading import read_trends
 from feed_storage.caches import Caches
@@ -14,7 +14,6 @@ class TrendingService(TrendingServiceServicer):
     def __init__(self, caches: Caches, links: Links) -> None:
         self._caches, self._links = caches, links
 
-    @answering
     async def GetTrending(self, request: pb.GetTrendingRequest, context: Context) -> pb.GetTrendingResponse:
         viewer_id = check_id("viewer_id", request.viewer_id)
         tags, cards = await read_trends(self._caches, viewer_id, page_size(request.limit))
