@@ -18,6 +18,7 @@ import pytest
 from feed_storage.truth.cql.connection import connect
 from feed_storage.truth.cql.schema import set_up
 from feed_storage.truth.cql_url import parse_url
+from tests.ports import free_port
 
 SCRIPT = Path(__file__).parents[1] / "scripts" / "cassandra.sh"
 _START_SECONDS = 300
@@ -91,8 +92,7 @@ def _start(run, owner):
     """The script outlives this process if it must, and ends Cassandra when the owner has gone, however it went."""
     fetched = subprocess.run(["sh", SCRIPT, "fetch"], check=False)
     assert fetched.returncode == 0, f"run `sh {SCRIPT} fetch` to see why Cassandra could not be fetched"
-    with socket.create_server(("127.0.0.1", 0)) as one, socket.create_server(("127.0.0.1", 0)) as other:
-        port, gossip_port = one.getsockname()[1], other.getsockname()[1]
+    port, gossip_port = free_port(), free_port()
     log = run / "cassandra.log"
     command = ["sh", *map(str, (SCRIPT, "run", run / "cassandra", port, gossip_port, owner))]
     streams = [

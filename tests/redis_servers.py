@@ -1,22 +1,16 @@
 """Redis servers and clusters on loopback, which a test may kill, freeze and reshard."""
 
 import signal
-import socket
 import subprocess
 
 import psutil
 import redis
 
 from feed_storage.redis.private import LEASH, redis_program
+from tests.ports import free_port
 from tests.waiting import wait_until
 
 SLOTS = 16_384
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 class RedisServer:

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from feed_server.app.settings import Settings
 from feed_storage.redis.private import LEASH
-from tests.redis_servers import RedisCluster, RedisServer, free_port
+from tests.ports import free_port
+from tests.redis_servers import RedisCluster, RedisServer
 from tests.serving import Server
 from tests.waiting import PATIENT, wait_until
 

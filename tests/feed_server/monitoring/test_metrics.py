@@ -32,7 +32,7 @@ from homefeed.v1.feed_pb2 import GetFeedRequest
 from homefeed.v1.feed_pb2_grpc import FeedServiceStub
 from ranker.serving.local import LocalRanker
 from tests.in_process import replaced, running
-from tests.redis_servers import free_port
+from tests.ports import free_port
 from tests.test_project import loaded_by
 from tests.waiting import PATIENCE, PATIENT, eventually
 

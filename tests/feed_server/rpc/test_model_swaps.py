@@ -3,7 +3,6 @@
 import asyncio
 import re
 import signal
-import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -17,6 +16,7 @@ from feed_server.app.models import open_registry
 from feed_server.app.settings import Settings
 from homefeed.v1 import feed_pb2, model_pb2
 from homefeed.v1.model_pb2_grpc import ModelServiceStub
+from tests.ports import free_port
 from tests.ranker.made import preferring, version_of
 from tests.serving import HOMEFEED
 from tests.waiting import PATIENT, wait_until
@@ -100,8 +100,7 @@ def test_no_repeats_no_gaps_while_versions_are_swapped_20_times_among_damaged_fi
 
 
 def test_on_time_with_a_remote_ranker_that_is_absent_hung_killed_and_back(own_server):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     server = own_server.start(ranker_address=f"127.0.0.1:{port}", rank_deadline_ms=400)
     posts = post_to(server, ["viewer"])
 
