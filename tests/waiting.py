@@ -32,3 +32,10 @@ async def eventually(condition, ignoring=(), every=0.01):
 def wait_until(condition, ignoring=()):
     """`eventually`, for tests without an event loop."""
     return asyncio.run(eventually(condition, ignoring))
+
+
+def let_the_moment_pass():
+    """A session or watch takes in the millisecond in which it began, and the first ID of the next."""
+    passed = time.time() + 0.002
+    while time.time() <= passed:
+        pass

@@ -4,7 +4,6 @@ A new rule makes a call, tells the model, and ends with `self.changed()`. Rules 
 that wraps round, since what Hypothesis draws must not depend on what the server answered.
 """
 
-import time
 from collections import Counter
 from contextlib import nullcontext
 from itertools import permutations
@@ -28,7 +27,7 @@ from homefeed import (
 from tests.promises.model import Community, Post
 from tests.promises.session import Place, Session
 from tests.serving import unique
-from tests.waiting import wait_until
+from tests.waiting import let_the_moment_pass, wait_until
 
 ACCOUNTS = 4
 PAIRS = list(permutations(range(ACCOUNTS), 2))
@@ -311,9 +310,7 @@ class Promises(RuleBasedStateMachine):
     def _begin(self, viewer, options, limit, page):
         self.sessions.append(session := Session(self.community, viewer, options, page))
         self._check(session, Place(), limit, page)
-        # Only a later millisecond is surely after the session's start.
-        began = time.time()
-        wait_until(lambda: time.time() > began + 0.002)
+        let_the_moment_pass()
 
     def _check(self, session, place, limit, page):
         self.tally[homefeed.FeedOrder.Name(page.served_order)] += 1

@@ -29,7 +29,8 @@ async def test_fresh_for_the_author_and_a_new_follower_while_fan_out_stands_stil
             return DEGRADATION_DELIVERY_DELAYED in page.degradations and page
 
         since_id = (await eventually(delayed)).next_since_id
-    await app.delivered(posts)
+    # The follow has waited as long as the post, and is finished apart from it.
+    await app.delivered(await app.post("stranger", audience=homefeed.AUDIENCE_FOLLOWERS))
     [page] = await app.pages("old-follower", since_id=since_id)
     assert (ids(page), list(page.degradations)) == (posts, [])
 

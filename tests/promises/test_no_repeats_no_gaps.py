@@ -11,6 +11,7 @@ from tests.in_process import held, ids, running
 from tests.promises.ranker_faults import failing
 from tests.promises.redis_faults import IMPATIENT, command, frozen
 from tests.serving import unique
+from tests.waiting import let_the_moment_pass
 
 ORDERS = [FEED_ORDER_RANKED, FEED_ORDER_CHRONOLOGICAL]
 
@@ -54,6 +55,7 @@ def test_no_repeats_no_gaps_while_scores_change_and_posts_and_follows_arrive(ser
     shown = []
     for page in client.feed(viewer, order=order, page_size=3, exclude_recommendations=True).pages():
         shown += ids(page)
+        let_the_moment_pass()
         for post in posts[: len(shown)]:
             client.record_event(fan, post, homefeed.ACTION_LIKE)
         client.follow(viewer, later)

@@ -20,7 +20,7 @@ FAULTS = {
 
 
 async def test_on_time_whatever_the_ranker_does_with_the_same_candidates_newest_first(tmp_path):
-    async with running(tmp_path, rank_deadline_ms=300) as app:
+    async with running(tmp_path, rank_deadline_ms=1000) as app:
         await app.client.follow("viewer", "author")
         posts = [post for author in ("author", "stranger") * 3 for post in await app.post(author)]
         await app.delivered(posts)

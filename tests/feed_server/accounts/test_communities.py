@@ -9,12 +9,13 @@ import pytest_asyncio
 import homefeed
 from candidates import show_less
 from feed_server.app.media import open_announcer
+from feed_server.app.workers import catch_up
 from feed_storage.records.clock import DAY
 from homefeed import ACCOUNT_KIND_GROUP, ACCOUNT_KIND_PAGE, ACTION_HIDE, ACTION_UNHIDE, Source
 from tests.guarded import bearer, guarded
 from tests.in_process import App, ids
 from tests.serving import unique
-from tests.waiting import eventually
+from tests.waiting import eventually, let_the_moment_pass
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 FOLLOWED = {"exclude_recommendations": True}
@@ -142,9 +143,12 @@ async def test_show_less_acts_on_the_next_page_leaves_no_gap_and_fades(app):
     await app.client.batch_follow(viewer, [loud, *quiet])
     others = [post for author in quiet for post in await app.post(author, 2)]
     theirs = await app.delivered(await app.post(loud, 2))
+    # Features that arrived between two sessions would change the order too.
+    await catch_up(app.core)
     usual = await app.feed(viewer, **FOLLOWED)
     assert {*usual[-2:]} != {*theirs}
     first = await app.client.feed_page(viewer, page_size=1, peek=True, **FOLLOWED)
+    let_the_moment_pass()
     await app.client.show_less(viewer, loud)
     rest = await app.feed(viewer, cursor=first.next_cursor, page_size=2, **FOLLOWED)
     assert sorted(ids(first) + rest) == sorted(others + theirs)

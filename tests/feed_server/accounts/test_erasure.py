@@ -149,7 +149,9 @@ async def test_an_erased_account_is_found_nowhere_and_its_id_begins_anew(tmp_pat
             return (await client.feed_page(LEAVER, page_size=1, context={"device": MARK})).assignments
 
         await eventually(is_enrolled)
-        await client.feed_page("friend")
+        last = await client.feed_page("friend")
+        # The clock will be hurried through the pause in which the log is flushed.
+        await eventually(lambda: holders(data, None, last.request_id))
         await eventually(lambda: logged(data, number) == {"ranked", "pages", "exposures-1", "reported-1"})
         features = keys_of({view: [number] for view in ("viewer_stats", "author_stats", "viewer_author")})
         await eventually(lambda: store.feature_rows.get(features))

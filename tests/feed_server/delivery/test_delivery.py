@@ -46,7 +46,8 @@ async def test_a_large_fan_out_goes_in_batches_and_a_small_one_does_not_wait_for
 
     with replaced(app.core.store.ties, "followers", stalled_after_one_batch):
         large = await app.post("large")
-        assert await eventually(lambda: reached(crowd, large)) == 3
+        await eventually(lambda: reached(crowd, large))
+        assert await reached(crowd, large) == 3
         small = await app.post("small")
         await eventually(lambda: reached(["viewer"], small))
         assert await Queue(app.core.redis).length(Size.LARGE) == 1

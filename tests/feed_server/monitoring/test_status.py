@@ -71,9 +71,9 @@ async def test_dead_letters_are_listed_and_retried_and_status_outlives_the_store
         listed = await stub.ListDeadLetters(pb.ListDeadLettersRequest())
         assert listed.dead_letters == [pb.DeadLetter(post_id=post, author_id="author", cause="it broke")]
         assert (await stub.GetStatus(pb.GetStatusRequest())).dead_letters == listed.total == 1
-    with pytest.raises(grpc.aio.AioRpcError, match="NOT_FOUND"):
-        await stub.RetryDeadLetters(pb.RetryDeadLettersRequest(post_ids=[post, 5]))
-    assert (await stub.RetryDeadLetters(pb.RetryDeadLettersRequest())).retried == 1
+        with pytest.raises(grpc.aio.AioRpcError, match="NOT_FOUND"):
+            await stub.RetryDeadLetters(pb.RetryDeadLettersRequest(post_ids=[post, 5]))
+        assert (await stub.RetryDeadLetters(pb.RetryDeadLettersRequest())).retried == 1
 
     async def is_delivered():
         status = await stub.GetStatus(pb.GetStatusRequest())

@@ -15,7 +15,7 @@ from feed_storage.errors import Conflict
 from tests.guarded import events, guarded
 from tests.in_process import held, replaced
 from tests.serving import unique
-from tests.waiting import eventually
+from tests.waiting import eventually, let_the_moment_pass
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -154,6 +154,7 @@ async def test_a_reconnect_counts_from_where_the_first_stream_began(app):
             assert stream.headers["content-type"] == "text/event-stream"
             return await anext(events(stream))
 
+    let_the_moment_pass()
     first = await first_event()
     assert first["data"] == {"newPostCount": 0}
     await app.backend.create_post(author)
