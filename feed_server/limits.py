@@ -26,6 +26,7 @@ REQUEST_BYTES = 4 * 1024 * 1024
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _ACTION_NAME = re.compile(r"[a-z][a-z0-9_]*")
+_URL = re.compile(r'https?://[^\s"<>\\/?#@\x00-\x1f\x7f]+([/?#][^\s"<>\\\x00-\x1f\x7f]*)?', re.IGNORECASE)
 _JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"?')
 
 
@@ -51,9 +52,9 @@ def check_optional_id(field: str, value: str) -> str:
     return value
 
 
-def check_optional_url(field: str, url: str) -> str:
-    if url and not re.fullmatch(r"https?://[^\s\x00-\x1f\x7f]+", check_size(field, url, URL_BYTES), re.IGNORECASE):
-        raise Invalid(f"{field}: must be an http or https URL")
+def check_url(field: str, url: str) -> str:
+    if not _URL.fullmatch(check_size(field, url, URL_BYTES)):
+        raise Invalid(f"{field}: must be a whole http or https URL, with no password, space or quote in it")
     return url
 
 

@@ -11,17 +11,10 @@ PER_POST = 10
 DESCRIPTION_BYTES = 4096
 LONGEST_SIDE = 65_535
 
-_URL = re.compile(r'https?://[^\s"<>\\/?#@\x00-\x1f\x7f]+([/?#][^\s"<>\\\x00-\x1f\x7f]*)?', re.IGNORECASE)
 _ENDINGS = {
     MediaKind.IMAGE: re.compile(r"[^?#]*\.(jpe?g|png|gif|webp|avif|heic)([?#].*)?", re.IGNORECASE),
     MediaKind.VIDEO: re.compile(r"[^?#]*\.(mp4|m4v|mov|webm|m3u8|mpd)([?#].*)?", re.IGNORECASE),
 }
-
-
-def check_url(field: str, url: str) -> str:
-    if not _URL.fullmatch(limits.check_size(field, url, limits.URL_BYTES)):
-        raise Invalid(f"{field}: must be a whole http or https URL, with no password, space or quote in it")
-    return url
 
 
 def check_sides(field: str, width: int, height: int) -> tuple[int, int]:
@@ -32,7 +25,7 @@ def check_sides(field: str, width: int, height: int) -> tuple[int, int]:
 
 def own_media(url: str, kind: MediaKind | None, description: str = "", width: int = 0, height: int = 0) -> Media:
     """A file that the caller serves. It is never fetched, so only its ending can stand in for its kind."""
-    rendition = Rendition("original", check_url("media.url", url), "", *check_sides("media", width, height))
+    rendition = Rendition("original", limits.check_url("media.url", url), "", *check_sides("media", width, height))
     return Media(kind or _kind_by_ending(url), "", (rendition,), _description(description))
 
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from feed_server import limits
 from feed_server.media.formats import HEAD_BYTES, SERVED, check_file_size, kind_of, real_type
 from feed_server.media.passes import PASS_LIFETIME, Passes
-from feed_server.media.requested import check_sides, check_url
+from feed_server.media.requested import check_sides
 from feed_server.media.settling import Settler
 from feed_server.media.state import ORIGINAL, WAITING, State, Upload, folder, listed_id, no_such_upload
 from feed_storage.errors import Invalid, NotAllowed
@@ -83,7 +83,7 @@ class Videos:
             raise Invalid("renditions.name: must be 1 to 32 lower-case letters, digits, hyphens or underscores")
         check_sides("renditions", rendition.width, rendition.height)
         if "://" in rendition.location:
-            check_url("renditions.url", rendition.location)
+            limits.check_url("renditions.url", rendition.location)
             limits.check_optional_id("renditions.content_type", rendition.content_type)
             return rendition
         key = folder(upload_id) + rendition.location

@@ -19,7 +19,8 @@ class AccountService(AccountServiceServicer):
         if request.kind not in pb.AccountKind.values():
             raise Invalid(f"kind: {request.kind} is not a kind of account")
         limits.check_optional_id("display_name", request.display_name)
-        limits.check_optional_url("avatar_url", request.avatar_url)
+        if request.avatar_url:
+            limits.check_url("avatar_url", request.avatar_url)
         fields = {field.name: value for field, value in request.ListFields() if field.name != "account_id"}
         profile = await self._profiles.update(check_id("account_id", request.account_id), fields)
         return pb.UpdateAccountResponse(profile=fill_profile(pb.Profile(), profile))

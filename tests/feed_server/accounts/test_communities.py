@@ -68,6 +68,15 @@ async def test_a_post_in_a_place_reaches_each_follower_once_with_both_profiles(a
     assert post in await app.feed(of_both, since_id=post - 1, max_id=post)
 
 
+async def test_an_avatar_is_checked_as_any_media_url_is_and_can_be_removed(app):
+    [account] = unique("account")
+    for url in ("a.png", "https:///a.png", "https://name:secret@example.com/a.png", 'https://example.com/"a".png'):
+        with pytest.raises(homefeed.InvalidArgument, match=r"^avatar_url: must be a whole"):
+            await app.client.update_account(account, avatar_url=url)
+    for url in ("https://example.com/@walker.png?size=64", ""):
+        assert (await app.client.update_account(account, avatar_url=url)).avatar_url == url
+
+
 async def test_a_viewer_token_joins_no_closed_group_and_posts_only_in_its_groups(app, web):
     viewer, page, group, closed, person = unique("viewer", "page", "group", "closed", "person")
     await app.client.update_account(page, kind=ACCOUNT_KIND_PAGE)
