@@ -8,7 +8,7 @@ from ranker.registry.versions import Registry
 
 
 def open_registry(core: Core) -> Registry:
-    return Registry(core.store.documents, core.blobs, core.clock, Book(core.store.documents).pins)
+    return Registry(core.store.documents, core.blobs, core.clock, Book(core.store.documents))
 
 
 def open_curator(core: Core, online: OnlineFeatures) -> Curator:

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from feed_server.experiments import changes
 from feed_server.experiments.declaration import Declaration, read_declaration
 from feed_server.experiments.observations import Sources
-from feed_server.experiments.state import Book, Experiment
+from feed_server.experiments.state import Book, Experiment, State
 from feed_server.limits import check_size
 from feed_storage.errors import Conflict, FeedError, Invalid, NotAllowed
 from ranker.registry.curator import Curator
@@ -21,14 +21,24 @@ class Conductor:
         self._curator, self._clock = curator, sources.clock
 
     async def apply(self, text: str) -> Experiment:
-        declaration, live = read_declaration(text), await self.registry.live()
+        declaration, versions = read_declaration(text), await self.registry.ledger.state()
         if not (known := await self.book.find(declaration.name)):
-            await self._check_models(declaration, live)
+            await self._check_models(declaration, versions.live)
         elif known.ended:
             raise changes.name_is_spent(known)
         position = await self.sources.store.history.position()
-        state = await self.book.change(lambda old: changes.applied(old, declaration, live, position, self._clock()))
-        return state.experiments[declaration.name]
+
+        def applied(old: State) -> State:
+            new = changes.applied(old, declaration, versions.live, position, self._clock())
+            for model in new.experiments[declaration.name].models:
+                if versions.folder(model) in old.withdrawn:
+                    raise NotAllowed(
+                        f"variants: the version {model} is being removed; use another, "
+                        f"and if it is still listed, finish with `homefeed model remove {model}`"
+                    )
+            return new
+
+        return (await self.book.change(applied)).experiments[declaration.name]
 
     async def stop(self, name: str, variant: str, reason: str) -> Experiment:
         experiment, reason = await self.book.get(name), check_size("reason", reason, _REASON_BYTES) or "by hand"

@@ -12,11 +12,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from feed_server.experiments.declaration import Declaration, Treatment
-from feed_storage.errors import NotFound
+from feed_storage.errors import NotAllowed, NotFound
 from feed_storage.truth.contract import Documents
 
 # Those that ended earlier move to documents of their own, so that what every server polls stays small.
 ENDED_KEPT = 50
+# Far more than can be removed while one experiment is being applied.
+_WITHDRAWN_KEPT = 100
 
 _STATE = "experiments"
 _ARCHIVED = "experiments/ended/%s"
@@ -91,6 +93,8 @@ class State(Struct, frozen=True):
     # What has been shipped, but for models, which the registry keeps.
     defaults: Treatment = msgspec.field(default_factory=Treatment)
     next_number: int = 1
+    # The folders of the latest model versions whose removal has begun, once for each attempt. None can be pinned.
+    withdrawn: tuple[str, ...] = ()
 
     @property
     def running(self) -> list[Experiment]:
@@ -110,9 +114,25 @@ class Book:
     async def state(self) -> State:
         return decode_state(await self.stored())
 
-    async def pins(self) -> dict[str, str]:
-        """The model versions that can't be removed, each with an experiment that pins it."""
-        return {model: experiment.name for experiment in (await self.state()).running for model in experiment.models}
+    async def withdraw(self, name: str, folder: str) -> None:
+        """The registry's `Pins`. Pinning and withdrawing change this one document, so one of them comes first."""
+
+        def withdrawn(state: State) -> State:
+            for experiment in state.running:
+                if name in experiment.models:
+                    raise NotAllowed(f"name: {name} is pinned by the experiment {experiment.name}; stop that first")
+            return replace(state, withdrawn=(*state.withdrawn, folder)[-_WITHDRAWN_KEPT:])
+
+        await self.change(withdrawn)
+
+    async def offer_again(self, folder: str) -> None:
+        def offered(state: State) -> State:
+            withdrawn = list(state.withdrawn)
+            if folder in withdrawn:
+                withdrawn.remove(folder)
+            return replace(state, withdrawn=tuple(withdrawn))
+
+        await self.change(offered)
 
     async def find(self, name: str) -> Experiment | None:
         if experiment := (await self.state()).experiments.get(name):

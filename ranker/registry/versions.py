@@ -2,9 +2,9 @@
 
 import asyncio
 import secrets
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import msgspec
 from msgspec.structs import replace
@@ -33,8 +33,14 @@ _PACKAGE = Path(__file__).parents[1]
 BUILT_IN = (_PACKAGE if (_PACKAGE / "models").is_dir() else _PACKAGE.parent) / "models" / DEFAULT
 
 
-# The versions that must stay, each with the experiment that needs it.
-Pins = Callable[[], Awaitable[Mapping[str, str]]]
+class Pins(Protocol):
+    """Keeps the versions that experiments need."""
+
+    async def withdraw(self, name: str, folder: str) -> None:
+        """Refuses if the version is pinned, and otherwise keeps it from being pinned, in one write."""
+
+    async def offer_again(self, folder: str) -> None:
+        """Undoes one `withdraw`."""
 
 
 class Registry:
@@ -69,12 +75,12 @@ class Registry:
             raise
 
     async def remove(self, name: str, actor: str) -> None:
-        if self._pins and (experiment := (await self._pins()).get(name)):
-            raise NotAllowed(f"name: {name} is pinned by the experiment {experiment}; stop that first")
-        folder = (await self.ledger.state()).folder(name)
+        seen = await self.ledger.state()
+        folder = seen.folder(name)
 
         def remove(state: State) -> State:
-            state.folder(name)
+            if state.folder(name) != folder:
+                raise NotAllowed(f"name: {name} was removed and added again meanwhile; look again")
             if name == DEFAULT:
                 raise NotAllowed(f"name: {DEFAULT} is built in")
             if name == state.live:
@@ -84,7 +90,16 @@ class Registry:
             folders = {other: its for other, its in state.folders.items() if other != name}
             return replace(state, folders=folders, earlier=tuple(other for other in state.earlier if other != name))
 
-        await self.ledger.change(actor, "remove", name, remove)
+        # A version that can't be removed is not withdrawn even for a moment.
+        remove(seen)
+        if self._pins:
+            await self._pins.withdraw(name, folder)
+        try:
+            await self.ledger.change(actor, "remove", name, remove)
+        except NotAllowed:
+            if self._pins and folder in (await self.ledger.state()).folders.values():
+                await self._pins.offer_again(folder)
+            raise
         await self._erase(folder)
 
     async def manifest(self, name: str) -> Manifest:
