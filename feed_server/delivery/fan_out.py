@@ -1,6 +1,7 @@
 """A worker that appends posts to the stored feeds of their authors' followers."""
 
 import asyncio
+import secrets
 from time import monotonic
 
 import structlog
@@ -8,8 +9,9 @@ import structlog
 from feed_server.monitoring.meters import Meters
 from feed_storage.feeds import Feeds
 from feed_storage.queue import Job, Queue, Size, Taken
+from feed_storage.records.changes import Change, Stale
 from feed_storage.records.clock import SECOND, Clock
-from feed_storage.records.ids import time_of
+from feed_storage.records.ids import IMPORT_GENERATORS, SEQUENCE_BITS, id_at, time_of
 from feed_storage.truth.contract import Store, Ties
 
 BATCH = 2000
@@ -18,6 +20,9 @@ RETRY_AFTER_MS = 2000
 # Enough to hide a remote store's latency, and few enough that pages don't wait behind the appends.
 _SIDE_BY_SIDE = 4
 _JOBS = {Size.SMALL: 64, Size.LARGE: 2}
+# Well within the margin by which a replay starts early.
+_SURELY_REPLAYED = 2 * SECOND
+_UNLEASED_IDS = len(IMPORT_GENERATORS) << SEQUENCE_BITS
 
 log = structlog.get_logger()
 
@@ -52,7 +57,7 @@ class FanOut:
         started, room = monotonic(), asyncio.Semaphore(_SIDE_BY_SIDE)
         jobs = await self._queue.take(self._size, _JOBS[self._size], self._retry_after_ms)
         done: list[tuple[Taken, Job | None]] = []
-        finished: list[int] = []
+        finished: list[Job] = []
 
         async def attempt(taken: Taken) -> int:
             try:
@@ -66,20 +71,33 @@ class FanOut:
                 return 0
             done.append((taken, rest))
             if not rest:
-                finished.append(taken.job.change)
+                finished.append(taken.job)
             return reached
 
         appends = sum(await asyncio.gather(*map(attempt, jobs)))
         if finished:
-            await self._store.outbox.finish(finished)
+            await self._leave_receipts(finished)
+            await self._store.outbox.finish([job.change for job in finished])
         if done:
             await self._queue.settle(self._size, done)
             self._measure(appends, monotonic() - started, finished)
         return bool(jobs)
 
-    def _measure(self, appends: int, seconds: float, finished: list[int]) -> None:
+    async def _leave_receipts(self, finished: list[Job]) -> None:
+        """A replay goes by IDs, and a dead letter's is long past. So its delivery is kept under an ID of today."""
+        store, recent = self._store, id_at(self._clock() - _SURELY_REPLAYED)
+        if late := [job for job in finished if job.change < recent]:
+            buried = set((await store.outbox.undelivered_authors()).tolist())
+            for job in late:
+                if job.author in buried:
+                    # Only changes of leased generators are in the outbox otherwise, so this takes none's ID.
+                    receipt = id_at(self._clock(), IMPORT_GENERATORS.start) + secrets.randbelow(_UNLEASED_IDS)
+                    await store.history.record([], Change(receipt, Stale(), job.author, job.entry))
+                    await store.outbox.finish([receipt])
+
+    def _measure(self, appends: int, seconds: float, finished: list[Job]) -> None:
         queue, now = self._size.name.lower(), self._clock()
         self._meters.count(("fan_out_appends", queue), appends)
         self._meters.count(("fan_out_busy_seconds", queue), seconds)
-        for change in finished:
-            self._meters.time(("delivery_seconds", queue), max(now - time_of(change), 0) / SECOND)
+        for job in finished:
+            self._meters.time(("delivery_seconds", queue), max(now - time_of(job.change), 0) / SECOND)

@@ -1,6 +1,7 @@
 """Fan-out, dead letters, and the life of a stored feed."""
 
 import asyncio
+from contextlib import nullcontext
 
 import pytest
 
@@ -9,8 +10,9 @@ from feed_server.delivery import fan_out, relay
 from feed_storage.errors import Unavailable
 from feed_storage.feeds import StoredFeed
 from feed_storage.queue import Queue, Size
-from tests.in_process import replaced, running
-from tests.promises.redis_faults import command
+from feed_storage.records.clock import MINUTE
+from tests.in_process import held, replaced, running
+from tests.promises.redis_faults import command, restart_from_dump
 from tests.serving import Server
 from tests.waiting import eventually
 
@@ -112,3 +114,33 @@ async def test_a_failing_job_is_retried_then_buried_pulled_listed_and_sent_again
 
     await eventually(is_finished)
     assert await stored(app, "viewer") == await app.newest_first("viewer") == posts
+
+
+@pytest.mark.parametrize("retry", ["finished", "under way"])
+async def test_a_retried_dead_letter_is_replayed_into_a_redis_that_comes_back_without_it(app, monkeypatch, retry):
+    monkeypatch.setattr(fan_out, "ATTEMPTS", 1)
+    await active(app, ["viewer"], "author")
+    outbox = app.core.store.outbox
+
+    async def fails(*_):
+        raise OSError("disk on fire")
+
+    async def is_finished():
+        return not len(await outbox.undelivered_authors())
+
+    with replaced(app.core.store.ties, "followers", fails):
+        posts = await app.delivered(await app.post("author"))
+    app.clock.ahead = MINUTE
+    [later] = await app.delivered(await app.post("unrelated"))
+    await eventually(lambda: int(command(app, "GET", app.core.redis.keys.marker).split(b":")[1]) >= later)
+    assert await stored(app, "viewer") == []
+    command(app, "SAVE")
+
+    with held(fan_out, "deliver") if retry == "under way" else nullcontext() as has_appended:
+        await outbox.retry(posts)
+        await (has_appended.wait() if has_appended else eventually(is_finished))
+        assert await stored(app, "viewer") == posts
+        await restart_from_dump(app)
+        assert await stored(app, "viewer") == posts
+    await eventually(is_finished)
+    assert await app.newest_first("viewer") == posts
