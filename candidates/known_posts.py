@@ -6,7 +6,7 @@ from typing import NamedTuple
 from candidates.viewer import Viewer
 from candidates.visibility import Facts, Obstacle, is_public, obstacle
 from feed_storage.caches import Caches
-from feed_storage.caches.cache import read_together
+from feed_storage.caches.cache import read_mirrored
 from feed_storage.records.posts import Audience, Counts, Post, Reaction
 from feed_storage.records.profiles import NO_PROFILE, Profile
 
@@ -23,6 +23,8 @@ class Card(NamedTuple):
 
 
 class KnownPosts:
+    """Nothing here is older than the viewer, who must therefore have been loaded for this request."""
+
     def __init__(self, caches: Caches, viewer: Viewer) -> None:
         self._facts = Facts(viewer, profiles={viewer.number: viewer.profile, 0: NO_PROFILE})
         self.viewer, self.posts, self.profiles = viewer, self._facts.posts, self._facts.profiles
@@ -68,7 +70,7 @@ class KnownPosts:
 
     async def _read(self, ids: list[int], uncounted: list[int], accounts: list[int]) -> Collection[Post]:
         caches, viewer = self._caches, self.viewer
-        [found, counts, profiles], _ = await read_together(
+        found, counts, profiles = await read_mirrored(
             caches.redis, [(caches.posts, ids), (caches.counts, uncounted), (caches.profiles, accounts)]
         )
         self.posts.update(found)

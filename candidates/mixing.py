@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from candidates.compiled import FLOAT, INT, INTS, MASK, compiled_for
+from feed_storage.compiled import FLOAT, INT, INTS, MASK, compiled_for
 from feed_storage.records.ids import Ints, Mask
 
 _NOBODY = -1

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from candidates.compiled import INT, INTS, compiled_for
+from feed_storage.compiled import INT, INTS, compiled_for
 from feed_storage.records.ids import Ints, Mask
 
 _SPREAD = 0x2545F4914F6CDD1D

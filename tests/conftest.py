@@ -24,7 +24,7 @@ async def redis(tmp_path):
     """A real Redis of the test's own."""
     private = PrivateRedis(tmp_path, memory_mb=256)
     private.keep_running()
-    redis = Redis(private_url(tmp_path), Keys("test"), patience=10)
+    redis = Redis(private_url(tmp_path), Keys("test"), patience=10, mirror_bytes=2**24)
 
     async def connected():
         await redis.check()

@@ -7,5 +7,5 @@ _ACCOUNTS = 24
 
 
 async def engaged_by_followed(request: SourceRequest) -> Entries:
-    engaged = await request.caches.engaged.get(request.closest[:_ACCOUNTS])
+    engaged = await request.caches.engaged.mirrored(request.closest[:_ACCOUNTS])
     return Entries.unpack(b"".join(engaged.values())).recommended(Reason.ENGAGED_BY_FOLLOWED)

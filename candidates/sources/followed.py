@@ -60,7 +60,7 @@ async def gather_followed(
             if len(celebrities) < is_celebrity.sum():
                 stretches.append(Stretch(np.setdiff1d(following[is_celebrity], celebrities), MAX_ID))
             pulled = [viewer.number, *celebrities.tolist(), *following[among(following, horizon.undelivered)].tolist()]
-            timelines = await caches.timelines.get(pulled)
+            timelines = await caches.timelines.mirrored(pulled)
             stretches += [
                 Stretch(np.array([author]), last_id(packed) - 1)
                 for author, packed in timelines.items()

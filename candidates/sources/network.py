@@ -31,6 +31,6 @@ async def followed_by_followed(request: SourceRequest) -> Entries:
     chosen = Cache(
         caches.redis, caches.redis.keys.network, _SECONDS, each(choose_authors), np.ndarray.tobytes, unpack_ints
     )
-    timelines = await caches.timelines.get((await chosen.one(viewer.number)).tolist())
+    timelines = await caches.timelines.mirrored((await chosen.mirrored([viewer.number]))[viewer.number].tolist())
     entries = Entries.unpack(b"".join([timeline[: _POSTS_OF_EACH * RECORD_BYTES] for timeline in timelines.values()]))
     return entries.where(entries.flags == 0).recommended(Reason.FOLLOWED_BY_FOLLOWED)

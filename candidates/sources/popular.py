@@ -21,4 +21,5 @@ async def popular_or_newest(request: SourceRequest) -> Entries:
             [popular.where(popular.flags == 0).recommended(Reason.POPULAR), newest.recommended(Reason.NEWEST)]
         )
 
-    return await Cache(redis, redis.keys.popular, _SECONDS, each(load), Entries.pack, Entries.unpack).one(0)
+    cache = Cache(redis, redis.keys.popular, _SECONDS, each(load), Entries.pack, Entries.unpack)
+    return (await cache.mirrored([0]))[0]

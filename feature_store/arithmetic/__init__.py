@@ -4,11 +4,10 @@ Writing: read the rows that are `touched` by a batch, `fold` the batch in, and s
 Reading: fetch the rows that are `needed` by a request, and `compute` its matrix, whose columns are `FEATURES`.
 """
 
-from feature_store.arithmetic.computing import affinity, compute, needed
+from feature_store.arithmetic.computing import affinity, compile_now, compute, needed
 from feature_store.arithmetic.context import CONTEXT_PREFIX, context_features
-from feature_store.arithmetic.features import FEATURE_NAMES, FEATURES
+from feature_store.arithmetic.features import FEATURE_NAMES, FEATURES, Feature
 from feature_store.arithmetic.folding import fold, touched
-from feature_store.arithmetic.groups import Feature
 from feature_store.arithmetic.schema import Field, Rows, View
 from feature_store.arithmetic.views import VIEWER_AUTHOR, VIEWS
 
@@ -23,6 +22,7 @@ __all__ = [
     "Rows",
     "View",
     "affinity",
+    "compile_now",
     "compute",
     "context_features",
     "fold",

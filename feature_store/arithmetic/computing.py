@@ -1,19 +1,23 @@
 """From a request and its rows to the matrix that a model reads."""
 
-from itertools import accumulate
+from struct import Struct
 
 import numpy as np
 from numpy.typing import NDArray
 
 from feature_store.arithmetic import views
-from feature_store.arithmetic.features import FEATURES, GROUPS
-from feature_store.arithmetic.reading import Reading, pairs, places
-from feature_store.arithmetic.schema import Rows
+from feature_store.arithmetic.features import FEATURE_NAMES
+from feature_store.arithmetic.schema import Records, Rows, View
 from feature_store.request import FeatureRequest
-from feed_storage.records.ids import Ints
+from feed_storage.records.ids import NO_INTS, Ints
+from feed_storage.records.media import MediaKind
+from feed_storage.records.posts import Post
 
-_ENDS = list(accumulate(len(group.features) for group in GROUPS))
-_STEPS = [(slice(end - len(group.features), end), group.values) for group, end in zip(GROUPS, _ENDS, strict=True)]
+_NAMED = np.dtype([(name, np.float32) for name in FEATURE_NAMES])
+_CANDIDATE = np.dtype(
+    [(name, "<i8") for name in ("id", "author", "root", "target_author", "characters", "images", "videos")]
+)
+_pack_candidate = Struct("<7q").pack
 
 
 def needed(request: FeatureRequest) -> dict[str, list[int]]:
@@ -22,7 +26,7 @@ def needed(request: FeatureRequest) -> dict[str, list[int]]:
     return {
         views.POST_STATS.name: list({post.id for post in request.posts}),
         views.AUTHOR_STATS.name: list({post.author for post in request.posts}),
-        views.CONVERSATION.name: list({post.root for post in request.posts}),
+        views.CONVERSATION.name: list({post.ancestors[0] if post.ancestors else post.id for post in request.posts}),
         views.VIEWER_STATS.name: viewer,
         views.VIEWER_AUTHOR.name: viewer,
         views.VIEWER_CONVERSATION.name: viewer,
@@ -30,16 +34,56 @@ def needed(request: FeatureRequest) -> dict[str, list[int]]:
 
 
 def compute(request: FeatureRequest, rows: Rows) -> NDArray[np.float32]:
-    """A row for each post and a column for each of `FEATURES`. Each column is contiguous."""
-    reading = Reading(request, rows)
-    columns = np.empty((len(FEATURES), len(request.posts)), np.float32)
-    for place, values in _STEPS:
-        columns[place] = values(reading)
-    return columns.T
+    """A row for each post and a column for each of `FEATURES`."""
+    # Here, so that what only writes rows or lists features doesn't load numba.
+    from feature_store.arithmetic.formulas import fill
+
+    candidates, viewer = np.frombuffer(b"".join(map(_candidate, request.posts)), _CANDIDATE), request.viewer
+    values = np.empty((len(candidates), len(FEATURE_NAMES)), np.float32)
+    fill(
+        values,
+        values.ravel().view(_NAMED),
+        candidates,
+        int(viewer),
+        np.array(request.following, np.int64),
+        float(request.now),
+        _records(views.POST_STATS, rows, candidates["id"].tolist()),
+        _records(views.AUTHOR_STATS, rows, candidates["author"].tolist()),
+        _records(views.VIEWER_STATS, rows, [viewer]),
+        _records(views.CONVERSATION, rows, candidates["root"].tolist()),
+        _pairs(views.VIEWER_AUTHOR, rows.get(views.VIEWER_AUTHOR.name, {}).get(viewer)),
+        _pairs(views.VIEWER_CONVERSATION, rows.get(views.VIEWER_CONVERSATION.name, {}).get(viewer)),
+    )
+    return values
+
+
+def compile_now() -> None:
+    """Otherwise the first `compute` does, which can take seconds."""
+    compute(FeatureRequest(0, "", 0, [], NO_INTS, {}), {})
 
 
 def affinity(row: bytes | None, authors: Ints) -> NDArray[np.float64]:
     """How often a viewer has engaged with each author, from the viewer's row of `VIEWER_AUTHOR`."""
-    partners = pairs(views.VIEWER_AUTHOR, row)
-    counts: NDArray[np.float64] = np.maximum(partners["engagements"].take(places(partners, authors)), 0)
-    return counts
+    partners = _pairs(views.VIEWER_AUTHOR, row)
+    known = partners["author"]
+    at = known.searchsorted(authors)
+    counts: NDArray[np.float64] = partners["engagements"].take(at * (known.take(at, mode="clip") == authors))
+    return np.maximum(counts, 0)
+
+
+def _candidate(post: Post) -> bytes:
+    images = videos = 0
+    for media in post.media:
+        images, videos = images + (media.kind == MediaKind.IMAGE), videos + (media.kind == MediaKind.VIDEO)
+    root = post.ancestors[0] if post.ancestors else post.id
+    return _pack_candidate(post.id, post.author, root, post.target_author, len(post.text), images, videos)
+
+
+def _records(view: View, rows: Rows, numbers: list[int]) -> Records:
+    stored, unknown = rows.get(view.name, {}).get, view.unknown
+    return np.frombuffer(b"".join([stored(number) or unknown for number in numbers]), view.dtype)
+
+
+def _pairs(view: View, row: bytes | None) -> Records:
+    """The row's records, after one of zeros that stands for every pair that it lacks."""
+    return np.frombuffer(bytes(view.dtype.itemsize) + (row or b""), view.dtype)

@@ -6,9 +6,12 @@ from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 # A view's name, then the number of a post or an account, then the packed row. None or no entry: there is no row.
 Rows = Mapping[str, Mapping[int, bytes | None]]
+# An array with named fields.
+Records = NDArray[Any]
 
 
 @dataclass(frozen=True)

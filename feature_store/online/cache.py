@@ -4,21 +4,25 @@ Each node holds a progress of its own, up to which it has been told of every cha
 through an outage or a crash, readers go to the store until an updater has made up the difference.
 """
 
-import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
+from operator import attrgetter
 from typing import cast
 
 from feature_store.online.rows import PROGRESS_KEY, Progress, read_stored, stamp, unpack_progress
 from feed_storage.redis.client import Redis, Script
 from feed_storage.redis.connection import RedisDown
+from feed_storage.redis.mirrored import Keeping, get_mirrored
 from feed_storage.redis.node import Node
 from feed_storage.truth.contract import FeatureRows
+from feed_storage.truth.feature_versions import version_at
 
 _SECONDS = 3600
 # Redis does nothing else while a script runs.
 _ROWS_PER_CALL = 400
 _ADVANCE, _PUT = Script(__package__, "advance.lua"), Script(__package__, "put.lua")
+_PROGRESS: Keeping = (unpack_progress, _SECONDS)
+_ROW: Keeping = (bytes, _SECONDS)
 
 
 class RowCache:
@@ -73,30 +77,23 @@ class RowCache:
         return self._progress_key + (node.tag or b"")
 
     async def _read(self, keys: Sequence[bytes]) -> tuple[Progress | None, list[bytes | None]]:
+        """Leaves out the rows of nodes that are behind."""
         topology = self._redis.topology
-        if not topology.is_cluster:
-            return await self._read_on(topology.nodes[0], keys)
-        rows: list[bytes | None] = [None] * len(keys)
+        nodes = topology.nodes
         try:
-            groups = topology.split(keys)
+            keepings = [_PROGRESS] * len(nodes) + [_ROW] * len(keys)
+            values = await get_mirrored(self._redis, [*map(self._progress_on, nodes), *keys], keepings)
+            held, rows = values[: len(nodes)], values[len(nodes) :]
+            latest = max(filter(None, held), key=attrgetter("version"), default=None)
+            if latest is None or latest.version < self._stored_version:
+                return None, [None] * len(keys)
+            lowest = max(self._stored_version, version_at(latest.edition, 0))
+            current = {node for node, each in zip(nodes, held, strict=True) if each and each.version >= lowest}
+            if len(current) < len(nodes):
+                rows = [row if topology.node_of(key) in current else None for key, row in zip(keys, rows, strict=True)]
         except RedisDown:
-            return None, rows
-        read = await asyncio.gather(
-            *(self._read_on(node, [keys[at] for at in places]) for node, places in groups.items())
-        )
-        latest = max((progress for progress, _ in read if progress), key=lambda each: each.version, default=None)
-        for places, (progress, found) in zip(groups.values(), read, strict=True):
-            if progress and latest and progress.edition == latest.edition:
-                for at, row in zip(places, found, strict=True):
-                    rows[at] = row
+            return None, [None] * len(keys)
         return latest, rows
-
-    async def _read_on(self, node: Node, keys: Sequence[bytes]) -> tuple[Progress | None, list[bytes | None]]:
-        with suppress(RedisDown):
-            held, *rows = await self._redis.get_on(node, [self._progress_on(node), *keys])
-            if held and (progress := unpack_progress(held)).version >= self._stored_version:
-                return progress, rows
-        return None, [None] * len(keys)
 
     async def _advance(
         self, keys: Sequence[bytes], rows: Sequence[bytes], progress: Progress, since: int, *, everywhere: bool

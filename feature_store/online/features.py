@@ -100,7 +100,9 @@ class OnlineFeatures:
         progress, rows, missing = await self._rows(keys)
         tables = await _from_other_stores({view: ids for view, (ids, _) in wanted.items()})
 
-        values = arithmetic.compute(request, progress.open(numbers, rows)).take(plan.built_in, axis=1)
+        values = arithmetic.compute(request, progress.open(numbers, rows))
+        if names != FEATURE_NAMES:
+            values = values.take(plan.built_in, axis=1)
         if plan.context:
             context = arithmetic.context_features(request.context)
             for column, name in plan.context:

@@ -57,7 +57,7 @@ async def open_core(settings: Settings, clock: Clock = system_clock) -> AsyncIte
             stack.callback(private.close)
         store_id = await first_written(store.documents, "store_id", secrets.token_hex(3).encode())
         url = settings.redis_url or private_url(settings.data_dir)
-        redis = Redis(url, Keys(store_id.decode()), settings.redis_timeout_ms / SECOND)
+        redis = Redis(url, Keys(store_id.decode()), settings.redis_timeout_ms / SECOND, settings.mirror_mb << 20)
         stack.callback(redis.close)
         ids = IdGenerator(store.leases, clock)
         stack.push_async_callback(ids.close)

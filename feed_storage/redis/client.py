@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 from feed_storage.redis.connection import Argument, Connection, RedisDown, RedisRefused
 from feed_storage.redis.keys import Keys
+from feed_storage.redis.mirror import Mirror
 from feed_storage.redis.node import DELETE, Node
 from feed_storage.redis.script import Script
 from feed_storage.redis.topology import Topology
@@ -31,9 +32,9 @@ class Replay(Protocol):
 class Redis:
     """A call for a node that isn't trusted raises `RedisDown` at once. `check` must run a few times a second."""
 
-    def __init__(self, url: str, keys: Keys, patience: float) -> None:
-        self.keys = keys
-        self.topology = Topology(url, keys, patience)
+    def __init__(self, url: str, keys: Keys, patience: float, mirror_bytes: int = 0) -> None:
+        self.keys, self.mirror = keys, Mirror(mirror_bytes)
+        self.topology = Topology(url, keys, patience, self.mirror)
         # Set in the copy through which one node is mended: it skips all the others' keys.
         self._mending: Node | None = None
 
@@ -66,7 +67,7 @@ class Redis:
     async def get_many(self, keys: Sequence[bytes]) -> list[bytes | None]:
         """In a cluster, the keys of a node that is down read as missing."""
         if not self.topology.is_cluster:
-            return await self._connection(self.topology.nodes[0]).call("MGET", *keys) if keys else []
+            return await self.connection_to(self.topology.nodes[0]).call("MGET", *keys) if keys else []
         return await self._by_node(_GET, keys, (), (), lambda node, error: None)
 
     async def delete(self, keys: Sequence[bytes]) -> None:
@@ -83,6 +84,8 @@ class Redis:
                 await self._by_node(DELETE, keys[start : start + _DELETED_AT_ONCE], (), (), missed)
             except RedisDown as error:
                 failure = error
+        # Redis announces a connection's own changes only after its reply.
+        self.mirror.forget(list(keys))
         if failure:
             raise failure
 
@@ -98,17 +101,19 @@ class Redis:
     async def run_on(self, node: Node, script: Script, keys: Sequence[bytes], *arguments: Argument) -> Any:
         """For any keys of one node. Fails if one of them is moving to another."""
         # Deleting is safe on any node, and one that is being verified must not miss it.
-        connection = node.connection if script is DELETE and node.connection else self._connection(node)
+        connection = node.connection if script is DELETE and node.connection else self.connection_to(node)
         return await script.run(connection, keys, arguments, any_slot=node.is_clustered)
 
     async def get_on(self, node: Node, keys: Sequence[bytes]) -> list[bytes | None]:
-        reading = self.run_on(node, _GET, keys) if node.is_clustered else self._connection(node).call("MGET", *keys)
+        reading = self.run_on(node, _GET, keys) if node.is_clustered else self.connection_to(node).call("MGET", *keys)
         values: list[bytes | None] = await reading
         return values
 
     async def scan(self, node: Node, cursor: int, count: int) -> tuple[int, list[bytes]]:
         """Some of our keys on a node, and the cursor of the rest, which is 0 at the end."""
-        rest, keys = await self._connection(node).call("SCAN", cursor, "MATCH", self.keys.prefix + b"*", "COUNT", count)
+        rest, keys = await self.connection_to(node).call(
+            "SCAN", cursor, "MATCH", self.keys.prefix + b"*", "COUNT", count
+        )
         return int(rest), keys
 
     async def check(self, replay: Replay | None = None) -> None:
@@ -119,6 +124,7 @@ class Redis:
             only._mending = node
             return await replay.since(only, since) if replay else False
 
+        self.mirror.trim()
         topology = self.topology
         await topology.refresh()
         through, joining = replay.through() if replay else 0, topology.joining
@@ -132,7 +138,7 @@ class Redis:
     def close(self) -> None:
         self.topology.close()
 
-    def _connection(self, node: Node) -> Connection:
+    def connection_to(self, node: Node) -> Connection:
         if node.connection and (node.is_trusted or node is self._mending):
             return node.connection
         raise RedisDown("Redis is unreachable, or not yet up to date")
@@ -140,7 +146,7 @@ class Redis:
     async def _routed(self, key: bytes, send: Callable[[Connection, bool], Awaitable[Any]]) -> Any:
         node, is_asking = self.topology.node_of(key), False
         for attempt in range(_REDIRECTS):
-            connection = self._connection(node)
+            connection = self.connection_to(node)
             if is_asking:
                 connection.call("ASKING").cancel()
             try:

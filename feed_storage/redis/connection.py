@@ -6,6 +6,7 @@ they come and matches replies in order, at a fraction of the CPU, and a caller t
 
 import asyncio
 from collections import deque
+from collections.abc import Callable, Sequence
 from typing import Any, cast
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -15,6 +16,8 @@ from feed_storage.errors import Unavailable
 
 Argument = bytes | str | int
 Address = tuple[str, int]
+# Told of tracked keys that have changed, or with None that any may have.
+OnChange = Callable[[list[bytes] | None], None]
 _INCOMPLETE = object()
 
 
@@ -32,7 +35,9 @@ class Connection(asyncio.Protocol):
         self._patience = patience
         self._loop = asyncio.get_running_loop()
         self._reader = hiredis.Reader(replyError=RedisRefused, notEnoughData=_INCOMPLETE)
-        self._waiting: deque[asyncio.Future[Any]] = deque()
+        # Where each reply is to go.
+        self._waiting: deque[asyncio.Future[Any] | list[Any]] = deque()
+        self._on_change: OnChange = lambda keys: None
         self._transport: asyncio.Transport | None = None
         self._watchdog: asyncio.TimerHandle | None = None
         self._heard = 0.0
@@ -67,20 +72,29 @@ class Connection(asyncio.Protocol):
             raise
         return connection
 
+    async def track(self, on_change: OnChange) -> None:
+        """From now on, a read that comes after `CLIENT CACHING YES` has its keys tracked."""
+        self._on_change = on_change
+        await self.call("HELLO", 3)
+        await self.call("CLIENT", "TRACKING", "ON", "OPTIN")
+
     @property
     def is_open(self) -> bool:
         return self._transport is not None and not self._transport.is_closing()
 
     def call(self, *command: Argument) -> asyncio.Future[Any]:
-        if self._transport is None or self._transport.is_closing():
-            raise RedisDown("Redis is unreachable")
-        self._transport.write(hiredis.pack_command(command))  # type: ignore[arg-type]
-        if not self._waiting:
-            self._heard = self._loop.time()
-            self._watchdog = self._watchdog or self._loop.call_later(self._patience, self._watch)
+        self._send(hiredis.pack_command(command))  # type: ignore[arg-type]
         reply = self._loop.create_future()
         self._waiting.append(reply)
         return reply
+
+    async def call_all(self, commands: Sequence[tuple[Argument, ...]]) -> list[Any]:
+        """Nothing is sent between them. A refusal is returned among the replies, not raised."""
+        replies: list[Any] = []
+        self._send(b"".join(map(hiredis.pack_command, commands)))  # type: ignore[arg-type]
+        self._waiting.extend([replies] * len(commands))
+        await self.call("PING")
+        return replies
 
     def close(self) -> None:
         if self._transport:
@@ -93,21 +107,33 @@ class Connection(asyncio.Protocol):
         self._heard = self._loop.time()
         self._reader.feed(data)
         while (value := self._reader.gets()) is not _INCOMPLETE:
-            reply = self._waiting.popleft()
-            if reply.cancelled():
-                continue
-            if isinstance(value, RedisRefused):
+            if type(value) is hiredis.PushNotification:
+                self._on_change(value[1])
+            elif isinstance(reply := self._waiting.popleft(), list):
+                reply.append(value)
+            elif reply.cancelled():
+                pass
+            elif isinstance(value, RedisRefused):
                 reply.set_exception(value)
             else:
                 reply.set_result(value)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._transport = None
+        self._on_change(None)
         if self._watchdog:
             self._watchdog.cancel()
         while self._waiting:
-            if not (reply := self._waiting.popleft()).cancelled():
+            if not (isinstance(reply := self._waiting.popleft(), list) or reply.cancelled()):
                 reply.set_exception(RedisDown("Redis is unreachable"))
+
+    def _send(self, packed: bytes) -> None:
+        if self._transport is None or self._transport.is_closing():
+            raise RedisDown("Redis is unreachable")
+        self._transport.write(packed)
+        if not self._waiting:
+            self._heard = self._loop.time()
+            self._watchdog = self._watchdog or self._loop.call_later(self._patience, self._watch)
 
     def _watch(self, suspect: bool = False) -> None:
         self._watchdog = None

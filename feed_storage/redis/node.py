@@ -8,8 +8,9 @@ import re
 from collections.abc import Awaitable, Callable
 
 from feed_storage.errors import NotAllowed
-from feed_storage.redis.connection import Address, Connection, RedisDown
+from feed_storage.redis.connection import Address, Connection, RedisDown, RedisRefused
 from feed_storage.redis.keys import Keys
+from feed_storage.redis.mirror import Mirror
 from feed_storage.redis.script import Script
 
 DELETE = Script(__package__, "delete.lua")
@@ -22,12 +23,13 @@ _MENDING_SECONDS = 10
 
 
 class Node:
-    def __init__(self, url: str, address: Address | None, keys: Keys, patience: float) -> None:
+    def __init__(self, url: str, address: Address | None, keys: Keys, patience: float, mirror: Mirror) -> None:
         self.connection: Connection | None = None
         self.is_clustered = False
         # Keeps a key on this node. None while a node of a cluster has no slots.
         self.tag: bytes | None = None if address else b""
         self._url, self._address, self._keys, self._patience = url, address, keys, patience
+        self._mirror = mirror
         self._is_believed = False
         self._replication_id = b""
         self._doubts = 0
@@ -55,6 +57,14 @@ class Node:
             connection.close()
             raise NotAllowed(f"homefeed needs Redis 7 or Valkey, and this is Redis {info[b'redis_version'].decode()}")
         self.is_clustered = info.get(b"cluster_enabled") == b"1"
+        try:
+            if self._mirror.most_bytes:
+                await connection.track(self._mirror.forget)
+        except BaseException as error:
+            connection.close()
+            if isinstance(error, RedisRefused):
+                raise NotAllowed(f"this Redis won't track keys ({error}): set HOMEFEED_MIRROR_MB=0") from None
+            raise
         return connection
 
     async def check(self, through: int, mend: Mend) -> None:

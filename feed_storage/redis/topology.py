@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from feed_storage.redis.connection import Address, RedisDown
 from feed_storage.redis.keys import Keys
+from feed_storage.redis.mirror import Mirror
 from feed_storage.redis.node import Node
 from feed_storage.redis.slots import SLOTS, slot_of, tag_for
 
@@ -18,9 +19,9 @@ def _seed_urls(url: str) -> list[str]:
 
 
 class Topology:
-    def __init__(self, url: str, keys: Keys, patience: float) -> None:
-        self._urls, self._keys, self._patience = _seed_urls(url), keys, patience
-        self._seeds = [Node(seed, None, keys, patience) for seed in self._urls]
+    def __init__(self, url: str, keys: Keys, patience: float, mirror: Mirror) -> None:
+        self._urls, self._keys, self._patience, self._mirror = _seed_urls(url), keys, patience, mirror
+        self._seeds = [Node(seed, None, keys, patience, mirror) for seed in self._urls]
         self._members: dict[Address, Node] = {}
         self._ranges: list[tuple[int, int, Address]] = []
         self._owners: list[Node | None] = []
@@ -53,6 +54,7 @@ class Topology:
             self.joining.append(node)
         if kind == "MOVED":
             self._owners[slot], self._ranges = node, []
+            self._mirror.forget()
         return node
 
     async def refresh(self) -> None:
@@ -74,7 +76,7 @@ class Topology:
 
     def _member(self, address: Address) -> Node:
         if address not in self._members:
-            self._members[address] = Node(self._urls[0], address, self._keys, self._patience)
+            self._members[address] = Node(self._urls[0], address, self._keys, self._patience, self._mirror)
         return self._members[address]
 
     def _learn(self, reply: list[Any], asked: str) -> None:
@@ -101,3 +103,5 @@ class Topology:
                     del self._members[known]
         self.joining = [node for node in self.joining if node not in first_slots]
         self._ranges, self._owners, self.nodes = ranges, owners, list(first_slots)
+        # Only the node that a value came from announces its changes.
+        self._mirror.forget()

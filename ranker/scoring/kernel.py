@@ -8,7 +8,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
-from candidates.compiled import compiled
+from feed_storage.compiled import compiled
 from feed_storage.records.ids import Ints
 from ranker.scoring.model_text import Floats, Link
 

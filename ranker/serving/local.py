@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from feature_store.arithmetic import compile_now
 from feature_store.online import OnlineFeatures
 from feature_store.request import FeatureRequest
 from feed_storage.errors import Invalid
@@ -39,6 +40,7 @@ class LocalRanker:
 
     async def start(self) -> None:
         """Returns once the live version is compiled and warm."""
+        await asyncio.to_thread(compile_now)
         await self._loaded.start()
         self._tasks.repeat(self._loaded.follow, _POLL_SECONDS)
         self._tasks.repeat(self._shadow.keep_up, _POLL_SECONDS)

@@ -1,0 +1,206 @@
+"""The arithmetic of every built-in feature, compiled. A count is NaN if its row is unknown, and a time is 0.
+
+numba caches the compiled code until this file or a view's fields change, with the constants that it imports.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feature_store.arithmetic.features import FEATURE_NAMES, RATES
+from feature_store.arithmetic.schema import Records
+from feature_store.arithmetic.views import LONG, MEDIUM, SHORT, VIEWS
+from feed_storage.compiled import compiled
+from feed_storage.records.clock import DAY, SECOND
+from feed_storage.records.ids import EPOCH, TIME_SHIFT, Ints
+
+# "Never" reads as this long ago and not as NaN, so that a constraint on the feature covers it too.
+_LONGEST_SECONDS = 365 * DAY / SECOND
+_PRIOR_IMPRESSIONS = 5
+_PRIOR_RATES = tuple(RATES.values())
+_FIRST_COUNT = FEATURE_NAMES.index("post_stats__impressions")
+# For each view, where its counts begin and end among its fields.
+_COUNTS = tuple(
+    (kinds.index("count"), kinds.index("count") + kinds.count("count"))
+    for kinds in ([field.kind for field in view.fields] for view in VIEWS)
+)
+
+
+@compiled
+def fill(
+    values: NDArray[np.float32],
+    named: Records,
+    candidates: Records,
+    viewer_number: int,
+    following: Ints,
+    now: float,
+    posts: Records,
+    authors: Records,
+    viewers: Records,
+    conversations: Records,
+    partners: Records,
+    parts: Records,
+) -> None:
+    """`named` is `values` again, with a field for each feature. The last six are records of `VIEWS`, in that order."""
+    partner_numbers, roots, viewer = partners["author"], parts["conversation"], viewers[0]
+    for at in range(len(values)):
+        f, candidate, post, author, conversation = named[at], candidates[at], posts[at], authors[at], conversations[at]
+        pair_at, part_at = _place(partner_numbers, candidate.author), _place(roots, candidate.root)
+        pair, part, created = partners[pair_at], parts[part_at], _time_of(candidate.id)
+
+        f.request__post_age_seconds = max(now - created, 0) / SECOND
+        f.request__is_reply = candidate.root != candidate.id
+        f.request__replies_to_viewer = candidate.target_author == viewer_number
+        f.request__text_length = candidate.characters
+        f.request__images, f.request__videos = candidate.images, candidate.videos
+        f.request__follows_author = _is_among(following, candidate.author)
+        f.request__followed_engagers = f.viewer_author__engager_affinity = f.post_stats__engagers = 0
+        for engager in (post.engager_0, post.engager_1, post.engager_2, post.engager_3):
+            f.request__followed_engagers += _is_among(following, engager)
+            f.viewer_author__engager_affinity += partners[_place(partner_numbers, engager)].engagements
+            f.post_stats__engagers += engager != 0
+
+        tallies = _numbers(posts, at), _numbers(authors, at), _numbers(viewers, 0)
+        others = _numbers(conversations, at), _numbers(partners, pair_at), _numbers(parts, part_at)
+        _counts_and_rates(values[at], tallies + others)
+        _times(f, now, created, _time_of(candidate.root), post, author, viewer, conversation, pair, part)
+        _paces(f, now, post, author, viewer, conversation)
+        _shares(f, post, author, viewer, pair)
+
+
+@compiled
+def _counts_and_rates(row: NDArray[np.float32], records: Any) -> None:
+    column = _FIRST_COUNT
+    for view in range(len(records)):
+        for field in range(*_COUNTS[view]):
+            row[column] = records[view][field]
+            column += 1
+    for tally in records[:3]:
+        shown = tally[0] + _PRIOR_IMPRESSIONS if tally[0] != 0 else np.nan
+        for rate, prior in enumerate(_PRIOR_RATES):
+            row[column] = (tally[1 + rate] + prior * _PRIOR_IMPRESSIONS) / shown
+            column += 1
+
+
+@compiled
+def _times(
+    f: Any,
+    now: float,
+    created: float,
+    begun: float,
+    post: Any,
+    author: Any,
+    viewer: Any,
+    thread: Any,
+    pair: Any,
+    part: Any,
+) -> None:
+    f.post_stats__quiet_seconds = _since(post.last_engaged, now)
+    f.author_stats__idle_seconds = _since(author.last_active, now)
+    f.conversation__age_seconds = _since(begun, now)
+    f.conversation__quiet_seconds = _since(thread.last_active, now)
+    f.conversation__last_post_seconds = _since(thread.last_posted, now)
+    f.viewer_author__quiet_seconds = _since(pair.last_engaged, now)
+    f.viewer_author__quiet_back_seconds = _since(pair.last_engaged_back, now)
+    f.viewer_conversation__quiet_seconds = _since(part.last_touched, now)
+    f.viewer_stats__idle_seconds = _since(viewer.last_active, now)
+    f.viewer_stats__unshown_seconds = _since(viewer.last_shown, now)
+    f.viewer_stats__undwelt_seconds = _since(viewer.last_dwelt, now)
+
+    f.viewer_stats__post_lead_seconds = _between(viewer.last_active, created)
+    f.viewer_stats__post_advance_seconds = _between(viewer.newest_engaged, created)
+    f.viewer_stats__post_news_seconds = _between(viewer.last_active, post.last_engaged)
+    f.viewer_stats__conversation_news_seconds = _between(viewer.last_active, thread.last_active)
+    f.viewer_conversation__post_lead_seconds = _between(part.last_touched, created)
+    f.viewer_conversation__away_seconds = _between(part.last_touched, viewer.last_active)
+    f.conversation__moved_on_seconds = _between(created, thread.last_posted)
+
+
+@compiled
+def _paces(f: Any, now: float, post: Any, author: Any, viewer: Any, thread: Any) -> None:
+    f.post_stats__short_pace = _faded(post.short_pace_at - now, SHORT, post.engagements)
+    f.post_stats__medium_pace = _faded(post.medium_pace_at - now, MEDIUM, post.engagements)
+    f.conversation__short_pace = _faded(thread.short_pace_at - now, SHORT, thread.engagements)
+    f.author_stats__long_pace = _faded(author.long_pace_at - now, LONG, author.engagements)
+    f.author_stats__posting_pace = _faded(author.posting_pace_at - now, LONG, author.posts)
+    f.viewer_stats__short_pace = _faded(viewer.short_pace_at - now, SHORT, viewer.engagements)
+    f.viewer_stats__long_pace = _faded(viewer.long_pace_at - now, LONG, viewer.engagements)
+    f.viewer_stats__impression_pace = _faded(viewer.impression_pace_at - now, SHORT, viewer.impressions)
+
+
+@compiled
+def _shares(f: Any, post: Any, author: Any, viewer: Any, pair: Any) -> None:
+    """Quotients, sums and products, which trees could only build step by step, and from far more examples."""
+    f.author_stats__engagements_per_post = _share(author.engagements, author.posts)
+    f.viewer_stats__like_share = _share(viewer.likes, viewer.engagements)
+    f.viewer_stats__share_with_replies = _share(viewer.engagements_with_replies, viewer.engagements)
+    f.viewer_stats__share_in_first_hour = _share(viewer.engagements_in_first_hour, viewer.engagements)
+    f.viewer_author__share = pair.engagements / (_known(viewer.engagements) + 5)
+    f.viewer_author__engagements_per_post = pair.engagements / (_known(author.posts) + 1)
+
+    of_viewer, of_post = _interest(viewer, 0.4, 4), _interest(post, _interest(author, 0.4, 10), 10)
+    f.viewer_stats__interest, f.post_stats__interest = of_viewer, of_post
+    f.viewer_stats__post_interest = of_viewer + of_post
+    viewer_shown, post_shown = _known(viewer.impressions), _known(post.impressions)
+    liking = (_known(viewer.likes) + 0.2) / (viewer_shown + 10) * ((_known(post.likes) + 2) / (post_shown + 100))
+    f.viewer_stats__post_liking = liking if viewer_shown + post_shown else np.nan
+
+
+@compiled
+def _interest(tally: Any, prior: float, impressions: int) -> float:
+    """The mean of four signs of attention, for each impression, as if some at the prior had come first."""
+    signs = (tally.clicks + tally.dwells + tally.long_dwells + tally.log_dwell / 4) / 4
+    return (_known(signs) + prior * impressions) / (_known(tally.impressions) + impressions)
+
+
+@compiled
+def _known(count: float) -> float:
+    return count if count > 0 else 0.0
+
+
+@compiled
+def _share(count: float, of: float) -> float:
+    return (count + 0.5) / (_known(of) + 1)
+
+
+@compiled
+def _faded(ahead: float, span: int, count: float) -> float:
+    """Undoing leaves a pace as it was, so the count caps it: liking over and over gains nothing."""
+    pace: float = np.exp(min(max(ahead / span, -20.0), 20.0))
+    return pace if pace < count else count
+
+
+@compiled
+def _between(earlier: float, later: float) -> float:
+    return min(max((later - earlier) / SECOND, -_LONGEST_SECONDS), _LONGEST_SECONDS)
+
+
+@compiled
+def _since(time: float, now: float) -> float:
+    return max(_between(time, now), 0.0)
+
+
+@compiled
+def _time_of(post: int) -> float:
+    return float((post >> TIME_SHIFT) + EPOCH)
+
+
+@compiled
+def _numbers(records: Records, at: int) -> NDArray[np.float64]:
+    return records[at : at + 1].view(np.float64)
+
+
+@compiled
+def _place(ascending: Ints, value: int) -> int:
+    """0 if it isn't there."""
+    low, high = 0, len(ascending)
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if ascending[middle] < value else (low, middle)
+    return low if low < len(ascending) and ascending[low] == value else 0
+
+
+@compiled
+def _is_among(ascending: Ints, value: int) -> bool:
+    return len(ascending) > 0 and bool(ascending[_place(ascending, value)] == value)
