@@ -1,16 +1,17 @@
 """What keeps an entry out of a feed, beyond visibility. Both checks run when a session begins and on every page."""
 
-from dataclasses import dataclass
+import numpy as np
+from msgspec import Struct
 
 from candidates.known_posts import KnownPosts
 from candidates.viewer import Viewer
 from candidates.visibility import Obstacle
-from feed_storage.records.entries import POINTER, REPLY, REPOST, Entries
-from feed_storage.records.ids import Mask, among
+from feed_storage.compiled import INT, INTS, TABLE, compiled_for, find
+from feed_storage.records.entries import POINTER, REASON_SHIFT, REPLY, REPOST, Entries
+from feed_storage.records.ids import Ints, Mask, among
 
 
-@dataclass(frozen=True, slots=True)
-class Filters:
+class Filters(Struct, frozen=True):
     exclude_replies: bool = False
     exclude_reposts: bool = False
     exclude_recommendations: bool = False
@@ -18,14 +19,32 @@ class Filters:
 
 def admitted(entries: Entries, viewer: Viewer, filters: Filters, began: int) -> Mask:
     """What can be told without reading a post. A follow that is newer than the ID `began` doesn't count."""
-    graph = viewer.graph
-    keep: Mask = among(entries.account, graph.following[graph.since <= began]) | (entries.account == viewer.number)
-    if not viewer.profile.no_recommendations:
-        keep |= (entries.reason != 0) & ~among(entries.author, graph.unfollowed)
-    if viewer.barred:
-        keep &= ~among(entries.account, graph.barred) & ~among(entries.author, graph.barred)
-    if excluded := REPLY * filters.exclude_replies | REPOST * filters.exclude_reposts:
-        keep &= entries.flags & excluded == 0
+    graph, recommends = viewer.graph, not viewer.profile.no_recommendations
+    excluded = REPLY * filters.exclude_replies | REPOST * filters.exclude_reposts
+    ties = graph.following, graph.since, graph.unfollowed, graph.barred
+    return _admitted(entries.columns, *ties, viewer.number, began, recommends, excluded)
+
+
+@compiled_for(TABLE, INTS, INTS, INTS, INTS, INT, INT, INT, INT)
+def _admitted(
+    columns: Ints,
+    following: Ints,
+    since: Ints,
+    unfollowed: Ints,
+    barred: Ints,
+    viewer: int,
+    began: int,
+    recommends: int,
+    excluded: int,
+) -> Mask:
+    keep = np.empty(columns.shape[1], np.bool_)
+    for at in range(len(keep)):
+        account, author, flags = columns[1, at], columns[3, at], columns[4, at]
+        follow = find(following, account)
+        is_followed = account == viewer or (follow >= 0 and since[follow] <= began)
+        is_recommended = recommends != 0 and flags >> REASON_SHIFT != 0 and find(unfollowed, author) < 0
+        is_barred = find(barred, account) >= 0 or find(barred, author) >= 0
+        keep[at] = (is_followed or is_recommended) and not (is_barred or flags & excluded != 0)
     return keep
 
 

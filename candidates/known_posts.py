@@ -1,7 +1,8 @@
 """The posts that one request has read, with all that is needed to decide on them and to draw them."""
 
 from collections.abc import Collection
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from candidates.viewer import Viewer
 from candidates.visibility import Facts, Obstacle, is_public, obstacle
@@ -13,7 +14,7 @@ from feed_storage.records.profiles import NO_PROFILE, Profile
 _NO_REACTION = Reaction()
 
 
-class Card(NamedTuple):
+class Card(Struct, frozen=True):
     post: Post
     counts: Counts
     reaction: Reaction

@@ -32,10 +32,13 @@ def places_in(values: Ints, members: Ints) -> Ints:
     return places
 
 
+@compiled_for(INTS, INTS)
 def is_in(values: Ints, members: Ints) -> Mask:
-    return places_in(values, members) >= 0
+    found: Mask = places_in(values, members) >= 0
+    return found
 
 
+@compiled_for(INTS)
 def is_first(values: Ints) -> Mask:
     first: Mask = places_in(values, values) == np.arange(len(values))
     return first

@@ -2,9 +2,9 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from feed_storage.caches import Caches
 from feed_storage.caches.cache import read_together
@@ -14,15 +14,14 @@ from feed_storage.records.ids import NO_INTS, Ints
 from feed_storage.records.profiles import Profile
 
 
-@dataclass(frozen=True, slots=True)
-class Viewer:
+class Viewer(Struct, frozen=True):
     number: int
     id: str
     profile: Profile
     graph: Graph
     barred: frozenset[int]
     reactions: RecentReactions
-    # Ascending; read only for feeds.
+    # Read only for feeds.
     seen: Ints
 
     def follows(self, account: int) -> bool:
@@ -53,5 +52,4 @@ async def _load(
     )
     graph, recent = graphs[number], reactions[number]
     posts = np.concatenate([seen[number], recent.posts]) if seen else NO_INTS
-    posts.sort()
     return Viewer(number, viewer_id, profiles[number], graph, frozenset(graph.barred.tolist()), recent, posts), values

@@ -6,11 +6,14 @@ from typing import Any, TypeVar, cast
 
 import numba
 
+from feed_storage.records.ids import Ints
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 INT, FLOAT = numba.int64, numba.float64
 # These take any one-dimensional array of their kind: strided or not, writable or not.
 INTS, MASK = (numba.types.Array(kind, 1, "A", readonly=True) for kind in (numba.int64, numba.boolean))
+TABLE = numba.types.Array(numba.int64, 2, "A", readonly=True)
 
 
 def compiled(function: F) -> F:
@@ -32,3 +35,13 @@ def compiled_for(*arguments: object) -> Callable[[F], F]:
         return cast(F, dispatcher)
 
     return compile_now
+
+
+@compiled
+def find(ascending: Ints, value: int) -> int:
+    """Its place, or -1. For other compiled functions to call."""
+    low, high = 0, len(ascending)
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if ascending[middle] < value else (low, middle)
+    return low if low < len(ascending) and ascending[low] == value else -1

@@ -9,6 +9,7 @@ from zlib import crc32
 import msgspec
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from feature_store.request import FeatureRequest
 from feed_storage.blobs import Blobs
@@ -140,8 +141,14 @@ def _ranked_table(notes: Sequence[_Ranked]) -> pa.Table:
             features_missing=[bool(ranking.features_missing) for ranking in rankings],
         )
         columns["score"] = np.concatenate([ranking.scores for ranking in rankings])
-        head_scores = np.concatenate([ranking.head_scores.T for ranking in rankings], axis=1)
+        head_scores = _columns([ranking.head_scores for ranking in rankings])
         columns.update(zip([HEAD_PREFIX + head for head in heads], head_scores, strict=True))
-        columns.update(zip(features, np.concatenate([ranking.features.T for ranking in rankings], axis=1), strict=True))
+        columns.update(zip(features, _columns([ranking.features for ranking in rankings]), strict=True))
         tables.append(pa.table(columns))
     return pa.concat_tables(tables, promote_options="default")
+
+
+def _columns(matrices: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """Each contiguous, so that Arrow takes it as it is."""
+    columns = np.empty((matrices[0].shape[1], sum(map(len, matrices))), matrices[0].dtype)
+    return np.concatenate([matrix.T for matrix in matrices], axis=1, out=columns)

@@ -102,7 +102,7 @@ def _sizes(server: Server, readers: list[str]) -> dict[str, float]:
         return {
             "Viewers' caches": mean_bytes(*own),
             "Viewers' features": features("viewer", "author"),
-            "Snapshots": mean_bytes(keys.snapshot, keys.shown, keys.last_page),
+            "Snapshots": mean_bytes(keys.snapshot, keys.notes),
             "Posts": mean_bytes(keys.post, keys.counts),
             "Post features": features("post", "conversation"),
         }

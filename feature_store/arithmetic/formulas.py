@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from feature_store.arithmetic.features import FEATURE_NAMES, RATES
 from feature_store.arithmetic.schema import Records
 from feature_store.arithmetic.views import LONG, MEDIUM, SHORT, VIEWS
-from feed_storage.compiled import compiled
+from feed_storage.compiled import compiled, find
 from feed_storage.records.clock import DAY, SECOND
 from feed_storage.records.ids import EPOCH, TIME_SHIFT, Ints
 
@@ -54,10 +54,10 @@ def fill(
         f.request__replies_to_viewer = candidate.target_author == viewer_number
         f.request__text_length = candidate.characters
         f.request__images, f.request__videos = candidate.images, candidate.videos
-        f.request__follows_author = _is_among(following, candidate.author)
+        f.request__follows_author = find(following, candidate.author) >= 0
         f.request__followed_engagers = f.viewer_author__engager_affinity = f.post_stats__engagers = 0
         for engager in (post.engager_0, post.engager_1, post.engager_2, post.engager_3):
-            f.request__followed_engagers += _is_among(following, engager)
+            f.request__followed_engagers += find(following, engager) >= 0
             f.viewer_author__engager_affinity += partners[_place(partner_numbers, engager)].engagements
             f.post_stats__engagers += engager != 0
 
@@ -192,15 +192,6 @@ def _numbers(records: Records, at: int) -> NDArray[np.float64]:
 
 
 @compiled
-def _place(ascending: Ints, value: int) -> int:
-    """0 if it isn't there."""
-    low, high = 0, len(ascending)
-    while low < high:
-        middle = (low + high) >> 1
-        low, high = (middle + 1, high) if ascending[middle] < value else (low, middle)
-    return low if low < len(ascending) and ascending[low] == value else 0
-
-
-@compiled
-def _is_among(ascending: Ints, value: int) -> bool:
-    return len(ascending) > 0 and bool(ascending[_place(ascending, value)] == value)
+def _place(others: Ints, other: int) -> int:
+    """A pair that is lacking has the record of zeros at the front."""
+    return max(find(others, other), 0)

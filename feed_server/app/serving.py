@@ -42,6 +42,7 @@ from feed_server.rpc.server import Listener
 from feed_server.rpc.status import StatusService
 from feed_server.rpc.trending import TrendingService
 from feed_server.web.server import HttpListener
+from feed_storage.records import entries
 from feed_storage.records.clock import SECOND
 from ranker.ranking import Ranker
 
@@ -66,6 +67,7 @@ async def serve(
         if on_http and Role.SERVER in roles:
             http = stack.enter_context(closing(HttpListener(endpoint(settings, settings.http_port, shared))))
             on_http(http.url)
+        entries.loops()
         features = await open_features(core)
         monitoring = open_monitoring(core, features, roles, http.url if http and shared else "")
         await serve_metrics(stack, monitoring, gate, shared)

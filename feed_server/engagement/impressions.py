@@ -1,21 +1,24 @@
 """Impressions that are inferred from paging. They reach the store off the request path, and may be dropped."""
 
+import struct
 from collections.abc import Sequence
-from contextlib import suppress
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from feed_storage.caches import Caches
-from feed_storage.records.activity import IMPRESSION, activity_key, done_to
+from feed_storage.records.activity import IMPRESSION, done_to
 from feed_storage.records.clock import Clock
-from feed_storage.redis.connection import RedisDown
+from feed_storage.records.ids import TIME_SHIFT
 
 _WAITING_PAGES = 5000
+# A post has one for each session. Keys that begin with a time are much cheaper to store than scattered ones.
+_key = struct.Struct(">qq").pack
 
 
-class _SeenPage(NamedTuple):
+class _SeenPage(Struct, frozen=True):
     viewer: int
     posts: Sequence[int]
-    request_id: str
+    session: int
     time: int
 
 
@@ -25,14 +28,13 @@ class Impressions:
         self._waiting: list[_SeenPage] = []
         self.dropped = 0
 
-    async def infer(self, viewer: int, posts: Sequence[int], request_id: str) -> None:
-        with suppress(RedisDown):
-            await self._caches.mark_seen({viewer: posts})
+    def infer(self, viewer: int, posts: Sequence[int], session: int, began: int) -> None:
+        self._caches.tell_seen(viewer, posts)
         if viewer < 0:
             # Reading doesn't create an account, so there is nobody to store them under.
             return
         if len(self._waiting) < _WAITING_PAGES:
-            self._waiting.append(_SeenPage(viewer, posts, request_id, self._clock()))
+            self._waiting.append(_SeenPage(viewer, posts, began ^ session % 2**TIME_SHIFT, self._clock()))
         else:
             self.dropped += len(posts)
 
@@ -40,11 +42,11 @@ class Impressions:
         """Pages stay waiting until they are stored, and storing one twice does no harm."""
         if not (pages := self._waiting[:]):
             return
-        posts = await self._caches.posts.get(list({post for page in pages for post in page.posts}))
+        posts = await self._caches.posts.mirrored(list({post for page in pages for post in page.posts}))
         activity = [
-            done_to(posts[post], IMPRESSION, viewer, time, activity_key(request_id, post), request_id=request_id)
-            for viewer, shown, request_id, time in pages
-            for post in shown
+            done_to(posts[post], IMPRESSION, page.viewer, page.time, _key(page.session, post))
+            for page in pages
+            for post in page.posts
             if post in posts
         ]
         await self._caches.store.history.record(activity, None)

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
+from time import monotonic
 
 from feed_server.experiments.assignment import FORCED, Assigner, Enrolment
 from feed_server.experiments.exposures import Exposure, Exposures
@@ -48,7 +49,7 @@ class LiveExperiments:
     def _expose(self, visit: Visit, position: Position, posts: int, begins_session: bool) -> None:
         row = int(visit.request_id[:15], 16), visit.viewer.number, visit.now
         fell_back = begins_session and not (position.is_ranked or visit.policy.chronological)
-        latency_us = round((asyncio.get_running_loop().time() - visit.started) * 1e6)
+        latency_us = round((monotonic() - visit.started) * 1e6)
         for experiment, variant, stratum in position.seats:
             if stratum != FORCED:
                 exposure = Exposure(*row, variant, stratum, begins_session, posts, fell_back, latency_us)

@@ -28,7 +28,7 @@ class Position(Struct, frozen=True, array_like=True):
     # The next item is at or below this. Places run down through the snapshot, then go on as entry IDs.
     place: int
     served: int = 0
-    # Names what the session showed on the way here: see `Trail`.
+    # Names what the session noted on the way here: see `Trail`.
     mark: int = 0
     has_snapshot: bool = False
     # Empty in a chronological session.
@@ -37,6 +37,8 @@ class Position(Struct, frozen=True, array_like=True):
     # Those that last for the whole session.
     degradations: tuple[int, ...] = ()
     seats: tuple[Seat, ...] = ()
+    # Asking for this place counts as seeing these posts.
+    last_page: tuple[int, ...] = ()
 
 
 class Cursors:
@@ -53,11 +55,10 @@ class Cursors:
             state = base64.urlsafe_b64decode(cursor + "===")[_SIGNATURE_BYTES:]
         except ValueError:
             state = b""
-        if not any(
-            hmac.compare_digest(_text(key, state, request).encode(), cursor.encode()) for key in self._keys.secrets
-        ):
-            raise Invalid("cursor: not one that was given to this account for this request and these filters")
-        return msgpack.decode(state, type=kind)
+        for key in self._keys.secrets:
+            if hmac.compare_digest(_text(key, state, request).encode(), cursor.encode()):
+                return msgpack.decode(state, type=kind)
+        raise Invalid("cursor: not one that was given to this account for this request and these filters")
 
 
 def _text(key: bytes, state: bytes, request: tuple[object, ...]) -> str:

@@ -24,7 +24,7 @@ from feed_storage.records.clock import Clock
 from feed_storage.records.entries import Entries
 from feed_storage.records.ids import MAX_ID
 from feed_storage.redis.connection import RedisDown
-from feed_storage.sessions import NOTHING_SAVED, LastPage, Saved, Sessions, Snapshot
+from feed_storage.sessions import Saved, Session, Snapshot
 from ranker.served_log import ServedLog
 
 # What a page can't do without, such as visibility, may overrun the page's budget by this much before it fails.
@@ -48,7 +48,7 @@ class FeedReader:
     ) -> None:
         self._caches, self._progress, self._planner, self._cursors = caches, progress, planner, cursors
         self._impressions, self._served_log, self._clock, self._policy = impressions, served_log, clock, policy
-        self._sessions, self._experiments, self._pressure = Sessions(caches.redis), experiments, pressure
+        self._experiments, self._pressure = experiments, pressure
 
     async def page(self, request: FeedRequest) -> Page:
         position = self._cursors.open(request.cursor, request.binding, Position) if request.cursor else None
@@ -70,16 +70,25 @@ class FeedReader:
         # The horizon comes first: all that it calls delivered must be in what is read next.
         caches, horizon, started = self._caches, self._progress.horizon, monotonic()
         number = await caches.accounts.find(request.viewer_id)
-        keys = self._sessions.keys(position.owner, position.session) if position else []
-        viewer, (feed, *session) = await load_feed_viewer(
-            caches, request.viewer_id, number, [caches.redis.keys.feed % number, *keys]
-        )
+        keys = [caches.redis.keys.feed % number]
+        passed = position.last_page if position and request.implies_impressions else ()
+        if position:
+            # These go with the round trip that reads the viewer.
+            session = self._session(position)
+            session.renew(has_notes=bool(position.mark))
+            keys += session.keys
+            if passed:
+                self._impressions.infer(number, passed, position.session, position.began)
+        viewer, (feed, *saved) = await load_feed_viewer(caches, request.viewer_id, number, keys)
+        if passed and passed[0] not in viewer.seen:
+            # Redis had lost the list, and has it again from the store, which these have yet to reach.
+            caches.tell_seen(number, passed)
         policy, seats = self._experiments.enrol(request.viewer_id, request.context)
         if request.policy:
             policy, seats = request.policy, ()
         visit = Visit(caches, request, policy, seats, viewer, feed, horizon, self._clock(), started)
         visit.lap("viewer", len(viewer.graph.following))
-        return visit, Saved.unpack(*session) if session else NOTHING_SAVED
+        return visit, Saved.unpack(*saved) if saved else Saved()
 
     async def _begin(self, visit: Visit, restarted: bool) -> Page:
         request, began = visit.request, visit.began
@@ -111,10 +120,7 @@ class FeedReader:
         return page
 
     async def _resume(self, visit: Visit, position: Position, saved: Saved) -> Page:
-        request, last = visit.request, saved.last_page
-        if last and last.next_place == position.place and not (request.peek or request.reports_impressions):
-            await self._impressions.infer(visit.viewer.number, last.posts, last.request_id)
-        trail = Trail(saved.shown, position.mark)
+        trail = Trail(saved.notes, position.mark) if position.mark else NO_TRAIL
         if position.has_snapshot and (saved.snapshot is None or not trail.is_whole):
             return await self._begin(visit, restarted=True)
         visit.degradations.update(position.degradations)
@@ -164,25 +170,24 @@ class FeedReader:
         self, visit: Visit, position: Position, new: Snapshot | None, filled: Filled, posts: list[int]
     ) -> str:
         """Returns the next cursor. Only a new snapshot must be saved; the next page notices any other loss."""
-        request, place = visit.request, filled.next_place or 0
-        shown = filled.remember
-        infers = not (request.peek or request.reports_impressions)
-        last_page = LastPage(place, visit.request_id, posts) if infers else None
-        if position.has_snapshot or shown or last_page:
-            keys = self._sessions.keys(position.owner, position.session)
-            try:
-                await self._sessions.save(keys, new, shown, last_page, frozen=position.has_snapshot)
-            except RedisDown:
-                if new:
-                    raise
+        request = visit.request
+        if new:
+            await self._session(position).freeze(new)
+        if filled.notes:
+            with suppress(RedisDown):
+                await self._session(position).note(filled.notes)
         following = replace(
             position,
-            place=place,
+            place=filled.next_place or 0,
             served=position.served + len(posts),
             mark=filled.mark,
             degradations=tuple(sorted(visit.degradations - _OF_ONE_PAGE)),
+            last_page=tuple(posts) if request.implies_impressions else (),
         )
         return self._cursors.seal(following, request.binding)
+
+    def _session(self, position: Position) -> Session:
+        return Session(self._caches.redis, position.owner, position.session, position.has_snapshot)
 
 
 def _reaching(start: Position, entries: Entries, max_id: int = 0) -> Position:

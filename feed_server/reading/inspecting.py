@@ -4,6 +4,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from msgspec import structs
+
 from candidates.known_posts import Card
 from feed_server.experiments.generated import is_only_generated
 from feed_server.experiments.live import LiveExperiments
@@ -80,10 +82,10 @@ class Inspector:
         if bool(lens.experiment) != bool(lens.variant):
             raise Invalid("experiment, variant: set both or neither")
         if not (lens.model or lens.variant):
-            return replace(request, peek=True)
+            return structs.replace(request, peek=True)
         policy = await self._policy(lens, request)
         patient = replace(policy, rank_seconds=max(policy.rank_seconds, _LOADING_SECONDS))
-        return replace(request, peek=True, policy=patient)
+        return structs.replace(request, peek=True, policy=patient)
 
     async def _policy(self, lens: Lens, request: FeedRequest) -> Policy:
         if lens.variant:

@@ -1,26 +1,29 @@
 """Fills one page from a session: the snapshot, then the chronological feed, checked, hydrated and topped up."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
+from msgspec import Struct
 
 from candidates import show_less
 from candidates.filters import admitted, objection, polled_already
+from candidates.sets import is_in
 from candidates.sources.followed import Followed
 from feed_server.reading.cursor import Position
 from feed_server.reading.request import Degradation, Item
 from feed_server.reading.trail import Trail
 from feed_server.reading.visit import Visit
-from feed_storage.records.entries import REPOST, Entries
-from feed_storage.records.ids import MAX_ID, Ints, Mask, among
+from feed_storage.records.entries import REASON_SHIFT, REPOST, Entries
+from feed_storage.records.ids import MAX_ID, Mask
 from feed_storage.sessions import Snapshot
 
 SCAN_LIMIT = 5000
 _REPOSTERS = 20
 
 
-class _Pick(NamedTuple):
+class _Pick(Struct, frozen=True, gc=False):
+    # Below the frozen order, it is the entry's ID.
     place: int
     entry: int
     account: int
@@ -28,26 +31,31 @@ class _Pick(NamedTuple):
     reason: int
 
 
-@dataclass(frozen=True, slots=True)
-class Filled:
+class Filled(Struct, frozen=True):
     items: list[Item]
     # None at the end.
     next_place: int | None
-    # The `Trail`'s mark and new rows, for what this page showed that could come again further down.
+    # The `Trail`'s mark and new rows.
     mark: int
-    remember: list[tuple[int, int]]
+    notes: list[tuple[int, int]]
 
 
 class Pager:
     def __init__(self, visit: Visit, position: Position, snapshot: Snapshot | None, trail: Trail) -> None:
-        self._visit, self._position, self._snapshot = visit, position, snapshot
+        self._visit, self._position, self._snapshot, self._trail = visit, position, snapshot, trail
         self._followed: Followed | None = None
-        self._trail, self._shown = trail, set(trail.posts)
+        # The posts of the frozen order, of which this page begins at `_start`. Those of a fallback have no order.
+        self._frozen = snapshot.entries.post if snapshot and position.is_ranked else np.empty(0, np.int64)
+        self._start = MAX_ID - position.place
+        self._shown: set[int] = set()
 
     async def fill(self) -> Filled:
         picks, place = await self.scan()
-        remember = [pick.post for pick in picks if pick.place > self._position.began or pick.entry != pick.post]
-        return Filled(await self._hydrate(picks), place or None, *self._trail.extend(remember))
+        passed = set(self._frozen[self._start : MAX_ID - place].tolist())
+        passed.difference_update([pick.post for pick in picks if pick.place != pick.entry])
+        # A post that is noted twice was passed over and then shown.
+        noted = passed.symmetric_difference(pick.post for pick in picks if pick.post != pick.entry == pick.place)
+        return Filled(await self._hydrate(picks), place or None, *self._trail.extend(sorted(noted)))
 
     async def scan(self) -> tuple[list[_Pick], int]:
         """What the page shows, and the place from which the next goes on, or 0."""
@@ -56,53 +64,56 @@ class Pager:
         scanned = 0
         # One pick more than the page holds tells whether there is another page.
         while len(picks) <= limit and place > 0 and scanned < SCAN_LIMIT:
-            entries, places = await self._read(place, max(limit + 4 - len(picks), scanned))
+            entries, places = await self._read(place, max(limit + 3 - len(picks), scanned))
             picks += await self._pick(entries, places, limit + 1 - len(picks))
-            place = int(places[-1]) - 1 if len(places) else 0
+            place = places[-1] - 1 if places else 0
             scanned += len(places)
         if len(picks) > limit:
             del picks[limit:]
-            place = picks[-1].place - 1
+            place = MAX_ID - self._end_of_post(MAX_ID - picks[-1].place)
         elif place > 0 and len(picks) < limit:
             self._visit.degradations.add(Degradation.SCAN_LIMIT)
         return picks, place
 
-    async def _read(self, place: int, count: int) -> tuple[Entries, Ints]:
+    def _end_of_post(self, index: int) -> int:
+        """A post's entries lie side by side in the frozen order, and no read or page ends among them."""
+        frozen, end = self._frozen.data, index + 1
+        while end < len(frozen) and frozen[end] == frozen[index]:
+            end += 1
+        return end
+
+    async def _read(self, place: int, count: int) -> tuple[Entries, Sequence[int]]:
         start, position, snapshot = MAX_ID - place, self._position, self._snapshot
-        if snapshot and position.is_ranked and start < len(snapshot.entries):
-            entries = snapshot.entries[start : start + count]
-            return entries, place - np.arange(len(entries))
+        if snapshot and start < len(self._frozen):
+            entries = snapshot.entries[start : self._end_of_post(start + count - 1)]
+            return entries, range(place, place - len(entries), -1)
         if self._followed is None:
             self._followed = await self._visit.followed()
+            self._shown |= self._trail.shown(self._frozen[: self._start].tolist())
         top = min(place, position.began)
         entries = await self._followed.read(top, self._visit.request.since_id, count)
         if snapshot and not position.is_ranked:
             entries = _merged(entries, snapshot.entries.where(snapshot.entries.id <= top), count)
-        return entries, entries.id
+        return entries, entries.id.tolist()
 
-    async def _pick(self, entries: Entries, places: Ints, most: int) -> list[_Pick]:
+    async def _pick(self, entries: Entries, places: Sequence[int], most: int) -> list[_Pick]:
         known, filters, shown = self._visit.known, self._visit.request.filters, self._shown
-        columns = np.array([places, entries.id, entries.account, entries.post, entries.reason])
         keep, graph, began = self._admitted(entries), known.viewer.graph, self._position.began
         if since_id := self._visit.request.since_id:
             keep &= ~polled_already(entries, known.viewer, since_id)
-        if len(graph.less):
+        if len(graph.less) and places and places[0] > began:
             # A frozen order can't move an author down, so it passes over them, and the tail brings their posts.
-            is_new = show_less.asked_after(graph, entries.author, began) | show_less.asked_after(
-                graph, entries.account, began
-            )
-            keep &= ~(is_new & (places > began))
-        rows = columns.compress(keep, axis=1).T.tolist()
-        candidates = [_Pick(*row) for row in rows if row[3] not in shown]
-        posts = [candidate.post for candidate in candidates]
-        await known.load(
-            [candidate.entry for candidate in candidates] + posts, counted=posts[: most + 4], accounts=entries.accounts
-        )
+            keep &= ~show_less.asked_after(graph, entries.author, began)
+            keep &= ~show_less.asked_after(graph, entries.account, began)
+        ids, accounts, posts, authors, flags = entries.columns.compress(keep, axis=1).tolist()
+        await known.load(ids + posts, counted=posts[: most + 4], accounts=accounts + authors)
         picks = []
-        for pick in candidates:
-            if pick.post not in shown and not objection(known, filters, pick.entry, pick.post, pick.reason):
-                shown.add(pick.post)
-                picks.append(pick)
+        for place, entry, account, post, flag in zip(
+            compress(places, keep.tolist()), ids, accounts, posts, flags, strict=True
+        ):
+            if post not in shown and not objection(known, filters, entry, post, flag >> REASON_SHIFT):
+                shown.add(post)
+                picks.append(_Pick(place, entry, account, post, flag >> REASON_SHIFT))
                 if len(picks) == most:
                     break
         return picks
@@ -114,32 +125,40 @@ class Pager:
         known, viewer, snapshot = self._visit.known, self._visit.viewer, self._snapshot
         posts = [pick.post for pick in picks]
         reposts = self._reposts_of(posts)
-        parents = [above for post in posts if (above := known.posts[post].parent) and not known.obstacle(above)]
+        parents = [
+            above[-1] for post in posts if (above := known.posts[post].ancestors) and not known.obstacle(above[-1])
+        ]
         await known.load([repost for each in reposts.values() for repost in each], counted=posts + parents)
-        was_seen = among(np.array(posts, np.int64), viewer.seen).tolist()
+        was_seen = is_in(np.array(posts, np.int64), viewer.seen).tolist()
         items = []
         for pick, seen in zip(picks, was_seen, strict=True):
             card, score = known.card(pick.post), 0.0
             if snapshot and pick.place > self._position.began:
                 index = MAX_ID - pick.place
                 seen = index >= snapshot.first_seen
-                score = float(snapshot.scores[index]) if index < len(snapshot.scores) else 0.0
-            parent = known.card(card.post.parent) if card.post.parent in parents else None
-            by = [known.posts[repost].author_id for repost in reposts.get(pick.post, ()) if not known.obstacle(repost)]
+                score = snapshot.scores.item(index) if index < len(snapshot.scores) else 0.0
+            above = card.post.ancestors
+            parent = known.card(above[-1]) if above and above[-1] in parents else None
+            by = reposts.get(pick.post, ())
+            names = [known.posts[repost].author_id for repost in by if not known.obstacle(repost)] if by else ()
             is_own = viewer.number in (pick.account, card.post.author)
-            items.append(Item(pick.entry, card, parent, is_own, pick.reason, by, score, seen))
+            items.append(Item(pick.entry, card, parent, is_own, pick.reason, names, score, seen))
         return items
 
     def _reposts_of(self, posts: list[int]) -> dict[int, list[int]]:
         """The latest reposts of each post, among the entries that this page has at hand."""
-        at_hand = Entries.join([source.entries for source in (self._snapshot, self._followed) if source])
-        at_hand = at_hand.where(at_hand.flags & REPOST != 0)
+        found, wanted = set(), np.array(posts, np.int64)
+        for source in (self._snapshot, self._followed):
+            if source and len(entries := source.entries.where(is_in(source.entries.post, wanted))):
+                ids, _, originals, _, flags = entries.columns.compress(self._admitted(entries), axis=1).tolist()
+                found.update(
+                    (id_, post) for id_, post, flag in zip(ids, originals, flags, strict=True) if flag & REPOST
+                )
         reposts: dict[int, list[int]] = {}
-        if len(at_hand) and len(at_hand := at_hand.where(among(at_hand.post, np.sort(posts)))):
-            at_hand = at_hand.where(self._admitted(at_hand) & (at_hand.id <= self._position.began)).newest_first()
-            for repost, post in zip(at_hand.id.tolist(), at_hand.post.tolist(), strict=True):
-                reposts.setdefault(post, []).append(repost)
-        return {post: each[:_REPOSTERS] for post, each in reposts.items()}
+        for repost, post in sorted(found, reverse=True):
+            if repost <= self._position.began and len(latest := reposts.setdefault(post, [])) < _REPOSTERS:
+                latest.append(repost)
+        return reposts
 
 
 def _merged(followed: Entries, recommended: Entries, count: int) -> Entries:

@@ -1,10 +1,11 @@
 """A request for a page, the policy that it is served under, and its answer."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import IntEnum
 from math import inf
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from candidates.filters import Filters
 from candidates.known_posts import Card
@@ -30,8 +31,7 @@ class Degradation(IntEnum):
     RECOMMENDATIONS_SHED = 11
 
 
-@dataclass(frozen=True, slots=True)
-class FeedRequest:
+class FeedRequest(Struct, frozen=True):
     viewer_id: str
     limit: int = 20
     cursor: str = ""
@@ -40,16 +40,20 @@ class FeedRequest:
     names_order: bool = False
     since_id: int = 0
     max_id: int = 0
-    filters: Filters = field(default_factory=Filters)
+    filters: Filters = Filters()
     reports_impressions: bool = False
     peek: bool = False
-    context: Mapping[str, str] = field(default_factory=dict)
+    context: Mapping[str, str] = {}
     extra_posts: Sequence[int] = ()
     extra_external_ids: Sequence[str] = ()
     # How long the caller will wait.
     seconds: float = inf
     # For an inspection, in place of what the viewer's experiments give.
     policy: "Policy | None" = None
+
+    @property
+    def implies_impressions(self) -> bool:
+        return not (self.peek or self.reports_impressions)
 
     @property
     def binding(self) -> tuple[object, ...]:
@@ -73,7 +77,7 @@ class Policy:
     weights: Mapping[str, float] | None = None
 
 
-class Lap(NamedTuple):
+class Lap(Struct, frozen=True):
     """A stage of a request: how many entries it left, and how long it took."""
 
     stage: str
@@ -81,20 +85,19 @@ class Lap(NamedTuple):
     seconds: float
 
 
-class Item(NamedTuple):
+class Item(Struct, frozen=True):
     entry: int
     card: Card
     parent: Card | None
     is_own: bool
     # A `Reason`, or 0 if it isn't a recommendation.
     reason: int
-    reposted_by: list[str]
+    reposted_by: Sequence[str]
     score: float
     seen: bool
 
 
-@dataclass(frozen=True, slots=True)
-class Page:
+class Page(Struct, frozen=True):
     items: list[Item]
     next_cursor: str
     next_since_id: int

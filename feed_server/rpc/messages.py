@@ -50,7 +50,7 @@ def _add_media(message: post_pb2.Post, card: Card, url_of: UrlOf) -> None:
 
 def fill_post(message: post_pb2.Post, card: Card, url_of: UrlOf) -> post_pb2.Post:
     """Only what differs from the default is set, since this runs for every item of every page."""
-    post, counts, reaction, author, place, _ = card
+    post, counts, reaction, author = card.post, card.counts, card.reaction, card.author
     message.post_id, message.author_id, message.text = post.id, post.author_id, post.text
     message.audience = post_pb2.Audience.ValueType(post.audience)
     created = message.create_time
@@ -66,7 +66,7 @@ def fill_post(message: post_pb2.Post, card: Card, url_of: UrlOf) -> post_pb2.Pos
         fill_profile(message.author, author)
     if post.place:
         message.place_id = post.place_id
-        fill_profile(message.place, place)
+        fill_profile(message.place, card.place)
     if post.media:
         _add_media(message, card, url_of)
     if post.updated:

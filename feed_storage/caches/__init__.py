@@ -1,6 +1,7 @@
 """Everything that Redis caches from the store, and how each is loaded."""
 
 import asyncio
+import struct
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import TypeVar
 
@@ -86,6 +87,11 @@ class Caches:
         keys = [self.seen.key % viewer for viewer in posts_by_viewer]
         packed = [[np.array(posts, np.int64).tobytes()] for posts in posts_by_viewer.values()]
         await self.redis.run_each(_MARK_SEEN, keys, SEEN_POSTS * 8, _DAY, each=packed)
+
+    def tell_seen(self, viewer: int, posts: Sequence[int]) -> None:
+        """`mark_seen`, without waiting."""
+        key, packed = self.seen.key % viewer, struct.pack(f"{len(posts)}q", *posts)
+        self.redis.tell(key, "EVAL", _MARK_SEEN.source, 1, key, SEEN_POSTS * 8, _DAY, packed)
 
     async def _counts(self, ids: Sequence[int]) -> dict[int, Counts]:
         return dict.fromkeys(ids, Counts()) | await self.store.posts.counts(ids)

@@ -1,9 +1,9 @@
 """One viewer's likes, hides and reposts of recent posts, packed."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from feed_storage.records.ids import Ints, among
 from feed_storage.records.posts import Reaction
@@ -11,8 +11,7 @@ from feed_storage.records.posts import Reaction
 KEPT = 1000
 
 
-@dataclass(frozen=True, slots=True)
-class RecentReactions:
+class RecentReactions(Struct, frozen=True):
     # Rows of post (ascending), liked, hidden and repost.
     columns: Ints
 

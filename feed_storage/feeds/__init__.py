@@ -3,8 +3,9 @@
 import secrets
 import struct
 from collections.abc import Iterable
-from dataclasses import dataclass
 from hashlib import sha1
+
+from msgspec import Struct
 
 from feed_storage.records.entries import TWO_RECORDS, Entries
 from feed_storage.records.horizon import Horizon
@@ -20,8 +21,7 @@ _ENDS = Script(__package__, "ends.lua")
 _REPLACE = Script(__package__, "write.lua", "replace.lua")
 
 
-@dataclass(frozen=True, slots=True)
-class StoredFeed:
+class StoredFeed(Struct, frozen=True):
     """Above `floor`, it has every delivered entry of each account whose follow began at or before `covers`."""
 
     floor: int

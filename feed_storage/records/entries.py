@@ -3,6 +3,8 @@
 import struct
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
+from functools import cache
+from types import ModuleType
 
 import numpy as np
 
@@ -15,7 +17,7 @@ RECORD_BYTES = 16
 # original and its author, so that folding and filtering need no read.
 REPLY, REPOST, _ORIGINAL, POINTER = 1, 2, 4, 8
 TWO_RECORDS = REPOST | POINTER
-_REASON_SHIFT = 4
+REASON_SHIFT = 4
 
 
 class Reason(IntEnum):
@@ -59,7 +61,7 @@ class Entries:
 
     @property
     def reason(self) -> Ints:
-        return self.flags >> _REASON_SHIFT
+        return self.flags >> REASON_SHIFT
 
     @property
     def accounts(self) -> list[int]:
@@ -68,7 +70,7 @@ class Entries:
         return accounts
 
     def __len__(self) -> int:
-        return int(self.columns.shape[1])
+        return self.columns.shape[1]
 
     def __getitem__(self, places: slice | Ints) -> "Entries":
         if isinstance(places, slice):
@@ -80,16 +82,12 @@ class Entries:
 
     def recommended(self, reason: Reason) -> "Entries":
         columns = self.columns.copy()
-        columns[4] |= reason << _REASON_SHIFT
+        columns[4] |= reason << REASON_SHIFT
         return Entries(columns)
 
     def newest_first(self) -> "Entries":
         """Sorted, and with each entry once."""
-        order = self.id.argsort()[::-1]
-        ids = self.id.take(order)
-        first = np.ones(len(ids), np.bool_)
-        np.not_equal(ids[1:], ids[:-1], out=first[1:])
-        return self[order[first]]
+        return Entries(loops().distinct(self.columns, self.id.argsort()[::-1]))
 
     def pack(self) -> bytes:
         records = np.empty((len(self), 2, 2), np.int64)
@@ -103,17 +101,7 @@ class Entries:
 
     @classmethod
     def unpack(cls, packed: bytes, offset: int = 0) -> "Entries":
-        ids, tags = np.frombuffer(packed, np.int64, offset=offset).reshape(-1, 2).T
-        columns = np.empty((5, len(ids)), np.int64)
-        columns[0] = columns[2] = ids
-        columns[1] = columns[3] = tags >> 8
-        columns[4] = tags & 0xFF
-        is_original = (tags & _ORIGINAL) != 0
-        originals = is_original.nonzero()[0]
-        if not len(originals):
-            return cls(columns)
-        columns[2:4, originals - 1] = columns[:2, originals]
-        return cls(columns).where(~is_original)
+        return cls(loops().unpack(np.frombuffer(packed, np.int64, -1, offset), _ORIGINAL))
 
     @classmethod
     def join(cls, parts: Sequence["Entries"]) -> "Entries":
@@ -128,6 +116,14 @@ class Entries:
             for post in posts
         ]
         return cls(np.array(rows, np.int64).reshape(-1, 5).T)
+
+
+@cache
+def loops() -> ModuleType:
+    """At first use, since most commands need none of them, and numba takes half a second to load."""
+    from feed_storage.records import entry_loops
+
+    return entry_loops
 
 
 def last_id(packed: bytes) -> int:

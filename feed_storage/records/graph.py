@@ -1,9 +1,9 @@
 """One account's ties to others."""
 
-from dataclasses import dataclass, field
 from enum import IntEnum
 
 import numpy as np
+from msgspec import Struct, field
 
 from feed_storage.records.ids import NO_INTS, Ints
 
@@ -16,8 +16,7 @@ class Tie(IntEnum):
     SHOWS_LESS = 5
 
 
-@dataclass(frozen=True, slots=True)
-class Graph:
+class Graph(Struct, frozen=True):
     """Every array of accounts is ascending."""
 
     following: Ints

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from copy import copy
 from typing import Any, Protocol
 
@@ -52,6 +53,11 @@ class Redis:
         """A command whose first argument, if it has any, is its key."""
         key = arguments[0] if arguments and isinstance(arguments[0], bytes) else b""
         return await self._routed(key, lambda connection, _: connection.call(command, *arguments))
+
+    def tell(self, key: bytes, *command: Argument) -> None:
+        """For what may be lost: nobody waits for the reply. It goes with the next command, and takes effect first."""
+        with suppress(RedisDown):
+            self.connection_to(self.topology.node_of(key)).tell(*command)
 
     async def run(self, script: Script, keys: Sequence[bytes], *arguments: Argument) -> Any:
         """For keys that share a slot."""
@@ -148,7 +154,7 @@ class Redis:
         for attempt in range(_REDIRECTS):
             connection = self.connection_to(node)
             if is_asking:
-                connection.call("ASKING").cancel()
+                connection.tell("ASKING")
             try:
                 return await send(connection, is_asking)
             except RedisRefused as error:

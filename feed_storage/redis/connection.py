@@ -88,6 +88,11 @@ class Connection(asyncio.Protocol):
         self._waiting.append(reply)
         return reply
 
+    def tell(self, *command: Argument) -> None:
+        """Drops the reply, even a refusal."""
+        self._send(hiredis.pack_command(command))  # type: ignore[arg-type]
+        self._waiting.append([])
+
     async def call_all(self, commands: Sequence[tuple[Argument, ...]]) -> list[Any]:
         """Nothing is sent between them. A refusal is returned among the replies, not raised."""
         replies: list[Any] = []

@@ -29,8 +29,7 @@ class Keys:
         self.network = prefix + b"n:{%d}"
 
         self.snapshot = prefix + b"snapshot:{%d}:%d"
-        self.shown = prefix + b"shown:{%d}:%d"
-        self.last_page = prefix + b"page:{%d}:%d"
+        self.notes = prefix + b"notes:{%d}:%d"
 
         self.queue = prefix + b"queue:{q%d}:%b"
         self.queued = prefix + b"queued:{q%d}"

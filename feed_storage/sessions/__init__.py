@@ -1,26 +1,24 @@
-"""What Redis keeps for a paging session: its frozen order, and where it showed what."""
+"""What Redis keeps for a paging session: its frozen order, and the notes of its pages."""
 
 import struct
 from collections.abc import Sequence
-from dataclasses import dataclass
+from itertools import starmap
 
 import numpy as np
-from msgspec import Struct, msgpack
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from feed_storage.records.entries import Entries
-from feed_storage.records.ids import Ints
 from feed_storage.redis.client import Redis, Script
 
 IDLE_SECONDS = 15 * 60
 # A chronological cursor never expires, so its memory of reposts is kept for longer.
 _UNFROZEN_SECONDS = 86_400
-_SIZES = struct.Struct("<II")
-_SAVE = Script(__package__, "save.lua")
+_SIZES, _NOTE = struct.Struct("<II"), struct.Struct("<qq")
+_NOTE_DOWN = Script(__package__, "note.lua")
 
 
-@dataclass(frozen=True, slots=True)
-class Snapshot:
+class Snapshot(Struct, frozen=True):
     # The entries of one post lie side by side.
     entries: Entries
     # For the first entries, as far as the model scored any.
@@ -37,55 +35,32 @@ class Snapshot:
         return cls(Entries.unpack(packed, _SIZES.size + scores.nbytes), scores, first_seen)
 
 
-class LastPage(Struct, frozen=True, array_like=True):
-    """Asking for the page at `next_place` counts as seeing these posts."""
-
-    next_place: int
-    request_id: str
-    posts: list[int]
-
-
-@dataclass(frozen=True, slots=True)
-class Saved:
-    snapshot: Snapshot | None
-    # Pairs of numbers, in which the pages note the posts that could come again.
-    shown: Ints
-    last_page: LastPage | None
+class Saved(Struct, frozen=True):
+    snapshot: Snapshot | None = None
+    notes: Sequence[tuple[int, int]] = ()
 
     @classmethod
-    def unpack(cls, snapshot: bytes | None, shown: bytes | None, last_page: bytes | None) -> "Saved":
-        return cls(
-            Snapshot.unpack(snapshot) if snapshot else None,
-            np.frombuffer(shown or b"", np.int64).reshape(-1, 2),
-            msgpack.decode(last_page, type=LastPage) if last_page else None,
-        )
+    def unpack(cls, snapshot: bytes | None, notes: bytes | None) -> "Saved":
+        return cls(Snapshot.unpack(snapshot) if snapshot else None, list(_NOTE.iter_unpack(notes)) if notes else ())
 
 
-NOTHING_SAVED = Saved.unpack(None, None, None)
+class Session:
+    def __init__(self, redis: Redis, owner: int, number: int, is_frozen: bool) -> None:
+        self._redis, self._is_frozen = redis, is_frozen
+        self._seconds = IDLE_SECONDS if is_frozen else _UNFROZEN_SECONDS
+        # In the order that `Saved.unpack` takes their values.
+        self.keys = self._snapshot, self._notes = [
+            key % (owner, number) for key in (redis.keys.snapshot, redis.keys.notes)
+        ]
 
+    async def freeze(self, snapshot: Snapshot) -> None:
+        await self._redis.call("SET", self._snapshot, snapshot.pack(), "EX", self._seconds)
 
-class Sessions:
-    def __init__(self, redis: Redis) -> None:
-        self._redis = redis
+    async def note(self, notes: Sequence[tuple[int, int]]) -> None:
+        await self._redis.run(_NOTE_DOWN, [self._notes], b"".join(starmap(_NOTE.pack, notes)), self._seconds)
 
-    def keys(self, owner: int, session: int) -> list[bytes]:
-        """In the order that `Saved.unpack` takes their values."""
-        keys = self._redis.keys
-        return [key % (owner, session) for key in (keys.snapshot, keys.shown, keys.last_page)]
-
-    async def save(
-        self,
-        keys: Sequence[bytes],
-        snapshot: Snapshot | None,
-        shown: Sequence[tuple[int, int]],
-        last_page: LastPage | None,
-        *,
-        frozen: bool,
-    ) -> None:
-        values = (
-            snapshot.pack() if snapshot else b"",
-            np.array(shown, np.int64).tobytes(),
-            msgpack.encode(last_page) if last_page else b"",
-        )
-        lives = (IDLE_SECONDS, IDLE_SECONDS if frozen else _UNFROZEN_SECONDS, IDLE_SECONDS)
-        await self._redis.run(_SAVE, keys, *values, *lives)
+    def renew(self, has_notes: bool) -> None:
+        if self._is_frozen:
+            self._redis.tell(self._snapshot, "EXPIRE", self._snapshot, self._seconds)
+        if has_notes:
+            self._redis.tell(self._notes, "EXPIRE", self._notes, self._seconds)

@@ -17,7 +17,7 @@ Keys = NDArray[np.int32]
 LEAVES = 32
 # Rows are scored in blocks of a fixed size, so that the loops over them become straight runs of vector instructions.
 # This one holds a feed's 100 candidates, and is a whole number of vectors on every processor.
-_BLOCK = 112
+BLOCK = 112
 _LOWEST, _HIGHEST = -(2**31), 2**31 - 1
 # LightGBM takes anything this small for zero.
 _ZERO = np.float32(1e-35)
@@ -70,11 +70,11 @@ def _read_keys(values: NDArray[np.float32], bits: Keys, column: int, reading: in
 @compiled
 def _find_listed(categories: Keys, words: NDArray[np.uint32], listed: Keys) -> None:
     """Goes word by word, because looking up each row's own word would not vectorize."""
-    for row in range(_BLOCK):
+    for row in range(BLOCK):
         listed[row] = 0
     for place, word in enumerate(words):
         if word:
-            for row in range(_BLOCK):
+            for row in range(BLOCK):
                 bit = np.uint32(categories[row] - place * 32)
                 listed[row] |= (bit < 32) & (np.uint32(word & np.uint32(1 << (bit & 31))) != 0)
 
@@ -82,26 +82,26 @@ def _find_listed(categories: Keys, words: NDArray[np.uint32], listed: Keys) -> N
 @compiled
 def _add_trees(values: NDArray[np.float32], layout: Layout, sums: Floats) -> None:
     splits, words, leaf_value = layout.splits, layout.category_words, layout.leaf_value
-    keys = np.zeros((len(layout.input_column), _BLOCK), np.int32)
-    alive, listed = np.empty(_BLOCK, np.int32), np.empty(_BLOCK, np.int32)
-    for start in range(0, len(values), _BLOCK):
-        block = values[start : start + _BLOCK]
+    keys = np.zeros((len(layout.input_column), BLOCK), np.int32)
+    alive, listed = np.empty(BLOCK, np.int32), np.empty(BLOCK, np.int32)
+    for start in range(0, len(values), BLOCK):
+        block = values[start : start + BLOCK]
         for at in range(len(keys)):
             _read_keys(block, block.view(np.int32), layout.input_column[at], layout.input_reading[at], keys[at])
         begin = 0
         for piece, end in enumerate(layout.slice_end):
-            for row in range(_BLOCK):
+            for row in range(BLOCK):
                 alive[row] = -1
             # Unsigned indexes spare numba its check for negative ones, which would keep the loops from vectorizing.
             for split in range(np.uint64(begin), np.uint64(end)):
                 source, threshold = np.uint32(splits[split, 0]), splits[split, 1]
                 left, right, word_count = splits[split, 2], splits[split, 3], splits[split, 4]
                 if word_count == 0:
-                    for row in range(_BLOCK):
+                    for row in range(BLOCK):
                         alive[row] &= right if keys[source, row] > threshold else left
                 else:
                     _find_listed(keys[source], words[threshold : threshold + word_count], listed)
-                    for row in range(_BLOCK):
+                    for row in range(BLOCK):
                         alive[row] &= left if listed[row] else right
             total = sums[layout.slice_head[piece], start:]
             for row in range(len(block)):

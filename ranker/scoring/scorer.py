@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 # The kernel's work grows with a tree's leaves and LightGBM's with its depth, so past some size LightGBM wins.
 MOST_COMPILED_LEAVES = 512
+# A step is one split for one row. Six models of 100 trees with 31 leaves take 2 million for a feed.
+QUICK_STEPS = 4_000_000
 
 
 class Scores(NamedTuple):
@@ -52,8 +54,13 @@ class Scorer:
             else:
                 compiled.append(CompiledHead(head, trees, self.columns[head]))
         self._layout = lay_out(compiled)
+        self._steps = len(self._layout.splits) + len(self._layout.category_words)
         # Whatever the first call has to compile or import is paid for here, not by a request.
         self.score(np.zeros((1, len(self.feature_names)), np.float32))
+
+    def is_quick(self, rows: int) -> bool:
+        """Whether scoring so many takes about half a millisecond at most, whatever their values."""
+        return not self.uncompiled and self._steps * max(rows, kernel.BLOCK) <= QUICK_STEPS
 
     def weights(self, overrides: Mapping[str, float] | None = None) -> Floats:
         if not overrides:

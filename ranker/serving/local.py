@@ -2,6 +2,8 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from functools import partial
+from time import monotonic
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,16 +62,22 @@ class LocalRanker:
     ) -> Ranking:
         if self._in_flight >= BACKLOG:
             raise RankerOverloaded(f"{BACKLOG} requests are being ranked already")
-        if deadline <= asyncio.get_running_loop().time():
+        began, allowed = monotonic(), deadline - asyncio.get_running_loop().time()
+        if allowed <= 0:
             raise TimeoutError
         self._in_flight += 1
         try:
             async with asyncio.timeout_at(deadline):
                 scorer = await self._scorer(version)
                 features = await self._online.read(request, scorer.feature_names)
-                scores = await self._scoring.run(lambda: scorer.finite_scores(features.values, weights))
+                score = partial(scorer.finite_scores, features.values, weights)
+                # Handing a quick model to a thread would cost as much as running it.
+                scores = score() if scorer.is_quick(len(features.values)) else await self._scoring.run(score)
         finally:
             self._in_flight -= 1
+        # No timer fires in work that never waits.
+        if monotonic() - began > allowed:
+            raise TimeoutError
         ranking = Ranking(
             model_version=scorer.version.name,
             scores=scores.total,

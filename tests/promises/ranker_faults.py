@@ -4,6 +4,7 @@ from contextlib import contextmanager
 from threading import Event
 
 from feature_store.online import OnlineFeatures
+from ranker.scoring import scorer
 from ranker.scoring.scorer import Scorer
 from ranker.serving import local
 from tests.in_process import held, replaced
@@ -23,7 +24,7 @@ def overloaded():
 
 @contextmanager
 def burning_cpu():
-    """Until the block ends, and in Python, so that it fights the event loop for the interpreter too."""
+    """A slow model. It runs until the block ends, in Python, so that it fights the event loop for the interpreter."""
     ended = Event()
 
     def burn(*_):
@@ -31,7 +32,7 @@ def burning_cpu():
             pass
 
     try:
-        with replaced(Scorer, "finite_scores", burn):
+        with replaced(scorer, "QUICK_STEPS", 0), replaced(Scorer, "finite_scores", burn):
             yield
     finally:
         ended.set()

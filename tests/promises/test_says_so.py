@@ -2,7 +2,7 @@
 
 from feature_store.online import RowCache
 from feed_storage.redis.connection import RedisDown
-from feed_storage.sessions import Sessions
+from feed_storage.sessions import Session
 from homefeed import FEED_ORDER_CHRONOLOGICAL, FEED_ORDER_RANKED
 from homefeed.v1 import feed_pb2 as pb
 from tests.in_process import ids, replaced, running
@@ -45,7 +45,7 @@ async def test_says_so_when_the_snapshot_is_refused(app):
     async def full(*_, **__):
         raise RedisDown("OOM")
 
-    with replaced(Sessions, "save", full):
+    with replaced(Session, "freeze", full):
         pages = await app.pages("viewer", page_size=2)
     assert ids(*pages) == posts
     for page in pages:
