@@ -14,7 +14,8 @@ from feed_storage.errors import Invalid
 from feed_storage.truth.contract import Posts
 
 BAD_ROWS_NAMED = 20
-_BATCH = 10_000
+_BATCH = 2000
+_MISSING = "no post '%s' is in the store or on a good row of the posts file"
 _NAMED_POSTS = (
     "SELECT post FROM posts UNION SELECT target FROM posts WHERE target NOT NULL UNION SELECT post FROM events"
 )
@@ -31,11 +32,11 @@ async def check(paths: Mapping[str, Path], rules: Rules, stage: Stage, posts: Po
         if file.ignored_columns:
             report.ignored_columns[name] = file.ignored_columns
     await _look_up_posts(stage, posts, progress)
-    await stage.rows(f"SET VARIABLE thread_depth = {THREAD_DEPTH}")
-    await stage.run("references.sql")
+    await stage.run("references.sql", thread_depth=THREAD_DEPTH, missing=_MISSING)
     for name, count in await stage.rows("SELECT kind, count(*) FROM faults GROUP BY kind"):
         report.outcomes[name][Outcome.BAD] = count
-    for _, name, line, cause in await stage.rows("FROM faults ORDER BY round, kind, line LIMIT ?", BAD_ROWS_NAMED):
+    first = "SELECT kind, line, cause FROM faults ORDER BY round, kind, line LIMIT ?"
+    for name, line, cause in await stage.rows(first, BAD_ROWS_NAMED):
         report.first_bad_rows.append(BadRow(str(files[name].path), line, cause, files[name].unit))
     return report
 

@@ -16,15 +16,14 @@ from feed_storage.records.posts import Audience, Post
 from feed_storage.truth.contract import Store
 from feed_storage.truth.imports import HistoryBatch
 
-# By time, except that nothing comes before the post that it refers to.
 IN_ORDER = """
-    SELECT * EXCLUDE (place, hops, line) FROM (
-        SELECT account, posts.post, time, NULL AS action, 0 AS dwell_ms,
-            text, audience, attributes, media, target, is_repost, deleted, place, hops, line
-        FROM posts JOIN placed USING (line)
-        UNION ALL BY NAME
-        SELECT events.*, greatest(time, place) AS place FROM events JOIN placed USING (post)
-    ) ORDER BY place, hops NULLS LAST, line"""
+    SELECT coalesce(events.account, posts.account), coalesce(events.post, posts.post),
+        coalesce(events.time, posts.time), action, coalesce(dwell_ms, 0),
+        text, audience, attributes, media, target, is_repost, deleted
+    FROM steps
+    LEFT JOIN posts ON posts.line = iif(is_event, NULL, steps.line)
+    LEFT JOIN events ON events.line = iif(is_event, steps.line, NULL)
+    ORDER BY step"""
 
 
 class Step(NamedTuple):

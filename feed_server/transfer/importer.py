@@ -70,7 +70,7 @@ class Importer:
     async def _load_ties(self, name: str, stage: Stage, calendar: Calendar, report: Report) -> None:
         [(own,)] = await stage.rows(f"SELECT count(*) FROM {name} WHERE account = target")
         report.outcomes[name][Outcome.SELF] = own
-        query = f"SELECT account, target, min(time) FROM {name} WHERE account != target GROUP BY ALL ORDER BY ALL"
+        query = f"SELECT account, target, min(time) FROM {name} WHERE account != target GROUP BY 1, 2 ORDER BY 1, 2"
         done = 0
         async for rows in stage.batches(query, self.batch_rows):
             numbers = await self.store.accounts.intern([account for row in rows for account in row[:2]])

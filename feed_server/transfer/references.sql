@@ -1,53 +1,69 @@
 -- Checks what the rows say of each other, and gives each good post a place after the post that it refers to.
 
-CREATE MACRO quoted(id) AS '''' || id || '''';
-CREATE MACRO reference(is_repost) AS if(is_repost, 'repost_of_post_id: ', 'reply_to_post_id: ');
-CREATE MACRO missing(id) AS 'no post ' || quoted(id) || ' is in the store or on a good row of the posts file';
+CREATE INDEX posts_by_id ON posts (post);
 
-CREATE TABLE versions AS
-SELECT post, min(line) AS first, max(line) AS last,
-    count(DISTINCT hash(account, time, text, audience, attributes, media, target, is_repost, deleted)) AS contents
-FROM posts GROUP BY post;
+CREATE TABLE versions (post TEXT PRIMARY KEY, first INTEGER, last INTEGER, differ INTEGER) WITHOUT ROWID;
+INSERT INTO versions SELECT post, min(line), max(line), false FROM posts GROUP BY post;
+UPDATE versions SET differ = (
+    SELECT count(*) > 1 FROM (
+        SELECT DISTINCT account, time, text, audience, attributes, media, target, is_repost, deleted
+        FROM posts WHERE posts.post = versions.post
+    )
+) WHERE first != last;
 
 -- Neither row is taken, since the other may be the one that deletes or narrows the post.
 INSERT INTO faults
-SELECT 1, 'posts', line,
-    'post_id: ' || quoted(post) || ' is on several rows that differ, from ' || first || ' to ' || last
-FROM posts JOIN versions USING (post) WHERE contents > 1;
+SELECT 1, 'posts', line, format('post_id: ''%s'' is on several rows that differ, from %d to %d', post, first, last)
+FROM versions CROSS JOIN posts USING (post) WHERE differ;
 
 INSERT INTO faults
-SELECT 1, 'posts', line, 'post_id: ' || quoted(post) || ' is already in the store as a post by another author'
-FROM posts JOIN versions USING (post) JOIN stored USING (post) WHERE contents = 1 AND posts.account != stored.account;
+SELECT 1, 'posts', line, format('post_id: ''%s'' is already in the store as a post by another author', post)
+FROM stored CROSS JOIN versions USING (post) CROSS JOIN posts USING (post)
+WHERE NOT differ AND posts.account != stored.account;
 
-CREATE TABLE links AS
-SELECT line, posts.post, time, is_repost, stored.depth, if(stored.post IS NULL, target, NULL) AS target
-FROM posts JOIN versions ON line = first LEFT JOIN stored ON stored.post = posts.post
-WHERE contents = 1 AND posts.account = coalesce(stored.account, posts.account);
+CREATE TABLE links (
+    post TEXT PRIMARY KEY, line INTEGER, time INTEGER, is_repost INTEGER, depth INTEGER, target TEXT
+) WITHOUT ROWID;
+INSERT INTO links
+SELECT posts.post, line, time, is_repost, stored.depth, iif(stored.post IS NULL, target, NULL)
+FROM versions CROSS JOIN posts ON line = first LEFT JOIN stored ON stored.post = posts.post
+WHERE NOT differ AND posts.account = coalesce(stored.account, posts.account);
+CREATE INDEX links_by_target ON links (target) WHERE target NOT NULL;
 
 -- From the roots down, so a circle is never entered. `place` is the latest time on the way, and `hops` breaks ties.
-CREATE TABLE placed AS
-WITH RECURSIVE walk (line, post, place, depth, hops) AS (
-    (
-        SELECT line, post, time, coalesce(depth, 0), 0 FROM links WHERE target IS NULL
-        UNION ALL
-        SELECT NULL, post, 0, depth, 0 FROM stored ANTI JOIN links USING (post)
-    )
+CREATE TABLE placed (post TEXT PRIMARY KEY, line INTEGER, place INTEGER, depth INTEGER, hops INTEGER) WITHOUT ROWID;
+WITH RECURSIVE walk (post, line, place, depth, hops) AS (
+    SELECT post, line, time, coalesce(depth, 0), 0 FROM links WHERE target IS NULL
     UNION ALL
-    SELECT links.line, links.post, greatest(time, place), walk.depth + if(is_repost, 0, 1), hops + 1
-    FROM walk JOIN links ON target = walk.post
+    SELECT post, NULL, 0, depth, 0 FROM stored WHERE post NOT IN (SELECT post FROM links)
+    UNION ALL
+    SELECT links.post, links.line, max(time, place), walk.depth + iif(is_repost, 0, 1), hops + 1
+    FROM walk CROSS JOIN links ON target = walk.post
     -- A reply can go through a repost at each level, which takes two hops.
-    WHERE (is_repost OR walk.depth < getvariable('thread_depth')) AND hops <= 2 * getvariable('thread_depth')
+    WHERE (is_repost OR walk.depth < :thread_depth) AND hops <= 2 * :thread_depth
 )
-FROM walk;
+INSERT INTO placed SELECT * FROM walk;
 
 INSERT INTO faults
-SELECT if(placed.post IS NULL AND above.post IS NOT NULL, 3, 2), 'posts', lost.line, reference(lost.is_repost) || CASE
-    WHEN placed.post IS NOT NULL THEN 'the thread is deeper than the limit of ' || getvariable('thread_depth')
-    WHEN above.post IS NULL THEN missing(lost.target)
-    ELSE quoted(lost.target) || ' leads round in a circle, or to a bad row'
-END
-FROM (FROM links ANTI JOIN placed USING (post)) AS lost
+SELECT iif(placed.post IS NULL AND above.post IS NOT NULL, 3, 2), 'posts', lost.line,
+    iif(lost.is_repost, 'repost_of_post_id: ', 'reply_to_post_id: ') || CASE
+        WHEN placed.post IS NOT NULL THEN 'the thread is deeper than the limit of ' || :thread_depth
+        WHEN above.post IS NULL THEN format(:missing, lost.target)
+        ELSE format('''%s'' leads round in a circle, or to a bad row', lost.target)
+    END
+FROM links AS lost
 LEFT JOIN placed ON placed.post = lost.target
-LEFT JOIN links AS above ON above.post = lost.target;
+LEFT JOIN links AS above ON above.post = lost.target
+WHERE lost.post NOT IN (SELECT post FROM placed);
 
-INSERT INTO faults SELECT 4, 'events', line, 'post_id: ' || missing(post) FROM events ANTI JOIN placed USING (post);
+INSERT INTO faults
+SELECT 4, 'events', line, 'post_id: ' || format(:missing, post) FROM events WHERE post NOT IN (SELECT post FROM placed);
+
+-- By time, except that nothing comes before the post that it refers to. Only lines are sorted, as texts can be long.
+CREATE TABLE steps (step INTEGER PRIMARY KEY, is_event INTEGER, line INTEGER);
+INSERT INTO steps (is_event, line)
+SELECT is_event, line FROM (
+    SELECT place, false AS is_event, hops, line FROM placed WHERE line NOT NULL
+    UNION ALL
+    SELECT max(time, place), true, 0, events.line FROM events CROSS JOIN placed USING (post)
+) ORDER BY place, is_event, hops, line;

@@ -9,7 +9,7 @@ from feed_storage.truth.contract import Documents, first_written
 _LAST_SHIFT = "import_shift"
 # One stray row dated next year must not push all the others a year back.
 _LATEST = """
-    SELECT coalesce(max(time) FILTER (time <= ?), max(time))
+    SELECT coalesce(max(time) FILTER (WHERE time <= ?), max(time))
     FROM (SELECT time FROM follows UNION ALL SELECT time FROM posts UNION ALL SELECT time FROM events)"""
 
 
@@ -32,7 +32,7 @@ async def shift_to_now(stage: Stage, documents: Documents, now: int) -> int:
         return 0
     shift = now - latest
     last = await documents.get(_LAST_SHIFT)
-    if last and await stage.rows("FROM stored LIMIT 1"):
+    if last and await stage.rows("SELECT 1 FROM stored LIMIT 1"):
         shift = min(shift, int(last))
     remembered = await first_written(documents, f"{_LAST_SHIFT}:{latest}", b"%d" % shift)
     await documents.swap(_LAST_SHIFT, last, remembered)

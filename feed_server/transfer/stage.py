@@ -1,48 +1,55 @@
-"""A scratch DuckDB file that holds an import's rows, so that joining and sorting them needs little memory."""
+"""A scratch SQLite file that holds an import's rows, so that joining and sorting them takes a few megabytes."""
 
 import asyncio
 import fcntl
 import shutil
 from collections.abc import AsyncIterator, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing
 from importlib.resources import files
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-import duckdb
-import pyarrow as pa
+import apsw
 
 from feed_storage.errors import Unavailable
 
-_SETTINGS: dict[str, Any] = {"memory_limit": "512MB", "threads": 2, "autoinstall_known_extensions": False}
+T = TypeVar("T")
+
 _TURN_SECONDS = 0.2
 
 
 class Stage:
     """Queries run on a thread, as the event loop has a lease to renew and Redis to watch meanwhile."""
 
-    def __init__(self, db: duckdb.DuckDBPyConnection) -> None:
-        self._db = db
+    def __init__(self, path: Path) -> None:
+        self._db, self._thread = apsw.Connection(str(path)), ThreadPoolExecutor(1, "stage")
 
-    async def run(self, script: str) -> None:
-        await self.rows(files(__package__).joinpath(script).read_text())
+    async def run(self, script: str, **values: object) -> None:
+        sql = files(__package__).joinpath(script).read_text()
+        await self._on_thread(lambda: self._db.execute(sql, values).fetchall())
 
-    async def rows(self, sql: str, *values: object) -> list[Any]:
-        return await asyncio.to_thread(lambda: self._db.execute(sql, values).fetchall())
+    async def rows(self, sql: str, *values: Any) -> list[Any]:
+        return await self._on_thread(lambda: self._db.execute(sql, values).fetchall())
 
     async def batches(self, sql: str, size: int) -> AsyncIterator[list[Any]]:
-        with closing(self._db.cursor()) as cursor:
-            await asyncio.to_thread(cursor.execute, sql)
-            while batch := await asyncio.to_thread(cursor.fetchmany, size):
-                yield batch
+        cursor = await self._on_thread(lambda: self._db.execute(sql))
+        while batch := await self._on_thread(lambda: list(islice(cursor, size))):
+            yield batch
 
-    async def add(self, table: str, rows: Sequence[Sequence[object]]) -> None:
-        def add() -> None:
-            columns = {str(place): pa.array(column) for place, column in enumerate(zip(*rows, strict=True))}
-            self._db.from_arrow(pa.table(columns)).insert_into(table)
-
+    async def add(self, table: str, rows: Sequence[Sequence[Any]]) -> None:
         if rows:
-            await asyncio.to_thread(add)
+            insert = f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})"
+            await self._on_thread(lambda: self._db.executemany(insert, rows))
+
+    def close(self) -> None:
+        self._db.interrupt()
+        self._thread.shutdown()
+        self._db.close(force=True)
+
+    async def _on_thread(self, work: Callable[[], T]) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._thread, work)
 
 
 @asynccontextmanager
@@ -59,12 +66,11 @@ async def open_stage(folder: Path, waiting: Callable[[], None]) -> AsyncIterator
         shutil.rmtree(folder, ignore_errors=True)
         await asyncio.to_thread(folder.mkdir)
         try:
-            with duckdb.connect(folder / "stage.duckdb", config=_SETTINGS) as db:
-                stage = Stage(db)
-                await stage.rows("SET enable_progress_bar = false")
+            with closing(Stage(folder / "stage.sqlite")) as stage:
                 await stage.run("stage.sql")
                 yield stage
-        except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
-            raise Unavailable(f"the import ran out of room in {folder}; free some and repeat it: {error}") from error
+        except (apsw.FullError, apsw.IOError, apsw.CantOpenError) as error:
+            where = f"{folder}, or in SQLite's temporary folder (SQLITE_TMPDIR)"
+            raise Unavailable(f"the import ran out of room in {where}; free some and repeat it: {error}") from error
         finally:
             shutil.rmtree(folder)
