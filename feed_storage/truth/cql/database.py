@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import Any, TypeVar
 
 import cassandra
@@ -10,6 +11,7 @@ from cassandra.cluster import Session
 from cassandra.query import BatchStatement, BatchType, BoundStatement, PreparedStatement
 
 from feed_storage.errors import Unavailable
+from feed_storage.tasks import Tasks
 from feed_storage.truth.cql.connection import our_errors
 
 T = TypeVar("T")
@@ -27,7 +29,7 @@ _ATOMIC_BYTES, _MIXED_BYTES, _MIXED_PARTITIONS, _PARTITION_BYTES = 30_000, 5000,
 _CONTENDED_ATTEMPTS = 4
 
 
-async def side_by_side(work: Callable[[T], Awaitable[R]], items: Iterable[T]) -> list[R]:
+async def side_by_side(work: Callable[[T], Awaitable[R]], items: Iterable[T], most: int = _SIDE_BY_SIDE) -> list[R]:
     """A bounded number at a time, with results in order. After a failure no more are started."""
     waiting = list(enumerate(items))[::-1]
     if len(waiting) == 1:
@@ -42,7 +44,7 @@ async def side_by_side(work: Callable[[T], Awaitable[R]], items: Iterable[T]) ->
         finally:
             waiting.clear()
 
-    workers = [worker() for _ in range(min(len(waiting), _SIDE_BY_SIDE))]
+    workers = [worker() for _ in range(min(len(waiting), most))]
     for failure in await asyncio.gather(*workers, return_exceptions=True):
         if failure:
             raise failure
@@ -68,6 +70,9 @@ class Database:
     def __init__(self, session: Session, timeout: float) -> None:
         self._session, self._timeout = session, timeout
         self._prepared: dict[str, PreparedStatement] = {}
+        # Queries that have yet to be sent, by statement and values, each with the keys that have joined it.
+        self._forming: dict[tuple[Any, ...], tuple[set[Any], asyncio.Task[dict[Any, list[Any]]]]] = {}
+        self._tasks = Tasks()
 
     async def rows(self, cql: str, *values: Any) -> list[Any]:
         rows, more = await self.page(cql, values)
@@ -77,7 +82,7 @@ class Database:
         return rows
 
     async def page(
-        self, cql: str, values: Sequence[Any], start: bytes | None = None, size: int = 5000
+        self, cql: str, values: Sequence[Any], start: bytes | None = None, size: int | None = 5000
     ) -> tuple[list[Any], bytes | None]:
         """Some rows, and where the next page starts."""
         statement = await self._bind(cql, values)
@@ -94,14 +99,25 @@ class Database:
         return next(iter((await self._send(statement))[0]), None)
 
     async def rows_for(self, cql: str, keys: Collection[Any], *leading: Any) -> list[Any]:
-        """`cql` ends in `IN ?`. A few keys each go straight to a replica; many share queries, which costs us less."""
-        size = min(len(keys) // _SIDE_BY_SIDE + 1, _KEYS_IN_A_QUERY) if not leading else _KEYS_IN_A_QUERY
+        """`cql` ends in `IN ?`. Keys share queries, since a request costs both sides several times what a key does."""
         single = cql.removesuffix("IN ?") + "= ?"
         found = await side_by_side(
-            lambda some: self.rows(cql, *leading, some) if len(some) > 1 else self.rows(single, *leading, some[0]),
-            pieces(dict.fromkeys(keys), size),
+            lambda some: self._unpaged(cql, *leading, some) if len(some) > 1 else self.rows(single, *leading, some[0]),
+            pieces(dict.fromkeys(keys), _KEYS_IN_A_QUERY),
         )
         return [row for rows in found for row in rows]
+
+    async def rows_of(self, cql: str, key: Any, *values: Any) -> list[Any]:
+        """One key's rows. Those who ask for different keys in the same turn of the event loop share a query.
+
+        `cql` selects the key first, and takes it first, with `IN ?`.
+        """
+        query = (cql, *values)
+        if query not in self._forming:
+            self._forming[query] = set(), self._tasks.start(self._read_formed(query))
+        keys, reading = self._forming[query]
+        keys.add(key)
+        return list((await asyncio.shield(reading))[key])
 
     async def write(self, cql: str, *values: Any) -> None:
         await self.page(cql, values)
@@ -135,6 +151,22 @@ class Database:
                 if not isinstance(error.__cause__, cassandra.WriteTimeout):
                     raise
         return await self.decide(cql, *values)
+
+    async def _unpaged(self, cql: str, *values: Any) -> list[Any]:
+        """To make pages, Cassandra would read the partitions one after another."""
+        return (await self.page(cql, values, size=None))[0]
+
+    async def _read_formed(self, query: tuple[Any, ...]) -> dict[Any, list[Any]]:
+        (cql, *values), (keys, _) = query, self._forming.pop(query)
+        if len(keys) == 1:
+            # Without `IN`, it goes straight to a replica.
+            found = [await self.rows(cql.replace("IN ?", "= ?", 1), *keys, *values)]
+        else:
+            found = await side_by_side(lambda some: self._unpaged(cql, some, *values), pieces(keys, _KEYS_IN_A_QUERY))
+        by_key: dict[Any, list[Any]] = {key: [] for key in keys}
+        for row in chain(*found):
+            by_key[row[0]].append(row[1:])
+        return by_key
 
     async def _bind(self, cql: str, values: Sequence[Any]) -> BoundStatement:
         if cql not in self._prepared:

@@ -110,5 +110,5 @@ class CqlErasing:
         return writes
 
     async def _buckets(self, listed: Bucketed, owner: int, after: int = 0) -> list[int]:
-        query = "SELECT bucket FROM buckets WHERE list = ? AND owner = ? AND bucket >= ?"
+        query = "SELECT bucket FROM buckets WHERE list = ? AND owner = ? AND bucket >= ? ORDER BY bucket ASC"
         return [bucket for (bucket,) in await self.database.rows(query, listed.table, owner, after >> listed.shift)]

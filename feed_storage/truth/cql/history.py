@@ -57,7 +57,8 @@ class CqlHistory:
 
     def arriving(self, arrived: Sequence[Activity], new: Sequence[Activity], change: int) -> list[Write]:
         queued = self.outbox.arrivals.add(change, msgpack.encode(arrived)) if arrived else []
-        return queued + [write for row in new for write in self.listing(row)]
+        # The rows of one page all touch the same bucket.
+        return queued + list(dict.fromkeys(write for row in new for write in self.listing(row)))
 
     def listing(self, row: Activity) -> list[Write]:
         if row.action in (POST, ERASED):

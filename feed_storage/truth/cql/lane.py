@@ -14,17 +14,18 @@ from msgspec import msgpack
 from feed_storage.records.clock import HOUR, MINUTE, SECOND, Clock
 from feed_storage.records.ids import MAX_ID, SEQUENCE_BITS, TIME_SHIFT, id_at
 from feed_storage.truth.contract import FINISHED_KEPT
-from feed_storage.truth.cql.database import FINAL, FIRST, Database, Write, side_by_side
+from feed_storage.truth.cql.database import FINAL, FIRST, Database, Write, pieces, side_by_side
 from feed_storage.truth.cql.registers import Register
 
 _SPAN_SHIFT, _SHARD_BITS = 34, 4
 _SHARD_MASK = (1 << _SHARD_BITS) - 1
-_SLOTS_AT_ONCE = 64
+_SLOTS_AT_ONCE, _ROWS_AT_ONCE = 64, 64
 # For each mark: how far it stays behind the present, and the least step that is worth a write.
 _MARKS = ((5 * SECOND, 2 * SECOND), (3 * MINUTE, 20 * SECOND), (FINISHED_KEPT + HOUR, MINUTE))
 _DONE_SECONDS = (FINISHED_KEPT + 2 * HOUR) // SECOND
 _LATE = 4 * SECOND
-_UNFINISHED = "WHERE slot = ? AND id > ? AND done = false"
+_TEND_EVERY = 3 * SECOND
+_UNFINISHED = "WHERE slot IN ? AND id > ? AND done = false"
 
 
 def _slot(row: int) -> int:
@@ -78,9 +79,11 @@ class Lane:
                 return
 
     async def get(self, rows: Collection[int]) -> list[tuple[int, bool, bytes, bytes]]:
-        query = f"SELECT id, done, body, redo FROM {self._table} WHERE slot = ? AND id IN ?"
-        slots = [(slot, list(ids)) for slot, ids in groupby(sorted(rows, key=_slot), _slot)]
-        found = await side_by_side(lambda each: self._database.rows_for(query, each[1], each[0]), slots)
+        query = f"SELECT id, done, body, redo FROM {self._table} WHERE slot IN ? AND id IN ?"
+        found = await side_by_side(
+            lambda some: self._database.rows(query, list(set(map(_slot, some))), some),
+            pieces(sorted(set(rows), key=_slot), _ROWS_AT_ONCE),
+        )
         return sorted(row for some in found for row in some if row[1] is not None)
 
     async def unfinished(self, limit: int, after: int = 0) -> list[int]:
@@ -88,14 +91,14 @@ class Lane:
         return await self._unfinished(max(after, await self.low_mark()), limit)
 
     async def since(self, after: int, limit: int) -> list[tuple[int, bytes]]:
-        query = f"SELECT id, body FROM {self._table} WHERE slot = ? AND id > ? LIMIT ?"
+        query = f"SELECT id, body FROM {self._table} WHERE slot IN ? AND id > ? PER PARTITION LIMIT ?"
         return await self._oldest(query, after, limit)
 
     async def size(self) -> int:
         query, after = f"SELECT count(*) FROM {self._table} {_UNFINISHED} ALLOW FILTERING", await self.low_mark()
         size = 0
         async for slots in self._slots(after, MAX_ID):
-            counts = await side_by_side(lambda slot: self._database.row(query, slot, after), slots)
+            counts = await side_by_side(lambda slot: self._database.row(query, [slot], after), slots)
             size += sum(count for (count,) in counts)
         return size
 
@@ -109,14 +112,13 @@ class Lane:
         return version, marks
 
     async def _unfinished(self, after: int, limit: int, up_to: int = MAX_ID) -> list[int]:
-        query = f"SELECT id FROM {self._table} {_UNFINISHED} LIMIT ? ALLOW FILTERING"
+        query = f"SELECT id FROM {self._table} {_UNFINISHED} PER PARTITION LIMIT ? ALLOW FILTERING"
         return [row for (row,) in await self._oldest(query, after, limit, up_to) if row <= up_to]
 
     async def _oldest(self, query: str, after: int, limit: int, up_to: int = MAX_ID) -> list[Any]:
         found: list[Any] = []
         async for slots in self._slots(after, up_to):
-            for rows in await side_by_side(lambda slot: self._database.rows(query, slot, after, limit), slots):
-                found += rows
+            found += await self._database.rows(query, slots, after, limit)
             if len(found) >= limit:
                 break
         return sorted(found)[:limit]
@@ -142,7 +144,7 @@ class Lane:
                 yield some
 
     async def _tend(self) -> None:
-        if abs(self._clock() - self._tended) < SECOND:
+        if abs(self._clock() - self._tended) < _TEND_EVERY:
             return
         self._tended = self._clock()
         version, old = await self._read_marks()

@@ -1,6 +1,6 @@
 """Lists that could grow without bound, cut by ID into one partition for each bucket."""
 
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from operator import itemgetter
@@ -12,16 +12,15 @@ from feed_storage.records.clock import DAY, MINUTE, SECOND
 from feed_storage.records.ids import MAX_ID, Ints
 from feed_storage.truth.cql.database import Database, Write, side_by_side
 
-_BUCKETS_AT_ONCE = 16
+_BUCKETS_AT_ONCE, _OWNERS_AT_ONCE = 16, 200
+_SPARE_ROWS = 16
 # A tally is final once it was taken this long after its bucket's last write, by when a delayed batch has landed.
 _QUIET = 3 * MINUTE
 # Lists up to this size are counted exactly on every read. A longer one recounts a few buckets each time.
 _EXACT, _RECOUNTS, _RECOUNT_AFTER = 2000, 16, 2 * SECOND
 _MEMBERS_IN_A_TALLY = 32
 _TALLIES_AT_ONCE = 512
-_TALLIES = """
-    SELECT bucket, tally, members, writetime(touched), writetime(tally), toUnixTimestamp(now())
-    FROM buckets WHERE list = ? AND owner = ? AND bucket >= ? LIMIT ?"""
+_TALLY = "bucket, tally, members, writetime(touched), writetime(tally), toUnixTimestamp(now())"
 
 
 @dataclass(frozen=True)
@@ -42,8 +41,8 @@ class Bucketed:
         self, read: Callable[[int, int], Awaitable[list[Any]]], owners: Collection[int], at_most: int, limit: int
     ) -> list[Any]:
         """Merges the rows that `read(owner, bucket)` gives, which begin with their IDs, until it has enough."""
-        query = "SELECT bucket, owner FROM buckets WHERE list = ? AND owner = ? AND bucket <= ? ORDER BY bucket DESC"
-        query += f" LIMIT {_BUCKETS_AT_ONCE}"
+        query = "SELECT owner, bucket FROM buckets WHERE owner IN ? AND list = ? AND bucket <= ?"
+        query += f" PER PARTITION LIMIT {_BUCKETS_AT_ONCE}"
         found: list[Any] = []
         # For each owner who may have more buckets than are known, the highest that those could be.
         unread = dict.fromkeys(owners, at_most >> self.shift)
@@ -52,12 +51,14 @@ class Bucketed:
             floor = max(unread.values(), default=-MAX_ID)
             if not known or known[-1][0] <= floor:
                 behind = [(owner, top) for owner, top in unread.items() if top == floor]
-                listed = await side_by_side(lambda each: self.database.rows(query, self.table, *each), behind)
+                listed = await side_by_side(
+                    lambda each: self.database.rows_of(query, each[0], self.table, each[1]), behind, _OWNERS_AT_ONCE
+                )
                 for (owner, _), buckets in zip(behind, listed, strict=True):
                     del unread[owner]
                     if len(buckets) == _BUCKETS_AT_ONCE:
                         unread[owner] = buckets[-1][0] - 1
-                    known += buckets
+                    known += ((bucket, owner) for (bucket,) in buckets)
                 known.sort()
                 continue
             wave: list[tuple[int, int]] = []
@@ -66,7 +67,7 @@ class Bucketed:
                     break
                 wave += partitions
             del known[-len(wave) :]
-            for rows in await side_by_side(lambda each: read(each[1], each[0]), wave):
+            for rows in await side_by_side(lambda each: read(each[1], each[0]), wave, _OWNERS_AT_ONCE):
                 found += rows
         return sorted(found, key=itemgetter(0), reverse=True)[:limit]
 
@@ -78,12 +79,23 @@ class Series(Bucketed):
         return self.update(owner, member, stamp, "live = ?, value = ?", live, value)
 
     async def newest(self, owners: Collection[int], at_most: int, limit: int) -> list[bytes]:
-        query = f"SELECT id, value FROM {self.table} WHERE owner = ? AND bucket = ? AND id <= ? AND live = true"
-        query += " LIMIT ? ALLOW FILTERING"
-        rows = await self.newest_by(
-            lambda owner, bucket: self.database.rows(query, owner, bucket, at_most, limit), owners, at_most, limit
-        )
-        return [value for _, value in rows]
+        """Reads little more than each owner's share at first, and the rest only of those who have more than that."""
+        query = f"SELECT owner, id, value FROM {self.table} WHERE owner IN ? AND bucket = ? AND id <= ?"
+        query += " AND live = true PER PARTITION LIMIT ? ALLOW FILTERING"
+        share = min(limit, limit * 5 // 4 // max(len(owners), 1) + _SPARE_ROWS)
+        cut_short: list[tuple[int, int, int]] = []
+
+        async def read(owner: int, bucket: int) -> list[Any]:
+            rows = await self.database.rows_of(query, owner, bucket, at_most, share)
+            if len(rows) == share < limit:
+                cut_short.append((owner, bucket, rows[-1][0] - 1))
+            return rows
+
+        found = await self.newest_by(read, owners, at_most, limit)
+        wanting = [each for each in cut_short if len(found) < limit or each[2] >= found[-1][0]]
+        for rows in await side_by_side(lambda each: self.database.rows_of(query, *each, limit - share), wanting):
+            found += rows
+        return [value for _, value in sorted(found, key=itemgetter(0), reverse=True)[:limit]]
 
 
 class _Tally(NamedTuple):
@@ -133,34 +145,49 @@ class Members(Bucketed):
                     found += members
         return np.array(found[:limit], np.int64)
 
-    async def size(self, owner: int) -> int:
-        tallies = await self._tallies(owner, 0, 2**31 - 1)
+    async def size(self, owner: int, tallies: list[_Tally]) -> int:
         sizes = {tally.bucket: tally.size or 0 for tally in tallies}
         due = sorted((tally for tally in tallies if not tally.is_final), key=lambda tally: -tally.age)
         if sum(sizes.values()) > _EXACT:
             due = [tally for tally in due[:_RECOUNTS] if tally.age > _RECOUNT_AFTER]
-        sizes |= await side_by_side(lambda tally: self._recount(owner, tally), due)
+        sizes |= await side_by_side(lambda tally: self._recount(owner, tally, len(tallies) == 1), due)
         return sum(sizes.values())
 
     async def _tallies(self, owner: int, start: int, limit: int) -> list[_Tally]:
-        return list(map(_Tally._make, await self.database.rows(_TALLIES, self.table, owner, start, limit)))
+        query = f"SELECT {_TALLY} FROM buckets WHERE list = ? AND owner = ? AND bucket >= ? ORDER BY bucket ASC"
+        return list(map(_Tally._make, await self.database.rows(f"{query} LIMIT ?", self.table, owner, start, limit)))
 
     async def _members(self, owner: int, bucket: int, after: int, limit: int) -> list[int]:
-        query = f"SELECT id FROM {self.table} WHERE owner = ? AND bucket = ? AND id > ? AND live = true"
-        rows = await self.database.rows(f"{query} LIMIT ? ALLOW FILTERING", owner, bucket, after, limit)
+        query = f"SELECT owner, id FROM {self.table} WHERE owner IN ? AND bucket = ? AND id > ? AND live = true"
+        rows = await self.database.rows_of(
+            f"{query} PER PARTITION LIMIT ? ALLOW FILTERING", owner, bucket, after, limit
+        )
         return [member for (member,) in rows]
 
-    async def _recount(self, owner: int, tally: _Tally) -> tuple[int, int]:
+    async def _recount(self, owner: int, tally: _Tally, is_alone: bool) -> tuple[int, int]:
         members = await self._members(owner, tally.bucket, -1, _MEMBERS_IN_A_TALLY + 1)
         if (size := len(members)) > _MEMBERS_IN_A_TALLY:
             query = f"SELECT count(*) FROM {self.table} WHERE owner = ? AND bucket = ? AND live = true ALLOW FILTERING"
             (size,) = await self.database.row(query, owner, tally.bucket)
         # Kept only if a later read can use it. It is dated from before the counting.
-        if size != tally.size or size > _MEMBERS_IN_A_TALLY or tally.now - tally.touched // 1000 > _QUIET:
+        is_exact = is_alone and max(size, tally.size or 0) <= _EXACT
+        is_news = size != tally.size or size > _MEMBERS_IN_A_TALLY
+        if (is_news and not is_exact) or tally.now - tally.touched // 1000 > _QUIET:
             update = "UPDATE buckets USING TIMESTAMP ? SET tally = ?, members = ? WHERE list = ? AND owner = ?"
             values = (tally.now * 1000, size, np.array(members, "<i8").tobytes(), self.table, owner, tally.bucket)
             await self.database.write(f"{update} AND bucket = ?", *values)
         return tally.bucket, size
+
+
+async def sizes_of(lists: Sequence[Members], owners: Collection[int]) -> dict[tuple[str, int], int]:
+    """By table and owner, for those that ever had a member. Most have not, which the first query tells."""
+    by_table = {members.table: members for members in lists}
+    query = f"SELECT list, owner, {_TALLY} FROM buckets WHERE list IN ? AND owner IN ?"
+    tallies: dict[tuple[str, int], list[_Tally]] = {}
+    for table, owner, *tally in await lists[0].database.rows_for(query, owners, list(by_table)):
+        tallies.setdefault((table, owner), []).append(_Tally(*tally))
+    sizes = await side_by_side(lambda each: by_table[each[0]].size(each[1], tallies[each]), tallies)
+    return dict(zip(tallies, sizes, strict=True))
 
 
 class Lists:

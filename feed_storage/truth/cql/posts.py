@@ -11,9 +11,9 @@ from feed_storage.records.ids import MAX_ID, Ints
 from feed_storage.records.posts import Counts, Edit, Idempotency, Post
 from feed_storage.truth.cql.claims import EXTERNAL, key_name
 from feed_storage.truth.cql.creating import OTHER_CONTENT, Attempt, Creator
-from feed_storage.truth.cql.database import Database, side_by_side
+from feed_storage.truth.cql.database import Database
 from feed_storage.truth.cql.history import CqlHistory
-from feed_storage.truth.cql.lists import Lists
+from feed_storage.truth.cql.lists import Lists, sizes_of
 from feed_storage.truth.cql.outbox import CqlOutbox
 from feed_storage.truth.cql.post_rows import PostRows, read_for_editing, read_posts
 
@@ -65,12 +65,8 @@ class CqlPosts:
 
     async def counts(self, ids: Collection[int]) -> dict[int, Counts]:
         counted = (self.lists.likers, self.lists.replies, self.lists.reposts)
-        # Most posts have none of the three, which one query tells.
-        query = "SELECT DISTINCT list, owner FROM buckets WHERE list IN ? AND owner IN ?"
-        by_table = {members.table: members for members in counted}
-        used = await self.database.rows_for(query, ids, list(by_table))
-        sizes = dict(zip(used, await side_by_side(lambda each: by_table[each[0]].size(each[1]), used), strict=True))
-        return {post: Counts(*(sizes.get((table, post), 0) for table in by_table)) for _, post in used}
+        sizes = await sizes_of(counted, ids)
+        return {post: Counts(*(sizes.get((each.table, post), 0) for each in counted)) for _, post in sizes}
 
     async def timeline(self, authors: Collection[int], at_most: int, limit: int) -> Entries:
         return Entries.unpack(b"".join(await self.lists.timelines.newest(authors, at_most, limit)))

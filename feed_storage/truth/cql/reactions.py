@@ -73,13 +73,14 @@ class Reactions:
         return dict(_shown(await self._read("id, liked, hidden, reposts", {(viewer, post) for post in posts})))
 
     async def newest(self, viewer: int, at_most: int, limit: int) -> dict[int, Reaction]:
-        query = "SELECT id, liked, hidden, reposts FROM reactions WHERE owner = ? AND bucket = ? AND id <= ? LIMIT ?"
+        query = "SELECT owner, id, liked, hidden, reposts FROM reactions WHERE owner IN ? AND bucket = ? AND id <= ?"
+        query += " PER PARTITION LIMIT ?"
 
         async def read(owner: int, bucket: int) -> list[tuple[int, Reaction]]:
             found: list[tuple[int, Reaction]] = []
             top = at_most
             while len(found) < limit:
-                rows = await self.database.rows(query, owner, bucket, top, _ROWS_AT_ONCE)
+                rows = await self.database.rows_of(query, owner, bucket, top, _ROWS_AT_ONCE)
                 found += _shown(rows)
                 if len(rows) < _ROWS_AT_ONCE:
                     break

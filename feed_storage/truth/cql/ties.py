@@ -14,7 +14,7 @@ from feed_storage.records.changes import Change
 from feed_storage.records.graph import Graph, Tie
 from feed_storage.records.ids import Ints
 from feed_storage.truth.cql.database import Database, Write, pieces, side_by_side
-from feed_storage.truth.cql.lists import Lists
+from feed_storage.truth.cql.lists import Lists, sizes_of
 from feed_storage.truth.cql.outbox import CqlOutbox
 
 # A block writes NEVER over a follow that it didn't see, in case one is on its way.
@@ -78,15 +78,16 @@ class CqlTies:
         return await self.targets(Tie.FOLLOWS, account, after, limit)
 
     async def targets(self, tie: Tie, account: int, after: int, limit: int) -> Ints:
-        query = "SELECT target FROM ties WHERE account = ? AND tie = ? AND target > ? AND since > 0"
-        rows = await self.database.rows(f"{query} LIMIT ? ALLOW FILTERING", account, tie, after, limit)
+        query = "SELECT account, target FROM ties WHERE account IN ? AND tie = ? AND target > ? AND since > 0"
+        rows = await self.database.rows_of(f"{query} PER PARTITION LIMIT ? ALLOW FILTERING", account, tie, after, limit)
         return np.array([target for (target,) in rows], np.int64)
 
     async def followers(self, account: int, after: int, limit: int) -> Ints:
         return await self.lists.followers.ascending(account, after, limit)
 
     async def follower_counts(self, accounts: Collection[int]) -> dict[int, int]:
-        return dict(zip(accounts, await side_by_side(self.lists.followers.size, accounts), strict=True))
+        sizes = await sizes_of([self.lists.followers], accounts)
+        return dict.fromkeys(accounts, 0) | {account: size for (_, account), size in sizes.items()}
 
     async def read(self, pairs: Iterable[tuple[int, int]]) -> Known:
         """All ties of a pair come from one query, so a block is seen together with its stamp on the follow."""

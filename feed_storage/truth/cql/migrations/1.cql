@@ -30,7 +30,7 @@ CREATE TABLE IF NOT EXISTS ties (
 CREATE TABLE IF NOT EXISTS buckets (
     list text, owner bigint, bucket bigint, touched boolean, tally int, members blob,
     PRIMARY KEY ((list, owner), bucket)
-);
+) WITH CLUSTERING ORDER BY (bucket DESC);
 CREATE TABLE IF NOT EXISTS followers (
     owner bigint, bucket bigint, id bigint, live boolean, PRIMARY KEY ((owner, bucket), id)
 );

@@ -1,0 +1,49 @@
+"""Reads that share requests, and how much they ask the server for."""
+
+import asyncio
+from contextlib import contextmanager
+
+from feed_storage.records.ids import MAX_ID
+from tests.in_process import replaced
+
+
+@contextmanager
+def counting(store):
+    """Yields a list of how many rows each request brought."""
+    send, sizes = store.database._send, []
+
+    async def counted(*request):
+        rows, more = await send(*request)
+        sizes.append(len(rows))
+        return rows, more
+
+    with replaced(store.database, "_send", counted):
+        yield sizes
+
+
+async def test_reads_that_begin_together_share_a_request_which_outlives_the_first_of_them(store, act):
+    for account in range(1, 6):
+        await act.follow(account, *range(10, 10 + account))
+    with counting(store) as requests:
+        first, *others = [asyncio.create_task(store.ties.following(account, 0, 3)) for account in range(1, 7)]
+        await asyncio.sleep(0)
+        first.cancel()
+        following = [each.tolist() for each in await asyncio.gather(*others)]
+    assert following == [[10, 11], *[[10, 11, 12]] * 3, []]
+    assert len(requests) == 1
+
+
+async def test_merged_timelines_are_whole_however_unevenly_their_authors_post(store, act):
+    quiet = [await act.post(f"author-{number}") for number in range(9)]
+    posts = [*quiet, *[await act.post("prolific") for _ in range(60)], await act.post("author-0")]
+    authors, newest = {post.author for post in posts}, [post.id for post in reversed(posts)]
+    for limit in (1, 20, 40, 65, 100):
+        assert (await store.posts.timeline(authors, MAX_ID, limit)).id.tolist() == newest[:limit]
+
+
+async def test_merged_timelines_read_little_more_than_they_return(store, act):
+    posts = [await act.post(f"author-{number % 4}") for number in range(200)]
+    with counting(store) as requests:
+        entries = await store.posts.timeline({post.author for post in posts}, MAX_ID, 50)
+    assert entries.id.tolist() == [post.id for post in reversed(posts)][:50]
+    assert len(requests) == 2 and sum(requests) < 150
