@@ -17,13 +17,19 @@ from feed_server.delivery.replay import KEPT
 from feed_storage.errors import Unavailable
 from feed_storage.feeds import Feeds
 from feed_storage.queue import Queue, Size
+from feed_storage.records.clock import SECOND
 from feed_storage.records.ids import id_at
 from feed_storage.tasks import Tasks
 
-_POLL_SECONDS = 0.25
-_RELAY_REST_SECONDS = 0.02
+# Delivery is woken by this process's writes, and by `Progress` for others'. This is also its pause after a failure.
+_UNWOKEN_SECONDS = 2
+# A round of delivery costs a remote store some twenty requests however little it carries, so changes share one.
+_REST_SECONDS, _REMOTE_REST_SECONDS = 0.02, 0.25
 _SWEEP_SECONDS = 1
+_FOLD_SECONDS = 0.5
 _TIDY_SECONDS = 120
+# Allowed for a server's own reading of the progress.
+_REFRESHING_SECONDS = 0.2
 
 
 def start_erasing(core: Core) -> None:
@@ -34,8 +40,15 @@ def start_erasing(core: Core) -> None:
 def start_workers(core: Core, features: Features, tasks: Tasks) -> None:
     queue = Queue(core.redis)
     relay = Relay(core.caches, queue, core.clock, core.settings.celebrity_threshold, open_announcer(core).follow_up)
-    tasks.repeat(relay.fresh, _POLL_SECONDS, wake=core.committer.committed, rest=_RELAY_REST_SECONDS)
-    tasks.repeat(relay.sweep, _SWEEP_SECONDS)
+    core.progress.wakes = [core.committer.committed, *relay.queued.values()]
+    rest = _REMOTE_REST_SECONDS if core.settings.store_url else _REST_SECONDS
+    tasks.repeat(relay.fresh, _UNWOKEN_SECONDS, wake=core.committer.committed, rest=rest)
+
+    async def sweep() -> None:
+        if core.progress.lag > _SWEEP_SECONDS * SECOND:
+            await relay.sweep()
+
+    tasks.repeat(sweep, _SWEEP_SECONDS)
 
     async def fan_out(worker: FanOut) -> bool:
         # An outage is no job's fault, and must not use up its attempts.
@@ -45,8 +58,8 @@ def start_workers(core: Core, features: Features, tasks: Tasks) -> None:
 
     for size in Size:
         worker = FanOut(core.store, Feeds(core.redis), queue, size, core.meters, core.clock)
-        tasks.repeat(partial(fan_out, worker), _POLL_SECONDS, wake=relay.queued[size])
-    tasks.repeat(features.updater.step, _POLL_SECONDS)
+        tasks.repeat(partial(fan_out, worker), _UNWOKEN_SECONDS, wake=relay.queued[size])
+    tasks.repeat(features.updater.step, _FOLD_SECONDS)
 
     async def tidy() -> None:
         await core.store.posts.forget_keys(core.clock())
@@ -71,4 +84,4 @@ async def catch_up(core: Core) -> None:
     finally:
         await tasks.close()
     if core.settings.store_url or is_running(core.settings.data_dir, Role.SERVER):
-        await asyncio.sleep(2 * REFRESH_SECONDS)
+        await asyncio.sleep(REFRESH_SECONDS + _REFRESHING_SECONDS)

@@ -1,4 +1,4 @@
-"""What a reading process knows of delivery, refreshed a few times a second."""
+"""What a reading process knows of delivery, refreshed twice a second."""
 
 import asyncio
 
@@ -8,7 +8,7 @@ from feed_storage.records.horizon import Horizon
 from feed_storage.records.ids import NO_INTS, time_of
 from feed_storage.truth.contract import Outbox
 
-REFRESH_SECONDS = 0.2
+REFRESH_SECONDS = 0.5
 _PROMISED_LAG = 5 * SECOND
 
 
@@ -19,6 +19,8 @@ class Progress:
         self._waiting_since = clock()
         # Set by workers in this process, so that the watermark follows them closely.
         self.finished = asyncio.Event()
+        # Set whenever a change is seen to be unfinished, so that workers need not poll the outbox themselves.
+        self.wakes: list[asyncio.Event] = []
 
     @property
     def lag(self) -> int:
@@ -43,3 +45,5 @@ class Progress:
         watermark = max(known.watermark, min([settled, *(change - 1 for change in pending)]))
         self.horizon = Horizon(watermark, celebrities, undelivered, authors_version, feeds_version)
         self._waiting_since = time_of(pending[0]) if pending else now
+        for wake in self.wakes if pending else ():
+            wake.set()
