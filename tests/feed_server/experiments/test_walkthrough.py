@@ -24,11 +24,12 @@ def test_simulated_viewers_prefer_ranking_and_a_guardrail_stops_a_bad_model(own_
         (tmp_path / f"{name}.toml").write_text("\ufeff" + text, newline="\r\n")
     (tmp_path / "revenue.csv").write_text("viewer_id,revenue\ngenerated-viewer-1,9.5\nTotal,9.5\n")
     printed = {}
-    for line in re.findall(r"^homefeed (.*)", PAGE, re.MULTILINE):
+    for step, line in enumerate(re.findall(r"^homefeed (.*)", PAGE, re.MULTILINE)):
         words = shlex.split(line, comments=True)
         if words == ["experiment", "list"]:
             wait_until(lambda: not listed(own_server)[-1].running)
-        printed[" ".join(words)] = own_server.run(*words, cwd=tmp_path).stdout
+        seed = ["--seed", step] if words == ["simulate"] else []
+        printed[" ".join(words)] = own_server.run(*words, *seed, cwd=tmp_path).stdout
         # The first simulation starts a server of its own, and the rest find this one.
         if not own_server.process:
             own_server.start()
