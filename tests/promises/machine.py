@@ -1,340 +1,152 @@
 """Drives a real server at random, and holds every answer against the model.
 
-A new rule makes a call, tells the model, and ends with `self.changed()`. Rules pick posts and sessions by a number
-that wraps round, since what Hypothesis draws must not depend on what the server answered.
+The rules for media, account deletion and trends are here, and the others in rules.py.
 """
 
+import time
 from collections import Counter
-from contextlib import nullcontext
-from itertools import permutations
+from contextlib import closing
+from http.client import HTTPConnection
+from itertools import count
+from urllib.parse import urlsplit
 
-import pytest
 from hypothesis import Phase, seed, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
+from hypothesis.stateful import initialize, rule, run_state_machine_as_test
 
 import homefeed
-from homefeed import (
-    ACTION_HIDE,
-    ACTION_LIKE,
-    ACTION_UNHIDE,
-    ACTION_UNLIKE,
-    AUDIENCE_FOLLOWERS,
-    AUDIENCE_FRIENDS,
-    AUDIENCE_PUBLIC,
-    Event,
-)
-from tests.promises.model import Community, Post
-from tests.promises.session import Place, Session
+from homefeed import ACTION_LIKE, AUDIENCE_FRIENDS, AUDIENCE_PUBLIC
+from tests.pictures import photo
+from tests.promises.model import Post
+from tests.promises.rules import ACCOUNTS, FeedRules, accounts, picked, picks, refused_if
 from tests.serving import unique
-from tests.waiting import let_the_moment_pass, wait_until
+from tests.waiting import PATIENCE, wait_until
 
-ACCOUNTS = 4
-PAIRS = list(permutations(range(ACCOUNTS), 2))
-accounts = st.integers(0, ACCOUNTS - 1)
-pairs = st.sampled_from(PAIRS)
-picks = st.integers(0, 29)
-limits = st.sampled_from([1, 2, 3, 5])
-audiences = st.sampled_from([AUDIENCE_PUBLIC] * 4 + [AUDIENCE_FOLLOWERS, AUDIENCE_FRIENDS])
-actions = st.sampled_from([ACTION_LIKE, ACTION_LIKE, ACTION_UNLIKE, ACTION_HIDE, ACTION_UNHIDE])
-kinds = st.sampled_from(["post", "reply_to", "repost_of"])
-orders = st.sampled_from(["ranked", "proposed", "chronological", "poll", "max_id"])
-filters = st.sampled_from(["peek"] * 3 + ["exclude_replies", "exclude_reposts", "exclude_recommendations"])
+PICTURE = photo((6, 8))
+# Examples take turns at what is slow: one in so many waits for its trend, and another ends by deleting an account.
+TURNS = 3
 
 
-def picked(items, pick):
-    """The lowest picks are the latest items."""
-    return list(items)[-1 - pick % len(items)]
-
-
-def refused_if(condition, error):
-    return pytest.raises(error) if condition else nullcontext()
-
-
-class Promises(RuleBasedStateMachine):
+class Promises(FeedRules):
     def __init__(self, server, restarts, tally):
-        super().__init__()
-        self.server, self.restarts, self.tally = server, restarts, tally
-        self.accounts = unique(*(f"account-{number}" for number in range(ACCOUNTS)))
-        [self.group] = unique("group")
-        self.community, self.sessions, self.watermarks = Community(), [], {}
-
-    @property
-    def client(self):
-        return self.server.client
-
-    def changed(self):
-        for session in self.sessions:
-            session.note_change()
+        super().__init__(server, restarts, tally)
+        # Of hashtags that rise alike, the last by name leads, so those of earlier examples can't crowd it out.
+        self.hashtag = f"tag{time.time_ns()}"
+        tally["examples"] += 1
 
     @initialize(chance=st.randoms(use_true_random=True))
-    def populate(self, chance):
-        """Enough that most sessions have several pages, and most changes touch one."""
-        for one in range(ACCOUNTS):
-            for other in chance.sample([other for other in range(ACCOUNTS) if other != one], chance.randint(1, 3)):
-                self.follow((one, other))
-        self.client.update_account(self.group, kind=homefeed.ACCOUNT_KIND_GROUP)
-        for member in chance.sample(range(ACCOUNTS), 2):
-            self.join_or_leave_the_group(member)
-            self.post_in_the_group(chance.randrange(ACCOUNTS))
-        for kind in ["post"] * 3 + chance.choices(["post", "reply_to", "repost_of"], k=10):
-            audience = chance.choice([AUDIENCE_PUBLIC] * 6 + [AUDIENCE_FOLLOWERS, AUDIENCE_FRIENDS])
-            self.post(chance.randrange(ACCOUNTS), kind, chance.randrange(30), audience)
-        for viewer, order in enumerate(chance.sample(["ranked", "proposed", "chronological"] * 2, ACCOUNTS)):
-            self.open_session(viewer, order, "peek", 0, chance.randint(1, 3), wait=viewer > 0)
+    def begin(self, chance):
+        self._start_a_trend()
+        self.post_with_an_upload(chance.randrange(ACCOUNTS), in_the_group=False)
+        self.populate(chance)
 
-    @rule(author=accounts, kind=kinds, pick=picks, audience=audiences)
-    def post(self, author, kind, pick, audience):
-        community, author = self.community, self.accounts[author]
-        named = None if kind == "post" else picked(community.posts.values(), pick)
-        text, link = f"text {len(community.posts)}", {kind: named.id} if named else {}
-        parent, original = (named.shown if kind == each else None for each in ("reply_to", "repost_of"))
-        if author in community.suspended:
-            refusal = homefeed.PermissionDenied
-        elif named and not community.may_see(author, named):
-            refusal = homefeed.NotFound
-        else:
-            refusal = original and not community.is_public(original) and homefeed.FailedPrecondition
-        with refused_if(refusal, refusal):
-            made = self.client.create_post(author, text, audience=audience, **link)
-            earlier = [post.id for post in community.live(author=author) if original and post.original is original]
-            assert [made.post_id] == earlier if earlier else made.post_id > max(community.posts, default=0)
-            community.posts.setdefault(made.post_id, Post(made.post_id, author, text, audience, parent, original))
-        self.changed()
-
-    @rule(author=accounts)
-    def post_in_the_group(self, author):
-        community, author, group = self.community, self.accounts[author], self.group
-        is_kept_out = group in community.closed and (author, group) not in community.follows
-        with refused_if(author in community.suspended or is_kept_out, homefeed.PermissionDenied):
-            made = self.client.create_post(author, "in the group", place_id=group).post_id
-            community.posts[made] = post = Post(made, author, "in the group", AUDIENCE_PUBLIC, place=group)
-            [item] = wait_until(lambda: self.client.feed_page(group, since_id=made, peek=True).items)
-            pointer = Post(item.entry_id, group, "", AUDIENCE_PUBLIC, original=post, is_pointer=True)
-            community.pointers[pointer.id] = pointer
-        self.changed()
-
-    @rule(member=accounts)
-    def join_or_leave_the_group(self, member):
-        pair = self.accounts[member], self.group
-        verb = "unfollow" if pair in self.community.follows else "follow"
-        with refused_if(verb == "follow" and pair[0] in self.community.suspended, homefeed.PermissionDenied):
-            getattr(self.client, verb)(*pair)
-            getattr(self.community, verb)(*pair)
-        self.changed()
-
-    @rule()
-    def close_or_open_the_group(self):
-        self.community.closed ^= {self.group}
-        self.client.update_account(self.group, protected=self.group in self.community.closed)
+    @rule(author=accounts, in_the_group=st.booleans())
+    def post_with_an_upload(self, author, in_the_group):
+        author, place = self.accounts[author], self.group * in_the_group
+        upload = self.client.create_upload(author, "image/jpeg", len(PICTURE))
+        url, media = urlsplit(upload.upload_url), homefeed.NewMedia(upload_id=upload.upload.upload_id)
+        with closing(HTTPConnection(url.netloc, timeout=PATIENCE)) as connection:
+            connection.request("PUT", f"{url.path}?{url.query}", PICTURE)
+            assert connection.getresponse().status == 200
+        with refused_if(not self.community.may_post(author, place), homefeed.PermissionDenied):
+            made = self.client.create_post(author, "a picture", media=[media], place_id=place).post_id
+            self.community.posts[made] = Post(
+                made, author, "a picture", AUDIENCE_PUBLIC, place=place, upload=media.upload_id, is_pending=True
+            )
         self.changed()
 
     @rule(pick=picks)
-    def take_down_or_restore(self, pick):
-        post = picked(self.community.posts.values(), pick)
-        with refused_if(post.deleted, homefeed.NotFound):
-            (self.client.restore_post if post.taken_down else self.client.take_down_post)(post.id)
-            post.taken_down = not post.taken_down
-        self.changed()
+    def finish_an_upload(self, pick):
+        """Of a post that its author and its group will see, since only their feeds tell of its new entries."""
+        community = self.community
+        if waiting := [
+            post
+            for post in community.posts.values()
+            if post.is_pending
+            and community.may_see(post.author, post)
+            and (post.author, post) not in community.hides
+            and not (post.place and post.audience == AUDIENCE_FRIENDS)
+        ]:
+            post = picked(waiting, pick)
+            self.client.finish_upload(post.author, post.upload)
+            self._await_pointers(post, filter(None, (post.author, post.place)))
+            post.is_pending = False
+            self.tally["posts made ready"] += 1
+            self.changed()
 
     @rule(account=accounts)
-    def suspend_or_reinstate(self, account):
-        """One at a time, so that most calls still go through."""
-        if suspended := self.community.suspended:
-            self.client.reinstate_account(suspended.pop())
-        else:
-            self.client.suspend_account(self.accounts[account])
-            suspended.add(self.accounts[account])
+    def delete_an_account(self, account):
+        """A newcomer takes its place. One in an example, so that most posts stay."""
+        community, leaver = self.community, self.accounts[account]
+        if community.departed:
+            return
+        # Its followers lose these when the erasure cuts their ties, and the model can't know when that is.
+        for post in community.live(deleted=False):
+            if any(above.author == leaver and above.audience != AUDIENCE_PUBLIC for above in post.ancestors):
+                self._delete(post)
+        self.client.delete_account(leaver)
+        community.departed.add(leaver)
+        community.suspended.discard(leaver)
+        [self.accounts[account]] = unique(f"newcomer-{account}")
+        self.sessions = [session for session in self.sessions if session.viewer != leaver]
+        self.tally["accounts deleted"] += 1
         self.changed()
-
-    @rule(pair=pairs, verb=st.sampled_from(["show_less", "show_less", "undo_show_less"]))
-    def show_less_or_undo(self, pair, verb):
-        """It changes only the order."""
-        viewer, _ = pair = self._named(pair)
-        getattr(self.client, verb)(*pair)
-        for session in self.sessions:
-            if session.viewer == viewer and session.order == homefeed.FEED_ORDER_RANKED:
-                session.note_reordering()
 
     @rule(viewer=accounts)
-    def turn_recommendations_off_or_on(self, viewer):
-        viewer = self.accounts[viewer]
-        self.community.without_recommendations ^= {viewer}
-        self.client.set_recommendations(viewer, viewer not in self.community.without_recommendations)
-        self.changed()
-
-    @rule(pick=picks)
-    def delete(self, pick):
-        post = picked(self.community.posts.values(), pick)
-        self.client.delete_post(post.author, post.id)
-        post.deleted = True
-        self.changed()
-
-    @rule(pick=picks, audience=st.sampled_from([AUDIENCE_FOLLOWERS, AUDIENCE_FRIENDS, AUDIENCE_PUBLIC, None]))
-    def narrow_widen_or_edit(self, pick, audience):
-        post = picked(self.community.posts.values(), pick)
-        refusal = homefeed.NotFound if post.deleted else homefeed.PermissionDenied
-        with refused_if(post.deleted or post.author in self.community.suspended, refusal):
-            self.client.update_post(post.author, post.id, text=post.text + "!", audience=audience)
-            post.text, post.audience = post.text + "!", audience or post.audience
-        self.changed()
-
-    @rule(pair=pairs)
-    def follow(self, pair):
-        pair = self._named(pair)
-        is_suspended = pair[0] in self.community.suspended
-        refusal = homefeed.PermissionDenied if is_suspended else homefeed.FailedPrecondition
-        with refused_if(is_suspended or self.community.either_blocks(*pair), refusal):
-            self.client.follow(*pair)
-            self.community.follow(*pair)
-        self.changed()
-
-    @rule(pick=picks, order=orders)
-    def follow_another_between_two_reads(self, pick, order):
-        if new := [pair for pair in PAIRS if self._named(pair) not in self.community.follows]:
-            viewer, _ = pair = picked(new, pick)
-            self.open_session(viewer, "chronological", "peek", pick, 2, wait=False)
-            self.follow(pair)
-            self.open_session(viewer, order, "peek", pick, 200, wait=False)
-
-    @rule(pair=pairs)
-    def unfollow(self, pair):
-        self.client.unfollow(*self._named(pair))
-        self.community.unfollow(*self._named(pair))
-        self.changed()
-
-    @rule(pair=pairs, verb=st.sampled_from(["mute", "block"]))
-    def mute_or_block(self, pair, verb):
-        pair = self._named(pair)
-        getattr(self.client, verb)(*pair)
-        self.community.mutes.add(pair) if verb == "mute" else self.community.block(*pair)
-        self.changed()
-
-    @rule(pick=picks)
-    def unmute_or_unblock(self, pick):
-        for verb, ties in (("unmute", self.community.mutes), ("unblock", self.community.blocks)):
-            if ties:
-                ties.remove(pair := picked(sorted(ties), pick))
-                getattr(self.client, verb)(*pair)
-                self.changed()
-
-    @rule(viewer=accounts, pick=picks, action=actions)
-    def react(self, viewer, pick, action):
-        community, viewer = self.community, self.accounts[viewer]
-        hidden = [post for post in community.posts.values() if (viewer, post) in community.hides]
-        post = picked((action == ACTION_UNHIDE and hidden) or community.posts.values(), pick)
-        reactions = community.likes if action in (ACTION_LIKE, ACTION_UNLIKE) else community.hides
-        undoes = action in (ACTION_UNLIKE, ACTION_UNHIDE)
-        refused = self.client.record_events([Event(viewer_id=viewer, post_id=post.id, action=action)])
-        is_allowed = community.may_see(viewer, post) or (undoes and (viewer, post) in reactions)
-        is_kept = is_allowed and viewer not in community.suspended
-        assert is_kept != bool(refused)
-        if is_kept:
-            (reactions.discard if undoes else reactions.add)((viewer, post.shown))
-        self.changed()
-
-    @rule(viewer=accounts, order=orders, flag=filters, pick=picks, limit=limits, wait=st.booleans())
-    def open_session(self, viewer, order, flag, pick, limit, wait):
-        viewer, posts = self.accounts[viewer], self.community.posts
-        options = {flag: True} | {
-            "ranked": {},
-            "proposed": {"extra_candidates": list(posts)},
-            "chronological": {"order": homefeed.FEED_ORDER_CHRONOLOGICAL},
-            "poll": {"since_id": self.watermarks.get(viewer, 1)},
-            "max_id": {"max_id": picked(posts, pick)},
-        }[order]
-        if wait:
-            self.server.delivered(homefeed.Post(post_id=max(self.community.entries)))
-        page = self.client.feed_page(viewer, page_size=limit, **options)
-        assert not page.session_restarted
-        self.watermarks[viewer] = page.next_since_id
-        self._begin(viewer, options, limit, page)
-
-    @rule(pick=picks, limit=limits)
-    def page_on(self, pick, limit):
-        self.repeat_a_cursor(pick, 0, limit)
-
-    @rule(pick=picks, back=picks, limit=limits)
-    def repeat_a_cursor(self, pick, back, limit):
-        if paged := [session for session in self.sessions if session.places]:
-            session = picked(paged, pick)
-            self._turn(session, picked(session.places, back), limit)
-
-    @rule(viewer=accounts, pick=picks)
-    def look_outside_the_feed(self, viewer, pick):
-        community, viewer = self.community, self.accounts[viewer]
-        post = picked(community.posts.values(), pick)
-
-        def check(cards, posts):
-            assert [card.post_id for card in cards] == [post.id for post in posts if community.may_see(viewer, post)]
-            for card in cards:
-                community.check_card(viewer, card)
-
-        check(self.client.batch_get_posts(viewer, community.posts), community.posts.values())
-        check(list(self.client.list_posts(viewer, post.author, page_size=2)), community.live(author=post.author)[::-1])
-        with refused_if(not community.may_see(viewer, post), homefeed.NotFound):
-            check([self.client.get_post(viewer, post.id)], [post])
-        with refused_if(not community.may_see(viewer, post), homefeed.NotFound):
-            check(list(self.client.list_replies(viewer, post.id, page_size=1)), community.live(parent=post.shown))
-        hidden = [post for post in community.posts.values() if (viewer, post) in community.hides]
-        check(list(self.client.list_hidden_posts(viewer, page_size=1)), hidden[::-1])
-        followers = {account for account, target in community.follows if target == viewer}
-        assert sorted(self.client.list_followers(viewer, page_size=1)) == sorted(followers)
-
-    @rule(loss=st.sampled_from(["flush"] * 3 + ["kill"]))
-    def flush_redis_or_kill_the_server(self, loss):
-        if loss == "kill" and (changed_settings := next(self.restarts, None)) is not None:
-            self.server.restart(**changed_settings)
-        else:
-            with self.server.redis() as redis:
-                redis.flushall()
-        for session in self.sessions:
-            session.redis_was_lost = True
+    def look_at_the_trends(self, viewer):
+        self._trends(self.accounts[viewer])
 
     def teardown(self):
-        """Pages every session to its end, and leaves nothing to be recommended to the next example."""
         try:
-            for viewer in range(ACCOUNTS if self.community.posts else 0):
-                self.open_session(viewer, ["proposed", "chronological"][viewer % 2], "peek", 0, 3, wait=True)
-            for session in self.sessions:
-                place = session.places[-1] if session.places else None
-                while place and place.cursor:
-                    place = self._turn(session, place, 4)
+            self.finish_an_upload(0)
+            if self.tally["examples"] % TURNS == 2:
+                # The oldest post has the hashtag, and picks seldom reach it.
+                self.narrow_widen_or_edit(-1, AUDIENCE_FRIENDS)
+            if self.tally["examples"] % TURNS == 0:
+                self.delete_an_account(self.tally["examples"] % ACCOUNTS)
+            for viewer in self.accounts:
+                self._trends(viewer)
         finally:
-            for post in self.community.posts.values():
-                self.client.delete_post(post.author, post.id)
+            super().teardown()
 
-    def _named(self, pair):
-        return self.accounts[pair[0]], self.accounts[pair[1]]
+    def _start_a_trend(self):
+        text = f"#{self.hashtag}"
+        for author in self.accounts:
+            last = self.client.create_post(author, text).post_id
+            self.community.posts[last] = Post(last, author, text, AUDIENCE_PUBLIC)
+        for fan in range(ACCOUNTS - 1):
+            self.react(fan, 0, ACTION_LIKE)
+        if self.tally["examples"] % TURNS == 2:
+            wait_until(lambda: self._trends(self.accounts[0]) == (set(self.community.posts), {last}))
 
-    def _begin(self, viewer, options, limit, page):
-        self.sessions.append(session := Session(self.community, viewer, options, page))
-        self._check(session, Place(), limit, page)
-        let_the_moment_pass()
-
-    def _check(self, session, place, limit, page):
-        self.tally[homefeed.FeedOrder.Name(page.served_order)] += 1
-        self.tally.update(homefeed.Source.Name(item.source) for item in page.items)
-        return session.check(place, limit, page)
-
-    def _turn(self, session, place, limit):
-        page = self.client.feed_page(session.viewer, page_size=limit, cursor=place.cursor, **session.options)
-        if not page.session_restarted:
-            return self._check(session, place, limit, page)
-        assert session.redis_was_lost and not {"order", "since_id", "max_id"} & session.options.keys()
-        session.places.clear()
-        return self._begin(session.viewer, session.options, limit, page)
+    def _trends(self, viewer):
+        """Counts lag behind, but what was taken away never shows. Returns the hashtag's posts, and those that trend."""
+        community, found = self.community, self.client.get_trending(viewer)
+        tagged = {post for hashtag in found.hashtags for post in hashtag.post_ids}
+        trending = {card.post_id for card in found.posts}
+        for post in map(community.posts.__getitem__, tagged | trending):
+            assert community.may_trend(viewer, post), f"{post} trends for {viewer}"
+        for hashtag in found.hashtags:
+            assert hashtag.hashtag == self.hashtag
+            assert hashtag.accounts == len({community.posts[post].author for post in hashtag.post_ids}) >= 3
+        for card in found.posts:
+            community.check_card(viewer, card)
+        self.tally.update({"trending hashtags": len(found.hashtags), "trending posts": len(found.posts)})
+        return tagged, trending
 
 
 def hold_to_the_promises(server, *, examples, steps=50, restarts=(), seeded=0):
     """`server` is running, with any settings. It is killed once for each of `restarts`, the settings to change.
 
-    Returns how many pages had each order, and how many items each source.
+    Returns how many pages had each order, how many items each source, and how often some rules took effect.
     """
-    restarts, tally = iter(restarts), Counter()
-    # A failure is printed step by step. Shrinking it would take a real server many minutes.
-    budget = settings(max_examples=examples, stateful_step_count=steps, phases=[Phase.generate])
-    run_state_machine_as_test(seed(seeded)(lambda: Promises(server, restarts, tally)), settings=budget)
-    assert next(restarts, None) is None, "too few examples for so many restarts"
+    restarts, tally = list(restarts), Counter()
+    # What a seed draws varies with the modules that are loaded, so a run goes on until it has made every restart.
+    for each in count(seeded, 1000):
+        # A failure is printed step by step. Shrinking it would take a real server many minutes.
+        budget = settings(max_examples=examples, stateful_step_count=steps, phases=[Phase.generate])
+        run_state_machine_as_test(seed(each)(lambda: Promises(server, restarts, tally)), settings=budget)
+        if not restarts:
+            break
     print(tally)
     return tally

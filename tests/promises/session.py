@@ -76,7 +76,9 @@ class Session:
         """A group doesn't bring what an earlier poll had from the author."""
         post = entry.shown
         by_author = post.author == self.viewer or (self.viewer, post.author) in self.follows
-        return entry.is_pointer and by_author and post.id <= self.options.get("since_id", 0)
+        return (
+            entry.is_pointer and entry.author == post.place and by_author and post.id <= self.options.get("since_id", 0)
+        )
 
     def _is_delivered(self, entry):
         follow = self.follows.get((self.viewer, entry.author))
@@ -87,6 +89,7 @@ class Session:
         return (
             entry in self.existing
             and community.may_see(self.viewer, entry)
+            and not entry.shown.is_pending
             and (self.viewer, entry.shown) not in community.hides
             and not (options.get("exclude_replies") and entry.shown.parent)
             and not (options.get("exclude_reposts") and entry.original and not entry.is_pointer)

@@ -15,6 +15,7 @@ def test_the_promises_hold_whatever_happens(own_server):
     restarts = [{"celebrity_threshold": 3 - turn % 2} for turn in range(1 + EXAMPLES // 40)]
     tally = hold_to_the_promises(own_server, examples=EXAMPLES, restarts=restarts, seeded=SEED)
     assert tally["FEED_ORDER_RANKED"] and tally["SOURCE_RECOMMENDED"] and own_server.report("status")["celebrities"]
+    assert all(tally[kind] for kind in ("posts made ready", "accounts deleted", "trending hashtags", "trending posts"))
 
 
 def test_the_promises_hold_without_a_ranker(own_server):
