@@ -24,6 +24,8 @@ FIRST, FINAL = 1, 1 << 50
 
 _SIDE_BY_SIDE = 24
 _KEYS_IN_A_QUERY = 20
+# ScyllaDB takes no more clustering keys in a query.
+_MOST_IN = 100
 # Cassandra refuses a batch over 50 KiB that spans partitions, and warns from 5 KiB or 11 partitions.
 _ATOMIC_BYTES, _MIXED_BYTES, _MIXED_PARTITIONS, _PARTITION_BYTES = 30_000, 5000, 10, 100_000
 _CONTENDED_ATTEMPTS = 4
@@ -106,6 +108,19 @@ class Database:
             pieces(dict.fromkeys(keys), _KEYS_IN_A_QUERY),
         )
         return [row for rows in found for row in rows]
+
+    async def rows_at(self, cql: str, places: Iterable[tuple[Any, Any]], *leading: Any) -> list[Any]:
+        """By partition and row. `cql` selects these two first, and takes them last, each with `IN ?`."""
+        wanted = set(places)
+        queries: list[tuple[set[Any], set[Any]]] = []
+        for partition, row in sorted(wanted):
+            if not queries or len(queries[-1][0] | {partition}) > _KEYS_IN_A_QUERY or len(queries[-1][1]) == _MOST_IN:
+                queries.append((set(), set()))
+            queries[-1][0].add(partition)
+            queries[-1][1].add(row)
+        found = await side_by_side(lambda query: self._unpaged(cql, *leading, *map(list, query)), queries)
+        # A query asks each of its partitions for each of its rows, which may find more than was wanted.
+        return list({row[:2]: row for row in chain(*found) if row[:2] in wanted}.values())
 
     async def rows_of(self, cql: str, key: Any, *values: Any) -> list[Any]:
         """One key's rows. Those who ask for different keys in the same turn of the event loop share a query.

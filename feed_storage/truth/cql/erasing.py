@@ -89,7 +89,7 @@ class CqlErasing:
         await side_by_side(lambda key: self.database.contend("DELETE FROM claims WHERE name = ? IF EXISTS", *key), keys)
         writes = [_deleting("key_claims", author=account), _deleting("ties", account=account)]
         writes += [_deleting("feature_rows", key=key) for key in feature_keys]
-        for listed in (self.lists.deeds, self.lists.reactions):
+        for listed in (self.lists.deeds, self.lists.engaged, self.lists.reactions):
             buckets = await self._buckets(listed, account)
             writes += [_deleting(listed.table, owner=account, bucket=bucket) for bucket in buckets]
             writes.append(_deleting("buckets", list=listed.table, owner=account))

@@ -14,18 +14,23 @@ from feed_storage.records.entries import Entries
 from feed_storage.records.ids import MAX_ID, TIME_SHIFT, Ints, id_at
 from feed_storage.records.posts import Audience, Post, Reaction
 from feed_storage.truth.cql.database import FIRST, Database, Write, pieces
-from feed_storage.truth.cql.lists import Lists
+from feed_storage.truth.cql.lists import Lists, Series
 from feed_storage.truth.cql.outbox import CqlOutbox
 from feed_storage.truth.cql.post_rows import read_posts
 from feed_storage.truth.cql.reactions import Reactions
 from feed_storage.truth.cql.sequence import Sequencer, noting_key
 
 ENGAGING = (LIKE, REPLY, REPOST)
-_LATEST_DEEDS = 1000
+# For each post that is wanted, since some have been unliked, narrowed or deleted.
+_DEEDS_LOOKED_AT = 4
 
 
 def place_of(row: Activity) -> int:
     return id_at(row.time) | crc32(row.key) % (1 << TIME_SHIFT)
+
+
+async def _latest(deeds: Series, account: int, limit: int) -> list[tuple[int, str]]:
+    return list(map(msgpack.decode, await deeds.newest([account], MAX_ID, limit)))
 
 
 @dataclass
@@ -64,7 +69,10 @@ class CqlHistory:
         if row.action in (POST, ERASED):
             return []
         place = place_of(row)
-        writes = self.lists.deeds.put(row.actor, place, msgpack.encode((row.post, row.action)), FIRST)
+        deed = msgpack.encode((row.post, row.action))
+        writes = self.lists.deeds.put(row.actor, place, deed, FIRST)
+        if row.action in (LIKE, REPLY):
+            writes += self.lists.engaged.put(row.actor, place, deed, FIRST)
         if row.action in ENGAGING:
             engagement = msgpack.encode((row.post, row.actor, row.author))
             writes += self.lists.engagements.put(row.actor % len(Lists.SHARDS), place, engagement, FIRST)
@@ -84,10 +92,10 @@ class CqlHistory:
         return await self.reacted.to(viewer, posts)
 
     async def seen(self, viewer: int, limit: int) -> Ints:
-        return np.array([post for post, _ in reversed(await self._deeds(viewer, limit))], np.int64)
+        return np.array([post for post, _ in reversed(await _latest(self.lists.deeds, viewer, limit))], np.int64)
 
     async def engaged(self, account: int, limit: int) -> Entries:
-        deeds = await self._deeds(account, _LATEST_DEEDS)
+        deeds = await _latest(self.lists.engaged, account, _DEEDS_LOOKED_AT * limit)
         reactions = await self.reacted.to(account, {post for post, action in deeds if action == LIKE})
         liked = {post for post, reaction in reactions.items() if reaction.liked}
         posts = [post for post, action in deeds if action == REPLY or (action == LIKE and post in liked)]
@@ -97,9 +105,6 @@ class CqlHistory:
         latest = map(msgpack.decode, await self.lists.engagements.newest(Lists.SHARDS, MAX_ID, window))
         accounts = Counter(post for post, _ in {(post, actor) for post, actor, author in latest if actor != author})
         return await self._showable(sorted(accounts, key=lambda post: (accounts[post], post), reverse=True), limit)
-
-    async def _deeds(self, account: int, limit: int) -> list[tuple[int, str]]:
-        return list(map(msgpack.decode, await self.lists.deeds.newest([account], MAX_ID, limit)))
 
     async def _showable(self, ids: list[int], limit: int) -> Entries:
         shown: list[Post] = []

@@ -47,7 +47,7 @@ class Reactions:
         columns = f"{prefix}liked, {prefix}like_time, {prefix}hidden, writetime({prefix}liked), writetime(hidden)"
         return {pair: Standing() for pair in pairs} | {
             (viewer, post): Standing(bool(liked), like_time or 0, bool(hidden), stamp or 0, hid or 0)
-            for viewer, post, liked, like_time, hidden, stamp, hid in await self._read(f"owner, id, {columns}", pairs)
+            for viewer, post, liked, like_time, hidden, stamp, hid in await self._read(columns, pairs)
         }
 
     def setting(self, pair: Pair, standing: Standing) -> list[Write]:
@@ -70,7 +70,8 @@ class Reactions:
         return self.lists.reactions.update(account, original, stamp, assignment, [repost])
 
     async def to(self, viewer: int, posts: Collection[int]) -> dict[int, Reaction]:
-        return dict(_shown(await self._read("id, liked, hidden, reposts", {(viewer, post) for post in posts})))
+        rows = await self._read("liked, hidden, reposts", {(viewer, post) for post in posts})
+        return dict(_shown(row[1:] for row in rows))
 
     async def newest(self, viewer: int, at_most: int, limit: int) -> dict[int, Reaction]:
         query = "SELECT owner, id, liked, hidden, reposts FROM reactions WHERE owner IN ? AND bucket = ? AND id <= ?"
@@ -90,11 +91,12 @@ class Reactions:
         return dict(await self.lists.reactions.newest_by(read, [viewer], at_most, limit))
 
     async def _read(self, columns: str, pairs: Collection[Pair]) -> list[Any]:
-        partitions: dict[Pair, list[int]] = {}
+        """The columns follow the viewer and the post."""
+        buckets: dict[int, list[Pair]] = {}
         for viewer, post in pairs:
-            partitions.setdefault((viewer, post >> self.lists.reactions.shift), []).append(post)
-        query = f"SELECT {columns} FROM reactions WHERE owner = ? AND bucket = ? AND id IN ?"
-        found = await side_by_side(lambda key: self.database.rows_for(query, partitions[key], *key), partitions)
+            buckets.setdefault(post >> self.lists.reactions.shift, []).append((viewer, post))
+        query = f"SELECT owner, id, {columns} FROM reactions WHERE bucket = ? AND owner IN ? AND id IN ?"
+        found = await side_by_side(lambda bucket: self.database.rows_at(query, buckets[bucket], bucket), buckets)
         return [row for rows in found for row in rows]
 
 

@@ -16,12 +16,15 @@ from feed_storage.truth.cql.reactions import Reactions
 from feed_storage.truth.cql.stash import Turns
 
 _SEGMENT_SHIFT = 16
+# The keys of one session's impressions begin alike, and so share a partition.
+_PREFIX_BYTES = 8
 _ARRIVALS_IN_A_TURN, _ARRIVALS_AT_ONCE, _ROWS_IN_A_TURN = 512, 64, 2048
 _ROW, _ROWS = msgpack.Decoder(Activity), msgpack.Decoder(list[Activity])
 
 
 def noting_key(key: bytes, logged: bool) -> Write:
-    return "UPDATE activity_keys USING TIMESTAMP ? SET logged = ? WHERE key = ?", (1 + logged, logged, key)
+    update = "UPDATE activity_keys USING TIMESTAMP ? SET logged = ? WHERE prefix = ? AND key = ?"
+    return update, (1 + logged, logged, key[:_PREFIX_BYTES], key)
 
 
 def placing(position: int, row: Activity) -> Write:
@@ -37,7 +40,9 @@ class Sequencer:
 
     async def keys(self, keys: Collection[bytes]) -> dict[bytes, bool]:
         """Those that are known, and whether each has had its turn."""
-        return dict(await self._database.rows_for("SELECT key, logged FROM activity_keys WHERE key IN ?", keys))
+        query = "SELECT prefix, key, logged FROM activity_keys WHERE prefix IN ? AND key IN ?"
+        rows = await self._database.rows_at(query, ((key[:_PREFIX_BYTES], key) for key in keys))
+        return {key: logged for _, key, logged in rows}
 
     async def reach(self, wanted: int) -> int:
         """Places what had arrived when it was called, or enough to reach `wanted`. Returns the last position."""

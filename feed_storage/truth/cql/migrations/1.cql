@@ -52,6 +52,9 @@ CREATE TABLE IF NOT EXISTS public_posts (
 CREATE TABLE IF NOT EXISTS deeds (
     owner bigint, bucket bigint, id bigint, live boolean, value blob, PRIMARY KEY ((owner, bucket), id)
 ) WITH CLUSTERING ORDER BY (id DESC);
+CREATE TABLE IF NOT EXISTS engaged (
+    owner bigint, bucket bigint, id bigint, live boolean, value blob, PRIMARY KEY ((owner, bucket), id)
+) WITH CLUSTERING ORDER BY (id DESC);
 CREATE TABLE IF NOT EXISTS engagements (
     owner bigint, bucket bigint, id bigint, live boolean, value blob, PRIMARY KEY ((owner, bucket), id)
 ) WITH CLUSTERING ORDER BY (id DESC);
@@ -60,7 +63,7 @@ CREATE TABLE IF NOT EXISTS reactions (
     logged_liked boolean, logged_like_time bigint, logged_hidden boolean, PRIMARY KEY ((owner, bucket), id)
 ) WITH CLUSTERING ORDER BY (id DESC);
 
-CREATE TABLE IF NOT EXISTS activity_keys (key blob PRIMARY KEY, logged boolean);
+CREATE TABLE IF NOT EXISTS activity_keys (prefix blob, key blob, logged boolean, PRIMARY KEY (prefix, key));
 CREATE TABLE IF NOT EXISTS history (segment bigint, position bigint, activity blob, PRIMARY KEY (segment, position));
 
 -- Queues. Rows are flagged as done and expire behind the readers. One that came back would only be done again.

@@ -47,3 +47,22 @@ async def test_merged_timelines_read_little_more_than_they_return(store, act):
         entries = await store.posts.timeline({post.author for post in posts}, MAX_ID, 50)
     assert entries.id.tolist() == [post.id for post in reversed(posts)][:50]
     assert len(requests) == 2 and sum(requests) < 150
+
+
+async def test_pairs_that_share_a_request_are_not_mixed_up(store, act):
+    posts = [await act.post() for _ in range(3)]
+    await store.history.record([act.deed(viewer, "like", post) for viewer in range(1, 31) for post in posts], None)
+    unlikes = [act.deed(viewer, "unlike", posts[viewer % 3]) for viewer in range(1, 31)]
+    with counting(store) as requests:
+        standings = await store.history.reacted.standings(unlikes)
+    assert set(standings) == {(row.actor, row.post) for row in unlikes}
+    assert all(standing.liked for standing in standings.values())
+    assert len(requests) == 2
+
+
+async def test_keys_that_begin_alike_count_once_each(store, act):
+    post = await act.post()
+    deeds = [act.deed(1, "impression", post, key=bytes(8) + number.to_bytes(8)) for number in range(250)]
+    for some in (deeds[:150], deeds):
+        await store.history.record(some, None)
+    assert await act.actions() == ["post", *["impression"] * 250]
