@@ -8,7 +8,7 @@ from candidates.viewer import Viewer
 from candidates.visibility import Facts, Obstacle, is_public, obstacle
 from feed_storage.caches import Caches
 from feed_storage.caches.cache import read_mirrored
-from feed_storage.records.posts import Audience, Counts, Post, Reaction
+from feed_storage.records.posts import FRIENDS, Counts, Post, Reaction
 from feed_storage.records.profiles import NO_PROFILE, Profile
 
 _NO_REACTION = Reaction()
@@ -38,17 +38,25 @@ class KnownPosts:
 
         Naming the `accounts` that are known to have written them saves a round trip.
         """
-        unread = list({post for post in ids if post not in self.posts})
-        uncounted = list({post for post in counted if post not in self._counts})
-        strangers = list(set(accounts).difference(self.profiles))
+        unread, uncounted = set(ids).difference(self.posts), set(counted).difference(self._counts)
+        strangers = set(accounts).difference(self.profiles)
         while unread or uncounted or strangers:
             posts = await self._read(unread, uncounted, strangers)
-            linking = [post for post in posts if post.target_author or post.place]
-            unread = list({link for post in linking for link in post.links}.difference(self.posts))
-            # What a card's parent needs comes in the same round trip as the parent.
-            uncounted = list({post.parent for post in linking if post.ancestors and post.id in self._counts})
-            named = {post.author for post in posts}.union(*((post.target_author, post.place) for post in linking))
-            strangers = list(named.difference(self.profiles))
+            links, parents, named, befriending = set[int](), set[int](), set[int](), set[int]()
+            for post in posts:
+                named.add(post.author)
+                if post.target_author or post.place:
+                    links.update(post.links)
+                    named.update((post.target_author, post.place))
+                    # What a card's parent needs comes in the same round trip as the parent.
+                    if post.ancestors and post.id in self._counts:
+                        parents.add(post.ancestors[-1])
+                if post.audience is FRIENDS:
+                    befriending.add(post.author)
+            if befriending:
+                await self._read_friends(befriending)
+            unread, uncounted = links.difference(self.posts), parents.difference(self._counts)
+            strangers = named.difference(self.profiles)
 
     def obstacle(self, post_id: int) -> Obstacle | None:
         return obstacle(self._facts, post_id)
@@ -67,21 +75,22 @@ class KnownPosts:
     def card(self, post_id: int) -> Card:
         post, profiles = self.posts[post_id], self.profiles
         counts, reaction = self._counts[post_id], self._reactions.get(post_id, _NO_REACTION)
-        return Card(post, counts, reaction, profiles[post.author], profiles[post.place], self.is_public(post))
+        return Card(post, counts, reaction, profiles[post.author], profiles[post.place], is_public(self._facts, post))
 
-    async def _read(self, ids: list[int], uncounted: list[int], accounts: list[int]) -> Collection[Post]:
-        caches, viewer = self._caches, self.viewer
+    async def _read(self, ids: set[int], uncounted: set[int], accounts: set[int]) -> Collection[Post]:
+        caches, reactions = self._caches, self.viewer.reactions
         found, counts, profiles = await read_mirrored(
             caches.redis, [(caches.posts, ids), (caches.counts, uncounted), (caches.profiles, accounts)]
         )
         self.posts.update(found)
         self.profiles.update(profiles)
         self._counts |= counts
-        self._reactions |= viewer.reactions.to(ids)
-        if (oldest := viewer.reactions.complete_from) and (older := [post for post in ids if post < oldest]):
-            self._reactions |= await caches.store.history.reactions_to(viewer.number, older)
-        posts: Collection[Post] = found.values()
-        if authors := {post.author for post in posts if post.audience is Audience.FRIENDS}:
-            graphs = await caches.graphs.get(list(filter(viewer.follows, authors)))
-            self._facts.followers.update(author for author, graph in graphs.items() if viewer.number in graph.following)
-        return posts
+        self._reactions |= reactions.to(ids)
+        if (oldest := reactions.complete_from) and (older := [post for post in ids if post < oldest]):
+            self._reactions |= await caches.store.history.reactions_to(self.viewer.number, older)
+        return found.values()
+
+    async def _read_friends(self, authors: set[int]) -> None:
+        viewer = self.viewer
+        graphs = await self._caches.graphs.get(list(filter(viewer.follows, authors)))
+        self._facts.followers.update(author for author, graph in graphs.items() if viewer.number in graph.following)

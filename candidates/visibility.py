@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from candidates.viewer import Viewer
-from feed_storage.records.posts import Audience, Post
+from feed_storage.records.posts import FOLLOWERS, PUBLIC, Post
 from feed_storage.records.profiles import Profile
 
 
@@ -42,7 +42,8 @@ def obstacle(facts: Facts, post_id: int) -> Obstacle | None:
         return Obstacle.DELETED
     if post.taken_down:
         return Obstacle.TAKEN_DOWN
-    if facts.profiles[post.author].is_gone or (post.place and facts.profiles[post.place].is_gone):
+    author = facts.profiles[post.author]
+    if author.suspended or author.deleted or (post.place and facts.profiles[post.place].is_gone):
         return Obstacle.ACCOUNT_GONE
     if post.original and (obstacle(facts, post.original) or not is_public(facts, facts.posts[post.original])):
         return Obstacle.ORIGINAL
@@ -59,7 +60,7 @@ def obstacle(facts: Facts, post_id: int) -> Obstacle | None:
 
 def is_public(facts: Facts, post: Post) -> bool:
     """Whether it may be reposted and recommended."""
-    if post.audience is not Audience.PUBLIC or (post.media and post.is_pending):
+    if post.audience is not PUBLIC or (post.media and post.is_pending):
         return False
     return not (post.place and facts.profiles[post.place].is_closed)
 
@@ -73,8 +74,8 @@ def _kept_from(facts: Facts, post: Post) -> Obstacle | None:
     is_member = bool(place) and (place == viewer.number or viewer.follows(place))
     if place and not is_member and facts.profiles[place].is_closed:
         return Obstacle.CLOSED_GROUP
-    if post.audience is Audience.PUBLIC:
+    if post.audience is PUBLIC:
         return None
-    if post.audience is Audience.FOLLOWERS:
+    if post.audience is FOLLOWERS:
         return None if is_member or viewer.follows(post.author) else Obstacle.AUDIENCE
     return None if post.author in facts.followers and viewer.follows(post.author) else Obstacle.AUDIENCE

@@ -7,12 +7,23 @@ through an outage or a crash, readers go to the store until an updater has made 
 from collections.abc import Sequence
 from contextlib import suppress
 from operator import attrgetter
-from typing import cast
+from typing import Any
 
-from feature_store.online.rows import PROGRESS_KEY, Progress, read_stored, stamp, unpack_progress
+from feature_store.arithmetic import VIEWS
+from feature_store.online.rows import (
+    PROGRESS_KEY,
+    USERS,
+    Numbers,
+    Progress,
+    keys_of,
+    read_stored,
+    stamp,
+    template_of,
+    unpack_progress,
+)
 from feed_storage.redis.client import Redis, Script
 from feed_storage.redis.connection import RedisDown
-from feed_storage.redis.mirrored import Keeping, get_mirrored
+from feed_storage.redis.mirrored import Kind, get_mirrored
 from feed_storage.redis.node import Node
 from feed_storage.truth.contract import FeatureRows
 from feed_storage.truth.feature_versions import version_at
@@ -21,8 +32,6 @@ _SECONDS = 3600
 # Redis does nothing else while a script runs.
 _ROWS_PER_CALL = 400
 _ADVANCE, _PUT = Script(__package__, "advance.lua"), Script(__package__, "put.lua")
-_PROGRESS: Keeping = (unpack_progress, _SECONDS)
-_ROW: Keeping = (bytes, _SECONDS)
 
 
 class RowCache:
@@ -30,19 +39,26 @@ class RowCache:
         self.prefix = redis.keys.feature % b""
         self._redis, self._stored = redis, stored
         self._progress_key = self.prefix + PROGRESS_KEY
+        self._progress_kind = Kind(self._progress_key + b"%b", unpack_progress, _SECONDS)
         self._stored_version = 0
+        self._open_for(Progress())
 
-    async def get(self, keys: Sequence[bytes]) -> tuple[Progress, list[bytes]]:
-        """One row for each key, which starts with `prefix`. Raises `Unavailable` if the store is needed and down."""
-        progress, rows = await self._read(keys)
-        if progress and all(rows):
-            return progress, cast(list[bytes], rows)
-        missed = list({key for key, row in zip(keys, rows, strict=True) if not row})
-        progress, loaded = await self._load(missed)
+    async def get(self, numbers: Numbers) -> tuple[Progress, dict[str, dict[Any, bytes]]]:
+        """The opened rows, for distinct numbers. Raises `Unavailable` if the store is needed and down."""
+        held, rows = await self._read(numbers)
+        if held and sum(map(len, rows.values())) == sum(map(len, numbers.values())):
+            return held, rows
+        missed = {view: [number for number in each if number not in rows[view]] for view, each in numbers.items()}
+        keys = keys_of(missed)
+        progress, loaded = await read_stored(self._stored, keys)
+        self.expect(progress)
+        if held and held.edition < progress.edition:
+            return await self.get(numbers)
         with suppress(RedisDown):
-            await self._advance(missed, loaded, progress, progress.version, everywhere=False)
-        found = dict(zip(missed, loaded, strict=True))
-        return progress, [row or found[key] for key, row in zip(keys, rows, strict=True)]
+            await self._advance(
+                [self.prefix + key for key in keys], loaded, progress, progress.version, everywhere=False
+            )
+        return progress, {view: rows[view] | more for view, more in progress.open(missed, loaded).items()}
 
     async def progress(self) -> Progress | None:
         """Of the node that is furthest behind. None if Redis holds no rows."""
@@ -68,32 +84,35 @@ class RowCache:
             part = [self.prefix + key for key in keys[start:end]]
             await self._redis.run_each(_PUT, part, _SECONDS, each=[[row] for row in rows[start:end]])
 
-    async def _load(self, keys: Sequence[bytes]) -> tuple[Progress, list[bytes]]:
-        progress, rows = await read_stored(self._stored, [key.removeprefix(self.prefix) for key in keys])
-        self.expect(progress)
-        return progress, rows
-
     def _progress_on(self, node: Node) -> bytes:
         return self._progress_key + (node.tag or b"")
 
-    async def _read(self, keys: Sequence[bytes]) -> tuple[Progress | None, list[bytes | None]]:
+    async def _read(self, numbers: Numbers) -> tuple[Progress | None, dict[str, dict[Any, bytes]]]:
         """Leaves out the rows of nodes that are behind."""
-        topology = self._redis.topology
-        nodes = topology.nodes
-        try:
-            keepings = [_PROGRESS] * len(nodes) + [_ROW] * len(keys)
-            values = await get_mirrored(self._redis, [*map(self._progress_on, nodes), *keys], keepings)
-            held, rows = values[: len(nodes)], values[len(nodes) :]
-            latest = max(filter(None, held), key=attrgetter("version"), default=None)
-            if latest is None or latest.version < self._stored_version:
-                return None, [None] * len(keys)
-            lowest = max(self._stored_version, version_at(latest.edition, 0))
-            current = {node for node, each in zip(nodes, held, strict=True) if each and each.version >= lowest}
-            if len(current) < len(nodes):
-                rows = [row if topology.node_of(key) in current else None for key, row in zip(keys, rows, strict=True)]
-        except RedisDown:
-            return None, [None] * len(keys)
-        return latest, rows
+        topology, kinds, opened_for = self._redis.topology, self._kinds, self._opened_for
+        tags = {node: node.tag or b"" for node in topology.nodes}
+        wanted = [(self._progress_kind, tags.values()), *((kinds[view], each) for view, each in numbers.items())]
+        with suppress(RedisDown):
+            held, *found = await get_mirrored(self._redis, wanted)
+            latest = max(held.values(), key=attrgetter("version"), default=None)
+            if latest and (latest.edition, latest.schema) != opened_for:
+                self._open_for(latest)
+                self._redis.mirror.forget()
+                return await self._read(numbers)
+            if latest and latest.version >= self._stored_version:
+                lowest = max(self._stored_version, version_at(latest.edition, 0))
+                current = {node for node, tag in tags.items() if tag in held and held[tag].version >= lowest}
+                for view, rows in zip(numbers, found, strict=True) if len(current) < len(tags) else ():
+                    for number in [n for n in rows if topology.node_of(kinds[view].template % n) not in current]:
+                        del rows[number]
+                return latest, dict(zip(numbers, found, strict=True))
+        return None, {view: {} for view in numbers}
+
+    def _open_for(self, progress: Progress) -> None:
+        """The mirror holds rows opened, which is right for one edition."""
+        views = [USERS, *(view.name for view in VIEWS)]
+        self._kinds = {view: Kind(self.prefix + template_of(view), progress.opener(view), _SECONDS) for view in views}
+        self._opened_for = progress.edition, progress.schema
 
     async def _advance(
         self, keys: Sequence[bytes], rows: Sequence[bytes], progress: Progress, since: int, *, everywhere: bool

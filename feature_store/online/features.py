@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import lru_cache
+from itertools import chain
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +15,7 @@ from feature_store import arithmetic
 from feature_store.arithmetic import CONTEXT_PREFIX, FEATURE_NAMES, VIEWER_AUTHOR
 from feature_store.online.cache import RowCache
 from feature_store.online.catalog import BUILT_IN, CONTEXT, Listing
-from feature_store.online.rows import NO_ROW, Progress, keys_of
+from feature_store.online.rows import NO_ROW, USERS, Numbers
 from feature_store.online.user_rows import Ids, Layout
 from feature_store.online.user_views import Table, UserView
 from feature_store.request import FeatureRequest
@@ -81,36 +83,29 @@ class OnlineFeatures:
         """It only orders candidates, so a row that can't be read counts as an empty one."""
         if viewer < 0:
             return Affinity()
-        numbers = {VIEWER_AUTHOR.name: [viewer]}
-        progress, rows, _ = await self._rows(keys_of(numbers, self._cache.prefix))
-        return Affinity(progress.open(numbers, rows)[VIEWER_AUTHOR.name].get(viewer))
+        rows, _ = await self._rows({VIEWER_AUTHOR.name: [viewer]})
+        return Affinity(rows[VIEWER_AUTHOR.name].get(viewer))
 
     async def read(self, request: FeatureRequest, names: Sequence[str]) -> FeatureMatrix:
         """Has no deadline of its own, and can be cancelled at any point."""
         plan = self._plan(tuple(names))
         if not request.posts:
             return FeatureMatrix(np.empty((0, len(names)), np.float32), missing=False)
-        numbers = arithmetic.needed(request)
-        keys = keys_of(numbers, self._cache.prefix)
-        start = len(keys)
         wanted = {view: view.ids(request) for view in plan.users}
-        for view, (ids, _) in wanted.items():
-            if isinstance(view.source, Layout):
-                keys += view.source.keys(ids, self._cache.prefix)
-        progress, rows, missing = await self._rows(keys)
+        keys = {view: view.source.keys(ids) for view, (ids, _) in wanted.items() if isinstance(view.source, Layout)}
+        rows, missing = await self._rows({**arithmetic.needed(request), USERS: list(chain(*keys.values()))})
         tables = await _from_other_stores({view: ids for view, (ids, _) in wanted.items()})
 
-        values = arithmetic.compute(request, progress.open(numbers, rows))
+        values = arithmetic.compute(request, rows)
         if names != FEATURE_NAMES:
             values = values.take(plan.built_in, axis=1)
         if plan.context:
             context = arithmetic.context_features(request.context)
             for column, name in plan.context:
                 values[:, column] = context.get(name, np.nan)
-        for view, (ids, places) in wanted.items():
+        for view, (_, places) in wanted.items():
             if isinstance(view.source, Layout):
-                tables[view] = view.source.unpack(rows[start : start + len(ids)])
-                start += len(ids)
+                tables[view] = view.source.unpack([rows[USERS].get(key, NO_ROW) for key in keys[view]])
             columns, own = plan.users[view]
             if table := tables[view]:
                 with np.errstate(over="ignore"):
@@ -119,12 +114,13 @@ class OnlineFeatures:
                 values[:, columns], missing = np.nan, True
         return FeatureMatrix(values, missing)
 
-    async def _rows(self, keys: Sequence[bytes]) -> tuple[Progress, list[bytes], bool]:
+    async def _rows(self, numbers: Numbers) -> tuple[dict[str, dict[Any, bytes]], bool]:
+        """And whether some are missing."""
         try:
-            progress, rows = await self._cache.get(keys)
+            progress, rows = await self._cache.get(numbers)
         except Unavailable:
-            return Progress(), [NO_ROW] * len(keys), True
-        return progress, rows, not progress.is_whole
+            return {view: {} for view in numbers}, True
+        return rows, not progress.is_whole
 
     def _make_plan(self, names: tuple[str, ...]) -> _Plan:
         context: list[tuple[int, str]] = []

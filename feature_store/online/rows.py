@@ -1,7 +1,8 @@
 """How rows are named and stamped. Every row begins with its version: 8 bytes that sort as the number does."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from hashlib import blake2b
+from typing import Any
 
 import msgspec
 
@@ -18,7 +19,9 @@ _SHAPES = [(view.name, view.most_records, [(field.name, field.kind) for field in
 SCHEMA = blake2b(msgspec.json.encode(_SHAPES), digest_size=8).hexdigest()
 
 # For each view, numbers of posts or accounts.
-Numbers = Mapping[str, Collection[int]]
+Numbers = Mapping[str, Collection[Any]]
+# In place of a view: the rows of users' views, which are named by their whole keys and keep their stamps.
+USERS = ""
 
 
 def stamp(version: int) -> bytes:
@@ -54,15 +57,19 @@ class Progress(msgspec.Struct, frozen=True, array_like=True):
     def pack(self) -> bytes:
         return stamp(self.version) + msgspec.msgpack.encode(self)
 
-    def open(self, numbers: Numbers, rows: Iterable[bytes]) -> dict[str, dict[int, bytes]]:
-        """The rows of `keys_of(numbers)` as the arithmetic takes them, less those of earlier editions."""
-        if self.schema != SCHEMA:
-            return {view: {} for view in numbers}
-        oldest, remaining = stamp(version_at(self.edition, 0)), iter(rows)
+    def open(self, numbers: Numbers, rows: Iterable[bytes]) -> dict[str, dict[Any, bytes]]:
+        """The rows of `keys_of(numbers)` as the arithmetic takes them."""
+        remaining = iter(rows)
         return {
-            view: {number: row[STAMP_BYTES:] for number, row in zip(wanted, remaining, strict=False) if row >= oldest}
-            for view, wanted in numbers.items()
+            view: dict(zip(each, map(self.opener(view), remaining), strict=False)) for view, each in numbers.items()
         }
+
+    def opener(self, view: str) -> Callable[[bytes], bytes]:
+        """A row of an earlier edition, or of a schema that isn't ours, opens as empty."""
+        if view == USERS:
+            return bytes
+        oldest, is_ours = stamp(version_at(self.edition, 0)), self.schema == SCHEMA
+        return lambda row: row[STAMP_BYTES:] if is_ours and row >= oldest else b""
 
 
 _PROGRESS = msgspec.msgpack.Decoder(Progress)
@@ -72,12 +79,12 @@ def unpack_progress(row: bytes | None) -> Progress:
     return _PROGRESS.decode(row[STAMP_BYTES:]) if row else Progress()
 
 
-def keys_of(numbers: Numbers, prefix: bytes = b"") -> list[bytes]:
-    keys: list[bytes] = []
-    for view, wanted in numbers.items():
-        template = b"%b%b:%%d" % (prefix, view.encode())
-        keys += [template % number for number in wanted]
-    return keys
+def template_of(view: str) -> bytes:
+    return b"%b" if view == USERS else view.encode() + b":%d"
+
+
+def keys_of(numbers: Numbers) -> list[bytes]:
+    return [key for view, wanted in numbers.items() for key in map(template_of(view).__mod__, wanted)]
 
 
 async def read_stored(stored: FeatureRows, keys: Collection[bytes] = ()) -> tuple[Progress, list[bytes]]:

@@ -40,9 +40,8 @@ class Layout:
     def width(self) -> int:
         return max(self.places, default=-1) + 1
 
-    def keys(self, rows: Sequence[Ids], prefix: bytes = b"") -> list[bytes]:
-        prefix += self.prefix
-        return [prefix + key for key in map(msgspec.json.encode, rows)]
+    def keys(self, rows: Sequence[Ids]) -> list[bytes]:
+        return [self.prefix + key for key in map(msgspec.json.encode, rows)]
 
     def pack(self, microseconds: int, numbers: Sequence[float], rest: bytes) -> bytes:
         slots = [np.nan] * self.width

@@ -147,7 +147,7 @@ class Pager:
 
     def _reposts_of(self, posts: list[int]) -> dict[int, list[int]]:
         """The latest reposts of each post, among the entries that this page has at hand."""
-        found, wanted = set(), np.array(posts, np.int64)
+        found, wanted = set[tuple[int, int]](), np.array(posts, np.int64)
         for source in (self._snapshot, self._followed):
             if source and len(entries := source.entries.where(is_in(source.entries.post, wanted))):
                 ids, _, originals, _, flags = entries.columns.compress(self._admitted(entries), axis=1).tolist()

@@ -113,9 +113,14 @@ def page_message(page: Page, url_of: UrlOf) -> pb.GetFeedResponse:
         request_id=page.request_id,
         assignments=page.assignments,
     )
+    add, own, followed = response.items.add, pb.SOURCE_OWN, pb.SOURCE_FOLLOWED
     for item in page.items:
-        message = response.items.add()
-        message.entry_id, message.score, message.seen = item.entry, item.score, item.seen
+        message = add()
+        message.entry_id = item.entry
+        if item.score:
+            message.score = item.score
+        if item.seen:
+            message.seen = True
         fill_post(message.post, item.card, url_of)
         if item.parent:
             fill_post(message.parent, item.parent, url_of)
@@ -125,7 +130,7 @@ def page_message(page: Page, url_of: UrlOf) -> pb.GetFeedResponse:
             message.source = pb.SOURCE_RECOMMENDED
             message.recommendation_reason = pb.RecommendationReason.ValueType(item.reason)
         else:
-            message.source = pb.SOURCE_OWN if item.is_own else pb.SOURCE_FOLLOWED
+            message.source = own if item.is_own else followed
     return response
 
 

@@ -1,5 +1,6 @@
 """Between the API's messages and ours, for the parts that several calls share."""
 
+from functools import lru_cache
 from typing import Protocol
 
 from candidates.known_posts import Card
@@ -9,6 +10,8 @@ from feed_server.reading.posts import PostName
 from feed_storage.errors import Invalid
 from feed_storage.records.profiles import NO_PROFILE, Profile
 from homefeed.v1 import account_pb2, media_pb2, post_pb2
+
+_REMEMBERED_CARDS, _REMEMBERED_CHARACTERS = 10_000, 1000
 
 
 def optional_post_name(field: str, post_id: int, external_field: str, external_id: str) -> PostName | None:
@@ -49,7 +52,21 @@ def _add_media(message: post_pb2.Post, card: Card, url_of: UrlOf) -> None:
 
 
 def fill_post(message: post_pb2.Post, card: Card, url_of: UrlOf) -> post_pb2.Post:
-    """Only what differs from the default is set, since this runs for every item of every page."""
+    """Many pages show the same cards, and parsing one is several times quicker than setting its fields."""
+    post = card.post
+    if len(post.text) + len(post.attributes) > _REMEMBERED_CHARACTERS or post.media:
+        _add_media(_fill(message, card), card, url_of)
+    else:
+        message.MergeFromString(_serialized(card))
+    return message
+
+
+@lru_cache(_REMEMBERED_CARDS)
+def _serialized(card: Card) -> bytes:
+    return _fill(post_pb2.Post(), card).SerializeToString()
+
+
+def _fill(message: post_pb2.Post, card: Card) -> post_pb2.Post:
     post, counts, reaction, author = card.post, card.counts, card.reaction, card.author
     message.post_id, message.author_id, message.text = post.id, post.author_id, post.text
     message.audience = post_pb2.Audience.ValueType(post.audience)
@@ -67,8 +84,6 @@ def fill_post(message: post_pb2.Post, card: Card, url_of: UrlOf) -> post_pb2.Pos
     if post.place:
         message.place_id = post.place_id
         fill_profile(message.place, card.place)
-    if post.media:
-        _add_media(message, card, url_of)
     if post.updated:
         message.update_time.FromMilliseconds(post.updated)
     message.like_count, message.reply_count, message.repost_count = counts.likes, counts.replies, counts.reposts

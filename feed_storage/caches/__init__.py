@@ -28,6 +28,7 @@ SEEN_POSTS = 2000
 _ENGAGED_POSTS = 8
 _DAY = 86_400
 _MARK_SEEN = Script(__package__, "mark_seen.lua")
+_PROFILES, _NO_PROFILE = msgpack.Decoder(Profile), msgpack.encode(NO_PROFILE)
 
 
 def each(load: Callable[[int], Awaitable[V]]) -> Callable[[Sequence[int]], Awaitable[dict[int, V]]]:
@@ -39,6 +40,11 @@ def each(load: Callable[[int], Awaitable[V]]) -> Callable[[Sequence[int]], Await
 
 def unpack_ints(packed: bytes) -> Ints:
     return np.frombuffer(packed, np.int64)
+
+
+def _unpack_profile(packed: bytes) -> Profile:
+    """Most accounts have none, and share one object."""
+    return NO_PROFILE if packed == _NO_PROFILE else _PROFILES.decode(packed)
 
 
 def stale_keys(keys: Keys, stale: Stale) -> list[bytes]:
@@ -68,7 +74,7 @@ class Caches:
             redis, keys.counts, _DAY, self._counts, msgpack.encode, msgpack.Decoder(Counts).decode
         )
         self.profiles: Cache[Profile] = Cache(
-            redis, keys.profile, _DAY, self._profiles, msgpack.encode, msgpack.Decoder(Profile).decode
+            redis, keys.profile, _DAY, self._profiles, msgpack.encode, _unpack_profile
         )
         self.graphs = Cache(redis, keys.graph, _DAY, each(store.ties.graph), Graph.pack, Graph.unpack)
         self.reactions = Cache(

@@ -5,15 +5,15 @@ change deletes the key, token and all.
 """
 
 import secrets
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Generic, TypeVar
 
 from feed_storage.redis.client import Redis, Script
 from feed_storage.redis.connection import Argument, RedisDown
-from feed_storage.redis.mirrored import get_catching_up, get_mirrored
+from feed_storage.redis.mirrored import Kind, get_catching_up, get_mirrored
 
 V = TypeVar("V")
 
@@ -28,31 +28,32 @@ class Lookups:
     misses: int = 0
 
 
-@dataclass(frozen=True, slots=True)
 class Cache(Generic[V]):
     """One kind of value, by post or account number."""
 
-    redis: Redis
-    key: bytes
-    seconds: int
-    load: Callable[[Sequence[int]], Awaitable[Mapping[int, V]]]
-    pack: Callable[[V], bytes]
-    unpack: Callable[[bytes], V]
-    lookups: Lookups = field(default_factory=Lookups, compare=False)
+    def __init__(
+        self,
+        redis: Redis,
+        key: bytes,
+        seconds: int,
+        load: Callable[[Sequence[int]], Awaitable[Mapping[int, V]]],
+        pack: Callable[[V], bytes],
+        unpack: Callable[[bytes], V],
+    ) -> None:
+        self.redis, self.key, self.seconds, self.load, self.pack = redis, key, seconds, load, pack
+        self.kind = Kind(key, lambda packed: unpack(packed[1:]) if packed[0] == _VALUE[0] else None, seconds)
+        self.lookups = Lookups()
 
     async def get(self, ids: Sequence[int]) -> dict[int, V]:
         [found], _ = await _read(self.redis.get_many, [(self, ids)], ())
         return found
 
-    async def mirrored(self, ids: Sequence[int]) -> dict[int, V]:
+    async def mirrored(self, ids: Collection[int]) -> dict[int, V]:
         """As `read_mirrored`."""
         return (await read_mirrored(self.redis, [(self, ids)]))[0]
 
     async def one(self, number: int) -> V:
         return (await self.get([number]))[number]
-
-    def opened(self, packed: bytes) -> V | None:
-        return self.unpack(packed[1:]) if packed[0] == _VALUE[0] else None
 
     async def fill(self, ids: Sequence[int]) -> Mapping[int, V]:
         token = _TOKEN + secrets.token_bytes(8)
@@ -73,7 +74,7 @@ class Cache(Generic[V]):
         return loaded
 
 
-Wanted = Sequence[tuple[Cache[Any], Sequence[int]]]
+Wanted = Sequence[tuple[Cache[Any], Collection[int]]]
 
 
 async def read_together(
@@ -85,43 +86,34 @@ async def read_together(
 
 async def read_mirrored(redis: Redis, wanted: Wanted) -> list[dict[int, Any]]:
     """The values as they were when `read_together` last began, or later. Often that takes no round trip."""
-    held = redis.mirror.values.__getitem__
     try:
-        results = [dict(zip(ids, map(held, map(cache.key.__mod__, ids)), strict=True)) for cache, ids in wanted]
-    except KeyError:
-        keys = [cache.key % number for cache, ids in wanted for number in ids]
-        keepings = [keeping for cache, ids in wanted for keeping in [(cache.opened, cache.seconds)] * len(ids)]
-        try:
-            values = await get_mirrored(redis, keys, keepings)
-        except RedisDown:
-            values = [None] * len(keys)
-        return await _completed(wanted, values)
-    for cache, ids in wanted:
-        cache.lookups.hits += len(ids)
-    return results
+        results = await get_mirrored(redis, [(cache.kind, ids) for cache, ids in wanted])
+    except RedisDown:
+        results = [{} for _ in wanted]
+    return await _completed(wanted, results)
 
 
 async def _read(
     get: Callable[[Sequence[bytes]], Awaitable[list[bytes | None]]], wanted: Wanted, plain: Sequence[bytes]
 ) -> tuple[list[dict[int, Any]], list[bytes | None]]:
-    keys = [cache.key % number for cache, ids in wanted for number in ids]
+    keys = [cache.key % number for cache, ids in wanted for number in ids] + list(plain)
     try:
-        packed = await get([*keys, *plain])
+        remaining = iter(await get(keys))
     except RedisDown:
-        packed = [None] * (len(keys) + len(plain))
-    caches = [cache for cache, ids in wanted for _ in ids]
-    values = [cache.opened(each) if each else None for cache, each in zip(caches, packed, strict=False)]
-    return await _completed(wanted, values), packed[len(keys) :]
+        remaining = iter([None] * len(keys))
+    results: list[dict[int, Any]] = [{} for _ in wanted]
+    for (cache, ids), found in zip(wanted, results, strict=True):
+        for number in ids:
+            if (packed := next(remaining)) and (value := cache.kind.unpack(packed)) is not None:
+                found[number] = value
+    return await _completed(wanted, results), list(remaining)
 
 
-async def _completed(wanted: Wanted, values: list[Any]) -> list[dict[int, Any]]:
-    """With what the store has in place of each None."""
-    results, remaining = [], iter(values)
-    for cache, ids in wanted:
-        found = {number: value for number, value in zip(ids, remaining, strict=False) if value is not None}
+async def _completed(wanted: Wanted, results: list[dict[int, Any]]) -> list[dict[int, Any]]:
+    """With what the store has for the rest."""
+    for (cache, ids), found in zip(wanted, results, strict=True):
         cache.lookups.hits += len(found)
         if len(found) < len(ids) and (missed := list({number for number in ids if number not in found})):
             cache.lookups.misses += len(missed)
             found.update(await cache.fill(missed))
-        results.append(found)
     return results

@@ -1,11 +1,11 @@
 """One viewer's likes, hides and reposts of recent posts, packed."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 from msgspec import Struct
 
-from feed_storage.records.ids import Ints, among
+from feed_storage.records.ids import Ints
 from feed_storage.records.posts import Reaction
 
 KEPT = 1000
@@ -22,13 +22,14 @@ class RecentReactions(Struct, frozen=True):
     @property
     def complete_from(self) -> int:
         """Reactions to older posts are in the store alone."""
-        return int(self.posts[0]) if len(self.posts) >= KEPT else 0
+        return int(self.posts[0]) if self.columns.shape[1] >= KEPT else 0
 
-    def to(self, posts: list[int]) -> dict[int, Reaction]:
-        if not len(self.posts):
+    def to(self, posts: Collection[int]) -> dict[int, Reaction]:
+        if not (posts and self.columns.size):
             return {}
-        ids = np.array(posts, np.int64)
-        rows = self.columns.take(self.posts.searchsorted(ids[among(ids, self.posts)]), axis=1).T.tolist()
+        known, ids = self.posts, np.fromiter(posts, np.int64, len(posts))
+        at = known.searchsorted(ids)
+        rows = self.columns.take(at[known.take(at, mode="clip") == ids], axis=1).T.tolist()
         return {post: Reaction(bool(liked), bool(hidden), repost) for post, liked, hidden, repost in rows}
 
     def pack(self) -> bytes:

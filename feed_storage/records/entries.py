@@ -70,7 +70,8 @@ class Entries:
         return accounts
 
     def __len__(self) -> int:
-        return self.columns.shape[1]
+        count: int = self.columns.shape[1]
+        return count
 
     def __getitem__(self, places: slice | Ints) -> "Entries":
         if isinstance(places, slice):

@@ -16,7 +16,11 @@ class Audience(IntEnum):
     FRIENDS = 3
 
 
-class Post(Struct, frozen=True, array_like=True, gc=False):
+# For what runs for every post of a page: a member is slow to get from its class.
+PUBLIC, FOLLOWERS, FRIENDS = Audience
+
+
+class Post(Struct, frozen=True, array_like=True, gc=False, cache_hash=True):
     """A post, reply or repost. A deleted one keeps its place in its thread, and loses its content."""
 
     id: int

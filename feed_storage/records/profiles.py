@@ -13,7 +13,7 @@ class Kind(IntEnum):
     GROUP = 3
 
 
-class Profile(Struct, frozen=True, omit_defaults=True, gc=False):
+class Profile(Struct, frozen=True, omit_defaults=True, gc=False, cache_hash=True):
     kind: Kind = Kind.PERSON
     display_name: str = ""
     avatar_url: str = ""

@@ -37,6 +37,7 @@ class Connection(asyncio.Protocol):
         self._reader = hiredis.Reader(replyError=RedisRefused, notEnoughData=_INCOMPLETE)
         # Where each reply is to go.
         self._waiting: deque[asyncio.Future[Any] | list[Any]] = deque()
+        self._unsent = b""
         self._on_change: OnChange = lambda keys: None
         self._transport: asyncio.Transport | None = None
         self._watchdog: asyncio.TimerHandle | None = None
@@ -89,14 +90,16 @@ class Connection(asyncio.Protocol):
         return reply
 
     def tell(self, *command: Argument) -> None:
-        """Drops the reply, even a refusal."""
-        self._send(hiredis.pack_command(command))  # type: ignore[arg-type]
+        """Drops the reply, even a refusal. It shares its write with a call that follows at once."""
+        if not self._unsent:
+            self._loop.call_soon(self._flush)
+        self._send(hiredis.pack_command(command), now=False)  # type: ignore[arg-type]
         self._waiting.append([])
 
     async def call_all(self, commands: Sequence[tuple[Argument, ...]]) -> list[Any]:
         """Nothing is sent between them. A refusal is returned among the replies, not raised."""
         replies: list[Any] = []
-        self._send(b"".join(map(hiredis.pack_command, commands)))  # type: ignore[arg-type]
+        self._send(b"".join(map(hiredis.pack_command, commands)), now=False)  # type: ignore[arg-type]
         self._waiting.extend([replies] * len(commands))
         await self.call("PING")
         return replies
@@ -132,13 +135,20 @@ class Connection(asyncio.Protocol):
             if not (isinstance(reply := self._waiting.popleft(), list) or reply.cancelled()):
                 reply.set_exception(RedisDown("Redis is unreachable"))
 
-    def _send(self, packed: bytes) -> None:
+    def _send(self, packed: bytes, *, now: bool = True) -> None:
         if self._transport is None or self._transport.is_closing():
             raise RedisDown("Redis is unreachable")
-        self._transport.write(packed)
+        self._unsent += packed
+        if now:
+            self._flush()
         if not self._waiting:
             self._heard = self._loop.time()
             self._watchdog = self._watchdog or self._loop.call_later(self._patience, self._watch)
+
+    def _flush(self) -> None:
+        packed, self._unsent = self._unsent, b""
+        if packed and self._transport and not self._transport.is_closing():
+            self._transport.write(packed)
 
     def _watch(self, suspect: bool = False) -> None:
         self._watchdog = None

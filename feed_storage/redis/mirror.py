@@ -4,6 +4,7 @@ Redis tracks the keys that a connection has asked it to, and announces each chan
 its replies. So once a node has answered anything, nothing is left here that it had changed before being asked.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from heapq import heappop, heappush
@@ -13,14 +14,15 @@ from typing import Any
 # Redis may be slow to notice that a key has expired if nobody reads it there.
 LONGEST_SECONDS = 600
 # Roughly what Python spends on a value and its bookkeeping, beyond its packed size.
-_OVERHEAD_BYTES = 500
+_OVERHEAD_BYTES = 600
 
 
 class Mirror:
     def __init__(self, most_bytes: int) -> None:
         self.most_bytes = most_bytes
-        # Every reader gets the same objects, and must leave them as they are.
-        self.values: dict[bytes, Any] = {}
+        # By a key's template, and then by what fills that in. Readers share the values, and must not change them.
+        self.shelves: defaultdict[bytes, dict[Any, Any]] = defaultdict(dict)
+        self._homes: dict[bytes, tuple[bytes, Any]] = {}
         # When each value is to go, and its size. It is counted until then, even if it changed and went sooner.
         self._leaving: list[tuple[float, int, bytes]] = []
         self._bytes = 0
@@ -38,21 +40,22 @@ class Mirror:
             del self._reads[id(unchanged)]
             self.trim()
 
-    def keep(self, key: bytes, value: object, size: int, seconds: float) -> None:
-        self.values[key] = value
+    def keep(self, template: bytes, name: object, value: object, size: int, seconds: float) -> None:
+        self._drop(key := template % name)
+        self.shelves[template][name], self._homes[key] = value, (template, name)
         self._bytes += size + _OVERHEAD_BYTES
         heappush(self._leaving, (monotonic() + min(seconds, LONGEST_SECONDS), size + _OVERHEAD_BYTES, key))
 
     def forget(self, keys: list[bytes] | None = None) -> None:
         """Without keys, everything."""
         if keys is None:
-            self.values.clear()
-            self._leaving, self._bytes = [], 0
+            self.shelves.clear()
+            self._homes, self._leaving, self._bytes = {}, [], 0
             for unchanged in self._reads.values():
                 unchanged.clear()
             return
         for key in keys:
-            self.values.pop(key, None)
+            self._drop(key)
         for unchanged in self._reads.values():
             unchanged.difference_update(keys)
 
@@ -61,4 +64,8 @@ class Mirror:
         while self._leaving and (self._bytes > self.most_bytes or self._leaving[0][0] <= now):
             _, size, key = heappop(self._leaving)
             self._bytes -= size
-            self.values.pop(key, None)
+            self._drop(key)
+
+    def _drop(self, key: bytes) -> None:
+        if home := self._homes.pop(key, None):
+            del self.shelves[home[0]][home[1]]

@@ -1,8 +1,10 @@
 """Reads that spare Redis, and the unpacking, whatever the process's `Mirror` holds."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
+
+from msgspec import Struct
 
 from feed_storage.redis.client import Redis
 from feed_storage.redis.connection import RedisDown
@@ -12,8 +14,14 @@ from feed_storage.redis.node import Node
 MOST_NODES = 8
 _TRACK_NEXT = ("CLIENT", "CACHING", "YES")
 
-# How to unpack a key's value, giving None for what isn't one; and the seconds for which it may be kept.
-Keeping = tuple[Callable[[bytes], Any], float]
+
+class Kind(Struct, frozen=True):
+    """Of value. Every reader of one template must unpack it alike."""
+
+    template: bytes
+    # Gives None for what is not a value.
+    unpack: Callable[[bytes], Any]
+    seconds: float
 
 
 async def get_catching_up(redis: Redis, keys: Sequence[bytes]) -> list[bytes | None]:
@@ -29,26 +37,25 @@ async def get_catching_up(redis: Redis, keys: Sequence[bytes]) -> list[bytes | N
     return values[: len(keys)]
 
 
-async def get_mirrored(redis: Redis, keys: Sequence[bytes], keepings: Sequence[Keeping]) -> list[Any]:
-    """Each key's unpacked value, or None. It is at least as new as the last `get_catching_up`."""
-    mirror = redis.mirror
-    values = list(map(mirror.values.get, keys))
-    if not (places := [place for place, value in enumerate(values) if value is None]):
-        return values
-    lacking = [keys[place] for place in places]
-    with mirror.reading(lacking) as unchanged:
-        if _is_mirrored(redis):
-            found = await _get_tracked(redis, lacking, unchanged)
-        else:
-            unchanged.clear()
-            found = await redis.get_many(lacking)
-        for place, key, packed in zip(places, lacking, found, strict=True):
-            if packed:
-                unpack, seconds = keepings[place]
-                values[place] = value = unpack(packed)
-                if value is not None and key in unchanged:
-                    mirror.keep(key, value, len(packed), seconds)
-    return values
+async def get_mirrored(redis: Redis, wanted: Sequence[tuple[Kind, Collection[Any]]]) -> list[dict[Any, Any]]:
+    """For each kind, the values that Redis has, by name. They are at least as new as the last `get_catching_up`."""
+    mirror, results, lacking = redis.mirror, [], []
+    for kind, names in wanted:
+        shelf = mirror.shelves[kind.template]
+        results.append(found := {name: shelf[name] for name in names if name in shelf})
+        if len(found) < len(names):
+            lacking += [(kind, name, found) for name in names if name not in found]
+    if not lacking:
+        return results
+    keys = [kind.template % name for kind, name, _ in lacking]
+    with mirror.reading(keys if _is_mirrored(redis) else ()) as unchanged:
+        values = await (_get_tracked(redis, keys, unchanged) if unchanged else redis.get_many(keys))
+        for (kind, name, found), key, packed in zip(lacking, keys, values, strict=True):
+            if packed and (value := kind.unpack(packed)) is not None:
+                found[name] = value
+                if key in unchanged:
+                    mirror.keep(kind.template, name, value, len(packed), kind.seconds)
+    return results
 
 
 def _is_mirrored(redis: Redis) -> bool:
@@ -62,8 +69,7 @@ async def _get_tracked(redis: Redis, keys: list[bytes], tracked: set[bytes]) -> 
         replies = await redis.connection_to(topology.nodes[0]).call_all([_TRACK_NEXT, ("MGET", *keys)])
         if refusal := next((reply for reply in replies if isinstance(reply, RedisDown)), None):
             raise refusal
-        values = replies[1]
-        return values
+        return list(replies[1])
     elsewhere: list[int] = []
 
     async def get_on(node: Node, places: list[int]) -> None:
