@@ -1,7 +1,10 @@
 """How each deed changes the stored rows. Sums, maxima and paces, so that the order of arrival doesn't matter."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import groupby
 from math import exp, log1p
+from operator import attrgetter
 
 from feature_store.arithmetic.records import OpenRows, Record
 from feature_store.arithmetic.schema import Rows
@@ -18,7 +21,6 @@ from feature_store.arithmetic.views import (
     VIEWER_AUTHOR,
     VIEWER_CONVERSATION,
     VIEWER_STATS,
-    VIEWS,
 )
 from feed_storage.records import activity as did
 from feed_storage.records.activity import Activity
@@ -34,36 +36,52 @@ _ENGAGEMENTS = {
     did.UNREPLY: ("replies", -1),
     did.UNREPOST: ("reposts", -1),
 }
-_OTHER_COUNTS = {did.IMPRESSION: "impressions", did.HIDE: "hides"}
+_SOCIAL = {*_ENGAGEMENTS, did.POST, did.HIDE}
 _ENGAGER_SLOTS = [(f"engaged_{n}", f"engager_{n}") for n in range(RECENT_ENGAGERS)]
 
 
-def touched(activity: Iterable[Activity]) -> dict[str, set[int]]:
+def touched(activity: Sequence[Activity]) -> dict[str, set[int]]:
     """For each view, the rows that `fold` may read or change."""
-    rows: dict[str, set[int]] = {view.name: set() for view in VIEWS}
-    for deed in activity:
-        rows[POST_STATS.name].add(deed.post)
-        rows[AUTHOR_STATS.name].add(deed.author)
-        rows[VIEWER_STATS.name].add(deed.actor)
-        if deed.action in _ENGAGEMENTS or deed.action in (did.POST, did.HIDE):
-            rows[AUTHOR_STATS.name].add(deed.actor)
-            rows[CONVERSATION.name].add(deed.root)
-            rows[VIEWER_CONVERSATION.name].add(deed.actor)
-            rows[VIEWER_AUTHOR.name].update((deed.actor, deed.author))
-    return rows
+    social = [deed for deed in activity if deed.action in _SOCIAL]
+    actors = {deed.actor for deed in social}
+    return {
+        POST_STATS.name: {deed.post for deed in activity},
+        AUTHOR_STATS.name: {deed.author for deed in activity} | actors,
+        VIEWER_STATS.name: {deed.actor for deed in activity},
+        CONVERSATION.name: {deed.root for deed in social},
+        VIEWER_AUTHOR.name: {deed.author for deed in social} | actors,
+        VIEWER_CONVERSATION.name: actors,
+    }
 
 
 def fold(rows: Rows, activity: Iterable[Activity]) -> dict[str, dict[int, bytes]]:
     """The rows that the activity changes, as they are after it. A row that isn't given starts from nothing."""
-    opened = OpenRows(rows)
+    opened, impressions = OpenRows(rows), []
     for deed in activity:
-        if deed.action == did.POST:
+        if deed.action == did.IMPRESSION:
+            impressions.append(deed)
+        elif deed.action == did.POST:
             _fold_post(opened, deed)
         elif deed.action in _ENGAGEMENTS:
             _fold_engagement(opened, deed, *_ENGAGEMENTS[deed.action])
         else:
             _fold_other(opened, deed)
+    if impressions:
+        _fold_impressions(opened, impressions)
     return opened.pack()
+
+
+def _fold_impressions(rows: OpenRows, deeds: Sequence[Activity]) -> None:
+    """Together, since they are most of all activity. They count where `_tallies` says."""
+    of_others = [deed for deed in deeds if deed.actor != deed.author]
+    rows.add_to_first(POST_STATS, Counter([deed.post for deed in deeds]))
+    rows.add_to_first(AUTHOR_STATS, Counter([deed.author for deed in of_others]))
+    rows.add_to_first(VIEWER_STATS, Counter([deed.actor for deed in of_others]))
+    for (actor, time), together in groupby(deeds, attrgetter("actor", "time")):
+        viewer = rows.record(VIEWER_STATS, actor)
+        _keep_latest(viewer, "last_shown", time)
+        for _ in together:
+            _quicken(viewer, "impression_pace_at", time, SHORT)
 
 
 def _fold_post(rows: OpenRows, deed: Activity) -> None:
@@ -117,12 +135,9 @@ def _fold_other(rows: OpenRows, deed: Activity) -> None:
             # By its logarithm, since a screen that was left on says little.
             record["log_dwell"] += log1p(deed.dwell_ms / SECOND)
         else:
-            record[_OTHER_COUNTS.get(deed.action, "custom_actions")] += 1
+            record["hides" if deed.action == did.HIDE else "custom_actions"] += 1
     viewer = rows.record(VIEWER_STATS, deed.actor)
-    if deed.action == did.IMPRESSION:
-        _keep_latest(viewer, "last_shown", deed.time)
-        _quicken(viewer, "impression_pace_at", deed.time, SHORT)
-    elif deed.action == did.DWELL and deed.dwell_ms > DWELL_MS:
+    if deed.action == did.DWELL and deed.dwell_ms > DWELL_MS:
         _keep_latest(viewer, "last_dwelt", deed.time)
     elif deed.action == did.HIDE and deed.actor != deed.author:
         rows.add_to_pair(VIEWER_AUTHOR, deed.actor, deed.author, deed.time, "hides", 1)
@@ -141,7 +156,8 @@ def _keep_latest(record: Record, field: str, time: int) -> None:
 
 
 def _quicken(record: Record, pace: str, time: int, span: int) -> None:
-    record[pace] = max(record[pace], time) + span * log1p(exp(-abs(record[pace] - time) / span))
+    at = record[pace]
+    record[pace] = (at if at > time else time) + span * log1p(exp(-abs(at - time) / span))
 
 
 def _note_engager(post: Record, deed: Activity) -> None:

@@ -1,5 +1,6 @@
 """Packed rows opened for changing, as one dictionary for each record."""
 
+from collections.abc import Mapping
 from struct import Struct
 from typing import Any
 
@@ -11,6 +12,7 @@ from feature_store.arithmetic.views import VIEWS
 Record = dict[str, Any]
 
 _PACKING = {view: Struct("<" + "".join("q" if f.kind == "id" else "d" for f in view.fields)) for view in VIEWS}
+_COUNT = Struct("<d")
 
 
 class OpenRows:
@@ -26,9 +28,19 @@ class OpenRows:
             record = self._open[view, number] = _unpack(view, self._stored(view, number))
         return record
 
+    def add_to_first(self, view: View, counts: Mapping[int, int]) -> None:
+        """Adds to the first field of these rows, without unpacking the others."""
+        packed, zeros = self._packed[view.name], bytes(view.dtype.itemsize)
+        for number, count in counts.items():
+            if record := self._open.get((view, number)):
+                record[view.names[0]] += count
+            else:
+                row = self._stored(view, number) or zeros
+                packed[number] = _COUNT.pack(_COUNT.unpack_from(row)[0] + count) + row[_COUNT.size :]
+
     def add_to_pair(self, view: View, number: int, other: int, time: int, count: str, by: int, last: str = "") -> None:
         """Changes one record of a row that has many. Evicting at once keeps the result the same for any batch size."""
-        row, size = self._packed[view.name].get(number) or self._stored(view, number), view.dtype.itemsize
+        row, size = self._stored(view, number), view.dtype.itemsize
         others = np.frombuffer(row, "<i8")[:: len(view.fields)]
         at = int(others.searchsorted(other))
         known = at < len(others) and others[at] == other
@@ -50,7 +62,7 @@ class OpenRows:
         return self._packed
 
     def _stored(self, view: View, number: int) -> bytes:
-        return self._rows.get(view.name, {}).get(number) or b""
+        return self._packed[view.name].get(number) or self._rows.get(view.name, {}).get(number) or b""
 
 
 def _unpack(view: View, packed: bytes) -> Record:
