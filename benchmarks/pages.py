@@ -36,8 +36,8 @@ class Pages:
         return page
 
     async def warm(self, viewers: Sequence[str]) -> None:
-        """Twice, since a cold page that falls back leaves some caches unfilled."""
-        for viewer in [*viewers, *viewers]:
+        """A cold page may fall back and leave some caches unfilled, and the mirror fills from those that are full."""
+        for viewer in 3 * list(viewers):
             await self.client.feed_page(viewer)
 
     def first_pages(self, viewers: Sequence[str], seconds: float) -> Side:

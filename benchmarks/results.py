@@ -6,7 +6,7 @@ import platform
 import re
 import subprocess
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -34,7 +34,8 @@ class Line:
     ratio: float
     measured: str
     target: str
-    reached: bool
+    # None where there is no target.
+    reached: bool | None
 
 
 def cheaper(what: str, against: str, ours: float, theirs: float, unit: str, times: float) -> Line:
@@ -49,6 +50,11 @@ def within(what: str, against: str, ours: float, theirs: float, unit: str, times
     return Line(
         what, against, ours, theirs, unit, ratio, f"{ratio:.2f}× as much", f"at most {times:g}×", ratio <= times
     )
+
+
+def beside(line: Line) -> Line:
+    """For a figure that only shows another case."""
+    return replace(line, target="", reached=None)
 
 
 @dataclass(frozen=True)
@@ -76,7 +82,11 @@ def markdown(results: Mapping[str, Result]) -> str:
     rows = [
         (
             *(line.what, line.against, f"{number(line.ours)} {line.unit}", f"{number(line.theirs)} {line.unit}"),
-            *(line.measured, line.target, "FAILED" if result.failure else "yes" if line.reached else "no"),
+            *(
+                line.measured,
+                line.target,
+                "FAILED" if result.failure else {True: "yes", False: "no", None: ""}[line.reached],
+            ),
         )
         for result in results.values()
         for line in result.lines

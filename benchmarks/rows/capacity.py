@@ -24,6 +24,8 @@ USERS = (10_000, 10_000_000, 500_000_000)
 PAGES_PER_USER, APPENDS_PER_USER = 260_000 / USERS[-1], 700_000 / USERS[-1]
 # Assumed: the load's mix of pages, the followers of a mean post, and how busy a core may be at the peak.
 FIRST_PAGES, FOLLOWERS, BUSY = 0.8, 200, 0.5
+# Beyond this, we assume that no page finds anything in its process's mirror.
+MIRRORED_USERS = 10_000
 PLANNED_SCORES = 10_000
 
 
@@ -31,6 +33,7 @@ def measure(lab: Lab) -> Result:
     first, later, scoring = (
         saved_figures(lab.results, row)["cpu_ms"] for row in ("first_page", "later_pages", "scoring")
     )
+    unmirrored = saved_figures(lab.results, "first_page")["unmirrored_ms"]
     appends = min(each["appends_per_second"] for each in saved_figures(lab.results, "fan_out").values())
     sizes = {"Feeds": saved_figures(lab.results, "feed_memory")["bytes"]}
     with lab.server(lab.copy()) as server:
@@ -40,6 +43,8 @@ def measure(lab: Lab) -> Result:
     def needs(users: int) -> dict[str, float]:
         pages, appended = users * PAGES_PER_USER, users * APPENDS_PER_USER
         reading = pages * (FIRST_PAGES * first + (1 - FIRST_PAGES) * later) / 1000
+        if users > MIRRORED_USERS:
+            reading *= unmirrored / first
         cores = ceil((reading + appended / appends) / BUSY)
         posts = appended / FOLLOWERS * DAY / SECOND
         counts = {"Snapshots": pages * FIRST_PAGES * IDLE_SECONDS, "Posts": posts, "Post features": posts}
@@ -68,8 +73,9 @@ def measure(lab: Lab) -> Result:
         table(headings, [(name, *(column[name] for column in columns)) for name in columns[0]]),
         f"Assumed: {FIRST_PAGES:.0%} of pages are first pages, a post reaches {FOLLOWERS} feeds, each daily user has a "
         f"full feed and warm caches, a snapshot stays {IDLE_SECONDS // 60} minutes, and Redis holds a day of posts at "
-        "the peak rate. Left out: the store, writes other than fan-out, replicas, and the feeds of those who came this "
-        "month but not today.",
+        f"the peak rate. Above {MIRRORED_USERS:,} users, every page costs {unmirrored / first:.2f} times as much, as a "
+        "first page does with nothing in the mirror. Left out: the store, writes other than fan-out, replicas, and the "
+        "feeds of those who came this month but not today.",
         f"One core scores {scores['scorer']:,.0f} candidates a second with all six models, or "
         f"{scores['whole_pages']:,.0f} when the whole first page is counted. A common planning figure is "
         f"{PLANNED_SCORES:,} for a ranking machine.",

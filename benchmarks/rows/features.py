@@ -1,7 +1,8 @@
 """Features for 100 candidates, from Redis to a matrix, against `get_online_features` on Feast's own Redis store.
 
 Both are the CPU of the reading process and of Redis, one read at a time over loopback TCP, with the same values. Ours
-works out every built-in feature in both lines, given the posts; Feast fetches 30 ready made, or as many as we do.
+works out every built-in feature in both lines, given the posts; Feast fetches 30 ready made, or as many as we do. Our
+mirror is off, so that we too read every row from Redis.
 """
 
 from pathlib import Path
@@ -26,7 +27,7 @@ def measure(lab: Lab) -> Result:
 async def _measure(lab: Lab, data_dir: Path, sample: Sample, used: list[str], redis: RedisServer) -> Result:
     charged, seconds = with_this_process(redis.process.pid), lab.scale.round_seconds / 3
     stock = {len(names): StockFeatures(lab.folder(), redis.port, sample, names) for names in (used, FEATURE_NAMES)}
-    async with core_on(data_dir, redis_url=redis.url) as core:
+    async with core_on(data_dir, redis_url=redis.url, mirror_mb=0) as core:
         online = (await open_features(core)).online
         for request, values in 2 * list(zip(sample.requests, sample.values, strict=True)):
             found = await online.read(request, FEATURE_NAMES)

@@ -3,7 +3,8 @@
 Ours is the CPU of the server, its workers and Redis, four calls at a time, until the log is flushed; it reads and logs
 every built-in feature, of which the six models use 30. The baseline is the CPU of `get_online_features` on Feast's
 Redis store, that Redis, and `Booster.predict`, for the 100 candidates that we ranked. Feast is checked to return our
-feature values, and `predict` to give the scores that the server logged.
+feature values, and `predict` to give the scores that the server logged. A second server has no mirror, and so costs
+what a page does whose posts are all new to its process.
 """
 
 import asyncio
@@ -19,7 +20,7 @@ from benchmarks.lab import Lab, core_on
 from benchmarks.networks import viewers
 from benchmarks.pages import failure, pages_of
 from benchmarks.parts import RedisServer, Server
-from benchmarks.results import Result, cheaper, require
+from benchmarks.results import Result, beside, cheaper, require
 from benchmarks.stock.boosters import StockScorer
 from benchmarks.stock.feast_store import StockFeatures
 from feature_store.arithmetic import FEATURE_NAMES
@@ -31,14 +32,15 @@ from ranker.served_log import RANKED
 
 
 def measure(lab: Lab) -> Result:
-    with lab.redis() as redis:
-        return lab.run(_measure(lab, lab.shared_server, lab.version(), redis))
+    with lab.redis() as redis, lab.server(lab.copy(), mirror_mb=0) as unmirrored:
+        return lab.run(_measure(lab, lab.shared_server, unmirrored, lab.version(), redis))
 
 
-async def _measure(lab: Lab, server: Server, version: Version, redis: RedisServer) -> Result:
+async def _measure(lab: Lab, server: Server, unmirrored: Server, version: Version, redis: RedisServer) -> Result:
     scale, used, scorer = lab.scale, list(version.manifest.features), StockScorer(version)
-    async with pages_of(server) as pages:
-        await pages.warm(viewers(scale))
+    async with pages_of(server) as pages, pages_of(unmirrored) as plain:
+        for each in (pages, plain):
+            await each.warm(viewers(scale))
         await asyncio.sleep(scale.pick(1, 3) * FLUSH_SECONDS)
         async with core_on(server.data_dir) as core:
             sample = await models.take_sample(core, await _last_ranked(core, server, scale.sampled))
@@ -50,6 +52,7 @@ async def _measure(lab: Lab, server: Server, version: Version, redis: RedisServe
         seconds = scale.round_seconds / 2
         sides = {
             "ours": pages.first_pages(viewers(scale), scale.round_seconds),
+            "unmirrored": plain.first_pages(viewers(scale), scale.round_seconds),
             "few": Side(repeating(lambda number: scorer.score(few.read(number)), seconds), stock),
             "every": Side(repeating(lambda number: scorer.score(every.read(number)[:, columns]), seconds), stock),
         }
@@ -62,9 +65,16 @@ async def _measure(lab: Lab, server: Server, version: Version, redis: RedisServe
         cheaper("A whole ranked first page", against.format(len(names)), costs["ours"], costs[side], "ms CPU", 8)
         for side, names in (("few", used), ("every", FEATURE_NAMES))
     ]
-    figures = {"cpu_ms": costs["ours"], "pages": pages.served, "rounds": costs.rounds}
+    what, stock_few = "A whole ranked first page, with nothing in the mirror", against.format(len(used))
+    lines.append(beside(cheaper(what, stock_few, costs["unmirrored"], costs["few"], "ms CPU", 8)))
+    figures = {
+        "cpu_ms": costs["ours"],
+        "unmirrored_ms": costs["unmirrored"],
+        "pages": pages.served,
+        "rounds": costs.rounds,
+    }
     text = f"{pages.served:,} pages, from a mean of {gathered:.0f} followed entries, with {ranked:.0f} ranked."
-    return Result(lines, text, figures, failure(pages))
+    return Result(lines, text, figures, failure(pages, plain))
 
 
 def _log(server: Server, *columns: str) -> pa.Table:

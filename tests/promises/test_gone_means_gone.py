@@ -1,13 +1,18 @@
 """Gone means gone: no request that starts after a removal shows what it took away, by any path."""
 
 import asyncio
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 
 import pytest
 
 import homefeed
+from candidates.known_posts import KnownPosts
+from candidates.viewer import load_viewer
+from feed_server.app.core import open_core
+from feed_storage.caches import Caches
 from feed_storage.errors import Unavailable
+from feed_storage.redis.private import private_url
 from homefeed import (
     ACCOUNT_KIND_GROUP,
     AUDIENCE_FOLLOWERS,
@@ -20,6 +25,7 @@ from tests.in_process import held, ids, replaced, running
 from tests.promises.ranker_faults import failing
 from tests.promises.redis_faults import IMPATIENT, command, frozen, restart_from_dump
 from tests.serving import unique
+from tests.waiting import eventually
 
 REMOVALS = {
     "none": lambda client, cell: asyncio.sleep(0),
@@ -148,6 +154,31 @@ def test_gone_means_gone_from_a_repeated_page_and_from_explanations(server, verb
             read(viewer, name)
 
 
+async def test_gone_means_gone_from_another_servers_mirror(tmp_path, redis):
+    shared = {"redis_url": private_url(tmp_path)}
+    async with running(tmp_path / "data", **shared) as app:
+        deleted, narrowed, kept = await app.post("author", 3)
+        [suspended] = await app.post("other")
+        posts = [deleted, narrowed, suspended, kept]
+        async with open_core(app.core.settings) as elsewhere:
+
+            async def visible():
+                known = KnownPosts(elsewhere.caches, await load_viewer(elsewhere.caches, "viewer"))
+                await known.load(posts)
+                return [post for post in posts if not known.obstacle(post)]
+
+            async def is_mirrored():
+                return await visible() == posts and len(elsewhere.redis.mirror.shelves[elsewhere.redis.keys.post]) == 4
+
+            await eventually(is_mirrored)
+            await app.client.delete_post("author", deleted)
+            assert await visible() == posts[1:]
+            await app.client.update_post("author", narrowed, audience=AUDIENCE_FOLLOWERS)
+            assert await visible() == posts[2:]
+            await app.client.suspend_account("other")
+            assert await visible() == [kept]
+
+
 async def test_gone_means_gone_when_fan_out_finishes_after_the_delete(app):
     await app.client.follow("viewer", "author")
     await app.delivered(kept := await app.post("author"))
@@ -182,7 +213,7 @@ async def test_gone_means_gone_though_a_slow_reader_fills_the_cache_afterwards(a
     [post] = await app.post("author")
     posts, outbox = app.core.store.posts, app.core.store.outbox
     with held(posts, "get") as has_read:
-        reading = asyncio.create_task(replace(app.core.caches.posts, load=posts.get).one(post))
+        reading = asyncio.create_task(Caches(app.core.redis, app.core.store).posts.one(post))
         await has_read.wait()
         await app.client.delete_post("author", post)
         await app.delivered(await app.post("other"))
@@ -226,7 +257,7 @@ async def test_gone_means_gone_so_a_read_that_cannot_check_fails(app):
     async def unreachable(*_):
         raise Unavailable("the store is down")
 
-    with replaced(app.core.caches, "graphs", replace(app.core.caches.graphs, load=unreachable)):
+    with replaced(app.core.caches.graphs, "load", unreachable):
         for read in (app.client.feed_page("viewer"), app.client.get_post("viewer", post)):
             with pytest.raises(homefeed.Unavailable):
                 await read

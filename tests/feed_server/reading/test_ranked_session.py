@@ -1,10 +1,20 @@
 """The shape of a ranked session: recommendations, author spread, seen posts and the viewer's own."""
 
+import asyncio
 from itertools import groupby
 
+from feed_server.limits import LARGEST_PAGE
 from feed_storage.caches import reactions
 from feed_storage.records.clock import MINUTE
-from homefeed import ACTION_HIDE, ACTION_IMPRESSION, ACTION_LIKE, AUDIENCE_FOLLOWERS, RecommendationReason, Source
+from homefeed import (
+    ACTION_HIDE,
+    ACTION_IMPRESSION,
+    ACTION_LIKE,
+    AUDIENCE_FOLLOWERS,
+    FEED_ORDER_CHRONOLOGICAL,
+    RecommendationReason,
+    Source,
+)
 from ranker.scoring.scorer import Scorer
 from tests.in_process import ids, replaced
 from tests.promises.redis_faults import command
@@ -96,6 +106,16 @@ async def test_asking_for_a_page_marks_the_one_before_as_seen_and_seen_posts_com
         return await seen(app, "viewer") == {*ids(first), ids(second)[0]}
 
     await eventually(is_stored)
+
+
+async def test_the_largest_page_counts_as_seen_though_redis_has_lost_everything(app):
+    posts = await app.post("viewer", LARGEST_PAGE + 1)
+    newest = {"order": FEED_ORDER_CHRONOLOGICAL, "page_size": LARGEST_PAGE}
+    first = await app.client.feed_page("viewer", **newest)
+    command(app, "FLUSHALL")
+    with replaced(app.core.store.history, "record", lambda *_: asyncio.sleep(0)):
+        await app.client.feed_page("viewer", cursor=first.next_cursor, **newest)
+        assert await seen(app, "viewer") == set(posts[:-1])
 
 
 async def test_the_viewers_latest_unseen_post_leads_for_five_minutes(app):

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import time
 
 import msgspec
 import numpy as np
@@ -14,9 +15,11 @@ from feed_storage.errors import NotFound
 from homefeed.v1.model_pb2 import GetShadowReportRequest
 from ranker.ranking import RankerOverloaded
 from ranker.registry.agreement import Agreement
+from ranker.scoring.scorer import Scorer
 from ranker.serving.lane import Lane
 from ranker.serving.loaded import MOST_LOADED
 from ranker.serving.local import BACKLOG
+from tests.in_process import replaced
 from tests.ranker.made import AGE, preferring, request_for, version_of, within
 from tests.waiting import PATIENCE, eventually
 
@@ -96,6 +99,22 @@ async def test_on_time_the_deadline_holds_while_scoring_burns_cpu(core, online, 
         await local.rank(request, within(0.02))
     assert not patient.done()
     assert (await patient).model_version == "heavy"
+
+
+async def test_on_time_though_a_quick_model_never_lets_a_timer_fire(local):
+    request, scores = request_for(2), Scorer.finite_scores
+    for _ in range(3):
+        await local.rank(request, within(PATIENCE))
+    deadline = time.monotonic() + 0.2
+
+    def late(*arguments):
+        assert threading.current_thread() is threading.main_thread()
+        while time.monotonic() < deadline + 0.1:
+            pass
+        return scores(*arguments)
+
+    with replaced(Scorer, "finite_scores", late), pytest.raises(TimeoutError):
+        await local.rank(request, within(0.2))
 
 
 async def test_requests_past_the_backlog_are_turned_away(local):
