@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from feed_storage.compiled import INT, INTS, compiled_for
+from feed_storage.compiled import INT, INTS, compiled_for, find
 from feed_storage.records.ids import Ints, Mask
 
 _SPREAD = 0x2545F4914F6CDD1D
@@ -42,3 +42,21 @@ def is_in(values: Ints, members: Ints) -> Mask:
 def is_first(values: Ints) -> Mask:
     first: Mask = places_in(values, values) == np.arange(len(values))
     return first
+
+
+@compiled_for(INTS, INTS)
+def split(values: Ints, ascending: Ints) -> tuple[Ints, Ints]:
+    """Those that are among the others, and those that aren't. However many the others are, it reads few of them."""
+    found = np.empty(len(values), np.bool_)
+    for at in range(len(values)):
+        found[at] = find(ascending, values[at]) >= 0
+    return values[found], values[~found]
+
+
+@compiled_for(INTS)
+def highest(ids: Ints) -> int:
+    """Or 0."""
+    found = 0
+    for each in ids:
+        found = max(found, each)
+    return found

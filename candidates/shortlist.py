@@ -8,7 +8,7 @@ from candidates import show_less
 from candidates.cheap_score import cheap_score
 from candidates.filters import Filters, objection
 from candidates.known_posts import KnownPosts
-from candidates.sets import is_first, is_in
+from candidates.sets import highest, is_first, is_in
 from candidates.viewer import Viewer
 from feature_store.online import Affinity
 from feed_storage.records.clock import DAY
@@ -32,7 +32,7 @@ def recommendable(entries: Entries, viewer: Viewer, followed: Entries, now: int)
     """Recent, unseen, and not in the feed already. Of the entries for one post, the first stays."""
     if not len(entries):
         return entries
-    is_old = entries.id < id_at(time_of(int(entries.id.max())) - _RECENT)
+    is_old = entries.id < id_at(time_of(highest(entries.id)) - _RECENT)
     is_followed = is_in(entries.author, viewer.graph.following) | (entries.author == viewer.number)
     is_out = is_in(entries.post, viewer.seen) | is_in(entries.post, followed.post) | ~is_first(entries.post)
     if len(viewer.graph.less):

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from candidates.sets import split
 from candidates.sources.stored_feed import complete_feed
 from candidates.viewer import Viewer
 from feed_storage.caches import TIMELINE_ENTRIES, Caches
 from feed_storage.records.entries import NO_ENTRIES, RECORD_BYTES, Entries, last_id
 from feed_storage.records.horizon import Horizon
-from feed_storage.records.ids import MAX_ID, Ints, among
+from feed_storage.records.ids import MAX_ID, Ints
 from feed_storage.redis.connection import RedisDown
 from feed_storage.truth.contract import Posts
 
@@ -55,11 +56,11 @@ async def gather_followed(
     with suppress(RedisDown):
         if caches.redis.trusts(caches.redis.keys.feed % viewer.number):
             pushed, floor = await complete_feed(caches, viewer, stored, horizon)
-            is_celebrity = among(following, horizon.celebrities)
-            stretches = [Stretch(following[~is_celebrity], floor)]
-            if len(celebrities) < is_celebrity.sum():
-                stretches.append(Stretch(np.setdiff1d(following[is_celebrity], celebrities), MAX_ID))
-            pulled = [viewer.number, *celebrities.tolist(), *following[among(following, horizon.undelivered)].tolist()]
+            all_celebrities, others = split(following, horizon.celebrities)
+            stretches = [Stretch(others, floor)]
+            if len(celebrities) < len(all_celebrities):
+                stretches.append(Stretch(split(all_celebrities, np.sort(celebrities))[1], MAX_ID))
+            pulled = [viewer.number, *celebrities.tolist(), *split(following, horizon.undelivered)[0].tolist()]
             timelines = await caches.timelines.mirrored(pulled)
             stretches += [
                 Stretch(np.array([author]), last_id(packed) - 1)

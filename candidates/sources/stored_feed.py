@@ -1,5 +1,6 @@
 """Reading a stored feed, and mending it. A rebuild and a backfill are one thing: pull what it doesn't cover."""
 
+from candidates.sets import highest
 from candidates.viewer import Viewer
 from feed_storage.caches import Caches
 from feed_storage.feeds import CAP, Feeds, StoredFeed
@@ -19,11 +20,11 @@ async def complete_feed(caches: Caches, viewer: Viewer, stored: bytes | None, ho
     if feed.authors_version > horizon.authors_version:
         # It leaves out celebrities whom this process hasn't heard of yet.
         return NO_ENTRIES, MAX_ID
-    uncovered = viewer.graph.since > feed.covers
+    since = viewer.graph.since
     is_due = feed.feeds_version < horizon.feeds_version or time_of(horizon.watermark) - time_of(feed.covers) > DAY
-    if not is_due and not uncovered.any():
+    if not is_due and highest(since) <= feed.covers:
         return feed.entries, feed.floor
-    if not is_due and viewer.graph.since[uncovered].min() > horizon.watermark:
+    if not is_due and since[since > feed.covers].min() > horizon.watermark:
         # These follows are too new for a write to cover, so pulling covers the gap.
         return await _with_uncovered(caches, feed, viewer.graph, horizon)
     # The cached graph may lack follows that an import has just added with old dates.

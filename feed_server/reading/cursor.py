@@ -10,6 +10,7 @@ from msgspec import Struct, msgpack
 from feed_server.limits import CURSOR_BYTES, check_size
 from feed_server.reading.cursor_keys import CursorKeys
 from feed_server.reading.request import Seat
+from feed_server.reading.trail import Notes
 from feed_storage.errors import Invalid
 
 T = TypeVar("T")
@@ -28,8 +29,7 @@ class Position(Struct, frozen=True, array_like=True):
     # The next item is at or below this. Places run down through the snapshot, then go on as entry IDs.
     place: int
     served: int = 0
-    # Names what the session noted on the way here: see `Trail`.
-    mark: int = 0
+    notes: Notes = Notes()
     has_snapshot: bool = False
     # Empty in a chronological session.
     model_version: str = ""

@@ -7,6 +7,7 @@ from time import monotonic
 
 from msgspec.structs import replace
 
+from candidates.sets import highest
 from candidates.viewer import load_feed_viewer
 from feed_server.delivery.progress import Progress
 from feed_server.engagement.impressions import Impressions
@@ -75,7 +76,7 @@ class FeedReader:
         if position:
             # These go with the round trip that reads the viewer.
             session = self._session(position)
-            session.renew(has_notes=bool(position.mark))
+            session.renew(has_notes=bool(position.notes.mark))
             keys += session.keys
             if passed:
                 self._impressions.infer(number, passed, position.session, position.began)
@@ -120,7 +121,7 @@ class FeedReader:
         return page
 
     async def _resume(self, visit: Visit, position: Position, saved: Saved) -> Page:
-        trail = Trail(saved.notes, position.mark) if position.mark else NO_TRAIL
+        trail = Trail(position.notes, saved.notes)
         if position.has_snapshot and (saved.snapshot is None or not trail.is_whole):
             return await self._begin(visit, restarted=True)
         visit.degradations.update(position.degradations)
@@ -173,14 +174,14 @@ class FeedReader:
         request = visit.request
         if new:
             await self._session(position).freeze(new)
-        if filled.notes:
+        if filled.rows:
             with suppress(RedisDown):
-                await self._session(position).note(filled.notes)
+                await self._session(position).note(filled.rows)
         following = replace(
             position,
             place=filled.next_place or 0,
             served=position.served + len(posts),
-            mark=filled.mark,
+            notes=filled.notes,
             degradations=tuple(sorted(visit.degradations - _OF_ONE_PAGE)),
             last_page=tuple(posts) if request.implies_impressions else (),
         )
@@ -192,5 +193,5 @@ class FeedReader:
 
 def _reaching(start: Position, entries: Entries, max_id: int = 0) -> Position:
     """A session holds all that it found at its start, even if the writer's clock was ahead of this one."""
-    began = max(start.began, int(entries.id.max(initial=0)))
+    began = max(start.began, highest(entries.id))
     return replace(start, began=began, place=min(began, max_id or began))

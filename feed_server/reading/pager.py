@@ -12,7 +12,7 @@ from candidates.sets import is_in
 from candidates.sources.followed import Followed
 from feed_server.reading.cursor import Position
 from feed_server.reading.request import Degradation, Item
-from feed_server.reading.trail import Trail
+from feed_server.reading.trail import Notes, Trail
 from feed_server.reading.visit import Visit
 from feed_storage.records.entries import REASON_SHIFT, REPOST, Entries
 from feed_storage.records.ids import MAX_ID, Mask
@@ -35,9 +35,9 @@ class Filled(Struct, frozen=True):
     items: list[Item]
     # None at the end.
     next_place: int | None
-    # The `Trail`'s mark and new rows.
-    mark: int
-    notes: list[tuple[int, int]]
+    notes: Notes
+    # Of the `Trail`, to be saved.
+    rows: list[tuple[int, int]]
 
 
 class Pager:
@@ -53,9 +53,8 @@ class Pager:
         picks, place = await self.scan()
         passed = set(self._frozen[self._start : MAX_ID - place].tolist())
         passed.difference_update([pick.post for pick in picks if pick.place != pick.entry])
-        # A post that is noted twice was passed over and then shown.
         noted = passed.symmetric_difference(pick.post for pick in picks if pick.post != pick.entry == pick.place)
-        return Filled(await self._hydrate(picks), place or None, *self._trail.extend(sorted(noted)))
+        return Filled(await self._hydrate(picks), place or None, *self._trail.extend(noted))
 
     async def scan(self) -> tuple[list[_Pick], int]:
         """What the page shows, and the place from which the next goes on, or 0."""

@@ -6,6 +6,7 @@ from collections.abc import Awaitable
 from time import monotonic
 
 from candidates.known_posts import KnownPosts
+from candidates.sets import highest, split
 from candidates.sources.followed import Followed, gather_followed
 from candidates.viewer import Viewer
 from feed_server.monitoring.request_id import REQUEST_ID
@@ -14,7 +15,7 @@ from feed_server.reading.request import FeedRequest, Lap, Policy, Seat
 from feed_storage.caches import Caches
 from feed_storage.records.entries import Entries
 from feed_storage.records.horizon import Horizon
-from feed_storage.records.ids import Ints, among, id_at
+from feed_storage.records.ids import Ints, id_at
 
 # Of a page's time, what is kept for filling and sending it.
 _FINISHING_SECONDS = 0.04
@@ -53,16 +54,12 @@ class Visit:
     @property
     def began(self) -> int:
         """An ID above all that exists now, even if a clock has stepped back."""
-        return max(
-            id_at(self.now + 1),
-            self.horizon.watermark,
-            int(max(self.viewer.graph.since.max(initial=0), self.viewer.graph.less_since.max(initial=0))),
-        )
+        graph = self.viewer.graph
+        return max(id_at(self.now + 1), self.horizon.watermark, highest(graph.since), highest(graph.less_since))
 
     @property
     def celebrities(self) -> Ints:
-        following = self.viewer.graph.following
-        return following[among(following, self.horizon.celebrities)]
+        return split(self.viewer.graph.following, self.horizon.celebrities)[0]
 
     def deadline(self, seconds: float) -> float:
         """On the event loop's clock, for a step that begins now and may take this long."""

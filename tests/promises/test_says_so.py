@@ -1,6 +1,7 @@
 """Says so: a response names each way in which it is degraded, and no other."""
 
 from feature_store.online import RowCache
+from feed_server.reading import trail
 from feed_storage.redis.connection import RedisDown
 from feed_storage.sessions import Session
 from homefeed import FEED_ORDER_CHRONOLOGICAL, FEED_ORDER_RANKED
@@ -31,7 +32,8 @@ async def test_says_so_when_redis_is_down_and_when_it_was_flushed(tmp_path):
         assert said == {pb.DEGRADATION_REDIS_UNAVAILABLE, pb.DEGRADATION_SNAPSHOT_NOT_SAVED}
 
         options = {"order": FEED_ORDER_CHRONOLOGICAL, "page_size": 1}
-        first = await app.client.feed_page("viewer", **options)
+        with replaced(trail, "CARRIED", 0):
+            first = await app.client.feed_page("viewer", **options)
         command(app, "FLUSHALL")
         rest = await app.pages("viewer", cursor=first.next_cursor, **options)
         assert ids(first, *rest) == [oldest, *posts[::-1]]
