@@ -88,7 +88,7 @@ def new_keyspace(server):
         keyspace.session.cluster.shutdown()
 
 
-def _start(run, owner):
+def _start(run, owner, java_options=""):
     """The script outlives this process if it must, and ends Cassandra when the owner has gone, however it went."""
     fetched = subprocess.run(["sh", SCRIPT, "fetch"], check=False)
     assert fetched.returncode == 0, f"run `sh {SCRIPT} fetch` to see why Cassandra could not be fetched"
@@ -100,7 +100,8 @@ def _start(run, owner):
         (os.POSIX_SPAWN_OPEN, 1, str(log), os.O_WRONLY | os.O_CREAT, 0o644),
         (os.POSIX_SPAWN_DUP2, 1, 2),
     ]
-    script = os.posix_spawnp("sh", command, os.environ, file_actions=streams, setpgroup=0)
+    env = os.environ | ({"_JAVA_OPTIONS": java_options} if java_options else {})
+    script = os.posix_spawnp("sh", command, env, file_actions=streams, setpgroup=0)
     deadline = time.monotonic() + _START_SECONDS
     while True:
         with suppress(ConnectionRefusedError), socket.create_connection(("127.0.0.1", port)):

@@ -3,9 +3,13 @@
 Calls go out at random times, 60% first pages, 30% later pages and events, and 10% posts and follows, in steps of 6 s,
 and latency runs from when each should have been sent. There is a server process for each core, with the six models
 live, and 200 accounts with 60 follows and 500 entries each. The load, Redis and Cassandra share those same cores.
+
+The same mix first runs unmeasured, for 5 s on SQLite and for 45 s on CQL, where Java is compiling meanwhile. The tests'
+Cassandra is set to start fast, so here it gets the optimising compiler, short collections and less spinning.
 """
 
 import asyncio
+import ctypes
 import os
 import sys
 from collections.abc import Iterator
@@ -23,12 +27,19 @@ from feed_server.simulation.load_steps import HEADINGS, Step, highest_rate, verd
 from feed_storage.truth.cql.schema import set_up
 from feed_storage.truth.cql_url import parse_url
 
+_JAVA_OPTIONS = (
+    "-XX:TieredStopAtLevel=4 -Xms1536m -Xmx1536m -Xmn96m -XX:MaxTenuringThreshold=1 -XX:+AlwaysPreTouch"
+    " -XX:MetaspaceSize=256m -Dcassandra.approximate_time_precision_ms=20"
+)
+_PR_SET_TIMERSLACK, _SLACK_NANOSECONDS = 29, 500_000
+_WARMING_RATE = 40
+
 
 def measure(lab: Lab) -> Result:
     workers = os.cpu_count() or 1
-    series = {f"SQLite, {workers} workers": _rising(lab, workers, first=40)}
+    series = {f"SQLite, {workers} workers": _rising(lab, workers, first=40, warming_seconds=5)}
     with _keyspace(lab) as url, RedisCluster(lab.folder(), replicas=False, node_timeout_ms=15_000) as cluster:
-        steps = _rising(lab, workers, first=15, store_url=url, redis_url=cluster.url)
+        steps = _rising(lab, workers, first=15, warming_seconds=45, store_url=url, redis_url=cluster.url)
         series[f"CQL and Redis Cluster, {workers} workers"] = steps
     lab.results.mkdir(parents=True, exist_ok=True)
     (lab.results / "load.svg").write_text(latency_plot(series))
@@ -42,11 +53,14 @@ def measure(lab: Lab) -> Result:
     return Result(text="\n\n".join(parts), figures=figures)
 
 
-def _rising(lab: Lab, workers: int, first: int, **settings: str) -> list[Step]:
+def _rising(lab: Lab, workers: int, first: int, warming_seconds: float, **settings: str) -> list[Step]:
     async def run(address: str) -> list[Step]:
+        async with connections(address, 1, timeout=120) as (patient,):
+            population = await Population.generate(patient, lab.scale.pick(200, 8))
         async with connections(address, timeout=lab.scale.pick(10, 60)) as clients:
-            load, steps = Load(clients, await Population.generate(clients[0], lab.scale.pick(200, 8))), []
+            load, steps = Load(clients, population), []
             await load.warm()
+            await load.step(_WARMING_RATE, lab.scale.pick(warming_seconds, 0.2))
             await asyncio.sleep(FLUSH_SECONDS)
             async for step in load.rising(first, lab.scale.pick(100_000, 1.5 * first), lab.scale.pick(6, 1)):
                 print(*step.cells(), sep="\t", file=sys.stderr)
@@ -61,7 +75,24 @@ def _rising(lab: Lab, workers: int, first: int, **settings: str) -> list[Step]:
 def _keyspace(lab: Lab) -> Iterator[str]:
     """Without `--cql`, on a Cassandra that ends when this process does."""
     cassandra = import_module("tests.cassandra")
-    server = lab.cql or f"cql://127.0.0.1:{cassandra._start(lab.folder(), os.getpid())}/bench?timeout=30"
+    if not (server := lab.cql):
+        with _coarse_timers():
+            server = f"cql://127.0.0.1:{cassandra._start(lab.folder(), os.getpid(), _JAVA_OPTIONS)}/bench?timeout=30"
     with cassandra.new_keyspace(server) as keyspace:
         set_up(parse_url(keyspace.url))
         yield keyspace.url
+
+
+@contextmanager
+def _coarse_timers() -> Iterator[None]:
+    """For processes started meanwhile. Cassandra's idle threads poll by sleeping for microseconds, on our cores."""
+
+    def set_slack(nanoseconds: int) -> None:
+        if sys.platform == "linux":
+            ctypes.CDLL(None).prctl(_PR_SET_TIMERSLACK, ctypes.c_ulong(nanoseconds), 0, 0, 0)
+
+    set_slack(_SLACK_NANOSECONDS)
+    try:
+        yield
+    finally:
+        set_slack(0)
