@@ -3,6 +3,7 @@
 The rules for media, account deletion and trends are here, and the others in rules.py.
 """
 
+import sys
 import time
 from collections import Counter
 from contextlib import closing
@@ -32,7 +33,7 @@ class Promises(FeedRules):
         super().__init__(server, restarts, tally)
         # Of hashtags that rise alike, the last by name leads, so those of earlier examples can't crowd it out.
         self.hashtag = f"tag{time.time_ns()}"
-        tally["examples"] += 1
+        self.turn = tally["examples"] % TURNS
 
     @initialize(chance=st.randoms(use_true_random=True))
     def begin(self, chance):
@@ -99,15 +100,17 @@ class Promises(FeedRules):
     def teardown(self):
         try:
             self.finish_an_upload(0)
-            if self.tally["examples"] % TURNS == 2:
+            if self.turn == 1:
                 # The oldest post has the hashtag, and picks seldom reach it.
                 self.narrow_widen_or_edit(-1, AUDIENCE_FRIENDS)
-            if self.tally["examples"] % TURNS == 0:
+            if self.turn == 2:
                 self.delete_an_account(self.tally["examples"] % ACCOUNTS)
             for viewer in self.accounts:
                 self._trends(viewer)
         finally:
             super().teardown()
+        # One that failed is run again, and must have the same turn.
+        self.tally["examples"] += not sys.exception()
 
     def _start_a_trend(self):
         text = f"#{self.hashtag}"
@@ -116,7 +119,7 @@ class Promises(FeedRules):
             self.community.posts[last] = Post(last, author, text, AUDIENCE_PUBLIC)
         for fan in range(ACCOUNTS - 1):
             self.react(fan, 0, ACTION_LIKE)
-        if self.tally["examples"] % TURNS == 2:
+        if self.turn == 1:
             wait_until(lambda: self._trends(self.accounts[0]) == (set(self.community.posts), {last}))
 
     def _trends(self, viewer):
@@ -144,7 +147,9 @@ def hold_to_the_promises(server, *, examples, steps=50, restarts=(), seeded=0):
     # What a seed draws varies with the modules that are loaded, so a run goes on until it has made every restart.
     for each in count(seeded, 1000):
         # A failure is printed step by step. Shrinking it would take a real server many minutes.
-        budget = settings(max_examples=examples, stateful_step_count=steps, phases=[Phase.generate])
+        budget = settings(
+            max_examples=examples, stateful_step_count=steps, phases=[Phase.generate], report_multiple_bugs=False
+        )
         run_state_machine_as_test(seed(each)(lambda: Promises(server, restarts, tally)), settings=budget)
         if not restarts:
             break
