@@ -28,7 +28,7 @@ def test_simulated_viewers_prefer_ranking_and_a_guardrail_stops_a_bad_model(own_
         words = shlex.split(line, comments=True)
         if words == ["experiment", "list"]:
             wait_until(lambda: not listed(own_server)[-1].running)
-        seed = ["--seed", step] if words == ["simulate"] else []
+        seed = ["--seed", step] if words[0] == "simulate" else []
         printed[" ".join(words)] = own_server.run(*words, *seed, cwd=tmp_path).stdout
         # The first simulation starts a server of its own, and the rest find this one.
         if not own_server.process:
