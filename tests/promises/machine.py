@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 
 from hypothesis import Phase, seed, settings
 from hypothesis import strategies as st
+from hypothesis.errors import Flaky, HypothesisException
 from hypothesis.stateful import initialize, rule, run_state_machine_as_test
 
 import homefeed
@@ -29,8 +30,9 @@ TURNS = 3
 
 
 class Promises(FeedRules):
-    def __init__(self, server, restarts, tally):
+    def __init__(self, server, restarts, tally, failures):
         super().__init__(server, restarts, tally)
+        self.failures = failures
         # Of hashtags that rise alike, the last by name leads, so those of earlier examples can't crowd it out.
         self.hashtag = f"tag{time.time_ns()}"
         self.turn = tally["examples"] % TURNS
@@ -99,6 +101,15 @@ class Promises(FeedRules):
 
     def teardown(self):
         try:
+            self._end()
+        finally:
+            if isinstance(error := sys.exception(), Exception) and not isinstance(error, HypothesisException):
+                self.failures.append(error)
+        # One that failed is run again, and must have the same turn.
+        self.tally["examples"] += not sys.exception()
+
+    def _end(self):
+        try:
             self.finish_an_upload(0)
             if self.turn == 1:
                 # The oldest post has the hashtag, and picks seldom reach it.
@@ -109,8 +120,6 @@ class Promises(FeedRules):
                 self._trends(viewer)
         finally:
             super().teardown()
-        # One that failed is run again, and must have the same turn.
-        self.tally["examples"] += not sys.exception()
 
     def _start_a_trend(self):
         text = f"#{self.hashtag}"
@@ -143,14 +152,18 @@ def hold_to_the_promises(server, *, examples, steps=50, restarts=(), seeded=0):
 
     Returns how many pages had each order, how many items each source, and how often some rules took effect.
     """
-    restarts, tally = list(restarts), Counter()
+    restarts, tally, failures = list(restarts), Counter(), []
     # What a seed draws varies with the modules that are loaded, so a run goes on until it has made every restart.
     for each in count(seeded, 1000):
         # A failure is printed step by step. Shrinking it would take a real server many minutes.
         budget = settings(
             max_examples=examples, stateful_step_count=steps, phases=[Phase.generate], report_multiple_bugs=False
         )
-        run_state_machine_as_test(seed(each)(lambda: Promises(server, restarts, tally)), settings=budget)
+        try:
+            run_state_machine_as_test(seed(each)(lambda: Promises(server, restarts, tally, failures)), settings=budget)
+        except Flaky as error:
+            # Where a failure depends on timing, Hypothesis may report only that two runs differed.
+            raise error from next(iter(failures), None)
         if not restarts:
             break
     print(tally)
