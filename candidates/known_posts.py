@@ -1,11 +1,12 @@
 """The posts that one request has read, with all that is needed to decide on them and to draw them."""
 
 from collections.abc import Collection
+from functools import partial
 
 from msgspec import Struct
 
 from candidates.viewer import Viewer
-from candidates.visibility import Facts, Obstacle, is_public, obstacle
+from candidates.visibility import Facts, is_public, obstacle
 from feed_storage.caches import Caches
 from feed_storage.caches.cache import read_mirrored
 from feed_storage.records.posts import FRIENDS, Counts, Post, Reaction
@@ -29,6 +30,7 @@ class KnownPosts:
     def __init__(self, caches: Caches, viewer: Viewer) -> None:
         self._facts = Facts(viewer, profiles={viewer.number: viewer.profile, 0: NO_PROFILE})
         self.viewer, self.posts, self.profiles = viewer, self._facts.posts, self._facts.profiles
+        self.obstacle = partial(obstacle, self._facts)
         self._caches = caches
         self._counts: dict[int, Counts] = {}
         self._reactions: dict[int, Reaction] = {}
@@ -57,9 +59,6 @@ class KnownPosts:
                 await self._read_friends(befriending)
             unread, uncounted = links.difference(self.posts), parents.difference(self._counts)
             strangers = named.difference(self.profiles)
-
-    def obstacle(self, post_id: int) -> Obstacle | None:
-        return obstacle(self._facts, post_id)
 
     def is_public(self, post: Post) -> bool:
         return is_public(self._facts, post)

@@ -12,7 +12,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 INT, FLOAT = numba.int64, numba.float64
 # These take any one-dimensional array of their kind: strided or not, writable or not.
-INTS, MASK = (numba.types.Array(kind, 1, "A", readonly=True) for kind in (numba.int64, numba.boolean))
+INTS, FLOATS, MASK = (numba.types.Array(kind, 1, "A", readonly=True) for kind in (INT, FLOAT, numba.boolean))
 TABLE = numba.types.Array(numba.int64, 2, "A", readonly=True)
 
 

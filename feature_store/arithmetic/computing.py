@@ -60,15 +60,14 @@ def compute(request: FeatureRequest, rows: Rows) -> NDArray[np.float32]:
 def compile_now() -> None:
     """Otherwise the first `compute` does, which can take seconds."""
     compute(FeatureRequest(0, "", 0, [], NO_INTS, {}), {})
+    affinity(None, NO_INTS)
 
 
 def affinity(row: bytes | None, authors: Ints) -> NDArray[np.float64]:
     """How often a viewer has engaged with each author, from the viewer's row of `VIEWER_AUTHOR`."""
-    partners = _pairs(views.VIEWER_AUTHOR, row)
-    known = partners["author"]
-    at = known.searchsorted(authors)
-    counts: NDArray[np.float64] = partners["engagements"].take(at * (known.take(at, mode="clip") == authors))
-    return np.maximum(counts, 0)
+    from feature_store.arithmetic.formulas import engagements_with
+
+    return engagements_with(_pairs(views.VIEWER_AUTHOR, row), np.array(authors, np.int64))
 
 
 def _candidate(post: Post) -> bytes:

@@ -70,6 +70,14 @@ def fill(
 
 
 @compiled
+def engagements_with(partners: Records, authors: Ints) -> NDArray[np.float64]:
+    numbers, counts = partners["author"], np.empty(len(authors))
+    for at, author in enumerate(authors):
+        counts[at] = _known(partners[_place(numbers, author)].engagements)
+    return counts
+
+
+@compiled
 def _counts_and_rates(row: NDArray[np.float32], records: Any) -> None:
     column = _FIRST_COUNT
     for view in range(len(records)):

@@ -1,8 +1,10 @@
 """Builds the read path of feeds, with its features and ranker."""
 
+import asyncio
 from dataclasses import dataclass
 from functools import partial
 
+from feature_store.arithmetic import compile_now
 from feed_server.app.core import Core
 from feed_server.app.experiments import open_live_experiments
 from feed_server.app.features import Features
@@ -35,6 +37,7 @@ class Reading:
 
 
 async def open_reading(core: Core, cursors: Cursors, features: Features, ranker: Ranker) -> Reading:
+    await asyncio.to_thread(compile_now)
     settings, pressure = core.settings, Pressure(core.settings.longest_wait_ms / SECOND)
     impressions = Impressions(core.caches, core.clock)
     core.tasks.repeat(impressions.flush, _IMPRESSIONS_SECONDS)

@@ -56,9 +56,9 @@ class Planner:
         visit.gathered = gathered = Entries.join([followed, recommended])
         visit.lap("gather", len(gathered))
 
-        allowed = gathered.where(admitted(gathered, viewer, filters, MAX_ID))
-        followed = allowed.where(allowed.reason == 0)[: policy.candidates]
-        recommended = recommendable(allowed.where(allowed.reason != 0), viewer, followed, visit.now)
+        followed = followed.where(admitted(followed, viewer, filters, MAX_ID))[: policy.candidates]
+        recommended = recommended.where(admitted(recommended, viewer, filters, MAX_ID))
+        recommended = recommendable(recommended, viewer, followed, visit.now)
         visit.lap("filter", len(followed) + len(recommended))
         ordered = by_priority(
             followed, recommended, viewer, affinity, visit.now, policy.ranked, policy.recommendation_share
@@ -134,4 +134,4 @@ class Planner:
 def _closest(accounts: Ints, affinity: Affinity, count: int) -> Ints:
     if len(accounts) <= count:
         return accounts
-    return accounts[np.argsort(-affinity.of(accounts), kind="stable")[:count]]
+    return accounts[(-affinity.of(accounts)).argsort(kind="stable")[:count]]
