@@ -23,6 +23,8 @@ system-packages:
 	@test -x $(BIN)/pip || "$(PYTHON)" -m venv .venv
 	@$(PIP_INSTALL) --require-hashes --requirement requirements.lock
 	@$(PIP_INSTALL) --no-build-isolation --editable .
+	@echo "Compiling the read path"
+	@$(BIN)/python -m feed_server.app.compiling
 	@touch $@
 
 demo: setup ## Serve a generated community, show a ranked feed, and print the console's address

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from feed_storage.compiled import FLOAT, INT, INTS, MASK, compiled_for
+from feed_storage.compiled import FLOAT, INT, INTS, MASK, compiled_for, inner
 from feed_storage.records.ids import Ints, Mask
 
 _NOBODY = -1
 
 
-@compiled_for(INTS, INTS, INT)
+@inner
 def _first_not_by(line: Ints, authors: Ints, author: int) -> int:
     for at in range(len(line)):
         if authors[line[at]] != author:

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from feed_storage.compiled import INT, INTS, compiled_for, find
+from feed_storage.compiled import INTS, compiled_for, find, inner
 from feed_storage.records.ids import Ints, Mask
 
 _SPREAD = 0x2545F4914F6CDD1D
 
 
-@compiled_for(INTS, INTS, INT)
+@inner
 def _slot(table: Ints, members: Ints, value: int) -> int:
     """Where the table has the value's place in `members`, or else would put it."""
     slot = (value * _SPREAD >> 40) & (len(table) - 1)

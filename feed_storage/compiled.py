@@ -18,11 +18,16 @@ TABLE = numba.types.Array(numba.int64, 2, "A", readonly=True)
 
 def compiled(function: F) -> F:
     """Compiles at the first call."""
-    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
+    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     # Where nothing is writable there is no cache, and each start compiles afresh.
     with suppress(RuntimeError):
         dispatcher.enable_caching()
     return cast(F, dispatcher)
+
+
+def inner(function: F) -> F:
+    """For what only compiled functions call. It is cached with them, and compiles in half the time."""
+    return cast(F, numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)(function))
 
 
 def compiled_for(*arguments: object) -> Callable[[F], F]:
@@ -37,9 +42,9 @@ def compiled_for(*arguments: object) -> Callable[[F], F]:
     return compile_now
 
 
-@compiled
+@inner
 def find(ascending: Ints, value: int) -> int:
-    """Its place, or -1. For other compiled functions to call."""
+    """Its place, or -1."""
     low, high = 0, len(ascending)
     while low < high:
         middle = (low + high) >> 1

@@ -7,12 +7,13 @@ from numpy.typing import NDArray
 
 from feature_store.arithmetic import views
 from feature_store.arithmetic.features import FEATURE_NAMES
-from feature_store.arithmetic.schema import Records, Rows, View
+from feature_store.arithmetic.schema import Rows, View
 from feature_store.request import FeatureRequest
 from feed_storage.records.ids import NO_INTS, Ints
 from feed_storage.records.media import MediaKind
 from feed_storage.records.posts import Post
 
+_DTYPES = [view.dtype for view in views.VIEWS]
 _NAMED = np.dtype([(name, np.float32) for name in FEATURE_NAMES])
 _CANDIDATE = np.dtype(
     [(name, "<i8") for name in ("id", "author", "root", "target_author", "characters", "images", "videos")]
@@ -39,14 +40,7 @@ def compute(request: FeatureRequest, rows: Rows) -> NDArray[np.float32]:
     from feature_store.arithmetic.formulas import fill
 
     candidates, viewer = np.frombuffer(b"".join(map(_candidate, request.posts)), _CANDIDATE), request.viewer
-    values = np.empty((len(candidates), len(FEATURE_NAMES)), np.float32)
-    fill(
-        values,
-        values.ravel().view(_NAMED),
-        candidates,
-        int(viewer),
-        np.array(request.following, np.int64),
-        float(request.now),
+    packed = (
         _records(views.POST_STATS, rows, candidates["id"].tolist()),
         _records(views.AUTHOR_STATS, rows, candidates["author"].tolist()),
         _records(views.VIEWER_STATS, rows, [viewer]),
@@ -54,6 +48,12 @@ def compute(request: FeatureRequest, rows: Rows) -> NDArray[np.float32]:
         _pairs(views.VIEWER_AUTHOR, rows.get(views.VIEWER_AUTHOR.name, {}).get(viewer)),
         _pairs(views.VIEWER_CONVERSATION, rows.get(views.VIEWER_CONVERSATION.name, {}).get(viewer)),
     )
+    records, numbers = tuple(map(np.frombuffer, packed, _DTYPES)), tuple(map(np.frombuffer, packed))
+    values, following = (
+        np.empty((len(candidates), len(FEATURE_NAMES)), np.float32),
+        np.array(request.following, np.int64),
+    )
+    fill(values, values.ravel().view(_NAMED), candidates, int(viewer), following, float(request.now), records, numbers)
     return values
 
 
@@ -67,7 +67,8 @@ def affinity(row: bytes | None, authors: Ints) -> NDArray[np.float64]:
     """How often a viewer has engaged with each author, from the viewer's row of `VIEWER_AUTHOR`."""
     from feature_store.arithmetic.formulas import engagements_with
 
-    return engagements_with(_pairs(views.VIEWER_AUTHOR, row), np.array(authors, np.int64))
+    partners = np.frombuffer(_pairs(views.VIEWER_AUTHOR, row), views.VIEWER_AUTHOR.dtype)
+    return engagements_with(partners, np.array(authors, np.int64))
 
 
 def _candidate(post: Post) -> bytes:
@@ -78,11 +79,11 @@ def _candidate(post: Post) -> bytes:
     return _pack_candidate(post.id, post.author, root, post.target_author, len(post.text), images, videos)
 
 
-def _records(view: View, rows: Rows, numbers: list[int]) -> Records:
+def _records(view: View, rows: Rows, numbers: list[int]) -> bytes:
     stored, unknown = rows.get(view.name, {}).get, view.unknown
-    return np.frombuffer(b"".join([stored(number) or unknown for number in numbers]), view.dtype)
+    return b"".join([stored(number) or unknown for number in numbers])
 
 
-def _pairs(view: View, row: bytes | None) -> Records:
+def _pairs(view: View, row: bytes | None) -> bytes:
     """The row's records, after one of zeros that stands for every pair that it lacks."""
-    return np.frombuffer(bytes(view.dtype.itemsize) + (row or b""), view.dtype)
+    return bytes(view.dtype.itemsize) + (row or b"")

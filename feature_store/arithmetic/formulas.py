@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from feature_store.arithmetic.features import FEATURE_NAMES, RATES
 from feature_store.arithmetic.schema import Records
 from feature_store.arithmetic.views import LONG, MEDIUM, SHORT, VIEWS
-from feed_storage.compiled import compiled, find
+from feed_storage.compiled import compiled, find, inner
 from feed_storage.records.clock import DAY, SECOND
 from feed_storage.records.ids import EPOCH, TIME_SHIFT, Ints
 
@@ -20,6 +20,9 @@ _LONGEST_SECONDS = 365 * DAY / SECOND
 _PRIOR_IMPRESSIONS = 5
 _PRIOR_RATES = tuple(RATES.values())
 _FIRST_COUNT = FEATURE_NAMES.index("post_stats__impressions")
+_WIDTHS = tuple(len(view.fields) for view in VIEWS)
+# The first views begin with a tally.
+_TALLIES = 3
 # For each view, where its counts begin and end among its fields.
 _COUNTS = tuple(
     (kinds.index("count"), kinds.index("count") + kinds.count("count"))
@@ -35,14 +38,11 @@ def fill(
     viewer_number: int,
     following: Ints,
     now: float,
-    posts: Records,
-    authors: Records,
-    viewers: Records,
-    conversations: Records,
-    partners: Records,
-    parts: Records,
+    records: tuple[Records, ...],
+    numbers: tuple[NDArray[np.float64], ...],
 ) -> None:
-    """`named` is `values` again, with a field for each feature. The last six are records of `VIEWS`, in that order."""
+    """`records` are of each of `VIEWS`. `numbers` are the same without names, and `named` is `values` with them."""
+    posts, authors, viewers, conversations, partners, parts = records
     partner_numbers, roots, viewer = partners["author"], parts["conversation"], viewers[0]
     for at in range(len(values)):
         f, candidate, post, author, conversation = named[at], candidates[at], posts[at], authors[at], conversations[at]
@@ -61,9 +61,7 @@ def fill(
             f.viewer_author__engager_affinity += partners[_place(partner_numbers, engager)].engagements
             f.post_stats__engagers += engager != 0
 
-        tallies = _numbers(posts, at), _numbers(authors, at), _numbers(viewers, 0)
-        others = _numbers(conversations, at), _numbers(partners, pair_at), _numbers(parts, part_at)
-        _counts_and_rates(values[at], tallies + others)
+        _counts_and_rates(values[at], numbers, (at, at, 0, at, pair_at, part_at))
         _times(f, now, created, _time_of(candidate.root), post, author, viewer, conversation, pair, part)
         _paces(f, now, post, author, viewer, conversation)
         _shares(f, post, author, viewer, pair)
@@ -77,21 +75,22 @@ def engagements_with(partners: Records, authors: Ints) -> NDArray[np.float64]:
     return counts
 
 
-@compiled
-def _counts_and_rates(row: NDArray[np.float32], records: Any) -> None:
+@inner
+def _counts_and_rates(row: NDArray[np.float32], numbers: Any, places: Any) -> None:
     column = _FIRST_COUNT
-    for view in range(len(records)):
+    for view in range(len(numbers)):
         for field in range(*_COUNTS[view]):
-            row[column] = records[view][field]
+            row[column] = numbers[view][places[view] * _WIDTHS[view] + field]
             column += 1
-    for tally in records[:3]:
+    for view in range(_TALLIES):
+        tally = numbers[view][places[view] * _WIDTHS[view] :]
         shown = tally[0] + _PRIOR_IMPRESSIONS if tally[0] != 0 else np.nan
         for rate, prior in enumerate(_PRIOR_RATES):
             row[column] = (tally[1 + rate] + prior * _PRIOR_IMPRESSIONS) / shown
             column += 1
 
 
-@compiled
+@inner
 def _times(
     f: Any,
     now: float,
@@ -125,7 +124,7 @@ def _times(
     f.conversation__moved_on_seconds = _between(created, thread.last_posted)
 
 
-@compiled
+@inner
 def _paces(f: Any, now: float, post: Any, author: Any, viewer: Any, thread: Any) -> None:
     f.post_stats__short_pace = _faded(post.short_pace_at - now, SHORT, post.engagements)
     f.post_stats__medium_pace = _faded(post.medium_pace_at - now, MEDIUM, post.engagements)
@@ -137,7 +136,7 @@ def _paces(f: Any, now: float, post: Any, author: Any, viewer: Any, thread: Any)
     f.viewer_stats__impression_pace = _faded(viewer.impression_pace_at - now, SHORT, viewer.impressions)
 
 
-@compiled
+@inner
 def _shares(f: Any, post: Any, author: Any, viewer: Any, pair: Any) -> None:
     """Quotients, sums and products, which trees could only build step by step, and from far more examples."""
     f.author_stats__engagements_per_post = _share(author.engagements, author.posts)
@@ -155,51 +154,46 @@ def _shares(f: Any, post: Any, author: Any, viewer: Any, pair: Any) -> None:
     f.viewer_stats__post_liking = liking if viewer_shown + post_shown else np.nan
 
 
-@compiled
+@inner
 def _interest(tally: Any, prior: float, impressions: int) -> float:
     """The mean of four signs of attention, for each impression, as if some at the prior had come first."""
     signs = (tally.clicks + tally.dwells + tally.long_dwells + tally.log_dwell / 4) / 4
     return (_known(signs) + prior * impressions) / (_known(tally.impressions) + impressions)
 
 
-@compiled
+@inner
 def _known(count: float) -> float:
     return count if count > 0 else 0.0
 
 
-@compiled
+@inner
 def _share(count: float, of: float) -> float:
     return (count + 0.5) / (_known(of) + 1)
 
 
-@compiled
+@inner
 def _faded(ahead: float, span: int, count: float) -> float:
     """Undoing leaves a pace as it was, so the count caps it: liking over and over gains nothing."""
     pace: float = np.exp(min(max(ahead / span, -20.0), 20.0))
     return pace if pace < count else count
 
 
-@compiled
+@inner
 def _between(earlier: float, later: float) -> float:
     return min(max((later - earlier) / SECOND, -_LONGEST_SECONDS), _LONGEST_SECONDS)
 
 
-@compiled
+@inner
 def _since(time: float, now: float) -> float:
     return max(_between(time, now), 0.0)
 
 
-@compiled
+@inner
 def _time_of(post: int) -> float:
     return float((post >> TIME_SHIFT) + EPOCH)
 
 
-@compiled
-def _numbers(records: Records, at: int) -> NDArray[np.float64]:
-    return records[at : at + 1].view(np.float64)
-
-
-@compiled
+@inner
 def _place(others: Ints, other: int) -> int:
     """A pair that is lacking has the record of zeros at the front."""
     return max(find(others, other), 0)

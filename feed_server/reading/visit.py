@@ -55,7 +55,7 @@ class Visit:
     def began(self) -> int:
         """An ID above all that exists now, even if a clock has stepped back."""
         graph = self.viewer.graph
-        return max(id_at(self.now + 1), self.horizon.watermark, highest(graph.since), highest(graph.less_since))
+        return max(id_at(self.now + 1) - 1, self.horizon.watermark, highest(graph.since), highest(graph.less_since))
 
     @property
     def celebrities(self) -> Ints:

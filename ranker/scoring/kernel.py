@@ -8,7 +8,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
-from feed_storage.compiled import compiled
+from feed_storage.compiled import compiled, inner
 from feed_storage.records.ids import Ints
 from ranker.scoring.model_text import Floats, Link
 
@@ -52,7 +52,7 @@ class Layout(NamedTuple):
     category_words: NDArray[np.uint32]
 
 
-@compiled
+@inner
 def _read_keys(values: NDArray[np.float32], bits: Keys, column: int, reading: int, keys: Keys) -> None:
     missing = _HIGHEST if reading in (Reading.NAN_HIGH.value, Reading.ZERO_HIGH.value) else _LOWEST
     zero = missing if reading in (Reading.ZERO_LOW.value, Reading.ZERO_HIGH.value) else 0
@@ -67,7 +67,7 @@ def _read_keys(values: NDArray[np.float32], bits: Keys, column: int, reading: in
         keys[row] = missing if math.isnan(value) else key
 
 
-@compiled
+@inner
 def _find_listed(categories: Keys, words: NDArray[np.uint32], listed: Keys) -> None:
     """Goes word by word, because looking up each row's own word would not vectorize."""
     for row in range(BLOCK):
@@ -79,7 +79,7 @@ def _find_listed(categories: Keys, words: NDArray[np.uint32], listed: Keys) -> N
                 listed[row] |= (bit < 32) & (np.uint32(word & np.uint32(1 << (bit & 31))) != 0)
 
 
-@compiled
+@inner
 def _add_trees(values: NDArray[np.float32], layout: Layout, sums: Floats) -> None:
     splits, words, leaf_value = layout.splits, layout.category_words, layout.leaf_value
     keys = np.zeros((len(layout.input_column), BLOCK), np.int32)

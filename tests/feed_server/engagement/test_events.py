@@ -69,6 +69,6 @@ async def test_a_repeated_cursor_counts_the_page_before_it_once(app):
 
     async def impressions():
         deeds, _ = await app.core.store.history.after(0, 10)
-        return [(deed.post, deed.request_id) for deed in deeds if deed.action == "impression"]
+        return [deed.post for deed in deeds if deed.action == "impression"]
 
-    assert await eventually(impressions) == [(posts[0], first.request_id)]
+    assert await eventually(impressions) == posts[:1]

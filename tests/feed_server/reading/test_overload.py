@@ -72,7 +72,8 @@ async def test_without_redis_few_pages_read_the_store_at_once_and_the_line_is_bo
     assert sum(isinstance(outcome, Exhausted) for outcome in await pages) == 300 - len(entered) == 36
 
 
-async def test_the_probe_waits_in_the_same_queue_as_feeds(tmp_path):
+async def test_the_probe_waits_in_the_same_queue_as_feeds(tmp_path, monkeypatch):
+    monkeypatch.setattr("feed_server.app.serving.PROBE_SECONDS", 0.002)
     async with running(tmp_path, longest_wait_ms=1) as app:
         answers = await asyncio.gather(*(app.client.feed_page("viewer") for _ in range(600)), return_exceptions=True)
         assert {type(answer).__name__ for answer in answers} == {"GetFeedResponse", "ResourceExhausted"}
