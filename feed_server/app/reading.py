@@ -4,6 +4,10 @@ import asyncio
 from dataclasses import dataclass
 from functools import partial
 
+from candidates.sources.caller import proposed_by_caller
+from candidates.sources.engaged import engaged_by_followed
+from candidates.sources.network import followed_by_followed
+from candidates.sources.popular import PopularOrNewest
 from feature_store.arithmetic import compile_now
 from feed_server.app.core import Core
 from feed_server.app.experiments import open_live_experiments
@@ -25,6 +29,8 @@ from ranker.ranking import Ranker
 
 _IMPRESSIONS_SECONDS = 0.5
 _LOSSES_SECONDS = 2
+# The list costs a remote store some tens of requests.
+_POPULAR_SECONDS, _REMOTE_POPULAR_SECONDS = 1, 15
 
 
 @dataclass(frozen=True)
@@ -42,7 +48,11 @@ async def open_reading(core: Core, cursors: Cursors, features: Features, ranker:
     impressions = Impressions(core.caches, core.clock)
     core.tasks.repeat(impressions.flush, _IMPRESSIONS_SECONDS)
     core.closing.push_async_callback(impressions.flush)
-    planner = Planner(features.online, ranker, core.tasks)
+    popular = PopularOrNewest(
+        core.caches, core.tasks, _REMOTE_POPULAR_SECONDS if settings.store_url else _POPULAR_SECONDS
+    )
+    recommenders = (proposed_by_caller, engaged_by_followed, followed_by_followed, popular)
+    planner = Planner(features.online, ranker, core.tasks, recommenders)
     policy = Policy(settings.source_deadline_ms / SECOND, settings.rank_deadline_ms / SECOND)
     served_log = open_served_log(core)
     experiments = await open_live_experiments(core, policy)

@@ -1,6 +1,7 @@
 """The start of a ranked session: gather, filter, cheap-score, rank, mix and freeze."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,11 +10,7 @@ import structlog
 from candidates.filters import admitted
 from candidates.shortlist import Shortlist, by_priority, recommendable, shortlist
 from candidates.sources import Source, SourceRequest
-from candidates.sources.caller import proposed_by_caller
-from candidates.sources.engaged import engaged_by_followed
 from candidates.sources.followed import gather_followed
-from candidates.sources.network import followed_by_followed
-from candidates.sources.popular import popular_or_newest
 from feature_store.online import Affinity, OnlineFeatures
 from feature_store.request import FeatureRequest
 from feed_server.reading.freezing import freeze
@@ -25,9 +22,6 @@ from feed_storage.records.ids import MAX_ID, Ints
 from feed_storage.sessions import Snapshot
 from feed_storage.tasks import Tasks
 from ranker.ranking import Ranker, RankerOverloaded, Ranking
-
-# A post that several propose keeps the first one's reason.
-RECOMMENDERS: tuple[Source, ...] = (proposed_by_caller, engaged_by_followed, followed_by_followed, popular_or_newest)
 
 _CLOSEST = 24
 
@@ -46,8 +40,9 @@ class Plan:
 
 
 class Planner:
-    def __init__(self, features: OnlineFeatures, ranker: Ranker, tasks: Tasks) -> None:
-        self._features, self._ranker, self._tasks = features, ranker, tasks
+    def __init__(self, features: OnlineFeatures, ranker: Ranker, tasks: Tasks, recommenders: Sequence[Source]) -> None:
+        """A post that several recommenders propose keeps the first one's reason."""
+        self._features, self._ranker, self._tasks, self._recommenders = features, ranker, tasks, recommenders
 
     async def plan(self, visit: Visit) -> Plan:
         viewer, policy, filters = visit.viewer, visit.policy, visit.request.filters
@@ -95,7 +90,7 @@ class Planner:
         elif recommends:
             closest = _closest(viewer.graph.following, affinity, _CLOSEST).tolist()
             asked = SourceRequest(visit.caches, viewer, closest, request.extra_posts, request.extra_external_ids)
-            others = [self._tasks.start(source(asked)) for source in RECOMMENDERS]
+            others = [self._tasks.start(source(asked)) for source in self._recommenders]
         wait = visit.deadline(policy.source_seconds) - asyncio.get_running_loop().time()
         done, late = await asyncio.wait([followed, *others], timeout=wait)
         failed = {task for task in done if task.exception()}

@@ -184,7 +184,7 @@ def _prepare(db: Connection, path: Path) -> None:
     db.pragma("synchronous", "full")
     # Otherwise the text of a deleted post stays in the file until its space is used again.
     db.pragma("secure_delete", "on")
-    db.pragma("cache_size", -64_000)
+    db.pragma("cache_size", -12_000)
     with _immediate(db):
         version = db.pragma("user_version")
         if version == 0:
