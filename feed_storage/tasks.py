@@ -36,7 +36,7 @@ class Tasks:
 
         Wakes that come within `rest` seconds of a step are answered together, after it.
         """
-        self.start(_repeat(step, every, wake or asyncio.Event(), rest))
+        self.start(_repeat(step, every, wake, rest))
 
     async def close(self) -> None:
         while self._running:
@@ -51,10 +51,11 @@ class Tasks:
             task.exception()
 
 
-async def _repeat(step: Callable[[], Awaitable[object]], every: float, wake: asyncio.Event, rest: float) -> None:
+async def _repeat(step: Callable[[], Awaitable[object]], every: float, wake: asyncio.Event | None, rest: float) -> None:
     name, failing = getattr(getattr(step, "func", step), "__qualname__", ""), False
     while True:
-        wake.clear()
+        if wake:
+            wake.clear()
         try:
             more, failing = await step(), False
         except Exception as error:
@@ -68,8 +69,8 @@ async def _repeat(step: Callable[[], Awaitable[object]], every: float, wake: asy
             failing = True
             await asyncio.sleep(every)
             continue
-        if more is True:
-            await asyncio.sleep(0)
+        if more is True or not wake:
+            await asyncio.sleep(0 if more is True else every)
         else:
             with suppress(TimeoutError):
                 async with asyncio.timeout(every):

@@ -9,7 +9,7 @@ from time import monotonic
 from feed_storage.errors import Exhausted
 
 # Between probes, while nothing is shed.
-PROBE_SECONDS = 0.05
+PROBE_SECONDS = 0.1
 # Each step needs this many more pages in the queue. A wait without them is a stall, which shedding doesn't mend.
 _PAGES_A_STEP = 12
 # Pages that are read from the store alone: how many at once, and how many may wait for that.
