@@ -62,7 +62,7 @@ def objection(known: KnownPosts, filters: Filters, entry: int, post_id: int, rea
     if obstacle := known.obstacle(entry):
         return obstacle
     post = known.posts[post_id]
-    if known.reaction(post_id).hidden:
+    if post_id in known.hidden:
         return "the viewer hid it"
     if post.media and post.is_pending:
         return Obstacle.PENDING

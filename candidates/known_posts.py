@@ -32,6 +32,7 @@ class KnownPosts:
         self.viewer, self.posts, self.profiles = viewer, self._facts.posts, self._facts.profiles
         self.obstacle = partial(obstacle, self._facts)
         self._caches = caches
+        self.hidden: set[int] = set()
         self._counts: dict[int, Counts] = {}
         self._reactions: dict[int, Reaction] = {}
 
@@ -84,9 +85,12 @@ class KnownPosts:
         self.posts.update(found)
         self.profiles.update(profiles)
         self._counts |= counts
-        self._reactions |= reactions.to(ids)
+        reacted = reactions.to(ids)
         if (oldest := reactions.complete_from) and (older := [post for post in ids if post < oldest]):
-            self._reactions |= await caches.store.history.reactions_to(self.viewer.number, older)
+            reacted |= await caches.store.history.reactions_to(self.viewer.number, older)
+        if reacted:
+            self._reactions |= reacted
+            self.hidden.update(post for post, reaction in reacted.items() if reaction.hidden)
         return found.values()
 
     async def _read_friends(self, authors: set[int]) -> None:

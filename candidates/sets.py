@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from feed_storage.compiled import INTS, compiled_for, find, inner
+from feed_storage.compiled import INT, INTS, compiled_for, find, inner
 from feed_storage.records.ids import Ints, Mask
 
 _SPREAD = 0x2545F4914F6CDD1D
@@ -60,3 +60,8 @@ def highest(ids: Ints) -> int:
     for each in ids:
         found = max(found, each)
     return found
+
+
+@compiled_for(INTS, INT)
+def contains(ids: Ints, value: int) -> bool:
+    return value in ids

@@ -16,9 +16,9 @@ INTS, FLOATS, MASK = (numba.types.Array(kind, 1, "A", readonly=True) for kind in
 TABLE = numba.types.Array(numba.int64, 2, "A", readonly=True)
 
 
-def compiled(function: F) -> F:
-    """Compiles at the first call."""
-    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+def compiled(function: F, *, nogil: bool = False) -> F:
+    """Compiles at the first call. Winning the GIL back takes longer than most of these run."""
+    dispatcher = numba.njit(nogil=nogil, error_model="numpy", no_cfunc_wrapper=True)(function)
     # Where nothing is writable there is no cache, and each start compiles afresh.
     with suppress(RuntimeError):
         dispatcher.enable_caching()

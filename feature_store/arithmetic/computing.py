@@ -1,5 +1,6 @@
 """From a request and its rows to the matrix that a model reads."""
 
+from collections.abc import Sequence
 from struct import Struct
 
 import numpy as np
@@ -39,7 +40,7 @@ def compute(request: FeatureRequest, rows: Rows) -> NDArray[np.float32]:
     # Here, so that what only writes rows or lists features doesn't load numba.
     from feature_store.arithmetic.formulas import fill
 
-    candidates, viewer = np.frombuffer(b"".join(map(_candidate, request.posts)), _CANDIDATE), request.viewer
+    candidates, viewer = np.frombuffer(b"".join(_candidates(request.posts)), _CANDIDATE), request.viewer
     packed = (
         _records(views.POST_STATS, rows, candidates["id"].tolist()),
         _records(views.AUTHOR_STATS, rows, candidates["author"].tolist()),
@@ -71,12 +72,23 @@ def affinity(row: bytes | None, authors: Ints) -> NDArray[np.float64]:
     return engagements_with(partners, np.array(authors, np.int64))
 
 
-def _candidate(post: Post) -> bytes:
-    images = videos = 0
-    for media in post.media:
-        images, videos = images + (media.kind == MediaKind.IMAGE), videos + (media.kind == MediaKind.VIDEO)
-    root = post.ancestors[0] if post.ancestors else post.id
-    return _pack_candidate(post.id, post.author, root, post.target_author, len(post.text), images, videos)
+def _candidates(posts: Sequence[Post]) -> list[bytes]:
+    return [
+        _pack_candidate(
+            post.id,
+            post.author,
+            post.ancestors[0] if post.ancestors else post.id,
+            post.target_author,
+            len(post.text),
+            _count(post, MediaKind.IMAGE) if post.media else 0,
+            _count(post, MediaKind.VIDEO) if post.media else 0,
+        )
+        for post in posts
+    ]
+
+
+def _count(post: Post, kind: MediaKind) -> int:
+    return sum(media.kind == kind for media in post.media)
 
 
 def _records(view: View, rows: Rows, numbers: list[int]) -> bytes:

@@ -7,7 +7,7 @@ from time import monotonic
 
 from msgspec.structs import replace
 
-from candidates.sets import highest
+from candidates.sets import contains, highest
 from candidates.viewer import load_feed_viewer
 from feed_server.delivery.progress import Progress
 from feed_server.engagement.impressions import Impressions
@@ -81,7 +81,7 @@ class FeedReader:
             if passed:
                 self._impressions.infer(number, passed, position.session, position.began)
         viewer, (feed, *saved) = await load_feed_viewer(caches, request.viewer_id, number, keys)
-        if passed and passed[0] not in viewer.seen:
+        if passed and not contains(viewer.seen, passed[0]):
             # Redis had lost the list, and has it again from the store, which these have yet to reach.
             caches.tell_seen(number, passed)
         policy, seats = self._experiments.enrol(request.viewer_id, request.context)

@@ -8,14 +8,15 @@ from msgspec import Struct
 
 from candidates import show_less
 from candidates.filters import admitted, objection, polled_already
-from candidates.sets import is_in
+from candidates.sets import contains, is_in
 from candidates.sources.followed import Followed
 from feed_server.reading.cursor import Position
 from feed_server.reading.request import Degradation, Item
 from feed_server.reading.trail import Notes, Trail
 from feed_server.reading.visit import Visit
+from feed_storage.compiled import INTS, TABLE, compiled_for
 from feed_storage.records.entries import REASON_SHIFT, REPOST, Entries
-from feed_storage.records.ids import MAX_ID, Mask
+from feed_storage.records.ids import MAX_ID, Ints, Mask
 from feed_storage.sessions import Snapshot
 
 SCAN_LIMIT = 5000
@@ -148,16 +149,25 @@ class Pager:
         """The latest reposts of each post, among the entries that this page has at hand."""
         found, wanted = set[tuple[int, int]](), np.array(posts, np.int64)
         for source in (self._snapshot, self._followed):
-            if source and len(entries := source.entries.where(is_in(source.entries.post, wanted))):
-                ids, _, originals, _, flags = entries.columns.compress(self._admitted(entries), axis=1).tolist()
-                found.update(
-                    (id_, post) for id_, post, flag in zip(ids, originals, flags, strict=True) if flag & REPOST
-                )
+            if source and len(entries := Entries(_reposts_among(source.entries.columns, wanted))):
+                ids, _, originals, _, _ = entries.columns.tolist()
+                found.update(compress(zip(ids, originals, strict=True), self._admitted(entries).tolist()))
         reposts: dict[int, list[int]] = {}
         for repost, post in sorted(found, reverse=True):
             if repost <= self._position.began and len(latest := reposts.setdefault(post, [])) < _REPOSTERS:
                 latest.append(repost)
         return reposts
+
+
+@compiled_for(TABLE, INTS)
+def _reposts_among(columns: Ints, posts: Ints) -> Ints:
+    found, count = np.empty(columns.shape, np.int64), 0
+    for at in range(columns.shape[1]):
+        if columns[4, at] & REPOST and contains(posts, columns[2, at]):
+            for row in range(len(columns)):
+                found[row, count] = columns[row, at]
+            count += 1
+    return found[:, :count]
 
 
 def _merged(followed: Entries, recommended: Entries, count: int) -> Entries:

@@ -42,9 +42,12 @@ async def get_mirrored(redis: Redis, wanted: Sequence[tuple[Kind, Collection[Any
     mirror, results, lacking = redis.mirror, [], []
     for kind, names in wanted:
         shelf = mirror.shelves[kind.template]
-        results.append(found := {name: shelf[name] for name in names if name in shelf})
-        if len(found) < len(names):
+        try:
+            found = dict(zip(names, map(shelf.__getitem__, names), strict=True))
+        except KeyError:
+            found = {name: shelf[name] for name in names if name in shelf}
             lacking += [(kind, name, found) for name in names if name not in found]
+        results.append(found)
     if not lacking:
         return results
     keys = [kind.template % name for kind, name, _ in lacking]

@@ -2,6 +2,7 @@
 
 import math
 from enum import IntEnum
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -120,7 +121,7 @@ def linked(raw: float, link: int) -> float:
     return raw * abs(raw) if link == Link.SIGNED_SQUARE.value else raw
 
 
-@compiled
+@partial(compiled, nogil=True)
 def score(
     values: NDArray[np.float32],
     layout: Layout,

@@ -20,6 +20,10 @@ _KNOWN_KEYS = """
 _APPEND = f"""
     INSERT INTO activity ({COLUMNS})
     SELECT unhex(value ->> 0), {", ".join(f"value ->> {column}" for column in range(1, 10))} FROM jsonb_each(?)"""
+# As one value, because each row that SQLite hands over must win the GIL again.
+_AFTER = f"""
+    SELECT json_group_array(json_array({COLUMNS.replace("key", "hex(key)")})), max(position)
+    FROM (SELECT * FROM activity WHERE position > ? ORDER BY position LIMIT ?)"""
 _AS_ENTRIES = "id, author, id, author, parent != 0"
 _SHOWABLE = "posts.audience = 1 AND posts.deleted = 0"
 
@@ -85,9 +89,8 @@ class SqliteHistory:
         await self.database.write(record)
 
     async def after(self, position: int, limit: int) -> tuple[list[Activity], int]:
-        query = f"SELECT position, {COLUMNS} FROM activity WHERE position > ? ORDER BY position LIMIT ?"
-        rows = await self.database.rows(query, position, limit)
-        return [Activity(*row[1:]) for row in rows], rows[-1][0] if rows else position
+        [(rows, last)] = await self.database.rows(_AFTER, position, limit)
+        return [Activity(bytes.fromhex(key), *rest) for key, *rest in json.decode(rows)], last or position
 
     async def position(self) -> int:
         [(position,)] = await self.database.rows("SELECT ifnull(max(position), 0) FROM activity")
