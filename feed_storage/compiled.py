@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
@@ -15,10 +16,13 @@ INT, FLOAT = numba.int64, numba.float64
 INTS, FLOATS, MASK = (numba.types.Array(kind, 1, "A", readonly=True) for kind in (INT, FLOAT, numba.boolean))
 TABLE = numba.types.Array(numba.int64, 2, "A", readonly=True)
 
+# Its stubs lack the options that leave wrappers out.
+_njit = partial(cast(Any, numba.njit), error_model="numpy", no_cfunc_wrapper=True)
+
 
 def compiled(function: F, *, nogil: bool = False) -> F:
     """Compiles at the first call. Winning the GIL back takes longer than most of these run."""
-    dispatcher = numba.njit(nogil=nogil, error_model="numpy", no_cfunc_wrapper=True)(function)
+    dispatcher = _njit(nogil=nogil)(function)
     # Where nothing is writable there is no cache, and each start compiles afresh.
     with suppress(RuntimeError):
         dispatcher.enable_caching()
@@ -27,7 +31,7 @@ def compiled(function: F, *, nogil: bool = False) -> F:
 
 def inner(function: F) -> F:
     """For what only compiled functions call. It is cached with them, and compiles in half the time."""
-    return cast(F, numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)(function))
+    return cast(F, _njit(no_cpython_wrapper=True)(function))
 
 
 def compiled_for(*arguments: object) -> Callable[[F], F]:
