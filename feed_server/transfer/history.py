@@ -9,7 +9,7 @@ import msgspec
 from feed_server.transfer.post_ids import PostIds
 from feed_server.transfer.report import Adjustment, Outcome
 from feed_server.transfer.shift import Calendar
-from feed_storage.records.activity import LIKE, UNLIKE, activity_key, done_to, of_creating, of_deleting
+from feed_storage.records.activity import LIKE, UNLIKE, dated_key, done_to, of_creating, of_deleting
 from feed_storage.records.changes import Stale
 from feed_storage.records.media import Media
 from feed_storage.records.posts import Audience, Post
@@ -109,7 +109,7 @@ class Plan:
 
     def _add_event(self, step: Step, action: str) -> None:
         post = self._meant_by(step.post)
-        key = activity_key("import", step.account, step.post, action, step.time, step.dwell_ms)
+        key = dated_key(step.time, "import", step.account, step.post, action, step.dwell_ms)
         actor = self._accounts[step.account]
         self.batch.activity.append(done_to(post, action, actor, self._time(step, post), key, step.dwell_ms))
         self.events += 1

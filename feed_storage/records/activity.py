@@ -51,6 +51,11 @@ def activity_key(*parts: object) -> bytes:
     return blake2b(repr(parts).encode(), digest_size=16).digest()
 
 
+def dated_key(time: int, *parts: object) -> bytes:
+    """For a deed whose time is part of what it is. An index takes keys in order far more cheaply than scattered."""
+    return (time % 2**48).to_bytes(6) + activity_key(*parts)[:10]
+
+
 def done_to(
     post: Post, action: str, actor: int, time: int, key: bytes, dwell_ms: int = 0, request_id: str = ""
 ) -> Activity:
@@ -63,7 +68,8 @@ def of_creating(post: Post, target: Post | None) -> list[Activity]:
     deeds = [] if post.original else [(post, POST)]
     if target:
         deeds.append((target, REPOST if post.original else REPLY))
-    return [done_to(to, action, post.author, post.created, activity_key(action, post.id)) for to, action in deeds]
+    time = post.created
+    return [done_to(to, action, post.author, time, dated_key(time, action, post.id)) for to, action in deeds]
 
 
 def of_deleting(post: Post, target: Post | None, time: int) -> list[Activity]:
