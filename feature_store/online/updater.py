@@ -15,7 +15,7 @@ from feed_storage.redis.connection import RedisDown
 from feed_storage.truth.contract import Store
 
 # Deeds for each commit, and for each turn of the event loop.
-_BATCH, _SLICE = 2048, 256
+_BATCH, _SLICE = 4096, 256
 
 
 class FeatureUpdater:

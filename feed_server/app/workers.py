@@ -80,7 +80,7 @@ async def catch_up(core: Core) -> None:
             if not working and not is_running(core.settings.data_dir, Role.WORKER):
                 start_workers(core, await open_features(core), tasks)
                 working = True
-            await asyncio.sleep(0.02)
+            await asyncio.sleep(0.05)
     finally:
         await tasks.close()
     if core.settings.store_url or is_running(core.settings.data_dir, Role.SERVER):

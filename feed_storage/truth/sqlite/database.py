@@ -185,6 +185,9 @@ def _prepare(db: Connection, path: Path) -> None:
     # Otherwise the text of a deleted post stays in the file until its space is used again.
     db.pragma("secure_delete", "on")
     db.pragma("cache_size", -12_000)
+    # A large write touches pages all over its indexes. These keep each from being written three times.
+    db.pragma("temp_store", "memory")
+    db.pragma("wal_autocheckpoint", 8000)
     with _immediate(db):
         version = db.pragma("user_version")
         if version == 0:

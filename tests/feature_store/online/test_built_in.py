@@ -24,6 +24,11 @@ from tests.feature_store.community import assert_same, found_community
 from tests.waiting import eventually
 
 
+@pytest.fixture(autouse=True)
+def several_batches(monkeypatch):
+    monkeypatch.setattr("feature_store.online.updater._BATCH", 2048)
+
+
 async def read_all(features, community):
     matrix = await features.online.read(await community.request(), FEATURE_NAMES)
     assert not matrix.missing
