@@ -70,6 +70,8 @@ class FeedReader:
     async def visit(self, request: FeedRequest, position: Position | None = None) -> tuple[Visit, Saved]:
         # The horizon comes first: all that it calls delivered must be in what is read next.
         caches, horizon, started = self._caches, self._progress.horizon, monotonic()
+        # One that ends while the page is being made has still left its mark on what was read.
+        outages = self._outages()
         number = await caches.accounts.find(request.viewer_id)
         keys = [caches.redis.keys.feed % number]
         passed = position.last_page if position and request.implies_impressions else ()
@@ -88,6 +90,7 @@ class FeedReader:
         if request.policy:
             policy, seats = request.policy, ()
         visit = Visit(caches, request, policy, seats, viewer, feed, horizon, self._clock(), started)
+        visit.degradations |= outages
         visit.lap("viewer", len(viewer.graph.following))
         return visit, Saved.unpack(*saved) if saved else Saved()
 
@@ -144,10 +147,7 @@ class FeedReader:
         visit.lap("page", len(posts))
         cursor = await self._save(visit, position, new, filled, posts) if filled.next_place else ""
         visit.lap("save", len(posts))
-        if not self._caches.redis.is_trusted:
-            visit.degradations.add(Degradation.REDIS_UNAVAILABLE)
-        if self._progress.is_delayed:
-            visit.degradations.add(Degradation.DELIVERY_DELAYED)
+        visit.degradations |= self._outages()
         if not request.peek:
             viewer, version = visit.viewer.number, position.model_version
             self._served_log.page(
@@ -186,6 +186,14 @@ class FeedReader:
             last_page=tuple(posts) if request.implies_impressions else (),
         )
         return self._cursors.seal(following, request.binding)
+
+    def _outages(self) -> set[int]:
+        outages: set[int] = set()
+        if not self._caches.redis.is_trusted:
+            outages.add(Degradation.REDIS_UNAVAILABLE)
+        if self._progress.is_delayed:
+            outages.add(Degradation.DELIVERY_DELAYED)
+        return outages
 
     def _session(self, position: Position) -> Session:
         return Session(self._caches.redis, position.owner, position.session, position.has_snapshot)

@@ -113,7 +113,8 @@ def _check_session(ledger, session, found):
     for name, post in ledger.posts.items():
         is_due = 0 < post.id <= first.watermark or post.write.acknowledged < fresh
         if is_due and name not in shown and ledger.is_owed(viewer, name, first.sent, last.received):
-            found.lost.append(f"{name} from the session of {viewer} at {first.sent:.2f}")
+            why = "below its watermark" if post.id <= first.watermark else "which did not say that delivery was delayed"
+            found.lost.append(f"{name} from the session of {viewer} at {first.sent:.2f}, {why}")
 
 
 def _check_audit(ledger, audit, found):

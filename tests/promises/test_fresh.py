@@ -1,5 +1,8 @@
 """Fresh: a post reaches its followers soon or responses say so, and posting never waits for that."""
 
+import asyncio
+from contextlib import ExitStack
+
 import pytest
 
 import homefeed
@@ -33,6 +36,24 @@ async def test_fresh_for_the_author_and_a_new_follower_while_fan_out_stands_stil
     await app.delivered(await app.post("stranger", audience=homefeed.AUDIENCE_FOLLOWERS))
     [page] = await app.pages("old-follower", since_id=since_id)
     assert (ids(page), list(page.degradations)) == (posts, [])
+
+
+async def test_fresh_or_says_so_though_delivery_catches_up_while_the_page_is_made(app):
+    await app.client.follow("viewer", "author")
+    await app.delivered(await app.post("stranger", audience=homefeed.AUDIENCE_FOLLOWERS))
+    assert await app.feed("viewer") == []
+    with ExitStack() as stalled, held(LocalRanker, "rank") as is_ranking:
+        stalled.enter_context(held(app.core.store.ties, "followers"))
+        posts = await app.post("author", audience=homefeed.AUDIENCE_FOLLOWERS)
+        app.clock.ahead = 6 * SECOND
+        assert app.core.progress.is_delayed
+        asking = asyncio.create_task(app.client.feed_page("viewer"))
+        await is_ranking.wait()
+        stalled.close()
+        await app.delivered(posts)
+        await eventually(lambda: not app.core.progress.is_delayed)
+    page = await asking
+    assert (ids(page), list(page.degradations)) == ([], [DEGRADATION_DELIVERY_DELAYED])
 
 
 async def test_fresh_polling_waits_for_a_write_that_commits_after_a_later_one(app):
