@@ -3,6 +3,7 @@
 import re
 from importlib.resources import files
 
+from cassandra import InvalidRequest
 from cassandra.cluster import Session
 
 from feed_storage.errors import Invalid, NotAllowed
@@ -10,10 +11,11 @@ from feed_storage.truth.archive import UNFINISHED_RESTORE
 from feed_storage.truth.cql.connection import connect, our_errors
 from feed_storage.truth.cql_url import CqlUrl
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RESTORING = -1
 _MOST_REPLICAS = 3
 _SCHEMA_SECONDS = 120
+_COLUMN_CHANGE = re.compile(r"ALTER TABLE (\w+) (ADD|DROP) (\w+)")
 
 
 def set_up(url: CqlUrl, replicas: int | None = None) -> int:
@@ -28,11 +30,26 @@ def set_up(url: CqlUrl, replicas: int | None = None) -> int:
             for version in range(found + 1, FORMAT_VERSION + 1):
                 script = files(__package__).joinpath("migrations", f"{version}.cql").read_text()
                 for statement in re.sub(r"--.*", "", script).split(";")[:-1]:
-                    session.execute(statement, timeout=_SCHEMA_SECONDS)
+                    _change_schema(session, statement)
                 session.execute("INSERT INTO formats (part, version) VALUES (0, %s)", [version])
             return found
     finally:
         session.cluster.shutdown()
+
+
+def _change_schema(session: Session, statement: str) -> None:
+    try:
+        session.execute(statement, timeout=_SCHEMA_SECONDS)
+    except InvalidRequest:
+        # ScyllaDB and Cassandra 4.0 have no `ADD IF NOT EXISTS`, so a change that was made before is refused.
+        change = _COLUMN_CHANGE.search(statement)
+        if not change or _has_column(session, change[1], change[3]) != (change[2] == "ADD"):
+            raise
+
+
+def _has_column(session: Session, table: str, column: str) -> bool:
+    query = "SELECT type FROM system_schema.columns WHERE keyspace_name = %s AND table_name = %s AND column_name = %s"
+    return bool(session.execute(query, [session.keyspace, table, column]).one())
 
 
 def use_keyspace(session: Session, url: CqlUrl) -> None:

@@ -13,9 +13,10 @@ from msgspec.structs import astuple
 from feed_storage.records.activity import Activity
 from feed_storage.records.graph import Tie
 from feed_storage.truth.archive import TABLES, Source, StoredProfile, StoredReaction, StoredTie, as_activity
-from feed_storage.truth.sqlite.database import FORMAT_VERSION, RESTORING, Connection, Database
+from feed_storage.truth.sqlite.database import Connection, Database
 from feed_storage.truth.sqlite.history import COLUMNS, append_activity, react
 from feed_storage.truth.sqlite.posts import POST_AS_JSON, add_post
+from feed_storage.truth.sqlite.schema import FORMAT_VERSION, RESTORING
 from feed_storage.truth.sqlite.ties import add_block, add_follow, set_tie
 
 _ROWS = 1000

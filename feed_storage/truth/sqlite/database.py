@@ -5,7 +5,6 @@ import threading
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from importlib.resources import files
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, TypeVar
@@ -16,10 +15,8 @@ import numpy as np
 
 from feed_storage.errors import NotAllowed, Unavailable
 from feed_storage.records.ids import NO_INTS, Ints
-from feed_storage.truth.archive import UNFINISHED_RESTORE
+from feed_storage.truth.sqlite.schema import migrate
 
-FORMAT_VERSION = 1
-RESTORING = -1
 _READERS = 4
 _GROUP = 256
 _BUSY_MS = 30_000
@@ -124,6 +121,8 @@ class Database:
     def _connect(self) -> Connection:
         connection = Connection(str(self._path))
         connection.set_busy_timeout(_BUSY_MS)
+        # On macOS, a plain fsync leaves the data in the drive's cache. This covers checkpoints, which readers run too.
+        connection.pragma("fullfsync", "on")
         self._connections.append(connection)
         return connection
 
@@ -189,15 +188,4 @@ def _prepare(db: Connection, path: Path) -> None:
     db.pragma("temp_store", "memory")
     db.pragma("wal_autocheckpoint", 8000)
     with _immediate(db):
-        version = db.pragma("user_version")
-        if version == 0:
-            db.execute(files(__package__).joinpath("schema.sql").read_text())
-            db.pragma("user_version", FORMAT_VERSION)
-        elif version == RESTORING:
-            raise NotAllowed(
-                f"can't open {path}: {UNFINISHED_RESTORE}. If it was cut short, delete {path.name}* and restore again"
-            )
-        elif version != FORMAT_VERSION:
-            raise NotAllowed(
-                f"{path} has format {version}, and this homefeed reads format {FORMAT_VERSION}: upgrade homefeed"
-            )
+        migrate(db, path)

@@ -1,0 +1,2 @@
+-- From format 1 to format 2 of the CQL store. Every statement must be safe to run twice.
+-- Add one column a statement, as `ALTER TABLE t ADD c type`, which is skipped if the column is there already.
