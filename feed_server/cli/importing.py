@@ -37,6 +37,7 @@ _ADJUSTMENTS = {
 
 @app.command("import")
 def import_files(
+    accounts: Annotated[list[Path] | None, typer.Option(help="account_id, and maybe kind, protected and more.")] = None,
     follows: Annotated[list[Path] | None, typer.Option(help="follower_id, followee_id, and maybe created_at.")] = None,
     posts: Annotated[list[Path] | None, typer.Option(help="post_id, author_id, created_at, and maybe more.")] = None,
     events: Annotated[list[Path] | None, typer.Option(help="viewer_id, post_id, action, created_at.")] = None,
@@ -48,7 +49,7 @@ def import_files(
     as_json: Json = False,
 ) -> None:
     """Load CSV, TSV, JSON Lines or Parquet files, gzipped or not. Repeating an import doubles nothing."""
-    paths = _one_of_each(follows=follows, posts=posts, events=events, blocks=blocks, mutes=mutes)
+    paths = _one_of_each(accounts=accounts, follows=follows, posts=posts, events=events, blocks=blocks, mutes=mutes)
 
     async def work(core: "Core") -> Report:
         from feed_server.app.workers import catch_up

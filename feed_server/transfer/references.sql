@@ -1,4 +1,17 @@
--- Checks what the rows say of each other, and gives each good post a place after the post that it refers to.
+-- Checks what the rows say of each other, and orders each good post after the post that it refers to.
+
+-- No row of an account is taken if they differ, since any of them may be the one that protects it.
+CREATE INDEX accounts_by_id ON accounts (account);
+INSERT INTO faults
+SELECT 1, 'accounts', line, format('account_id: ''%s'' is on several rows that differ', account)
+FROM accounts WHERE account IN (
+    SELECT account FROM (
+        SELECT DISTINCT account, kind, display_name, avatar_url, protected, suspended, updated FROM accounts
+    ) GROUP BY account HAVING count(*) > 1
+);
+DELETE FROM accounts
+WHERE line IN (SELECT line FROM faults WHERE kind = 'accounts')
+    OR line > (SELECT min(line) FROM accounts AS copies WHERE copies.account = accounts.account);
 
 CREATE INDEX posts_by_id ON posts (post);
 
@@ -6,7 +19,7 @@ CREATE TABLE versions (post TEXT PRIMARY KEY, first INTEGER, last INTEGER, diffe
 INSERT INTO versions SELECT post, min(line), max(line), false FROM posts GROUP BY post;
 UPDATE versions SET differ = (
     SELECT count(*) > 1 FROM (
-        SELECT DISTINCT account, time, text, audience, attributes, media, target, is_repost, deleted
+        SELECT DISTINCT account, time, text, audience, attributes, media, target, is_repost, deleted, place, updated
         FROM posts WHERE posts.post = versions.post
     )
 ) WHERE first != last;
@@ -30,14 +43,14 @@ FROM versions CROSS JOIN posts ON line = first LEFT JOIN stored ON stored.post =
 WHERE NOT differ AND posts.account = coalesce(stored.account, posts.account);
 CREATE INDEX links_by_target ON links (target) WHERE target NOT NULL;
 
--- From the roots down, so a circle is never entered. `place` is the latest time on the way, and `hops` breaks ties.
-CREATE TABLE placed (post TEXT PRIMARY KEY, line INTEGER, place INTEGER, depth INTEGER, hops INTEGER) WITHOUT ROWID;
-WITH RECURSIVE walk (post, line, place, depth, hops) AS (
+-- From the roots down, so a circle is never entered. `sort_time` is the latest time on the way, and `hops` breaks ties.
+CREATE TABLE placed (post TEXT PRIMARY KEY, line INTEGER, sort_time INTEGER, depth INTEGER, hops INTEGER) WITHOUT ROWID;
+WITH RECURSIVE walk (post, line, sort_time, depth, hops) AS (
     SELECT post, line, time, coalesce(depth, 0), 0 FROM links WHERE target IS NULL
     UNION ALL
     SELECT post, NULL, 0, depth, 0 FROM stored WHERE post NOT IN (SELECT post FROM links)
     UNION ALL
-    SELECT links.post, links.line, max(time, place), walk.depth + iif(is_repost, 0, 1), hops + 1
+    SELECT links.post, links.line, max(time, sort_time), walk.depth + iif(is_repost, 0, 1), hops + 1
     FROM walk CROSS JOIN links ON target = walk.post
     -- A reply can go through a repost at each level, which takes two hops.
     WHERE (is_repost OR walk.depth < :thread_depth) AND hops <= 2 * :thread_depth
@@ -63,7 +76,7 @@ SELECT 4, 'events', line, 'post_id: ' || format(:missing, post) FROM events WHER
 CREATE TABLE steps (step INTEGER PRIMARY KEY, is_event INTEGER, line INTEGER);
 INSERT INTO steps (is_event, line)
 SELECT is_event, line FROM (
-    SELECT place, false AS is_event, hops, line FROM placed WHERE line NOT NULL
+    SELECT sort_time, false AS is_event, hops, line FROM placed WHERE line NOT NULL
     UNION ALL
-    SELECT max(time, place), true, 0, events.line FROM events CROSS JOIN placed USING (post)
-) ORDER BY place, is_event, hops, line;
+    SELECT max(time, sort_time), true, 0, events.line FROM events CROSS JOIN placed USING (post)
+) ORDER BY sort_time, is_event, hops, line;

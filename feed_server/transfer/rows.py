@@ -13,6 +13,7 @@ from feed_storage.errors import Invalid
 from feed_storage.records.activity import CLICK, DWELL, HIDE, IMPRESSION, LIKE, REPLY, REPOST, UNLIKE
 from feed_storage.records.clock import DAY
 from feed_storage.records.posts import Audience
+from feed_storage.records.profiles import Kind as AccountKind
 
 Cells = dict[str, str]
 # In the order of the columns of the kind's table in stage.sql, after `line`.
@@ -20,6 +21,8 @@ Values = tuple[str | int | None, ...]
 
 _ACTIONS = (IMPRESSION, CLICK, DWELL, LIKE, UNLIKE, REPLY, REPOST, HIDE)
 _AUDIENCES = {audience.name.lower(): audience for audience in Audience}
+_ACCOUNT_KINDS = {kind.name.lower(): kind.value for kind in AccountKind}
+_FLAGS = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(("false", "f", "no", "n", "0"), False)
 # How database dumps spell an empty cell.
 _NULLS = frozenset({"NULL", "null", r"\N"})
 # Not 1.500, which is 1500 in much of the world.
@@ -48,12 +51,33 @@ def parse_row(kind: Kind, cells: Cells, rules: Rules) -> Values:
     return kind.parse(cells, rules)
 
 
+def _account(cells: Cells, rules: Rules) -> Values:
+    kind = _optional(cells, "kind").lower().removeprefix("account_kind_")
+    if kind and kind not in _ACCOUNT_KINDS:
+        raise Invalid(f"kind: {kind[:_QUOTED]!r} is none of {', '.join(_ACCOUNT_KINDS)}")
+    name, avatar = (
+        limits.check_optional_id("display_name", _optional(cells, "display_name")),
+        _optional(cells, "avatar_url"),
+    )
+    profile = _ACCOUNT_KINDS.get(kind), name or None, limits.check_url("avatar_url", avatar) if avatar else None
+    standing = _flag(cells, "protected"), _flag(cells, "suspended")
+    return _id(cells, "account_id"), *profile, *standing, _optional_time(cells, "updated_at")
+
+
+def _flag(cells: Cells, field: str) -> bool | None:
+    if (word := _optional(cells, field).lower()) and word not in _FLAGS:
+        raise Invalid(f"{field}: {word[:_QUOTED]!r} is neither true nor false")
+    return _FLAGS.get(word)
+
+
 def _follow(cells: Cells, rules: Rules) -> Values:
-    return _id(cells, "follower_id"), _id(cells, "followee_id"), _optional_time(cells, "created_at")
+    times = _optional_time(cells, "created_at"), _optional_time(cells, "deleted_at")
+    return _id(cells, "follower_id"), _id(cells, "followee_id"), *times, _optional(cells, "status") == "pending"
 
 
 def _block_or_mute(cells: Cells, rules: Rules) -> Values:
-    return _id(cells, "account_id"), _id(cells, "target_id"), None
+    times = _optional_time(cells, "created_at"), _optional_time(cells, "deleted_at")
+    return _id(cells, "account_id"), _id(cells, "target_id"), *times, False
 
 
 def _post(cells: Cells, rules: Rules) -> Values:
@@ -71,7 +95,12 @@ def _post(cells: Cells, rules: Rules) -> Values:
     media = parse_media(cell) if (cell := _optional(cells, "media")) else ()
     # Dumps often copy the original's media onto its reposts, which feeds show as the original anyway.
     content = text, _audience(cells), attributes, msgspec.json.encode(media).decode() if media and not original else ""
-    return post, author, time, *content, parent or original or None, bool(original), deleted
+    place = limits.check_optional_id("place_id", _optional(cells, "place_id"))
+    place_and_update = (
+        place if place and place != author and not original else None,
+        _optional_time(cells, "updated_at"),
+    )
+    return post, author, time, *content, parent or original or None, bool(original), deleted, *place_and_update
 
 
 def _event(cells: Cells, rules: Rules) -> Values:
@@ -113,12 +142,25 @@ def _optional_time(cells: Cells, field: str) -> int | None:
 
 
 KINDS = {
-    "blocks": Kind(("account_id", "target_id"), (), _block_or_mute),
-    "mutes": Kind(("account_id", "target_id"), (), _block_or_mute),
-    "follows": Kind(("follower_id", "followee_id"), ("created_at",), _follow),
+    "accounts": Kind(
+        ("account_id",), ("kind", "display_name", "avatar_url", "protected", "suspended", "updated_at"), _account
+    ),
+    "blocks": Kind(("account_id", "target_id"), ("created_at", "deleted_at"), _block_or_mute),
+    "mutes": Kind(("account_id", "target_id"), ("created_at", "deleted_at"), _block_or_mute),
+    "follows": Kind(("follower_id", "followee_id"), ("created_at", "deleted_at", "status"), _follow),
     "posts": Kind(
         ("post_id", "author_id", "created_at"),
-        ("text", "audience", "reply_to_post_id", "repost_of_post_id", "attributes", "media", "deleted_at"),
+        (
+            "text",
+            "audience",
+            "reply_to_post_id",
+            "repost_of_post_id",
+            "attributes",
+            "media",
+            "deleted_at",
+            "place_id",
+            "updated_at",
+        ),
         _post,
     ),
     "events": Kind(("viewer_id", "post_id", "action", "created_at"), ("dwell_ms",), _event),

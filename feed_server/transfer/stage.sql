@@ -6,7 +6,27 @@ PRAGMA synchronous = off;
 PRAGMA cache_size = -2000;
 BEGIN;
 
-CREATE TABLE follows (line INTEGER PRIMARY KEY, account TEXT, target TEXT, time INTEGER);
+-- NULL wherever the file says nothing. After references.sql, an account has one row at most.
+CREATE TABLE accounts (
+    line INTEGER PRIMARY KEY,
+    account TEXT,
+    kind INTEGER, -- the number of a profiles.Kind
+    display_name TEXT,
+    avatar_url TEXT,
+    protected INTEGER,
+    suspended INTEGER,
+    updated INTEGER
+);
+
+-- One pair of accounts can have several rows, such as a follow that ended and a later one.
+CREATE TABLE follows (
+    line INTEGER PRIMARY KEY,
+    account TEXT,
+    target TEXT,
+    time INTEGER, -- NULL if the file doesn't say
+    deleted INTEGER, -- when it ended; 1 if the file says only that it did; NULL if it didn't
+    is_pending INTEGER -- a follow that isn't approved yet
+);
 CREATE TABLE blocks AS SELECT * FROM follows;
 CREATE TABLE mutes AS SELECT * FROM follows;
 
@@ -21,7 +41,9 @@ CREATE TABLE posts (
     media TEXT, -- JSON, or empty
     target TEXT, -- the parent or the original
     is_repost INTEGER,
-    deleted INTEGER
+    deleted INTEGER, -- when, or NULL
+    place TEXT, -- the page or group that it was posted in, or NULL
+    updated INTEGER -- NULL if the file doesn't say
 );
 
 CREATE TABLE events (line INTEGER PRIMARY KEY, account TEXT, post TEXT, action TEXT, time INTEGER, dwell_ms INTEGER);

@@ -12,7 +12,7 @@ from feed_server.transfer.times import parse_time
 from feed_storage.errors import Invalid
 
 TIME = 1_706_693_400_000  # 2024-01-31T09:30:00Z
-POST = ("007", "author", TIME, "Café, open", 2, '{"a":1}', "", "8", False, None)
+POST = ("007", "author", TIME, "Café, open", 2, '{"a":1}', "", "8", False, None, None, None)
 HEADER = "post_id,author_id,created_at,text,audience,attributes,reply_to_post_id"
 ROW = '007,author,2024-01-31T09:30:00Z,"Café, open",followers,"{""a"":1}",8'
 RECORD = {
@@ -70,7 +70,7 @@ def test_parquet_keeps_its_types(tmp_path, pack):
 
 def test_a_json_id_too_large_for_a_double_is_exact(tmp_path):
     (tmp_path / "mutes").write_text('{"account_id": 9007199254740993, "target_id": 1}')
-    assert read(tmp_path / "mutes", "mutes") == [(1, ("9007199254740993", "1", None))]
+    assert read(tmp_path / "mutes", "mutes") == [(1, ("9007199254740993", "1", None, None, False))]
 
 
 def test_lines_are_counted_through_cells_that_span_several(tmp_path):
