@@ -6,10 +6,17 @@ from feed_storage.caches.accounts import stranger
 from feed_storage.erasures import ErasureBook, Waiting
 from feed_storage.errors import Exhausted, NotFound
 from feed_storage.records.changes import Change, Stale
+from feed_storage.records.profiles import IMPORTED
 
 MOST_WAITING = 20_000
 # Its kind and its protection stay, since a closed group's threads must stay closed.
-_DELETED = {"deleted": True, "display_name": "", "avatar_url": "", "no_recommendations": False, "suspended": False}
+_BLANKED = {"display_name": "", "avatar_url": "", "suspended": False}
+_DELETED = {
+    "deleted": True,
+    "no_recommendations": False,
+    **_BLANKED,
+    **{IMPORTED + name: value for name, value in _BLANKED.items()},
+}
 
 
 class Leaving:
@@ -34,7 +41,7 @@ class Leaving:
     async def mark(self, account: int) -> None:
         profiles, stale = self._caches.store.profiles, Stale(profiles=[account])
         await self._committer.commit(
-            stale, lambda change: profiles.update(account, _DELETED, Change(change, stale)), takes_away=True
+            stale, lambda change: profiles.update({account: _DELETED}, Change(change, stale)), takes_away=True
         )
 
     async def is_erased(self, erasure: int) -> bool:

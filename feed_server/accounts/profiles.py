@@ -23,8 +23,8 @@ class Profiles:
         profiles = await self._caches.profiles.get(list(numbers.values()))
         return {name: profiles[numbers[name]] if name in numbers else NO_PROFILE for name in account_ids}
 
-    async def protected(self, account_ids: Sequence[str]) -> set[str]:
-        return {name for name, profile in (await self.get(account_ids)).items() if profile.protected}
+    async def approving_followers(self, account_ids: Sequence[str]) -> set[str]:
+        return {name for name, profile in (await self.get(account_ids)).items() if profile.approves_followers}
 
     async def update(self, account_id: str, fields: Mapping[str, object]) -> Profile:
         """Returns once every later read will see it, since closing a group or suspending takes posts away."""
@@ -33,6 +33,6 @@ class Profiles:
         if (await self._caches.profiles.one(account)).deleted:
             raise Denied("account_id: the account is being deleted")
         await self._committer.commit(
-            stale, lambda change: profiles.update(account, fields, Change(change, stale)), takes_away=True
+            stale, lambda change: profiles.update({account: fields}, Change(change, stale)), takes_away=True
         )
         return await self._caches.profiles.one(account)

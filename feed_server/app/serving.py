@@ -120,7 +120,7 @@ async def _server_services(
     core.tasks.start(register_features(core))
     core.tasks.repeat(partial(reading.pressure.measure, listener.probe), PROBE_SECONDS)
     streams.callback(reading.watchers.close)
-    gate.serve_viewers(writing.accounts.protected)
+    gate.serve_viewers(writing.accounts.approving_followers)
     inspector = Inspector(
         core.caches, reading.feed, reading.explainer, writing.post_reader, reading.experiments, open_registry(core)
     )

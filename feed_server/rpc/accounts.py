@@ -32,6 +32,7 @@ class AccountService(AccountServiceServicer):
             recommendations=not profile.no_recommendations,
             suspended=profile.suspended,
             deleting=profile.deleted,
+            approves_followers=profile.approves_followers,
         )
 
     async def SetRecommendations(

@@ -14,7 +14,6 @@ from msgspec import Struct
 from feed_storage.records.activity import HIDE, LIKE, UNLIKE, Activity
 from feed_storage.records.graph import Tie
 from feed_storage.records.posts import Post
-from feed_storage.records.profiles import Profile
 
 UNFINISHED_RESTORE = "a restore into it has not finished"
 
@@ -69,8 +68,10 @@ class NarrowedByImport(Record, frozen=True):
 
 
 class StoredProfile(Record, frozen=True):
+    """`profile` has the stored fields, from which `Profile.of` builds one."""
+
     account: int
-    profile: Profile
+    profile: dict[str, Any]
 
 
 class Account(Record, frozen=True):

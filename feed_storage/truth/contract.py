@@ -14,10 +14,11 @@ from feed_storage.records.entries import Entries
 from feed_storage.records.graph import Graph, Tie
 from feed_storage.records.ids import Ints
 from feed_storage.records.posts import Counts, Edit, Idempotency, Post, Reaction
-from feed_storage.records.profiles import Profile
+from feed_storage.records.profiles import Profile, ProfileFields
 from feed_storage.truth.archive import Archive
 from feed_storage.truth.erasing import Erasing
 from feed_storage.truth.imports import Imports
+from feed_storage.truth.tie_imports import TieImports
 
 FINISHED_KEPT = HOUR
 
@@ -35,8 +36,11 @@ class Accounts(Protocol):
 class Profiles(Protocol):
     async def get(self, accounts: Collection[int]) -> dict[int, Profile]: ...
 
-    async def update(self, account: int, fields: Mapping[str, object], change: Change) -> None:
-        """Sets these fields of `Profile`, and leaves the others."""
+    async def stored(self, accounts: Collection[int]) -> dict[int, ProfileFields]:
+        """The fields from which `Profile.of` builds each profile."""
+
+    async def update(self, fields: Mapping[int, ProfileFields], change: Change) -> None:
+        """Sets these stored fields of each account in one write, and leaves the others."""
 
 
 class Posts(Protocol):
@@ -227,6 +231,8 @@ class Store(Protocol):
     def feature_rows(self) -> FeatureRows: ...
     @property
     def imports(self) -> Imports: ...
+    @property
+    def tie_imports(self) -> TieImports: ...
     @property
     def archive(self) -> Archive: ...
     @property

@@ -1,19 +1,12 @@
 """What a store must do for an import: many rows in one write, which never undoes what accounts have done."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from feed_storage.records.activity import Activity
 from feed_storage.records.changes import Change
-from feed_storage.records.graph import Tie
 from feed_storage.records.posts import Post
-
-
-class NewTie(NamedTuple):
-    account: int
-    target: int
-    since: int
 
 
 @dataclass
@@ -30,13 +23,7 @@ class HistoryBatch:
 
 
 class Imports(Protocol):
-    """A write that adds posts or follows also outdates every stored feed, as nothing here is fanned out."""
-
-    async def add_ties(self, tie: Tie, ties: Sequence[NewTie], change: Change) -> tuple[int, int]:
-        """Skips ties that exist or have ended. A follow that a block rules out is stored as ended.
-
-        Returns how many were added, and how many were ruled out.
-        """
+    """A write that adds posts also outdates every stored feed, as nothing here is fanned out."""
 
     async def highest_ids(self, times: Collection[int]) -> dict[int, int]:
         """For each millisecond, the highest post ID that imports have used in it."""

@@ -62,8 +62,8 @@ class Profile(_message.Message):
     avatar_url: _builtins.str
     """An http or https URL."""
     protected: _builtins.bool
-    """A viewer can't follow it by themselves: the backend calls `Follow` once that is approved. A protected group is
-    closed: its posts are for its current members.
+    """Its posts are for its followers alone. A viewer can't follow it by themselves: the backend calls `Follow` once
+    that is approved. A protected group is closed: the posts in it are for its current members.
     """
     def __init__(
         self,
@@ -186,12 +186,17 @@ class GetAccountResponse(_message.Message):
     RECOMMENDATIONS_FIELD_NUMBER: _builtins.int
     SUSPENDED_FIELD_NUMBER: _builtins.int
     DELETING_FIELD_NUMBER: _builtins.int
+    APPROVES_FOLLOWERS_FIELD_NUMBER: _builtins.int
     recommendations: _builtins.bool
     """Whether its feed has recommendations."""
     suspended: _builtins.bool
     """Whether an admin has suspended it."""
     deleting: _builtins.bool
     """It was deleted, and its ID is not free yet."""
+    approves_followers: _builtins.bool
+    """A viewer token can't follow it. That is so if it is protected, or if posts of it for followers or friends were
+    imported or put, and neither a call nor an accounts file has said whether it is protected.
+    """
     @_builtins.property
     def profile(self) -> Global___Profile:
         """Its profile."""
@@ -203,10 +208,11 @@ class GetAccountResponse(_message.Message):
         recommendations: _builtins.bool = ...,
         suspended: _builtins.bool = ...,
         deleting: _builtins.bool = ...,
+        approves_followers: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["profile", b"profile"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["deleting", b"deleting", "profile", b"profile", "recommendations", b"recommendations", "suspended", b"suspended"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approves_followers", b"approves_followers", "deleting", b"deleting", "profile", b"profile", "recommendations", b"recommendations", "suspended", b"suspended"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

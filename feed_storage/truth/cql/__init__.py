@@ -23,6 +23,7 @@ from feed_storage.truth.cql.registers import CqlDocuments
 from feed_storage.truth.cql.schema import use_keyspace
 from feed_storage.truth.cql.sequence import Sequencer
 from feed_storage.truth.cql.stash import Stash
+from feed_storage.truth.cql.tie_imports import CqlTieImports
 from feed_storage.truth.cql.ties import CqlTies
 from feed_storage.truth.cql_url import CqlUrl
 
@@ -51,7 +52,8 @@ class CqlStore:
         self.leases = CqlLeases(database, outbox.changes)
         self.documents = CqlDocuments(database)
         self.feature_rows = CqlFeatureRows(database, clock)
-        self.imports = CqlImports(database, turns, self.ties, rows, creator, history)
+        self.imports = CqlImports(database, turns, rows, creator, history)
+        self.tie_imports = CqlTieImports(turns, self.ties)
         self.erasing = CqlErasing(database, lists, rows, self.ties, history)
         self.archive = CqlArchive(database, self.accounts, rows, self.ties, history, self.feature_rows)
 

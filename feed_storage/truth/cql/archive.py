@@ -5,8 +5,6 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from msgspec import to_builtins
-
 from feed_storage.records.activity import REACTING, Activity
 from feed_storage.records.graph import Tie
 from feed_storage.records.posts import Post
@@ -119,8 +117,8 @@ class CqlArchive:
                 posts = await read_posts(self.database, [key.post for key in found])
                 found = [key for key in found if key.post in posts]
             if table == "profiles":
-                profiles = await CqlProfiles(self.database, self.history.outbox).get(found)
-                found = [records.StoredProfile(*each) for each in profiles.items()]
+                profiles = await CqlProfiles(self.database, self.history.outbox).stored(found)
+                found = [records.StoredProfile(account, dict(fields)) for account, fields in profiles.items()]
             if found:
                 yield found
             if not start:
@@ -165,9 +163,7 @@ class CqlArchive:
         await side_by_side(lambda claim: Claims(self.database).take(*claim), claims)
 
     async def _load_profiles(self, profiles: Sequence[records.StoredProfile]) -> None:
-        await self.database.apply(
-            write for row in profiles for write in setting_profile(row.account, to_builtins(row.profile), 1)
-        )
+        await self.database.apply(write for row in profiles for write in setting_profile(row.account, row.profile, 1))
         # An erased account has no ID to restore, and its number must not be given out again.
         self._highest_number = max([self._highest_number, *(row.account for row in profiles)])
 

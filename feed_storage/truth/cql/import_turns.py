@@ -15,6 +15,11 @@ def holder_of(turn: int) -> bytes:
     return b"import %d" % turn
 
 
+def distinct(writes: Sequence[Write]) -> list[Write]:
+    """Many rows touch the same bucket."""
+    return list({(cql, repr(values)): (cql, values) for cql, values in writes}.values())
+
+
 class ImportTurns:
     def __init__(self, database: Database, outbox: CqlOutbox) -> None:
         self._register, self._stash, self._outbox = Register(database, "imports"), Stash(database), outbox

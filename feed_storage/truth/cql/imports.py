@@ -1,50 +1,27 @@
 """Rows of import files, a few thousand to a commit."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from feed_storage.errors import Conflict
 from feed_storage.records.changes import Change
-from feed_storage.records.graph import Tie
 from feed_storage.records.posts import Audience, Edit
 from feed_storage.truth.cql.claims import REPOST, Claim, names_of
 from feed_storage.truth.cql.creating import Creator
 from feed_storage.truth.cql.database import FIRST, Database, Write, side_by_side
 from feed_storage.truth.cql.history import CqlHistory
-from feed_storage.truth.cql.import_turns import ImportTurns, holder_of
+from feed_storage.truth.cql.import_turns import ImportTurns, distinct, holder_of
 from feed_storage.truth.cql.post_rows import PostRows, read_for_editing, read_posts
-from feed_storage.truth.cql.ties import ENDED, NEVER, CqlTies
-from feed_storage.truth.imports import HistoryBatch, NewTie
-
-
-def _distinct(writes: Sequence[Write]) -> list[Write]:
-    """Many rows touch the same bucket."""
-    return list({(cql, repr(values)): (cql, values) for cql, values in writes}.values())
+from feed_storage.truth.imports import HistoryBatch
 
 
 @dataclass
 class CqlImports:
     database: Database
     turns: ImportTurns
-    ties: CqlTies
     rows: PostRows
     creator: Creator
     history: CqlHistory
-
-    async def add_ties(self, tie: Tie, ties: Sequence[NewTie], change: Change) -> tuple[int, int]:
-        pairs = [(account, target) for account, target, _ in ties]
-        while True:
-            turn = await self.turns.settle()
-            known = await self.ties.read(pairs + [pair[::-1] for pair in pairs if tie is Tie.BLOCKS])
-            new = {(account, target): since for account, target, since in reversed(ties)}
-            new = {pair: since for pair, since in new.items() if known[pair[0], tie, pair[1]].since == NEVER}
-            ruled_out = {pair for pair in new if tie is Tie.FOLLOWS and known.is_blocked(*pair)}
-            writes: list[Write] = []
-            for pair, since in new.items():
-                writes += self.ties.beginning(known, tie, *pair, ENDED if pair in ruled_out else since)
-            added = len(new) - len(ruled_out)
-            if not new or await self.turns.commit(turn, _distinct(writes), change, tie is Tie.FOLLOWS and added > 0):
-                return added, len(ruled_out)
 
     async def highest_ids(self, times: Collection[int]) -> dict[int, int]:
         return dict(await self.database.rows_for("SELECT time, highest FROM imported_ids WHERE time IN ?", times))
@@ -61,7 +38,7 @@ class CqlImports:
         writes += (write for post in batch.added for write in self.rows.adding(post))
         narrowing, narrowed = await self._narrowing(batch)
         recording, activity = await self.history.recording(batch.activity, change.id)
-        if writes := _distinct(writes + narrowing + recording):
+        if writes := distinct(writes + narrowing + recording):
             if not await self.turns.commit(turn, writes, change, outdates_feeds=bool(batch.added)):
                 raise Conflict("another writer wanted one of these posts' names meanwhile")
             # Now, so that no reader meets a whole import's backlog.

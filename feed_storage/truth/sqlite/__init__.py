@@ -14,6 +14,7 @@ from feed_storage.truth.sqlite.leases import SqliteLeases
 from feed_storage.truth.sqlite.outbox import SqliteOutbox
 from feed_storage.truth.sqlite.posts import SqlitePosts
 from feed_storage.truth.sqlite.profiles import SqliteProfiles
+from feed_storage.truth.sqlite.tie_imports import SqliteTieImports
 from feed_storage.truth.sqlite.ties import SqliteTies
 
 FILE_NAME = "store.sqlite"
@@ -32,6 +33,7 @@ class SqliteStore:
         self.documents = SqliteDocuments(database)
         self.feature_rows = SqliteFeatureRows(database)
         self.imports = SqliteImports(database)
+        self.tie_imports = SqliteTieImports(database)
         self.archive = SqliteArchive(database)
         self.erasing = SqliteErasing(database)
 

@@ -55,7 +55,7 @@ def _load_tie(db: Connection, row: StoredTie) -> None:
 
 def _load_profile(db: Connection, row: StoredProfile) -> None:
     db.execute("INSERT INTO profiles VALUES (?, ?)", (row.account, msgspec.json.encode(row.profile).decode()))
-    if row.profile.deleted:
+    if row.profile.get("deleted"):
         # It may have no ID to restore, and its number must not be given out again.
         db.execute("INSERT INTO accounts VALUES (?, '', 0); DELETE FROM accounts WHERE name = ''", [row.account])
 

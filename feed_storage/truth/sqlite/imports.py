@@ -1,32 +1,19 @@
 """Rows of import files, a few thousand to a transaction."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from feed_storage.errors import Conflict
 from feed_storage.records.changes import Change
-from feed_storage.records.graph import Tie
 from feed_storage.records.ids import IMPORT_GENERATORS, SEQUENCE_BITS, id_at, time_of
 from feed_storage.records.posts import Audience
-from feed_storage.truth.imports import HistoryBatch, NewTie
+from feed_storage.truth.imports import HistoryBatch
 from feed_storage.truth.sqlite.database import LIST, Connection, Database, as_list
 from feed_storage.truth.sqlite.history import add_activity
 from feed_storage.truth.sqlite.outbox import add_change, outdate_feeds
 from feed_storage.truth.sqlite.posts import add_post, live_repost, remove_post
-from feed_storage.truth.sqlite.ties import add_block, add_follow, set_tie
 
 _IDS_IN_A_MILLISECOND = len(IMPORT_GENERATORS) << SEQUENCE_BITS
-
-
-def _add_tie(db: Connection, tie: Tie, new: NewTie) -> bool:
-    if tie is Tie.BLOCKS:
-        add_block(db, *new)
-    elif tie is Tie.MUTES:
-        set_tie(db, tie, *new)
-    elif not add_follow(db, *new):
-        set_tie(db, tie, new.account, new.target, since=0)
-        return False
-    return True
 
 
 def _write_posts(db: Connection, batch: HistoryBatch) -> None:
@@ -52,20 +39,6 @@ def _narrow(db: Connection, post: int, for_friends: bool) -> int:
 @dataclass
 class SqliteImports:
     database: Database
-
-    async def add_ties(self, tie: Tie, ties: Sequence[NewTie], change: Change) -> tuple[int, int]:
-        def add(db: Connection) -> tuple[int, int]:
-            known = "SELECT 1 FROM ties WHERE account = ? AND tie = ? AND target = ?"
-            added = [
-                _add_tie(db, tie, new) for new in ties if not db.execute(known, (new.account, tie, new.target)).get
-            ]
-            if added:
-                add_change(db, change)
-            if tie is Tie.FOLLOWS and any(added):
-                outdate_feeds(db)
-            return added.count(True), added.count(False)
-
-        return await self.database.write(add)
 
     async def highest_ids(self, times: Collection[int]) -> dict[int, int]:
         query = "SELECT (SELECT max(id) FROM posts WHERE id >= value AND id < value + ?) AS highest FROM json_each(?)"

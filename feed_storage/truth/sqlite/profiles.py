@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from msgspec import json
 
 from feed_storage.records.changes import Change
-from feed_storage.records.profiles import Profile
+from feed_storage.records.profiles import Profile, ProfileFields
 from feed_storage.truth.sqlite.database import LIST, Connection, Database, as_list
 from feed_storage.truth.sqlite.outbox import add_change
 
@@ -16,13 +16,18 @@ class SqliteProfiles:
     database: Database
 
     async def get(self, accounts: Collection[int]) -> dict[int, Profile]:
-        rows = await self.database.rows(f"SELECT * FROM profiles WHERE account IN {LIST}", as_list(accounts))
-        return {account: json.decode(fields, type=Profile) for account, fields in rows}
+        return {account: Profile.of(fields) for account, fields in (await self.stored(accounts)).items()}
 
-    async def update(self, account: int, fields: Mapping[str, object], change: Change) -> None:
+    async def stored(self, accounts: Collection[int]) -> dict[int, ProfileFields]:
+        rows = await self.database.rows(f"SELECT * FROM profiles WHERE account IN {LIST}", as_list(accounts))
+        return {account: json.decode(fields) for account, fields in rows}
+
+    async def update(self, fields: Mapping[int, ProfileFields], change: Change) -> None:
+        upsert = "INSERT INTO profiles VALUES (?1, ?2) ON CONFLICT DO UPDATE SET fields = json_patch(fields, ?2)"
+        rows = [(account, json.encode(each).decode()) for account, each in fields.items()]
+
         def update(db: Connection) -> None:
-            upsert = "INSERT INTO profiles VALUES (?1, ?2) ON CONFLICT DO UPDATE SET fields = json_patch(fields, ?2)"
-            db.execute(upsert, (account, json.encode(fields).decode()))
+            db.executemany(upsert, rows)
             add_change(db, change)
 
         await self.database.write(update)

@@ -52,7 +52,9 @@ async def populate(act, blobs):
     await store.posts.create(pointer, [], None, act.change())
     posts.insert(4, pointer)
     await store.documents.swap("name", None, b"value")
-    await store.profiles.update(author, {"display_name": "Author", "kind": 3, "suspended": True}, act.change())
+    await store.profiles.update(
+        {author: {"display_name": "Author", "kind": 3, "protected": False, "imported_suspended": True}}, act.change()
+    )
     await store.documents.swap("store_id", None, b"old")
     await store.feature_rows.put(ROWS)
     for key, content in BLOBS.items():
@@ -68,7 +70,7 @@ async def everything(store, posts):
     told += [(await store.posts.timeline(accounts, MAX_ID, 99)).pack(), (await store.posts.newest_public(9)).pack()]
     told += [await store.history.after(0, 99), (await store.history.popular(99, 9)).pack()]
     told += [(await store.posts.replies(ids[0], 0, 9)).tolist(), await store.documents.get("name")]
-    told.append(await store.profiles.get(accounts))
+    told.append(await store.profiles.stored(accounts))
     for account in accounts:
         told += [(await store.ties.graph(account)).pack(), (await store.ties.followers(account, 0, 9)).tolist()]
         told += [await store.history.reactions(account, MAX_ID, 9), set(await store.history.seen(account, 99))]
