@@ -1,5 +1,6 @@
 """Opens the directory or the bucket that holds models, the event log and media."""
 
+import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
@@ -14,5 +15,7 @@ def open_blobs(settings: Settings) -> Iterator[Blobs]:
         return
     from feed_storage.blobs.bucket import BucketBlobs
 
-    with closing(BucketBlobs(settings.blob_url, settings.blob_endpoint)) as bucket:
+    # boto3 reads only the first of these, and AWS's other tools the second.
+    region = os.environ.get("AWS_DEFAULT_REGION") or os.environ.get("AWS_REGION") or None
+    with closing(BucketBlobs(settings.blob_url, settings.blob_endpoint, region)) as bucket:
         yield bucket

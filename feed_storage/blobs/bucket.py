@@ -27,16 +27,23 @@ _CONFIG = Config(
     request_checksum_calculation="when_required",
     response_checksum_validation="when_required",
 )
+# Without this, boto3 presigns for AWS's global host, which the newer regions refuse. Other servers, which may also be
+# named in AWS_ENDPOINT_URL, expect the bucket in the path.
+_REGIONAL_HOST = Config(s3={"addressing_style": "virtual"})
 
 
 class BucketBlobs:
-    """`url` is `s3://bucket/prefix`. Credentials and region come from where boto3 looks for them."""
+    """`url` is `s3://bucket/prefix`. Credentials, and the region if none is given, come from where boto3 looks."""
 
-    def __init__(self, url: str, endpoint: str | None = None) -> None:
+    def __init__(self, url: str, endpoint: str | None = None, region: str | None = None) -> None:
         self._bucket, _, prefix = url.removeprefix("s3://").partition("/")
         self._prefix = f"{prefix.strip('/')}/".lstrip("/")
         try:
-            self._client = boto3.Session().client("s3", endpoint_url=endpoint, config=_CONFIG)
+            session = boto3.Session(region_name=region)
+            self._client = session.client("s3", endpoint_url=endpoint, config=_CONFIG)
+            if not endpoint and self._client.meta.endpoint_url.endswith(".amazonaws.com"):
+                self._client.close()
+                self._client = session.client("s3", config=_CONFIG.merge(_REGIONAL_HOST))
         except (BotoCoreError, ValueError) as error:
             raise Invalid(f"setting blob_url: {error}") from error
         # Its own threads, so that a bucket that hangs holds up nothing else.
@@ -81,6 +88,14 @@ class BucketBlobs:
             return [found["Key"].removeprefix(self._prefix) for page in pages for found in page.get("Contents", ())]
 
         return await self._call(keys)
+
+    async def total_size(self, prefix: str) -> int:
+        def add_up() -> int:
+            paginator = self._client.get_paginator("list_objects_v2")
+            pages = paginator.paginate(Bucket=self._bucket, Prefix=self._name(prefix))
+            return sum(found["Size"] for page in pages for found in page.get("Contents", ()))
+
+        return await self._call(add_up)
 
     async def delete(self, key: str) -> None:
         await self._call(lambda: self._client.delete_object(Bucket=self._bucket, Key=self._name(key)))

@@ -4,7 +4,10 @@ from typing import Protocol
 
 
 class Blobs(Protocol):
-    """Keys are paths with `/`, and prefixes end in it. A reader sees a blob whole or not at all."""
+    """Keys are paths with `/`, and prefixes end in it. A reader sees a blob whole or not at all.
+
+    A write that the disk or the bucket refuses raises `Unavailable`.
+    """
 
     async def put(self, key: str, content: bytes) -> None: ...
 
@@ -17,6 +20,9 @@ class Blobs(Protocol):
 
     async def list(self, prefix: str, after: str = "", limit: int | None = None) -> list[str]:
         """The keys below a prefix that sort after `after`, ascending."""
+
+    async def total_size(self, prefix: str) -> int:
+        """The bytes of all blobs below a prefix."""
 
     async def delete(self, key: str) -> None:
         """A key that isn't there is no error."""

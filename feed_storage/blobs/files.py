@@ -1,6 +1,7 @@
 """Blobs in a directory."""
 
 import asyncio
+import errno
 import os
 import secrets
 import shutil
@@ -11,6 +12,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from feed_storage.blobs.contract import check_key
+from feed_storage.errors import Unavailable
+
+_DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EIO)
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,17 @@ class FileBlobs:
 
         return await asyncio.to_thread(keys)
 
+    async def total_size(self, prefix: str) -> int:
+        def add_up() -> int:
+            total = 0
+            for folder, _, names in os.walk(self._path(prefix)):
+                for name in names:
+                    with suppress(FileNotFoundError):
+                        total += Path(folder, name).stat().st_size
+            return total
+
+        return await asyncio.to_thread(add_up)
+
     async def delete(self, key: str) -> None:
         await asyncio.to_thread(self._path(key).unlink, missing_ok=True)
 
@@ -78,13 +93,18 @@ class FileBlobs:
 
 @contextmanager
 def _whole(path: Path) -> Iterator[BinaryIO]:
-    path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{secrets.token_hex(8)}")
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         with draft.open("wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
+    except OSError as error:
+        if error.errno in _DISK_FAULTS:
+            raise Unavailable(f"the data directory can't be written to ({error.strerror})") from error
+        raise
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()

@@ -1,6 +1,8 @@
 """One contract for a directory and a bucket, and what lives in them."""
 
+import resource
 import socket
+from urllib.parse import unquote
 
 import pytest
 
@@ -40,6 +42,7 @@ async def test_a_prefix_is_listed_in_pages_and_cleared_alone(blobs):
     assert await blobs.list("a/") == ["a/1", "a/3", "a/b/2"]
     assert await blobs.list("a/", limit=2) == ["a/1", "a/3"]
     assert await blobs.list("a/", after="a/1", limit=5) == ["a/3", "a/b/2"]
+    assert (await blobs.total_size("a/"), await blobs.total_size("c/")) == (3, 0)
     await blobs.clear("a/")
     await blobs.clear("a/")
     assert (await blobs.list("a/"), await blobs.list("ab/")) == ([], ["ab/4"])
@@ -53,6 +56,38 @@ async def test_a_stream_that_breaks_off_leaves_no_file(tmp_path):
     with pytest.raises(ConnectionError):
         await FileBlobs(tmp_path).put_stream("a/1", chunks())
     assert list((tmp_path / "a").iterdir()) == []
+
+
+async def test_a_write_that_the_disk_refuses_is_unavailable_and_leaves_no_file(tmp_path):
+    limit = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2**24, limit[1]))
+    try:
+        with pytest.raises(Unavailable, match="can't be written to"):
+            await FileBlobs(tmp_path).put("a/1", bytes(2**24 + 1))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limit)
+    assert list((tmp_path / "a").iterdir()) == []
+
+
+@pytest.mark.parametrize("variable", ["AWS_REGION", "AWS_DEFAULT_REGION"])
+@pytest.mark.parametrize(
+    ("name", "endpoint", "start"),
+    [
+        ("photos", "", "https://photos.s3.eu-central-2.amazonaws.com/a/1?"),
+        ("my.photos", "", "https://s3.eu-central-2.amazonaws.com/my.photos/a/1?"),
+        ("photos", "http://localhost:9000", "http://localhost:9000/photos/a/1?"),
+    ],
+)
+async def test_a_presigned_url_is_for_the_buckets_region(s3_endpoint, monkeypatch, variable, name, endpoint, start):
+    """Signing makes no request."""
+    monkeypatch.delenv("AWS_DEFAULT_REGION")
+    monkeypatch.setenv(variable, "eu-central-2")
+    if endpoint:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", endpoint)
+    with open_blobs(Settings(blob_url=f"s3://{name}")) as blobs:
+        for url in (await blobs.url_to_put("a/1", 9, 60), await blobs.url_to_get("a/1", 60)):
+            assert url.startswith(start)
+            assert "/eu-central-2/s3/aws4_request" in unquote(url)
 
 
 async def test_a_bucket_that_is_missing_or_down_is_not_taken_for_empty(s3_endpoint):
