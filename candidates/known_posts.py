@@ -21,14 +21,15 @@ class Card(Struct, frozen=True):
     reaction: Reaction
     author: Profile = NO_PROFILE
     place: Profile = NO_PROFILE
-    is_public: bool = False
+    # A stranger may fetch its media, so their URLs need no signature.
+    has_public_media: bool = False
 
 
 class KnownPosts:
     """Nothing here is older than the viewer, who must therefore have been loaded for this request."""
 
     def __init__(self, caches: Caches, viewer: Viewer) -> None:
-        self._facts = Facts(viewer, profiles={viewer.number: viewer.profile, 0: NO_PROFILE})
+        self._facts = Facts(viewer, {}, {viewer.number: viewer.profile, 0: NO_PROFILE}, set())
         self.viewer, self.posts, self.profiles = viewer, self._facts.posts, self._facts.profiles
         self.obstacle = partial(obstacle, self._facts)
         self._caches = caches
@@ -62,7 +63,8 @@ class KnownPosts:
             strangers = named.difference(self.profiles)
 
     def is_public(self, post: Post) -> bool:
-        return is_public(self._facts, post)
+        """Whether a stranger may see it."""
+        return is_public(self._facts, post.id)
 
     def shown_by(self, post_id: int) -> Post:
         """The post or, for a repost or pointer, its original."""
@@ -75,7 +77,8 @@ class KnownPosts:
     def card(self, post_id: int) -> Card:
         post, profiles = self.posts[post_id], self.profiles
         counts, reaction = self._counts[post_id], self._reactions.get(post_id, _NO_REACTION)
-        return Card(post, counts, reaction, profiles[post.author], profiles[post.place], is_public(self._facts, post))
+        has_public_media = bool(post.media) and is_public(self._facts, post_id)
+        return Card(post, counts, reaction, profiles[post.author], profiles[post.place], has_public_media)
 
     async def _read(self, ids: set[int], uncounted: set[int], accounts: set[int]) -> Collection[Post]:
         caches, reactions = self._caches, self.viewer.reactions

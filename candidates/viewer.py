@@ -11,7 +11,7 @@ from feed_storage.caches.cache import read_together
 from feed_storage.caches.reactions import RecentReactions
 from feed_storage.records.graph import Graph
 from feed_storage.records.ids import NO_INTS, Ints
-from feed_storage.records.profiles import Profile
+from feed_storage.records.profiles import NO_PROFILE, Profile
 
 
 class Viewer(Struct, frozen=True):
@@ -25,9 +25,21 @@ class Viewer(Struct, frozen=True):
     seen: Ints
 
     def follows(self, account: int) -> bool:
-        following = self.graph.following.data
-        at = bisect_left(following, account)
-        return at < len(following) and following[at] == account
+        return _has(self.graph.following, account)
+
+    def is_blocked(self, account: int) -> bool:
+        """In either direction."""
+        return _has(self.graph.blocked, account)
+
+
+def _has(ascending: Ints, account: int) -> bool:
+    accounts = ascending.data
+    at = bisect_left(accounts, account)
+    return at < len(accounts) and accounts[at] == account
+
+
+# Follows nobody, and has done nothing. No account has a negative number.
+STRANGER = Viewer(-1, "", NO_PROFILE, Graph.of(NO_INTS, NO_INTS, NO_INTS), frozenset(), RecentReactions.of({}), NO_INTS)
 
 
 async def load_viewer(caches: Caches, viewer_id: str) -> Viewer:

@@ -1,11 +1,11 @@
-"""Whether a viewer may see a post. Every read asks this one function, and it fails closed."""
+"""Whether a viewer may see a post, or write to it. Every read and write asks this one function, and it fails closed."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import StrEnum
 
-from candidates.viewer import Viewer
-from feed_storage.records.posts import FOLLOWERS, PUBLIC, Post
-from feed_storage.records.profiles import Profile
+from candidates.viewer import STRANGER, Viewer
+from feed_storage.records.posts import FOLLOWERS, FRIENDS, ONLY_ME, PUBLIC, Post
+from feed_storage.records.profiles import Kind, Profile
 
 
 class Obstacle(StrEnum):
@@ -16,7 +16,8 @@ class Obstacle(StrEnum):
     PENDING = "its media is not ready"
     BARRED = "the viewer has muted or blocked its author, page or group, or is blocked by them"
     CLOSED_GROUP = "it is in a closed group that the viewer is not in"
-    AUDIENCE = "it is for its author's followers or friends only"
+    PROTECTED = "its author is protected, and the viewer does not follow them"
+    AUDIENCE = "it is only for its author, or for their followers or friends"
     THREAD = "the viewer is kept from a post above it in its thread"
     ORIGINAL = "the post that it reposts is gone, no longer public, or kept from the viewer"
 
@@ -26,18 +27,23 @@ class Facts:
     """A post with its original and the ancestors of both, and the profiles of their authors and places."""
 
     viewer: Viewer
-    posts: dict[int, Post] = field(default_factory=dict)
-    profiles: dict[int, Profile] = field(default_factory=dict)
+    posts: dict[int, Post]
+    profiles: dict[int, Profile]
     # Those of the authors of friends-only posts who follow the viewer.
-    followers: set[int] = field(default_factory=set)
+    followers: set[int]
 
 
-def obstacle(facts: Facts, post_id: int) -> Obstacle | None:
+def obstacle(facts: Facts, post_id: int, to_write: bool = False) -> Obstacle | None:
+    """Why the viewer may not see the post; or, with `to_write`, may not edit it, reply to it, repost it or like it.
+
+    Writing differs in two ways. Authors can always see their own posts, but can't write to them in a thread or group
+    that they are kept from. And a mute is the viewer's own choice, so it stops no write.
+    """
     post = facts.posts.get(post_id)
     if post is None:
         return Obstacle.MISSING
     if post.is_pointer:
-        return obstacle(facts, post.original)
+        return obstacle(facts, post.original, to_write)
     if post.deleted:
         return Obstacle.DELETED
     if post.taken_down:
@@ -45,37 +51,51 @@ def obstacle(facts: Facts, post_id: int) -> Obstacle | None:
     author = facts.profiles[post.author]
     if author.suspended or author.deleted or (post.place and facts.profiles[post.place].is_gone):
         return Obstacle.ACCOUNT_GONE
-    if post.original and (obstacle(facts, post.original) or not is_public(facts, facts.posts[post.original])):
+    if post.original and (obstacle(facts, post.original, to_write) or not is_public(facts, post.original)):
         return Obstacle.ORIGINAL
     if post.author == facts.viewer.number:
-        return None
-    if post.media and post.is_pending:
+        if not to_write:
+            return None
+    elif post.media and post.is_pending:
         return Obstacle.PENDING
+    if own_obstacle := _kept_from(facts, post, to_write):
+        return own_obstacle
     # An ancestor that is gone hides nothing by being gone, but its audience, author and group still count.
     for above in post.ancestors:
-        if above not in facts.posts or _kept_from(facts, facts.posts[above]):
-            return _kept_from(facts, post) or Obstacle.THREAD
-    return _kept_from(facts, post)
+        if above not in facts.posts or _kept_from(facts, facts.posts[above], to_write):
+            return Obstacle.THREAD
+    return None
 
 
-def is_public(facts: Facts, post: Post) -> bool:
-    """Whether it may be reposted and recommended."""
-    if post.audience is not PUBLIC or (post.media and post.is_pending):
-        return False
-    return not (post.place and facts.profiles[post.place].is_closed)
+def is_public(facts: Facts, post_id: int) -> bool:
+    """Whether a stranger may see it. Only such a post is reposted, recommended or counted in trends."""
+    return not obstacle(Facts(STRANGER, facts.posts, facts.profiles, facts.followers), post_id)
 
 
-def _kept_from(facts: Facts, post: Post) -> Obstacle | None:
-    viewer, place = facts.viewer, post.place
-    if post.author == viewer.number:
-        return None
-    if post.author in viewer.barred or place in viewer.barred:
-        return Obstacle.BARRED
+def is_closed(place: Profile) -> bool:
+    """Whether posts there are for members only. So they are until the app has said that it is a page or group."""
+    return place.is_closed or place.kind is Kind.PERSON
+
+
+def _kept_from(facts: Facts, post: Post, to_write: bool) -> Obstacle | None:
+    viewer, place, author = facts.viewer, post.place, post.author
+    for account in (author, place) if viewer.barred else ():
+        # Erasure turns an account's blocks into mutes, which must go on working as blocks.
+        if account in viewer.barred and (not to_write or viewer.is_blocked(account) or facts.profiles[account].deleted):
+            return Obstacle.BARRED
     is_member = bool(place) and (place == viewer.number or viewer.follows(place))
-    if place and not is_member and facts.profiles[place].is_closed:
+    if place and not is_member and is_closed(facts.profiles[place]):
         return Obstacle.CLOSED_GROUP
-    if post.audience is PUBLIC:
+    audience, is_protected = post.audience, facts.profiles[author].protected
+    if (audience is PUBLIC and not is_protected) or author == viewer.number:
         return None
-    if post.audience is FOLLOWERS:
-        return None if is_member or viewer.follows(post.author) else Obstacle.AUDIENCE
-    return None if post.author in facts.followers and viewer.follows(post.author) else Obstacle.AUDIENCE
+    if audience is ONLY_ME:
+        return Obstacle.AUDIENCE
+    if post.ancestors and post.target_author == viewer.number:
+        # A reply is also for the author whom it answers.
+        return None
+    if viewer.follows(author):
+        return Obstacle.AUDIENCE if audience is FRIENDS and author not in facts.followers else None
+    if is_protected:
+        return Obstacle.PROTECTED
+    return None if audience is FOLLOWERS and is_member else Obstacle.AUDIENCE

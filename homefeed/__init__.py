@@ -44,7 +44,7 @@ from homefeed.v1.media_pb2 import (
     UploadState,
     VideoRendition,
 )
-from homefeed.v1.post_pb2 import AUDIENCE_FOLLOWERS, AUDIENCE_FRIENDS, AUDIENCE_PUBLIC, Audience, Post
+from homefeed.v1.post_pb2 import AUDIENCE_FOLLOWERS, AUDIENCE_FRIENDS, AUDIENCE_ONLY_ME, AUDIENCE_PUBLIC, Audience, Post
 
 __all__ = [
     "ACCOUNT_KIND_GROUP",
@@ -59,6 +59,7 @@ __all__ = [
     "ACTION_UNLIKE",
     "AUDIENCE_FOLLOWERS",
     "AUDIENCE_FRIENDS",
+    "AUDIENCE_ONLY_ME",
     "AUDIENCE_PUBLIC",
     "FEED_ORDER_CHRONOLOGICAL",
     "FEED_ORDER_RANKED",

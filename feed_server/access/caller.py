@@ -29,6 +29,8 @@ class Caller:
     # With a viewer token: the only account that it acts as, and when it ends.
     viewer_id: str = ""
     expires: int = 0
+    # If not, the answer to a write holds nothing that the request did not.
+    may_read: bool = True
 
 
 # Whoever reaches a server that has never had a key.

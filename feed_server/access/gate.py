@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing
 from typing import Any
 
-from feed_server.access.caller import ANYONE, PEER, Caller, Unauthenticated, current_caller
+from feed_server.access.caller import ANYONE, PEER, Caller, Scope, Unauthenticated, current_caller
 from feed_server.access.calls import Call, acting_parts
 from feed_server.access.keys import PREFIX, ApiKeys
 from feed_server.access.quotas import KeyQuotas, ViewerQuotas
@@ -122,7 +122,7 @@ class Gate:
         if missing := rule.scopes - key.scopes:
             raise Denied(f"authorization: this call needs a key with the scope {' and '.join(sorted(missing))}")
         self._key_quotas.spend(key)
-        return Caller(key.id, key.name)
+        return Caller(key.id, key.name, may_read=Scope.READ in key.scopes)
 
     def _admit_peer(self, rule: Rule, credential: str) -> Caller:
         if not self.keys.are_required:

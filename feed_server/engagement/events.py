@@ -11,11 +11,25 @@ from candidates.viewer import load_viewer
 from feed_server.reading.posts import PostName, resolve
 from feed_server.writing.committer import Committer
 from feed_storage.caches import Caches
-from feed_storage.records.activity import REACTING, UNHIDE, UNLIKE, Activity, activity_key, done_to
+from feed_storage.records.activity import (
+    CLICK,
+    DWELL,
+    HIDE,
+    IMPRESSION,
+    REACTING,
+    UNHIDE,
+    UNLIKE,
+    Activity,
+    activity_key,
+    done_to,
+)
 from feed_storage.records.changes import Change, Stale
 from feed_storage.records.ids import time_of
 from feed_storage.records.posts import Post
 from feed_storage.redis.connection import RedisDown
+
+# These add nothing to a post that others could see.
+_READING = frozenset({IMPRESSION, CLICK, DWELL, HIDE, UNHIDE, UNLIKE})
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +41,24 @@ class Event:
     time: int | None = None
     dwell_ms: int = 0
     request_id: str = ""
+    # Not sent with a viewer token.
+    is_from_backend: bool = True
+
+    @property
+    def is_copy(self) -> bool:
+        """It names a post of the app's own database and a time, so it has happened, whatever has changed since."""
+        return self.is_from_backend and isinstance(self.post.value, str) and self.time is not None
+
+
+def _is_permitted(event: Event, known: KnownPosts, post_id: int) -> bool:
+    reaction = known.reaction(post_id)
+    # A like or hide can be taken back even after its post has gone out of sight.
+    if (event.action == UNLIKE and reaction.liked) or (event.action == UNHIDE and reaction.hidden):
+        return True
+    is_seen, is_writable = not known.obstacle(post_id), not known.obstacle(post_id, to_write=True)
+    if is_writable:
+        return is_seen or event.is_from_backend
+    return is_seen and event.action in _READING
 
 
 class EventRecorder:
@@ -61,13 +93,11 @@ class EventRecorder:
             known = KnownPosts(self._caches, await load_viewer(self._caches, viewer_id))
             await known.load([ids[index] for index in indexes])
             for index in indexes:
-                action, reaction = events[index].action, known.reaction(ids[index])
-                # A like or hide can be taken back even after its post has gone out of sight.
-                takes_back = (action == UNLIKE and reaction.liked) or (action == UNHIDE and reaction.hidden)
-                if known.viewer.profile.is_gone:
+                event, post, profile = events[index], ids[index], known.viewer.profile
+                if profile.deleted or (profile.suspended and not event.is_copy):
                     inactive.add(index)
-                elif takes_back or not known.obstacle(ids[index]):
-                    permitted[index] = known.shown_by(ids[index])
+                elif (event.is_copy and post in known.posts) or _is_permitted(event, known, post):
+                    permitted[index] = known.shown_by(post)
 
         await asyncio.gather(*(check(*each) for each in by_viewer.items()))
         return permitted, inactive

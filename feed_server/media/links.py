@@ -57,8 +57,7 @@ class Links:
         if not _is_ours(rendition):
             return rendition.location
         path = _path(card.post.id, _file(rendition))
-        # Who may see a reply also depends on the posts above it.
-        if card.is_public and not card.post.ancestors:
+        if card.has_public_media:
             return self.base + path
         # In steps, so that a browser meets the same URL again and can use its copy.
         step = self.lifetime // 2

@@ -6,6 +6,7 @@ from math import inf
 
 from candidates.filters import Filters
 from feed_server import limits
+from feed_server.access.caller import current_caller
 from feed_server.engagement.events import Event, EventRecorder
 from feed_server.limits import check_id, check_not_negative, check_optional_id
 from feed_server.media.links import Links, UrlOf
@@ -150,4 +151,5 @@ def _event(event: pb.Event) -> Event:
         time=time if event.HasField("event_time") else None,
         dwell_ms=limits.check_dwell(event.dwell_ms),
         request_id=check_optional_id("request_id", event.request_id),
+        is_from_backend=not current_caller.get().viewer_id,
     )

@@ -19,6 +19,8 @@ from feed_storage.records.posts import Audience, Edit
 from homefeed.v1 import post_pb2 as pb
 from homefeed.v1.post_pb2_grpc import PostServiceServicer
 
+_ECHOED = {"author_id", "text", "audience", "attributes", "external_id", "place_id"}
+
 
 def _audience(number: int) -> Audience | None:
     try:
@@ -55,7 +57,7 @@ class PostService(PostServiceServicer):
         key = check_optional_id("idempotency_key", request.idempotency_key)
         async with self._attachments.attach(draft.author_id, draft.media, key) as media:
             card = await self._writer.create(replace(draft, media=media), key)
-        return pb.CreatePostResponse(post=await self._message(request.author_id, card))
+        return pb.CreatePostResponse(post=await self._written(request, card))
 
     async def GetPost(self, request: pb.GetPostRequest, context: Context) -> pb.GetPostResponse:
         card = await self._reader.get(check_id("viewer_id", request.viewer_id), post_name(request))
@@ -75,7 +77,7 @@ class PostService(PostServiceServicer):
             attributes=check_attributes(request.attributes) if request.HasField("attributes") else None,
         )
         card = await self._writer.update(check_id("author_id", request.author_id), post_name(request), edit)
-        return pb.UpdatePostResponse(post=await self._message(request.author_id, card))
+        return pb.UpdatePostResponse(post=await self._written(request, card))
 
     async def DeletePost(self, request: pb.DeletePostRequest, context: Context) -> pb.DeletePostResponse:
         await self._writer.delete(check_id("author_id", request.author_id), post_name(request))
@@ -95,6 +97,15 @@ class PostService(PostServiceServicer):
         viewer_id = check_id("viewer_id", request.viewer_id)
         cards, cursor = await self._reader.hidden(viewer_id, page_size(request.limit), request.cursor)
         return pb.ListHiddenPostsResponse(posts=await self._messages(viewer_id, cards), next_cursor=cursor)
+
+    async def _written(self, request: pb.CreatePostRequest | pb.UpdatePostRequest, card: Card) -> pb.Post:
+        """A caller who may not read gets the post's ID and time, and what it sent itself."""
+        if current_caller.get().may_read:
+            return await self._message(request.author_id, card)
+        sent = {field.name: value for field, value in request.ListFields() if field.name in _ECHOED}
+        message = pb.Post(post_id=card.post.id, **sent)
+        message.create_time.FromMilliseconds(card.post.created)
+        return message
 
     async def _message(self, viewer_id: str, card: Card) -> pb.Post:
         return post_message(card, await self._links.for_viewer(viewer_id))

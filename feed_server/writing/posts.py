@@ -52,6 +52,25 @@ def _outdated_by(author: int, target: int) -> Stale:
     return Stale(timelines=[author], counts=[target], reactions=[author], seen=[author])
 
 
+def _check_writable(known: KnownPosts, post_id: int, name: PostName, is_backend: bool) -> None:
+    """A backend may write to a post that its user has muted. To a viewer token, that post doesn't exist."""
+    is_seen, is_writable = not known.obstacle(post_id), not known.obstacle(post_id, to_write=True)
+    if not (is_seen or (is_writable and is_backend)):
+        raise name.not_found()
+    if not is_writable:
+        raise Denied(
+            f"{name.field}: the author is kept from its thread or group, and may only read or delete it"
+        )
+
+
+def _shown(known: KnownPosts, post_id: int) -> Card:
+    """The answer to a write. It has no content if its author may not see the post, as after a takedown."""
+    card = known.card(post_id)
+    if known.obstacle(post_id):
+        return Card(replace(card.post, text="", attributes="", media=(), place=0), Counts(), Reaction())
+    return card
+
+
 class PostWriter:
     def __init__(self, caches: Caches, reader: PostReader, committer: Committer, clock: Clock) -> None:
         self._caches, self._accounts, self._posts = caches, caches.accounts, caches.store.posts
@@ -89,16 +108,21 @@ class PostWriter:
         post, stored = await self._committer.commit(stale, write)
         if stored != post.id:
             return await self._own(draft.author_id, stored)
-        is_public = post.audience is Audience.PUBLIC and not place_profile.is_closed
-        return Card(post, Counts(), Reaction(), profile, place_profile, is_public)
+        if post.media:
+            # Whether its URLs need a signature depends on the posts above it too.
+            return await self._own(draft.author_id, stored)
+        return Card(post, Counts(), Reaction(), profile, place_profile)
 
     async def update(self, author_id: str, name: PostName, edit: Edit) -> Card:
         known, post = await self._owned(author_id, name)
-        if post.deleted:
+        if post.deleted or post.taken_down:
             raise name.not_found()
-        check_active("author_id", known.viewer.profile)
+        # Showing a post to fewer people harms nobody, and refusing it would leave the post where it is not wanted.
+        if not (edit.audience and edit.audience > post.audience and edit == Edit(audience=edit.audience)):
+            check_active("author_id", known.viewer.profile)
+            _check_writable(known, post.id, name, is_backend=True)
         if edit == Edit():
-            return known.card(post.id)
+            return _shown(known, post.id)
         stale = Stale(posts=[post.id])
         await self._committer.commit(
             stale,
@@ -141,8 +165,7 @@ class PostWriter:
 
     async def _target(self, draft: Draft, name: PostName) -> Post:
         known, post_id = await self._reader.open(draft.author_id, name)
-        if known.obstacle(post_id):
-            raise name.not_found()
+        _check_writable(known, post_id, name, is_backend=not draft.is_unapproved)
         target = known.shown_by(post_id)
         if draft.repost_of and not known.is_public(target):
             raise NotAllowed(f"{name.field}: only a public post can be reposted")
@@ -159,4 +182,4 @@ class PostWriter:
 
     async def _own(self, author_id: str, post_id: int) -> Card:
         known, _ = await self._reader.open(author_id, PostName("post_id", post_id))
-        return known.card(post_id)
+        return _shown(known, post_id)

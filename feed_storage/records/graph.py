@@ -24,20 +24,22 @@ class Graph(Struct, frozen=True):
     since: Ints
     # Blocked in either direction, or muted.
     barred: Ints
+    # Those of them that are blocked in either direction.
+    blocked: Ints
     unfollowed: Ints
     # The accounts that the viewer asked to see less of, and the ID of each asking.
     less: Ints = field(default_factory=NO_INTS.copy)
     less_since: Ints = field(default_factory=NO_INTS.copy)
 
     def pack(self) -> bytes:
-        parts = [self.following, self.since, self.barred, self.less, self.less_since]
+        parts = [self.following, self.since, self.barred, self.blocked, self.less, self.less_since]
         return np.concatenate([np.cumsum([len(parts), *map(len, parts)])[1:], *parts, self.unfollowed]).tobytes()
 
     @classmethod
     def unpack(cls, packed: bytes) -> "Graph":
         values = np.frombuffer(packed, np.int64)
-        a, b, c, d, e = values[:5].tolist()
-        return cls(values[5:a], values[a:b], values[b:c], values[e:], values[c:d], values[d:e])
+        a, b, c, d, e, f = values[:6].tolist()
+        return cls(values[6:a], values[a:b], values[b:c], values[c:d], values[f:], values[d:e], values[e:f])
 
     @classmethod
     def of(cls, tie: Ints, target: Ints, since: Ints) -> "Graph":
@@ -47,6 +49,7 @@ class Graph(Struct, frozen=True):
             following=target[follows & live],
             since=since[follows & live],
             barred=np.unique(target[~follows & ~less & live]),
+            blocked=np.unique(target[((tie == Tie.BLOCKS) | (tie == Tie.BLOCKED_BY)) & live]),
             unfollowed=target[follows & (since == 0)],
             less=target[less & live],
             less_since=since[less & live],

@@ -14,10 +14,11 @@ class Audience(IntEnum):
     PUBLIC = 1
     FOLLOWERS = 2
     FRIENDS = 3
+    ONLY_ME = 4
 
 
 # For what runs for every post of a page: a member is slow to get from its class.
-PUBLIC, FOLLOWERS, FRIENDS = Audience
+PUBLIC, FOLLOWERS, FRIENDS, ONLY_ME = Audience
 
 
 class Post(Struct, frozen=True, array_like=True, gc=False, cache_hash=True):

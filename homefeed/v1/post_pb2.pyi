@@ -31,11 +31,13 @@ class _AudienceEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Audience.Val
     AUDIENCE_UNSPECIFIED: _Audience.ValueType  # 0
     """Public in a new post; no change in an update."""
     AUDIENCE_PUBLIC: _Audience.ValueType  # 1
-    """Everyone whom the author has not blocked."""
+    """Everyone whom the author has not blocked; but only the followers of an author who is protected."""
     AUDIENCE_FOLLOWERS: _Audience.ValueType  # 2
     """The current followers of the author, or of its page or group. Never recommended or reposted."""
     AUDIENCE_FRIENDS: _Audience.ValueType  # 3
     """Accounts that follow the author and that the author follows. Never recommended or reposted."""
+    AUDIENCE_ONLY_ME: _Audience.ValueType  # 4
+    """The author alone."""
 
 class Audience(_Audience, metaclass=_AudienceEnumTypeWrapper):
     """Who may see a post."""
@@ -43,11 +45,13 @@ class Audience(_Audience, metaclass=_AudienceEnumTypeWrapper):
 AUDIENCE_UNSPECIFIED: Audience.ValueType  # 0
 """Public in a new post; no change in an update."""
 AUDIENCE_PUBLIC: Audience.ValueType  # 1
-"""Everyone whom the author has not blocked."""
+"""Everyone whom the author has not blocked; but only the followers of an author who is protected."""
 AUDIENCE_FOLLOWERS: Audience.ValueType  # 2
 """The current followers of the author, or of its page or group. Never recommended or reposted."""
 AUDIENCE_FRIENDS: Audience.ValueType  # 3
 """Accounts that follow the author and that the author follows. Never recommended or reposted."""
+AUDIENCE_ONLY_ME: Audience.ValueType  # 4
+"""The author alone."""
 Global___Audience: _TypeAlias = Audience  # noqa: Y015
 
 @_typing.final

@@ -12,7 +12,7 @@ POST = post_at(START, AUTHOR)
 
 
 def replay():
-    graph = Graph(np.array([AUTHOR]), np.array([id_at(THEN, generator=960)]), NO_INTS, NO_INTS)
+    graph = Graph(np.array([AUTHOR]), np.array([id_at(THEN, generator=960)]), NO_INTS, NO_INTS, NO_INTS)
     return Replay(past_of([POST], [deed(VIEWER, "like", POST, THEN)], {VIEWER: graph}))
 
 

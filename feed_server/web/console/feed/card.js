@@ -18,7 +18,7 @@ const SUGGESTED = {
   RECOMMENDATION_REASON_POPULAR: "popular now",
   RECOMMENDATION_REASON_NEWEST: "among the newest",
 };
-const AUDIENCES = { AUDIENCE_FOLLOWERS: "Followers only", AUDIENCE_FRIENDS: "Friends only" };
+const AUDIENCES = { AUDIENCE_FOLLOWERS: "Followers only", AUDIENCE_FRIENDS: "Friends only", AUDIENCE_ONLY_ME: "Only the author" };
 const REPOSTERS_NAMED = 2;
 
 export const nameOf = (post) => post.author?.displayName || post.authorId;
