@@ -47,9 +47,9 @@ class Core:
 
 
 @asynccontextmanager
-async def open_core(settings: Settings, clock: Clock = system_clock) -> AsyncIterator[Core]:
+async def open_core(settings: Settings, clock: Clock = system_clock, *, may_begin: bool = True) -> AsyncIterator[Core]:
     async with AsyncExitStack() as stack:
-        store = open_store(settings, clock)
+        store = open_store(settings, clock, may_begin=may_begin)
         stack.callback(store.close)
         blobs = stack.enter_context(open_blobs(settings))
         private = None if settings.redis_url else PrivateRedis(settings.data_dir, settings.redis_memory_mb)

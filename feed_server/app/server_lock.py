@@ -1,13 +1,16 @@
-"""Which processes are running on a data directory."""
+"""Which processes are running on a data directory, and where its servers listen."""
 
 import fcntl
+import secrets
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 from feed_storage.errors import Conflict
+
+_ADDRESSES = "server-*.address"
 
 
 def _lock(file: IO[str], mode: int, attempts: int) -> bool:
@@ -22,8 +25,11 @@ def _lock(file: IO[str], mode: int, attempts: int) -> bool:
 
 
 def is_running(data_dir: Path, role: str) -> bool:
-    with (data_dir / f"{role}.lock").open("a") as file:
-        return not _lock(file, fcntl.LOCK_EX, attempts=1)
+    try:
+        with (data_dir / f"{role}.lock").open("r+") as file:
+            return not _lock(file, fcntl.LOCK_EX, attempts=1)
+    except FileNotFoundError:
+        return False
 
 
 @contextmanager
@@ -36,3 +42,33 @@ def running(data_dir: Path, role: str, *, alone: bool) -> Iterator[None]:
                 " or add a process to it with --role"
             )
         yield
+
+
+def server_addresses(data_dir: Path) -> list[str]:
+    """The gRPC addresses of the directory's servers. Removes the files that killed servers have left."""
+    addresses = []
+    for path in data_dir.glob(_ADDRESSES):
+        with suppress(FileNotFoundError), path.open() as file:
+            # A server locks its file before it writes to it, so an empty file's server may be about to lock it.
+            if not (address := file.read()):
+                continue
+            if _lock(file, fcntl.LOCK_SH, attempts=1):
+                path.unlink()
+            else:
+                addresses.append(address)
+    return addresses
+
+
+@contextmanager
+def publishing_address(data_dir: Path, address: str) -> Iterator[None]:
+    """Lets `server_addresses` find this process for as long as it lives."""
+    server_addresses(data_dir)
+    path = data_dir / _ADDRESSES.replace("*", secrets.token_hex(4))
+    with path.open("x") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        file.write(address)
+        file.flush()
+        try:
+            yield
+        finally:
+            path.unlink(missing_ok=True)

@@ -21,7 +21,7 @@ from feed_server.app.monitoring import Monitoring, open_monitoring
 from feed_server.app.ranking import open_local_ranker, open_ranker, store_id
 from feed_server.app.reading import open_reading
 from feed_server.app.roles import Role
-from feed_server.app.server_lock import running
+from feed_server.app.server_lock import publishing_address, running
 from feed_server.app.web import open_web
 from feed_server.app.workers import start_erasing, start_workers
 from feed_server.app.writing import open_writing
@@ -100,6 +100,8 @@ async def serve(
             await stack.enter_async_context(http.serving(open_web(core, gate, calls, monitoring, media.routes)))
             streams.callback(http.stop_accepting)
         await stack.enter_async_context(listener.serving(calls, gate))
+        if Role.SERVER in roles:
+            stack.enter_context(publishing_address(settings.data_dir, listener.address))
         # Streams end first, or draining would wait for them.
         stack.enter_context(streams)
         yield listener.address

@@ -55,18 +55,24 @@ async def siblings(count: int, grpc_address: str, http_url: str) -> AsyncIterato
         await asyncio.gather(*keepers, return_exceptions=True)
 
 
+@asynccontextmanager
+async def child_server(env: dict[str, str], *options: str) -> AsyncIterator[tuple[asyncio.subprocess.Process, str]]:
+    """Runs `homefeed serve`. Yields it with its gRPC address, which is empty if it failed to start."""
+    command = (sys.executable, "-P", "-m", "feed_server", "serve", "--sibling", *options)
+    pipe = asyncio.subprocess.PIPE
+    child = await asyncio.create_subprocess_exec(*command, env=env, stdin=pipe, stdout=pipe)
+    assert child.stdin and child.stdout
+    try:
+        yield child, (await child.stdout.readline()).decode().strip().rpartition(" ")[2]
+    finally:
+        child.stdin.close()
+        await child.wait()
+
+
 async def _keep_running(env: dict[str, str], started: asyncio.Future[bool]) -> None:
-    command = (sys.executable, "-P", "-m", "feed_server", "serve", "--role", "server", "--sibling")
     while True:
-        pipe = asyncio.subprocess.PIPE
-        child = await asyncio.create_subprocess_exec(*command, env=env, stdin=pipe, stdout=pipe)
-        assert child.stdin and child.stdout
-        try:
-            is_serving = bool(await child.stdout.readline())
+        async with child_server(env, "--role", "server") as (child, address):
             with suppress(asyncio.InvalidStateError):
-                started.set_result(is_serving)
+                started.set_result(bool(address))
             log.warning("a server process ended, and another will start", status=await child.wait())
-        finally:
-            child.stdin.close()
-            await child.wait()
         await asyncio.sleep(_RESTART_SECONDS)

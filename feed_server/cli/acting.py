@@ -22,7 +22,7 @@ Account = Annotated[str, typer.Argument(help="Who acts. An account needs no crea
 Post = Annotated[str, typer.Argument(help="Your own ID of it, or its post ID.")]
 
 
-def write(work: Callable[["Core", "Writing"], Awaitable[T]]) -> T:
+def write(work: Callable[["Core", "Writing"], Awaitable[T]], *, may_begin: bool = False) -> T:
     async def run(core: "Core") -> T:
         from feed_server.app.workers import catch_up
         from feed_server.app.writing import open_writing
@@ -32,7 +32,7 @@ def write(work: Callable[["Core", "Writing"], Awaitable[T]]) -> T:
             await catch_up(core)
         return result
 
-    return with_core(run)
+    return with_core(run, may_begin=may_begin)
 
 
 @app.command()
@@ -67,7 +67,7 @@ def post(
         )
         return await writing.posts.create(draft, idempotency_key="")
 
-    card = write(work)
+    card = write(work, may_begin=not (reply_to or repost_of))
     if as_json:
         # This command makes no post with media.
         print_json(as_dict(post_message(card, lambda card, rendition: rendition.location)))
@@ -107,7 +107,7 @@ def _tie_command(verb: str) -> None:
 
         if check_id("ACCOUNT", account) == check_id("TARGET", target):
             raise Invalid(f"TARGET: an account can't {verb} itself")
-        write(lambda _, writing: getattr(writing.ties, verb)(account, target))
+        write(lambda _, writing: getattr(writing.ties, verb)(account, target), may_begin=verb == "follow")
 
     app.command(verb, help=f"{verb.capitalize()} an account.")(command)
 

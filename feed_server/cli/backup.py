@@ -40,13 +40,17 @@ def restore(
     if only_check:
         _report(f"{path} is whole", restoring.check(path), as_json)
         return
-    counts = _with_store(lambda store, blobs, progress: restoring.restore(store, blobs, path, system_clock, progress))
+    counts = _with_store(
+        lambda store, blobs, progress: restoring.restore(store, blobs, path, system_clock, progress), may_begin=True
+    )
     err.print("The data is restored. Computing features from its history, which a server would otherwise do.")
     with_core(catch_up)
     _report(f"Restored from {path}", counts, as_json)
 
 
-def _with_store(work: Callable[["Store", "Blobs", "Progress"], Awaitable[Mapping[str, int]]]) -> Mapping[str, int]:
+def _with_store(
+    work: Callable[["Store", "Blobs", "Progress"], Awaitable[Mapping[str, int]]], *, may_begin: bool = False
+) -> Mapping[str, int]:
     """Without Redis, so that a backup can be taken while it is down."""
     import uvloop
 
@@ -57,7 +61,11 @@ def _with_store(work: Callable[["Store", "Blobs", "Progress"], Awaitable[Mapping
     settings = read_settings()
 
     async def run() -> Mapping[str, int]:
-        with closing(open_store(settings)) as store, open_blobs(settings) as blobs, err.status("Starting") as status:
+        with (
+            closing(open_store(settings, may_begin=may_begin)) as store,
+            open_blobs(settings) as blobs,
+            err.status("Starting") as status,
+        ):
             return await work(store, blobs, lambda step, done: status.update(f"{step}: {done:,}"))
 
     return uvloop.run(run())

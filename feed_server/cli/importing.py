@@ -67,7 +67,7 @@ def import_files(
                 await catch_up(core)
         return report
 
-    report = with_core(work)
+    report = with_core(work, may_begin=True)
     for row in report.first_bad_rows:
         err.print(str(row), soft_wrap=True)
     if unnamed := report.bad_rows - len(report.first_bad_rows):

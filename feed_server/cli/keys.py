@@ -32,7 +32,7 @@ def create(
     as_json: Json = False,
 ) -> None:
     """Print a new key. Only its hash is kept, so it can't be shown again."""
-    secret = _with_keys(lambda keys: keys.create(name, scope, quota), changes=True)
+    secret = _with_keys(lambda keys: keys.create(name, scope, quota), changes=True, may_begin=True)
     if as_json:
         print_json({"name": name, "key": secret})
     else:
@@ -74,7 +74,7 @@ def revoke(name: str) -> None:
     out.print(f"Revoked {name}.")
 
 
-def _with_keys(work: Callable[["ApiKeys"], Awaitable[T]], *, changes: bool = False) -> T:
+def _with_keys(work: Callable[["ApiKeys"], Awaitable[T]], *, changes: bool = False, may_begin: bool = False) -> T:
     from feed_server.access.keys import REFRESH_SECONDS, ApiKeys
 
     async def run(core: "Core") -> T:
@@ -84,7 +84,7 @@ def _with_keys(work: Callable[["ApiKeys"], Awaitable[T]], *, changes: bool = Fal
             await asyncio.sleep(2 * REFRESH_SECONDS)
         return outcome
 
-    return with_core(run)
+    return with_core(run, may_begin=may_begin)
 
 
 def _time(milliseconds: int) -> str:

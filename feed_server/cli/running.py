@@ -23,8 +23,11 @@ def print_json(report: object) -> None:
     print(json.dumps(report, indent=2, allow_nan=False))
 
 
-def with_core(work: Callable[["Core"], Awaitable[T]]) -> T:
-    """Runs the work on the configured data directory, whether or not a server is using it."""
+def with_core(work: Callable[["Core"], Awaitable[T]], *, may_begin: bool = False) -> T:
+    """Runs the work on the configured data directory, whether or not a server is using it.
+
+    A directory without a store is refused, unless the command `may_begin` one.
+    """
     import uvloop
 
     from feed_server.app.core import open_core
@@ -32,7 +35,7 @@ def with_core(work: Callable[["Core"], Awaitable[T]]) -> T:
     from feed_server.app.settings import read_settings
 
     async def run() -> T:
-        async with open_core(read_settings()) as core:
+        async with open_core(read_settings(), may_begin=may_begin) as core:
             return await work(core)
 
     log_to_stderr()

@@ -46,7 +46,7 @@ def serve(
             print(first, *(f"Serving HTTP on {url}" for url in urls), sep="\n", flush=True)
             await stop.wait()
 
-    with_core(work)
+    with_core(work, may_begin=True)
 
 
 @app.command()

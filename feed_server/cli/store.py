@@ -31,6 +31,7 @@ def setup(
 
     url = parse_url(settings.store_url)
     found = set_up(url, replicas)
+    open_store(settings, may_begin=True).close()
     done = (
         "was up to date" if found == FORMAT_VERSION else f"was migrated from format {found}" if found else "is set up"
     )
