@@ -88,6 +88,8 @@ class EventLog:
 
 async def erase_viewers(blobs: Blobs, viewers: Collection[int], after: str) -> str | None:
     """Takes their rows out of a few files of any table. Returns the key to go on after, or None at the end."""
+    if not after:
+        await blobs.drop_drafts("log/")
     keys = await blobs.list("log/", after, _ERASED_AT_ONCE)
     for key in keys:
         content = await blobs.get(key)

@@ -1,8 +1,10 @@
 """Blobs in an S3-compatible bucket."""
 
 import asyncio
-from collections.abc import Callable
+import tempfile
+from collections.abc import AsyncIterable, AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from functools import partial
 from typing import TypeVar
 
@@ -10,7 +12,7 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from feed_storage.blobs.contract import check_key
+from feed_storage.blobs.contract import CHUNK_BYTES, check_key
 from feed_storage.errors import Invalid, Unavailable
 
 T = TypeVar("T")
@@ -56,10 +58,25 @@ class BucketBlobs:
     async def put(self, key: str, content: bytes) -> None:
         await self._call(lambda: self._client.put_object(Bucket=self._bucket, Key=self._name(key), Body=content))
 
+    async def put_stream(self, key: str, chunks: AsyncIterable[bytes]) -> None:
+        # One PUT from a file without a name. The parts of a multipart upload would outlast a process that is killed.
+        with tempfile.SpooledTemporaryFile(4 * CHUNK_BYTES) as spool:
+            async for chunk in chunks:
+                await asyncio.to_thread(spool.write, chunk)
+            spool.seek(0)
+            await self._call(lambda: self._client.put_object(Bucket=self._bucket, Key=self._name(key), Body=spool))
+
     async def get(self, key: str) -> bytes | None:
         return await self._found(
             lambda: self._client.get_object(Bucket=self._bucket, Key=self._name(key))["Body"].read()
         )
+
+    async def get_stream(self, key: str) -> AsyncIterator[bytes]:
+        if found := await self._found(lambda: self._client.get_object(Bucket=self._bucket, Key=self._name(key))):
+            with closing(found["Body"]) as body:
+                while chunk := await self._call(lambda: body.read(CHUNK_BYTES)):
+                    yield chunk
+            yield b""
 
     async def size(self, key: str) -> int | None:
         head = await self._found(lambda: self._client.head_object(Bucket=self._bucket, Key=self._name(key)))
@@ -103,6 +120,9 @@ class BucketBlobs:
     async def clear(self, prefix: str) -> None:
         while keys := await self.list(prefix, limit=_CONNECTIONS * 4):
             await asyncio.gather(*map(self.delete, keys))
+
+    async def drop_drafts(self, prefix: str) -> None:
+        """A bucket keeps nothing of a PUT that broke off."""
 
     async def url_to_put(self, key: str, size: int, seconds: int) -> str:
         """The size is signed, so the bucket takes no other."""

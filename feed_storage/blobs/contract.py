@@ -1,6 +1,9 @@
 """What a store of blobs must do."""
 
+from collections.abc import AsyncIterable, AsyncIterator
 from typing import Protocol
+
+CHUNK_BYTES = 1 << 20
 
 
 class Blobs(Protocol):
@@ -11,7 +14,13 @@ class Blobs(Protocol):
 
     async def put(self, key: str, content: bytes) -> None: ...
 
+    async def put_stream(self, key: str, chunks: AsyncIterable[bytes]) -> None:
+        """Keeps nothing if the chunks end in an error."""
+
     async def get(self, key: str) -> bytes | None: ...
+
+    def get_stream(self, key: str) -> AsyncIterator[bytes]:
+        """One version of the blob, in chunks, of which the last is empty. A missing blob has no chunks at all."""
 
     async def size(self, key: str) -> int | None: ...
 
@@ -29,6 +38,9 @@ class Blobs(Protocol):
 
     async def clear(self, prefix: str) -> None:
         """Deletes all below a prefix."""
+
+    async def drop_drafts(self, prefix: str) -> None:
+        """Deletes the half-written blobs that killed writers left below a prefix, which `list` doesn't show."""
 
 
 def check_key(key: str) -> str:

@@ -2,16 +2,17 @@
 
 import asyncio
 import errno
+import fcntl
 import os
 import secrets
 import shutil
-from collections.abc import AsyncIterable, Iterator
+from collections.abc import AsyncIterable, AsyncIterator, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from feed_storage.blobs.contract import check_key
+from feed_storage.blobs.contract import CHUNK_BYTES, check_key
 from feed_storage.errors import Unavailable
 
 _DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EIO)
@@ -29,7 +30,6 @@ class FileBlobs:
         await asyncio.to_thread(write)
 
     async def put_stream(self, key: str, chunks: AsyncIterable[bytes]) -> None:
-        """Keeps nothing if the chunks end in an error."""
         with ExitStack() as stack:
             file = stack.enter_context(_whole(self._path(key)))
             async for chunk in chunks:
@@ -40,6 +40,12 @@ class FileBlobs:
         with suppress(FileNotFoundError):
             return await asyncio.to_thread(self._path(key).read_bytes)
         return None
+
+    async def get_stream(self, key: str) -> AsyncIterator[bytes]:
+        with suppress(FileNotFoundError), await asyncio.to_thread(self._path(key).open, "rb") as file:
+            while chunk := await asyncio.to_thread(file.read, CHUNK_BYTES):
+                yield chunk
+            yield b""
 
     async def size(self, key: str) -> int | None:
         with suppress(FileNotFoundError):
@@ -87,6 +93,17 @@ class FileBlobs:
 
         await asyncio.to_thread(remove, self._path(prefix))
 
+    async def drop_drafts(self, prefix: str) -> None:
+        def remove() -> None:
+            for draft in self._path(prefix).rglob("." + "[0-9a-f]" * 16):
+                with suppress(FileNotFoundError, BlockingIOError), draft.open("rb") as file:
+                    # A live writer locks its draft before it writes the first byte.
+                    if file.read(1):
+                        fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                        draft.unlink()
+
+        await asyncio.to_thread(remove)
+
     def _path(self, key: str) -> Path:
         return self.directory / check_key(key)
 
@@ -97,10 +114,11 @@ def _whole(path: Path) -> Iterator[BinaryIO]:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with draft.open("wb") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
             yield file
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+            draft.replace(path)
     except OSError as error:
         if error.errno in _DISK_FAULTS:
             raise Unavailable(f"the data directory can't be written to ({error.strerror})") from error

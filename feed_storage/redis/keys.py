@@ -1,12 +1,16 @@
 """The name of every Redis key. Braces keep one account's keys in one slot of a cluster."""
 
+# Raise it when a release must not believe what an older one cached, as when a migration changes posts or profiles.
+# A Redis without the marker of this number is emptied of the store's keys before it is used.
+_CACHE_FORMAT = 2
+
 
 class Keys:
     """Each attribute is a template for `%`. The prefix holds the store's ID, so that stores can share a Redis."""
 
     def __init__(self, store_id: str) -> None:
         self.prefix = prefix = f"hf:{store_id}:".encode()
-        self.marker = prefix + b"marker"
+        self.marker = prefix + b"marker%d" % _CACHE_FORMAT
         self.mending = prefix + b"mending:%b"
         self.processes = prefix + b"processes"
         self.summary = prefix + b"summary:%b"

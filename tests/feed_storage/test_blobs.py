@@ -1,5 +1,6 @@
 """One contract for a directory and a bucket, and what lives in them."""
 
+import random
 import resource
 import socket
 from urllib.parse import unquote
@@ -11,7 +12,9 @@ from feed_server.app.core import open_core
 from feed_server.app.models import open_registry
 from feed_server.app.settings import Settings
 from feed_storage.blobs import FileBlobs
+from feed_storage.blobs.contract import CHUNK_BYTES
 from feed_storage.errors import Unavailable
+from feed_storage.event_log import erase_viewers
 from tests.ranker.made import version_of
 from tests.waiting import PATIENT
 
@@ -46,6 +49,31 @@ async def test_a_prefix_is_listed_in_pages_and_cleared_alone(blobs):
     await blobs.clear("a/")
     await blobs.clear("a/")
     assert (await blobs.list("a/"), await blobs.list("ab/")) == ([], ["ab/4"])
+
+
+async def test_a_blob_is_streamed_in_and_out_in_chunks(blobs):
+    async def pieces(content):
+        for start in range(0, len(content), 700_000):
+            yield content[start : start + 700_000]
+
+    for content in (b"", random.Random(1).randbytes(5 * CHUNK_BYTES + 1)):
+        await blobs.put_stream("a/1", pieces(content))
+        chunks = [chunk async for chunk in blobs.get_stream("a/1")]
+        assert (b"".join(chunks), chunks[-1]) == (content, b"")
+        assert max(map(len, chunks)) <= CHUNK_BYTES
+    assert [chunk async for chunk in blobs.get_stream("a/2")] == []
+
+
+async def test_erasing_removes_a_killed_writers_draft_and_spares_a_live_one(tmp_path):
+    blobs, abandoned = FileBlobs(tmp_path), tmp_path / "log/ranked/.0123456789abcdef"
+
+    async def chunks():
+        yield bytes(CHUNK_BYTES)
+        abandoned.write_bytes(b"a viewer's rows")
+        await erase_viewers(blobs, {1}, "")
+
+    await blobs.put_stream("log/ranked/1", chunks())
+    assert [path.name for path in abandoned.parent.iterdir()] == ["1"]
 
 
 async def test_a_stream_that_breaks_off_leaves_no_file(tmp_path):
