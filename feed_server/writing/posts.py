@@ -58,9 +58,7 @@ def _check_writable(known: KnownPosts, post_id: int, name: PostName, is_backend:
     if not (is_seen or (is_writable and is_backend)):
         raise name.not_found()
     if not is_writable:
-        raise Denied(
-            f"{name.field}: the author is kept from its thread or group, and may only read or delete it"
-        )
+        raise Denied(f"{name.field}: the author is kept from its thread or group, and may only read or delete it")
 
 
 def _shown(known: KnownPosts, post_id: int) -> Card:

@@ -53,10 +53,10 @@ class Lane:
 
     def add(self, row: int, body: bytes, redo: bytes = b"") -> list[Write]:
         insert = f"UPDATE {self._table} USING TIMESTAMP {FIRST} SET done = false, body = ?, redo = ?"
-        return [
-            (f"{insert} WHERE slot = ? AND id = ?", (body, redo, _slot(row), row)),
-            ("INSERT INTO slots (queue, slot) VALUES (?, ?)", (self._table, _slot(row))),
-        ]
+        return [(f"{insert} WHERE slot = ? AND id = ?", (body, redo, _slot(row), row)), self.add_slot(row)]
+
+    def add_slot(self, row: int) -> Write:
+        return "INSERT INTO slots (queue, slot) VALUES (?, ?)", (self._table, _slot(row))
 
     def clear_redo(self, row: int) -> Write:
         update = f"UPDATE {self._table} USING TIMESTAMP {FIRST + 1} SET redo = 0x WHERE slot = ? AND id = ?"
@@ -90,8 +90,8 @@ class Lane:
         await self._tend()
         return await self._unfinished(max(after, await self.low_mark()), limit)
 
-    async def since(self, after: int, limit: int) -> list[tuple[int, bytes]]:
-        query = f"SELECT id, body FROM {self._table} WHERE slot IN ? AND id > ? PER PARTITION LIMIT ?"
+    async def since(self, after: int, limit: int) -> list[tuple[int, bytes, bytes]]:
+        query = f"SELECT id, body, redo FROM {self._table} WHERE slot IN ? AND id > ? PER PARTITION LIMIT ?"
         return await self._oldest(query, after, limit)
 
     async def size(self) -> int:

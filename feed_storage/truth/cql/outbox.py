@@ -1,12 +1,21 @@
-"""Commits writes together with their change, and keeps the changes until they are finished."""
+"""Commits writes together with their change, and keeps the changes until they are finished.
+
+A logged batch is isolated only within a partition, so an outbox row can be read long before the rest of its batch. A
+relay that acted on it then would invalidate caches too early, and readers would fill them with the old values again.
+So a row carries a way to redo its writes until they are known to have landed, and no change is handed out before that.
+"""
 
 import secrets
+import zlib
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from itertools import count
 
 import numpy as np
-from msgspec import msgpack
+from msgspec import Struct, msgpack
+from msgspec.structs import replace
 
+from feed_storage.errors import Unavailable
 from feed_storage.records.changes import Change, DeadLetter, Stale
 from feed_storage.records.clock import SECOND, Clock
 from feed_storage.records.ids import IMPORT_GENERATORS, SEQUENCE_BITS, Ints, id_at
@@ -16,10 +25,20 @@ from feed_storage.truth.cql.stash import Stash
 
 # Stashed writes are left to their own writer for this long.
 _ABANDONED = 10 * SECOND
+# A replay of Redis starts 5 s before its marker, so it surely repeats a change that lands within this time.
+_SURELY_REPLAYED = 2 * SECOND
 _UNLEASED_IDS = len(IMPORT_GENERATORS) << SEQUENCE_BITS
 _BURIED = "SELECT id, body, author, cause, dead FROM buried WHERE part = 0"
 _AUTHORS, _FEEDS = "pulled_authors", "feeds"
 _CHANGE = msgpack.Decoder(Change)
+
+
+class _Redo(Struct, frozen=True, array_like=True):
+    """A change's writes: under a name in the stash, or else compressed in the row itself."""
+
+    stash_name: bytes = b""
+    outdates_feeds: bool = False
+    packed_writes: bytes = b""
 
 
 class CqlOutbox:
@@ -34,10 +53,17 @@ class CqlOutbox:
         return Change(first + next(self._sequence) % _UNLEASED_IDS, Stale())
 
     async def commit(self, writes: Sequence[Write], change: Change, *, blank: bool = False) -> None:
-        whole = writes if blank else [*writes, *self.changes.add(change.id, msgpack.encode(change))]
+        redo = b""
+        if writes and not blank:
+            redo = msgpack.encode(_Redo(packed_writes=zlib.compress(msgpack.encode(writes), 1)))
+        whole = writes if blank else [*writes, *self.changes.add(change.id, msgpack.encode(change), redo)]
         if fits_a_batch(whole):
             await self._database.atomically(whole)
             await self._added(change.id)
+            if redo:
+                # The write has succeeded. If this fails, the relay only applies it a second time.
+                with suppress(Unavailable):
+                    await self._database.apply([self.changes.clear_redo(change.id)])
         else:
             await self.commit_stashed(await self._stash.put_writes(writes), change, writes)
             if blank:
@@ -47,11 +73,12 @@ class CqlOutbox:
         self, name: bytes, change: Change, writes: Sequence[Write], *, outdates_feeds: bool = False
     ) -> None:
         """The outbox row is the commit. It names the writes, and `get` applies them if we don't live to."""
-        row, slot = self.changes.add(change.id, msgpack.encode(change), msgpack.encode((name, outdates_feeds)))
+        redo = _Redo(name, outdates_feeds)
+        row, slot = self.changes.add(change.id, msgpack.encode(change), msgpack.encode(redo))
         await self._database.apply([slot])
         await self._database.apply([row])
         await self.changes.added(change.id)
-        await self._apply(change.id, name, outdates_feeds, writes)
+        await self._apply(change.id, redo, writes)
 
     async def pending(self, limit: int, after: int = 0) -> Ints:
         ids = await self.changes.unfinished(limit, after)
@@ -65,12 +92,7 @@ class CqlOutbox:
     async def get(self, ids: Collection[int]) -> list[Change]:
         bodies = {}
         for change, done, body, redo in await self.changes.get(ids):
-            if redo:
-                if change > id_at(self._clock() - _ABANDONED):
-                    continue
-                name, outdates_feeds = msgpack.decode(redo)
-                await self._apply(change, name, outdates_feeds, await self._stash.writes(name))
-            if not done:
+            if await self._land(change, body, redo) and not done:
                 bodies[change] = body
         bodies |= await self._buried(set(ids) - bodies.keys())
         return [_CHANGE.decode(bodies[change]) for change in sorted(bodies)]
@@ -83,7 +105,11 @@ class CqlOutbox:
             await self._move(_AUTHORS)
 
     async def since(self, after: int, limit: int) -> list[Change]:
-        return [_CHANGE.decode(body) for _, body in await self.changes.since(after, limit)]
+        rows = await self.changes.since(after, limit)
+        for row in rows:
+            # One that is left to its writer is unfinished, so the relay repeats it after it has landed.
+            await self._land(*row)
+        return [_CHANGE.decode(body) for _, body, _ in rows]
 
     async def forget(self, before: int) -> None:
         """Finished changes expire by themselves."""
@@ -141,13 +167,35 @@ class CqlOutbox:
         query = "SELECT id, body FROM buried WHERE part = 0 AND id >= ? AND id <= ?"
         return {change: body for change, body in await self._database.rows(query, min(ids), max(ids)) if change in ids}
 
-    async def _apply(self, change: int, name: bytes, outdates_feeds: bool, writes: Sequence[Write]) -> None:
+    async def _land(self, change: int, body: bytes, packed_redo: bytes) -> bool:
+        """Applies a change's writes unless they are known to have landed. False if they are left to their writer."""
+        if not packed_redo:
+            return True
+        redo = msgpack.decode(packed_redo, type=_Redo)
+        if redo.stash_name and change > id_at(self._clock() - _ABANDONED):
+            return False
+        if change < id_at(self._clock() - _SURELY_REPLAYED):
+            await self._leave_receipt(_CHANGE.decode(body))
+        if redo.stash_name:
+            await self._apply(change, redo, await self._stash.writes(redo.stash_name))
+        else:
+            await self._apply(change, redo, msgpack.decode(zlib.decompress(redo.packed_writes)))
+        return True
+
+    async def _leave_receipt(self, change: Change) -> None:
+        """A finished copy under a present ID. A replay goes by IDs, and may start after this change's own."""
+        receipt = replace(change, id=self.blank_change().id)
+        body = msgpack.encode(receipt)
+        await self._database.apply([self.changes.add_slot(receipt.id), *self.changes.finish({receipt.id: body})])
+
+    async def _apply(self, change: int, redo: _Redo, writes: Sequence[Write]) -> None:
         await self._database.apply(writes)
         await self.arrivals.added(change)
-        if outdates_feeds:
+        if redo.outdates_feeds:
             await self._move(_FEEDS)
         await self._database.apply([self.changes.clear_redo(change)])
-        await self._stash.drop(name)
+        if redo.stash_name:
+            await self._stash.drop(redo.stash_name)
 
     async def _added(self, change: int) -> None:
         await self.changes.added(change)
