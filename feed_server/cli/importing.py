@@ -21,9 +21,13 @@ app = typer.Typer()
 _ROWS_BETWEEN_LINES = 100_000
 _OUTCOMES = {
     Outcome.ADDED: "added",
+    Outcome.UPDATED: "updated",
     Outcome.DELETED: "deleted",
     Outcome.NARROWED: "narrowed",
     Outcome.KNOWN: "already known",
+    Outcome.DIFFERS: "not applied, as the store has a different version that may be later",
+    Outcome.PENDING: "left out as not approved yet",
+    Outcome.ERASED: "left out as naming an erased account",
     Outcome.BLOCKED: "ended by a block",
     Outcome.SELF: "left out as aimed at the account itself",
     Outcome.SECOND_REPOST: "left out as a second repost of one post",

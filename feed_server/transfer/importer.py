@@ -10,6 +10,7 @@ from feed_server.limits import check_custom_action
 from feed_server.transfer.checking import check
 from feed_server.transfer.history import IN_ORDER, Plan, Step
 from feed_server.transfer.loading import Loading
+from feed_server.transfer.loading_accounts import load_accounts
 from feed_server.transfer.loading_ties import load_ties
 from feed_server.transfer.report import Outcome, Progress, Report
 from feed_server.transfer.rows import Rules
@@ -51,6 +52,7 @@ class Importer:
                 report.shift_ms = await shift_to_now(stage, self.store.documents, now)
             calendar = Calendar(now, report.shift_ms)
             loading = Loading(self.store, self.committer, stage, calendar, report, self.progress, self.batch_rows)
+            await load_accounts(loading)
             await load_ties(loading, self.celebrity_threshold)
             await self._load_history(loading)
         for name, rows in report.rows.items():

@@ -2,49 +2,93 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 from feed_server.transfer.loading import Loading
 from feed_server.transfer.report import Adjustment, Outcome
 from feed_storage.records.changes import Stale
 from feed_storage.records.graph import Tie
 from feed_storage.records.ids import id_at
-from feed_storage.truth.tie_imports import NewTie
+from feed_storage.truth.tie_imports import UNDATED, ImportedTie, Result, Status
 
 # Blocks and mutes first, so that an import that stops midway shows nothing that it shouldn't.
 _TIES = {"blocks": Tie.BLOCKS, "mutes": Tie.MUTES, "follows": Tie.FOLLOWS}
-_ALWAYS = 1
+_OUTCOMES = {
+    Result.BEGUN: Outcome.ADDED,
+    Result.ENDED: Outcome.DELETED,
+    Result.PENDING: Outcome.PENDING,
+    Result.BLOCKED: Outcome.BLOCKED,
+    Result.DIFFERS: Outcome.DIFFERS,
+}
+_PAIRS = f"""
+    SELECT account, target, count(*),
+        coalesce(min(time) FILTER (WHERE deleted IS NULL AND NOT is_pending), max(time), {UNDATED}),
+        max(coalesce(time, {UNDATED})) FILTER (WHERE deleted IS NULL AND NOT is_pending),
+        max(coalesce(time, {UNDATED})) FILTER (WHERE deleted IS NULL AND is_pending),
+        max(max(deleted, coalesce(time, {UNDATED})))
+    FROM %s WHERE account != target GROUP BY 1, 2 ORDER BY 1, 2"""
+
+
+class _Pair(NamedTuple):
+    """All the rows of one pair of accounts. A time is None if the pair has no such row."""
+
+    account: str
+    target: str
+    rows: int
+    created: int
+    live: int | None
+    pending: int | None
+    ended: int | None
+
+    def latest(self) -> tuple[Status, int]:
+        """The status that the rows leave the pair with, and when it got that."""
+        # A request ends any earlier follow. Its approval has the request's own `created_at`, and must be later.
+        requested = self.pending and self.pending - 1
+        status, time = Status.ENDED, self.ended or 0
+        if requested is not None and (not self.ended or requested >= time - 1 or self.pending == UNDATED):
+            status, time = Status.PENDING, max(requested, time)
+        # A live row without a date, beside rows that ended, can only have come after them.
+        if self.live and (self.live >= time or (self.live == UNDATED and status is Status.ENDED)):
+            status, time = Status.LIVE, max(self.live, time + 1)
+        return status, time
 
 
 async def load_ties(loading: Loading, celebrity_threshold: int) -> None:
-    for name in _TIES:
-        await _load_ties(loading, name, celebrity_threshold)
+    for name, tie in _TIES.items():
+        [(own,)] = await loading.stage.rows(f"SELECT count(*) FROM {name} WHERE account = target")
+        loading.report.outcomes[name][Outcome.SELF] = done = own
+        async for rows in loading.stage.batches(_PAIRS % name, loading.batch_rows):
+            pairs = list(map(_Pair._make, rows))
+            ties = await _numbered(loading, pairs)
+            await _add(loading, name, ties)
+            if tie is Tie.FOLLOWS:
+                dates = [pair.created for pair in pairs if pair.created != UNDATED]
+                loading.report.adjusted[Adjustment.FUTURE] += sum(map(loading.calendar.is_future, dates))
+                await _add_celebrities(loading, {row.target for row in ties}, celebrity_threshold)
+            done += sum(pair.rows for pair in pairs)
+            loading.progress(f"Loading {name}", done, loading.report.rows[name])
 
 
-async def _load_ties(loading: Loading, name: str, celebrity_threshold: int) -> None:
-    stage, calendar, report = loading.stage, loading.calendar, loading.report
-    [(own,)] = await stage.rows(f"SELECT count(*) FROM {name} WHERE account = target")
-    report.outcomes[name][Outcome.SELF] = own
-    query = f"SELECT account, target, min(time) FROM {name} WHERE account != target GROUP BY 1, 2 ORDER BY 1, 2"
-    done = 0
-    async for rows in stage.batches(query, loading.batch_rows):
-        numbers = await loading.store.accounts.intern([account for row in rows for account in row[:2]])
-        ties = [
-            NewTie(numbers[account], numbers[target], max(id_at(calendar.place(time)), _ALWAYS) if time else _ALWAYS)
-            for account, target, time in rows
-        ]
-        added, blocked = await _add_ties(loading, _TIES[name], ties, celebrity_threshold)
-        report.outcomes[name].update({Outcome.ADDED: added, Outcome.BLOCKED: blocked})
-        report.adjusted[Adjustment.FUTURE] += sum(calendar.is_future(time) for *_, time in rows if time)
-        done += len(rows)
-        loading.progress(f"Loading {name}", done, report.rows[name])
+async def _numbered(loading: Loading, pairs: Sequence[_Pair]) -> list[ImportedTie]:
+    calendar = loading.calendar
+    numbers = await loading.store.accounts.intern([account for pair in pairs for account in pair[:2]])
+    ties = []
+    for pair in pairs:
+        status, time = pair.latest()
+        since = UNDATED if pair.created == UNDATED else max(id_at(calendar.place(pair.created)), UNDATED)
+        ties.append(ImportedTie(numbers[pair.account], numbers[pair.target], status, since, time, time > calendar.now))
+    return ties
 
 
-async def _add_ties(loading: Loading, tie: Tie, ties: Sequence[NewTie], celebrity_threshold: int) -> tuple[int, int]:
-    accounts, targets = {new.account for new in ties}, {new.target for new in ties}
-    stale = Stale(graphs=sorted(accounts | targets if tie is Tie.BLOCKS else accounts))
-    counts = await loading.commit(stale, partial(loading.store.tie_imports.add, tie, ties), tie is not Tie.FOLLOWS)
-    if tie is Tie.FOLLOWS:
-        followers = await loading.store.ties.follower_counts(targets)
-        if celebrities := [author for author, count in followers.items() if count >= celebrity_threshold]:
-            await loading.store.outbox.add_celebrities(celebrities)
-    return counts
+async def _add(loading: Loading, name: str, ties: Sequence[ImportedTie]) -> None:
+    tie, accounts = _TIES[name], {row.account for row in ties}
+    stale = Stale(graphs=sorted(accounts | {row.target for row in ties} if tie is Tie.BLOCKS else accounts))
+    takes_away = tie is not Tie.FOLLOWS or any(row.status is not Status.LIVE for row in ties)
+    results = await loading.commit(stale, partial(loading.store.tie_imports.add, tie, ties), takes_away)
+    loading.report.outcomes[name].update({outcome: results[result] for result, outcome in _OUTCOMES.items()})
+
+
+async def _add_celebrities(loading: Loading, authors: set[int], threshold: int) -> None:
+    followers = await loading.store.ties.follower_counts(authors)
+    if celebrities := [author for author, count in followers.items() if count >= threshold]:
+        await loading.store.outbox.add_celebrities(celebrities)

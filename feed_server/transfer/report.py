@@ -13,6 +13,11 @@ class Outcome(StrEnum):
     ADDED = "added"
     # A repeat of an earlier row or import, or something that the account has undone since.
     KNOWN = "already_known"
+    UPDATED = "updated"
+    # The store has something else, and the row is not known to be the later of the two.
+    DIFFERS = "differs"
+    PENDING = "pending"
+    ERASED = "of_erased_account"
     DELETED = "deleted"
     NARROWED = "narrowed"
     BAD = "bad"

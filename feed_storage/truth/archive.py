@@ -14,6 +14,7 @@ from msgspec import Struct
 from feed_storage.records.activity import HIDE, LIKE, UNLIKE, Activity
 from feed_storage.records.graph import Tie
 from feed_storage.records.posts import Post
+from feed_storage.records.ties import ENDED, TieState, TieStates, follows_between
 
 UNFINISHED_RESTORE = "a restore into it has not finished"
 
@@ -47,12 +48,18 @@ class StoredReaction(Record, frozen=True):
 
 
 class StoredTie(Record, frozen=True):
-    """Never `BLOCKED_BY`, which follows from the block. `since` is 0 once it has ended."""
+    """Never `BLOCKED_BY`, which follows from the block. `TieState` explains the last three fields."""
 
     account: int
     tie: Tie
     target: int
     since: int
+    called: int = 0
+    imported: int = 0
+
+    @property
+    def state(self) -> TieState:
+        return TieState(self.since, self.called, self.imported)
 
 
 class StoredKey(Record, frozen=True):
@@ -103,6 +110,23 @@ def as_activity(reactions: Iterable[StoredReaction]) -> list[Activity]:
         actions = [LIKE if each.liked else UNLIKE] * bool(each.like_time) + [HIDE] * each.hidden
         deeds += [Activity(b"", each.like_time, each.viewer, action, each.post, 0, 0) for action in actions]
     return deeds
+
+
+def pairs_of(ties: Sequence[StoredTie]) -> list[tuple[int, int]]:
+    """The pairs of accounts whose stored ties `restored_ties` needs."""
+    reverse = [(row.target, row.account) for row in ties if row.tie is Tie.BLOCKS]
+    return [(row.account, row.target) for row in ties] + reverse
+
+
+def restored_ties(ties: Sequence[StoredTie], stored: TieStates) -> TieStates:
+    """A backup of a store that is being written can hold both a block and a follow that it ended."""
+    states = TieStates({(row.account, row.tie, row.target): row.state for row in ties})
+    for row in ties:
+        if (row.tie is Tie.BLOCKS and row.state.is_live) or stored.is_blocked(row.account, row.target):
+            for key in follows_between(row.account, row.target):
+                if (follow := states.get(key, stored[key])).is_live:
+                    states[key] = follow._replace(since=ENDED)
+    return states
 
 
 class Source(Protocol):

@@ -96,7 +96,7 @@ class Ties(Protocol):
         """Ascending."""
 
     async def end(self, tie: Tie, account: int, target: int, change: Change) -> None:
-        """The ending is remembered, so that an import can't undo it."""
+        """The ending and its time are remembered, so that an older export can't undo it."""
 
     async def graph(self, account: int) -> Graph: ...
 

@@ -8,6 +8,7 @@ from typing import Any
 from feed_storage.records.activity import REACTING, Activity
 from feed_storage.records.graph import Tie
 from feed_storage.records.posts import Post
+from feed_storage.records.ties import NO_TIE
 from feed_storage.truth import archive as records
 from feed_storage.truth.cql.accounts import CLAIM_NAME, CqlAccounts, name_number
 from feed_storage.truth.cql.claims import KEY, Claim, Claims, key_name, names_of
@@ -19,7 +20,7 @@ from feed_storage.truth.cql.profiles import CqlProfiles, setting_profile
 from feed_storage.truth.cql.registers import CqlDocuments
 from feed_storage.truth.cql.schema import RESTORING
 from feed_storage.truth.cql.sequence import noting_key, placing
-from feed_storage.truth.cql.ties import ENDED, NEVER, CqlTies
+from feed_storage.truth.cql.ties import CqlTies
 
 _ROWS = 1000
 _HOLDER = b"restore"
@@ -41,8 +42,9 @@ def _as_reaction(row: Sequence[Any]) -> records.StoredReaction | None:
 
 
 def _as_tie(row: Sequence[Any]) -> records.StoredTie | None:
-    account, tie, target, since = row
-    return records.StoredTie(account, Tie(tie), target, since) if since != NEVER and tie != Tie.BLOCKED_BY else None
+    account, tie, target, since, called, imported = row
+    stored = records.StoredTie(account, Tie(tie), target, since, called or 0, imported or 0)
+    return stored if stored.state != NO_TIE and tie != Tie.BLOCKED_BY else None
 
 
 # For each table but the history: a scan, and what makes a record of its row, or None.
@@ -51,7 +53,7 @@ _SCANS: dict[str, tuple[str, Callable[[Any], Any]]] = {
     "feature_rows": ("key, row FROM feature_rows", lambda row: records.FeatureRow(row[0], as_row(row[1]))),
     "activity_keys": ("key FROM activity_keys", lambda row: records.ActivityKey(*row)),
     "reactions": ("owner, id, liked, like_time, hidden FROM reactions", _as_reaction),
-    "ties": ("account, tie, target, since FROM ties", _as_tie),
+    "ties": ("account, tie, target, since, called, imported FROM ties", _as_tie),
     "idempotency_keys": ("name, post, digest, expires FROM claims", _as_key),
     "narrowed_by_import": (
         "id, narrowed_by_import FROM posts",
@@ -141,17 +143,8 @@ class CqlArchive:
         await turns.take(turn, position, [])
 
     async def _load_ties(self, ties: Sequence[records.StoredTie]) -> None:
-        for tie in (Tie.FOLLOWS, Tie.MUTES, Tie.SHOWS_LESS, Tie.BLOCKS):
-            some = [row for row in ties if row.tie is tie]
-            pairs = [(row.account, row.target) for row in some]
-            known = await self.ties.read(pairs + [pair[::-1] for pair in pairs if tie is Tie.BLOCKS])
-            writes = []
-            for row, pair in zip(some, pairs, strict=True):
-                if row.since and not (tie is Tie.FOLLOWS and known.is_blocked(*pair)):
-                    writes += self.ties.beginning(known, tie, *pair, row.since)
-                else:
-                    writes += self.ties.setting(tie, *pair, ENDED, known[row.account, tie, row.target].stamp + 1)
-            await self.database.apply(writes)
+        known = await self.ties.read(records.pairs_of(ties))
+        await self.database.apply(self.ties.loading(known, records.restored_ties(ties, known), by_block=False))
 
     async def _load_key(self, key: records.StoredKey) -> None:
         claim = Claim(key.post, _HOLDER, key.digest, key.expires)

@@ -62,7 +62,7 @@ class CqlErasing:
         writes = []
         for other in others:
             if known.is_blocked(other, account):
-                writes += self.ties.beginning(known, Tie.MUTES, other, account, change.id)
+                writes += self.ties.beginning(known, (other, Tie.MUTES, account), change)
             for one, target in ((account, other), (other, account)):
                 writes += _removing(self.lists.followers, target, one)
                 writes += [_deleting("ties", account=one, tie=tie, target=target) for tie in Tie if tie != Tie.MUTES]

@@ -1,42 +1,42 @@
 """Follows, stored both ways, and blocks and mutes.
 
-No clock and no lock orders these writes. Each is stamped a little above the rows that it read: an ending further than
-a beginning, and a block furthest. So of two that race, the one that takes away wins, in every partition alike.
+No clock and no lock orders these writes. Each is stamped a little above the rows that it read: an import least, then a
+call that begins a tie, then one that ends it, and a block furthest. So of two that race, a call wins over an import,
+and the call that takes away wins over the other, in every partition alike.
 """
 
-from collections.abc import Collection, Iterable
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
 from feed_storage.records.changes import Change
 from feed_storage.records.graph import Graph, Tie
-from feed_storage.records.ids import Ints
+from feed_storage.records.ids import Ints, time_of
+from feed_storage.records.ties import ENDED, TieKey, TieState, TieStates, follows_between
 from feed_storage.truth.cql.database import Database, Write, pieces, side_by_side
 from feed_storage.truth.cql.lists import Lists, sizes_of
 from feed_storage.truth.cql.outbox import CqlOutbox
 
-# A block writes NEVER over a follow that it didn't see, in case one is on its way.
-ENDED, NEVER = 0, -1
-_BEGINS, _ENDS, _BLOCKS = 1, 2, 1 << 20
+_IMPORTS, _BEGINS, _ENDS, _BLOCKS = 1, 2, 3, 1 << 20
 # ScyllaDB takes 100 combinations of clustering keys in a query.
 _TARGETS_IN_A_QUERY = 100 // len(Tie)
 
 
-class Held(NamedTuple):
-    since: int = NEVER
-    stamp: int = 0
+class Known(TieStates):
+    """Ties as they were read, with the stamp of each."""
 
+    def __init__(self, rows: Iterable[Sequence[Any]]) -> None:
+        self.stamps: defaultdict[TieKey, int] = defaultdict(int)
+        for account, tie, target, since, called, imported, stamp in rows:
+            key = account, Tie(tie), target
+            self[key], self.stamps[key] = TieState(since, called or 0, imported or 0), stamp
 
-class Known(dict[tuple[int, Tie, int], Held]):
-    """Rows by account, tie and target."""
-
-    def __missing__(self, key: tuple[int, Tie, int]) -> Held:
-        return Held()
-
-    def is_blocked(self, account: int, target: int) -> bool:
-        return any(self[account, tie, target].since > ENDED for tie in (Tie.BLOCKS, Tie.BLOCKED_BY))
+    def block_stamp(self, account: int, target: int) -> int:
+        pairs = ((account, target), (target, account))
+        return max(self.stamps[one, tie, other] for one, other in pairs for tie in Tie) + _BLOCKS
 
 
 @dataclass
@@ -48,27 +48,33 @@ class CqlTies:
     async def follow(self, account: int, targets: Collection[int], change: Change) -> list[int]:
         known = await self.read((account, target) for target in targets)
         refused = [target for target in targets if known.is_blocked(account, target)]
-        new = [target for target in set(targets).difference(refused) if known[account, Tie.FOLLOWS, target].since <= 0]
-        writes = [write for target in new for write in self.beginning(known, Tie.FOLLOWS, account, target, change.id)]
+        writes: list[Write] = []
+        for target in set(targets).difference(refused):
+            old = known[key := (account, Tie.FOLLOWS, target)]
+            writes += self._by_call(key, old.since if old.is_live else change.id, change, known.stamps[key] + _BEGINS)
         await self.outbox.commit(writes, change)
         return refused
 
     async def block(self, account: int, target: int, change: Change) -> None:
         known = await self.read([(account, target), (target, account)])
-        await self.outbox.commit(self.beginning(known, Tie.BLOCKS, account, target, change.id), change)
+        stamp = known.block_stamp(account, target)
+        writes = self._by_call((account, Tie.BLOCKS, target), change.id, change, stamp)
+        # Even a follow that wasn't read is written, since one may be on its way, or in an export from before the block.
+        for key in follows_between(account, target):
+            writes += self._by_call(key, min(known[key].since, ENDED), change, stamp)
+        await self.outbox.commit(writes, change)
 
     async def mute(self, account: int, target: int, change: Change) -> None:
         known = await self.read([(account, target)])
-        await self.outbox.commit(self.beginning(known, Tie.MUTES, account, target, change.id), change)
+        await self.outbox.commit(self.beginning(known, (account, Tie.MUTES, target), change), change)
 
     async def show_less(self, account: int, target: int, change: Change) -> None:
         known = await self.read([(account, target)])
-        await self.outbox.commit(self.beginning(known, Tie.SHOWS_LESS, account, target, change.id), change)
+        await self.outbox.commit(self.beginning(known, (account, Tie.SHOWS_LESS, target), change), change)
 
     async def end(self, tie: Tie, account: int, target: int, change: Change) -> None:
-        known = await self.read([(account, target)])
-        stamp = known[account, tie, target].stamp + _ENDS
-        await self.outbox.commit(self.setting(tie, account, target, ENDED, stamp), change)
+        known, key = await self.read([(account, target)]), (account, tie, target)
+        await self.outbox.commit(self._by_call(key, ENDED, change, known.stamps[key] + _ENDS), change)
 
     async def graph(self, account: int) -> Graph:
         rows = await self.database.rows("SELECT tie, target, since FROM ties WHERE account = ?", account)
@@ -94,29 +100,37 @@ class CqlTies:
         targets: dict[int, list[int]] = {}
         for account, target in set(pairs):
             targets.setdefault(account, []).append(target)
-        query = "SELECT account, tie, target, since, writetime(since) FROM ties"
+        query = "SELECT account, tie, target, since, called, imported, writetime(since) FROM ties"
         query += " WHERE account = ? AND tie IN ? AND target IN ?"
         asked = [
             (account, list(Tie), some) for account in targets for some in pieces(targets[account], _TARGETS_IN_A_QUERY)
         ]
         found = await side_by_side(lambda values: self.database.rows(query, *values), asked)
-        return Known({(row[0], Tie(row[1]), row[2]): Held(*row[3:]) for rows in found for row in rows})
+        return Known(row for rows in found for row in rows)
 
-    def beginning(self, known: Known, tie: Tie, account: int, target: int, since: int) -> list[Write]:
-        if tie is not Tie.BLOCKS:
-            return self.setting(tie, account, target, since, known[account, tie, target].stamp + _BEGINS)
-        pairs = ((account, target), (target, account))
-        stamp = max(known[one, any_tie, other].stamp for one, other in pairs for any_tie in Tie) + _BLOCKS
-        writes = self.setting(tie, account, target, since, stamp)
-        for one, other in pairs:
-            writes += self.setting(Tie.FOLLOWS, one, other, min(known[one, Tie.FOLLOWS, other].since, ENDED), stamp)
+    def beginning(self, known: Known, key: TieKey, change: Change) -> list[Write]:
+        return self._by_call(key, change.id, change, known.stamps[key] + _BEGINS)
+
+    def loading(self, known: Known, states: Mapping[TieKey, TieState], by_block: bool) -> list[Write]:
+        """The writes of an import or a restore. With `by_block`, the follows among them are those that blocks end."""
+        writes: list[Write] = []
+        for key, state in states.items():
+            account, tie, target = key
+            is_cut = by_block and tie is Tie.FOLLOWS
+            stamp = known.block_stamp(account, target) if is_cut else known.stamps[key] + _IMPORTS
+            writes += self._setting(key, stamp, **state._asdict())
         return writes
 
-    def setting(self, tie: Tie, account: int, target: int, since: int, stamp: int) -> list[Write]:
-        update = "UPDATE ties USING TIMESTAMP ? SET since = ? WHERE account = ? AND tie = ? AND target = ?"
-        writes: list[Write] = [(update, (stamp, since, account, tie, target))]
+    def _by_call(self, key: TieKey, since: int, change: Change, stamp: int) -> list[Write]:
+        return self._setting(key, stamp, since=since, called=time_of(change.id))
+
+    def _setting(self, key: TieKey, stamp: int, **columns: int) -> list[Write]:
+        account, tie, target = key
+        assignments = ", ".join(f"{column} = ?" for column in columns)
+        update = f"UPDATE ties USING TIMESTAMP ? SET {assignments} WHERE account = ? AND tie = ? AND target = ?"
+        writes: list[Write] = [(update, (stamp, *columns.values(), *key))]
         if tie is Tie.BLOCKS:
-            writes.append((update, (stamp, since, target, Tie.BLOCKED_BY, account)))
+            writes.append((update, (stamp, *columns.values(), target, Tie.BLOCKED_BY, account)))
         if tie is Tie.FOLLOWS:
-            writes += self.lists.followers.put(target, account, since > ENDED, stamp)
+            writes += self.lists.followers.put(target, account, columns["since"] > ENDED, stamp)
         return writes

@@ -12,12 +12,21 @@ from msgspec.structs import astuple
 
 from feed_storage.records.activity import Activity
 from feed_storage.records.graph import Tie
-from feed_storage.truth.archive import TABLES, Source, StoredProfile, StoredReaction, StoredTie, as_activity
+from feed_storage.truth.archive import (
+    TABLES,
+    Source,
+    StoredProfile,
+    StoredReaction,
+    StoredTie,
+    as_activity,
+    pairs_of,
+    restored_ties,
+)
 from feed_storage.truth.sqlite.database import Connection, Database
 from feed_storage.truth.sqlite.history import COLUMNS, append_activity, react
 from feed_storage.truth.sqlite.posts import POST_AS_JSON, add_post
 from feed_storage.truth.sqlite.schema import FORMAT_VERSION, RESTORING
-from feed_storage.truth.sqlite.ties import add_block, add_follow, set_tie
+from feed_storage.truth.sqlite.ties import read_ties, set_tie
 
 _ROWS = 1000
 _QUERIES = {
@@ -25,7 +34,7 @@ _QUERIES = {
     "feature_rows": "SELECT key, row FROM feature_rows",
     "activity_keys": "SELECT key FROM activity_keys",
     "reactions": "SELECT viewer, post, liked, like_time, hidden FROM reactions WHERE like_time OR hidden",
-    "ties": f"SELECT account, tie, target, since FROM ties WHERE tie != {Tie.BLOCKED_BY}",
+    "ties": f"SELECT account, tie, target, since, called, imported FROM ties WHERE tie != {Tie.BLOCKED_BY}",
     "idempotency_keys": "SELECT author, key, digest, post, expires FROM idempotency_keys",
     "narrowed_by_import": "SELECT post FROM narrowed_by_import",
     "history": f"SELECT {COLUMNS} FROM activity ORDER BY position",
@@ -45,12 +54,8 @@ def _load_reaction(db: Connection, reaction: StoredReaction) -> None:
 
 
 def _load_tie(db: Connection, row: StoredTie) -> None:
-    if row.since and row.tie is Tie.BLOCKS:
-        add_block(db, row.account, row.target, row.since)
-    elif row.tie is not Tie.FOLLOWS:
-        set_tie(db, row.tie, row.account, row.target, row.since)
-    elif not (row.since and add_follow(db, row.account, row.target, row.since)):
-        set_tie(db, row.tie, row.account, row.target, since=0)
+    for key, state in restored_ties([row], read_ties(db, pairs_of([row]))).items():
+        set_tie(db, key, state)
 
 
 def _load_profile(db: Connection, row: StoredProfile) -> None:

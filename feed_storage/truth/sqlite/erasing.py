@@ -11,7 +11,7 @@ from feed_storage.truth.sqlite.database import LIST, Connection, Database, as_li
 from feed_storage.truth.sqlite.history import add_counts
 from feed_storage.truth.sqlite.outbox import write_with
 from feed_storage.truth.sqlite.posts import remove_post
-from feed_storage.truth.sqlite.ties import is_blocked, remove_follower, set_tie
+from feed_storage.truth.sqlite.ties import is_blocked, remove_follower, set_by_call
 
 # Each part has an index of its own.
 _POSTS = """
@@ -46,7 +46,7 @@ class SqliteErasing:
             delete = f"DELETE FROM ties WHERE account = ? AND tie IN {LIST} AND target = ?"
             for other in others:
                 if is_blocked(db, other, account):
-                    set_tie(db, Tie.MUTES, other, account, change.id)
+                    set_by_call(db, (other, Tie.MUTES, account), change.id, change)
                 for one, target in ((account, other), (other, account)):
                     remove_follower(db, one, target)
                     db.execute(delete, (one, as_list(set(Tie) - {Tie.MUTES}), target))
@@ -72,7 +72,7 @@ class SqliteErasing:
         def drop(db: Connection) -> None:
             db.execute("DELETE FROM idempotency_keys WHERE author = ?", [account])
             db.execute("DELETE FROM reactions WHERE viewer = ? AND NOT liked", [account])
-            own = f"tie IN ({Tie.MUTES}, {Tie.SHOWS_LESS}) OR NOT since"
+            own = f"tie IN ({Tie.MUTES}, {Tie.SHOWS_LESS}) OR since <= 0"
             db.execute(f"DELETE FROM ties WHERE account = ? AND ({own})", [account])
             db.executemany("DELETE FROM feature_rows WHERE key = ?", ([key] for key in feature_keys))
 

@@ -1,52 +1,62 @@
 """Follows, stored both ways, and blocks and mutes."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+
+from msgspec import json
 
 from feed_storage.records.changes import Change
 from feed_storage.records.graph import Graph, Tie
-from feed_storage.records.ids import Ints
+from feed_storage.records.ids import Ints, time_of
+from feed_storage.records.ties import ENDED, TieKey, TieState, TieStates, follows_between
 from feed_storage.truth.sqlite.database import LIST, Connection, Database, as_list
 from feed_storage.truth.sqlite.outbox import add_change, write_with
 
-_ENDED = 0
+_STATE = "SELECT since, called, imported FROM ties WHERE account = ? AND tie = ? AND target = ?"
+_BETWEEN_PAIRS = f"""
+    SELECT ties.* FROM json_each(?) AS pair CROSS JOIN ties
+    ON account = pair.value ->> 0 AND tie IN ({", ".join(map(str, Tie))}) AND target = pair.value ->> 1"""
 
 
 def is_blocked(db: Connection, account: int, target: int) -> bool:
-    blocks = f"account = ? AND tie IN ({Tie.BLOCKS}, {Tie.BLOCKED_BY}) AND target = ? AND since"
+    blocks = f"account = ? AND tie IN ({Tie.BLOCKS}, {Tie.BLOCKED_BY}) AND target = ? AND since > {ENDED}"
     return bool(db.execute(f"SELECT count(*) FROM ties WHERE {blocks}", (account, target)).get)
 
 
-def add_follow(db: Connection, account: int, target: int, since: int) -> bool:
-    """False if a block rules it out."""
-    if is_blocked(db, account, target):
-        return False
-    db.execute("INSERT OR IGNORE INTO followers VALUES (?, ?)", (target, account))
-    if db.changes():
-        db.execute("UPDATE accounts SET followers = followers + 1 WHERE number = ?", [target])
-        set_tie(db, Tie.FOLLOWS, account, target, since)
-    return True
+def read_ties(db: Connection, pairs: Sequence[tuple[int, int]]) -> TieStates:
+    rows = db.execute(_BETWEEN_PAIRS, [json.encode(pairs).decode()])
+    return TieStates({(row[0], Tie(row[1]), row[2]): TieState(*row[3:]) for row in rows})
 
 
-def add_block(db: Connection, account: int, target: int, since: int) -> None:
-    set_tie(db, Tie.BLOCKS, account, target, since)
-    for follower, followed in ((account, target), (target, account)):
-        if remove_follower(db, follower, followed):
-            set_tie(db, Tie.FOLLOWS, follower, followed, _ENDED)
+def _get_tie(db: Connection, key: TieKey) -> TieState:
+    return TieState(*db.execute(_STATE, key).get or ())
 
 
-def set_tie(db: Connection, tie: Tie, account: int, target: int, since: int) -> None:
-    db.execute("REPLACE INTO ties VALUES (?, ?, ?, ?)", (account, tie, target, since))
+def set_tie(db: Connection, key: TieKey, state: TieState) -> None:
+    """Also writes the same tie as its target sees it."""
+    account, tie, target = key
+    replace = "REPLACE INTO ties VALUES (?, ?, ?, ?, ?, ?)"
+    db.execute(replace, (*key, *state))
     if tie is Tie.BLOCKS:
-        set_tie(db, Tie.BLOCKED_BY, target, account, since)
+        db.execute(replace, (target, Tie.BLOCKED_BY, account, *state))
+    elif tie is Tie.FOLLOWS:
+        (_add_follower if state.is_live else remove_follower)(db, account, target)
 
 
-def remove_follower(db: Connection, follower: int, account: int) -> bool:
+def set_by_call(db: Connection, key: TieKey, since: int, change: Change) -> None:
+    set_tie(db, key, TieState(since, time_of(change.id), _get_tie(db, key).imported))
+
+
+def _add_follower(db: Connection, follower: int, account: int) -> None:
+    db.execute("INSERT OR IGNORE INTO followers VALUES (?, ?)", (account, follower))
+    if db.changes():
+        db.execute("UPDATE accounts SET followers = followers + 1 WHERE number = ?", [account])
+
+
+def remove_follower(db: Connection, follower: int, account: int) -> None:
     db.execute("DELETE FROM followers WHERE account = ? AND follower = ?", (account, follower))
-    if not db.changes():
-        return False
-    db.execute("UPDATE accounts SET followers = followers - 1 WHERE number = ?", [account])
-    return True
+    if db.changes():
+        db.execute("UPDATE accounts SET followers = followers - 1 WHERE number = ?", [account])
 
 
 @dataclass
@@ -56,26 +66,34 @@ class SqliteTies:
     async def follow(self, account: int, targets: Collection[int], change: Change) -> list[int]:
         def follow(db: Connection) -> list[int]:
             add_change(db, change)
-            return [target for target in targets if not add_follow(db, account, target, change.id)]
+            refused = []
+            for target in targets:
+                if is_blocked(db, account, target):
+                    refused.append(target)
+                else:
+                    old = _get_tie(db, key := (account, Tie.FOLLOWS, target))
+                    set_by_call(db, key, old.since if old.is_live else change.id, change)
+            return refused
 
         return await self.database.write(follow)
 
     async def block(self, account: int, target: int, change: Change) -> None:
-        await write_with(self.database, change, lambda db: add_block(db, account, target, change.id))
+        def block(db: Connection) -> None:
+            set_by_call(db, (account, Tie.BLOCKS, target), change.id, change)
+            # Even a follow that isn't stored gets the time, since an export from before the block may have it.
+            for key in follows_between(account, target):
+                set_by_call(db, key, min(_get_tie(db, key).since, ENDED), change)
+
+        await write_with(self.database, change, block)
 
     async def mute(self, account: int, target: int, change: Change) -> None:
-        await write_with(self.database, change, lambda db: set_tie(db, Tie.MUTES, account, target, change.id))
+        await self._set((account, Tie.MUTES, target), change.id, change)
 
     async def show_less(self, account: int, target: int, change: Change) -> None:
-        await write_with(self.database, change, lambda db: set_tie(db, Tie.SHOWS_LESS, account, target, change.id))
+        await self._set((account, Tie.SHOWS_LESS, target), change.id, change)
 
     async def end(self, tie: Tie, account: int, target: int, change: Change) -> None:
-        def end(db: Connection) -> None:
-            set_tie(db, tie, account, target, _ENDED)
-            if tie is Tie.FOLLOWS:
-                remove_follower(db, account, target)
-
-        await write_with(self.database, change, end)
+        await self._set((account, tie, target), ENDED, change)
 
     async def graph(self, account: int) -> Graph:
         query = "SELECT * FROM ties WHERE account = ? ORDER BY tie, target"
@@ -85,7 +103,7 @@ class SqliteTies:
         return await self.targets(Tie.FOLLOWS, account, after, limit)
 
     async def targets(self, tie: Tie, account: int, after: int, limit: int) -> Ints:
-        query = "SELECT target FROM ties WHERE account = ? AND tie = ? AND target > ? AND since ORDER BY 1 LIMIT ?"
+        query = "SELECT target FROM ties WHERE account = ? AND tie = ? AND target > ? AND since > 0 ORDER BY 1 LIMIT ?"
         return await self.database.column("target", query, account, tie, after, limit)
 
     async def followers(self, account: int, after: int, limit: int) -> Ints:
@@ -95,3 +113,6 @@ class SqliteTies:
     async def follower_counts(self, accounts: Collection[int]) -> dict[int, int]:
         query = f"SELECT number, followers FROM accounts WHERE number IN {LIST}"
         return dict(await self.database.rows(query, as_list(accounts)))
+
+    async def _set(self, key: TieKey, since: int, change: Change) -> None:
+        await write_with(self.database, change, lambda db: set_by_call(db, key, since, change))

@@ -16,7 +16,7 @@ from feed_storage.records.posts import Audience, Counts, Idempotency, Reaction
 from feed_storage.records.profiles import Kind, Profile
 from feed_storage.truth.contract import first_written
 from feed_storage.truth.imports import HistoryBatch
-from feed_storage.truth.tie_imports import NewTie
+from feed_storage.truth.tie_imports import ImportedTie, Result
 
 
 async def ids(reading):
@@ -181,7 +181,7 @@ async def test_a_block_that_races_follows_ends_blocked_and_not_following(store, 
 async def test_followers_page_in_ascending_order_and_are_counted_once(store, act):
     author = await act.account("author")
     followers = sorted({*range(65_500, 65_600), *range(100, 500_000_000, 9_999_991)})
-    await store.tie_imports.add(Tie.FOLLOWS, [NewTie(each, author, 1) for each in followers], act.change())
+    await store.tie_imports.add(Tie.FOLLOWS, [ImportedTie(each, author) for each in followers], act.change())
     await asyncio.gather(act.follow(7, author), act.follow(7, author), act.follow(followers[0], author))
     await act.end(Tie.FOLLOWS, followers.pop(), author)
     assert await store.ties.follower_counts([author]) == {author: len(followers) + 1}
@@ -407,13 +407,15 @@ async def test_a_hide_and_a_wish_for_less_can_be_undone_and_made_again(store, ac
 async def test_imported_ties_undo_nothing(store, act):
     await act.end(Tie.FOLLOWS, 1, 2)
     await act.follow(6, 1)
-    assert await store.tie_imports.add(Tie.BLOCKS, [NewTie(1, 3, 1), NewTie(1, 6, 1)], act.change()) == (2, 0)
+    blocks = [ImportedTie(1, 3), ImportedTie(1, 6)]
+    assert await store.tie_imports.add(Tie.BLOCKS, blocks, act.change()) == {Result.BEGUN: 2}
     assert await store.outbox.versions() == (0, 0)
-    follows = [NewTie(1, target, 77) for target in (2, 3, 4)]
-    assert await store.tie_imports.add(Tie.FOLLOWS, follows, act.change()) == (1, 1)
+    follows = [ImportedTie(1, target, since=77) for target in (2, 3, 4)]
+    results = await store.tie_imports.add(Tie.FOLLOWS, follows, act.change())
+    assert results == {Result.KNOWN: 1, Result.BLOCKED: 1, Result.BEGUN: 1}
     await act.end(Tie.BLOCKS, 1, 3)
     pending = await act.pending()
-    assert await store.tie_imports.add(Tie.FOLLOWS, follows, act.change()) == (0, 0)
+    assert await store.tie_imports.add(Tie.FOLLOWS, follows, act.change()) == {Result.KNOWN: 3}
     graph = await store.ties.graph(1)
     assert (graph.following.tolist(), graph.since.tolist(), await ids(store.ties.followers(1, 0, 9))) == ([4], [77], [])
     assert (await store.outbox.versions(), await act.pending()) == ((0, 1), pending)
