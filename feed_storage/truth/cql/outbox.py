@@ -27,6 +27,7 @@ from feed_storage.truth.cql.stash import Stash
 _ABANDONED = 10 * SECOND
 # A replay of Redis starts 5 s before its marker, so it surely repeats a change that lands within this time.
 _SURELY_REPLAYED = 2 * SECOND
+_LANDED_AT_ONCE = 1000
 _UNLEASED_IDS = len(IMPORT_GENERATORS) << SEQUENCE_BITS
 _BURIED = "SELECT id, body, author, cause, dead FROM buried WHERE part = 0"
 _AUTHORS, _FEEDS = "pulled_authors", "feeds"
@@ -96,6 +97,16 @@ class CqlOutbox:
                 bodies[change] = body
         bodies |= await self._buried(set(ids) - bodies.keys())
         return [_CHANGE.decode(bodies[change]) for change in sorted(bodies)]
+
+    async def land_unfinished(self) -> None:
+        """Applies the writes of every unfinished change, without waiting for their writers, which may have died."""
+        after = 0
+        while ids := await self.changes.unfinished(_LANDED_AT_ONCE, after):
+            for change, _, body, redo in await self.changes.get(ids):
+                await self._land(change, body, redo, at_once=True)
+            if len(ids) < _LANDED_AT_ONCE:
+                return
+            after = ids[-1]
 
     async def finish(self, ids: Collection[int]) -> None:
         bodies = {change: body for change, done, body, _ in await self.changes.get(ids) if not done}
@@ -167,12 +178,12 @@ class CqlOutbox:
         query = "SELECT id, body FROM buried WHERE part = 0 AND id >= ? AND id <= ?"
         return {change: body for change, body in await self._database.rows(query, min(ids), max(ids)) if change in ids}
 
-    async def _land(self, change: int, body: bytes, packed_redo: bytes) -> bool:
+    async def _land(self, change: int, body: bytes, packed_redo: bytes, *, at_once: bool = False) -> bool:
         """Applies a change's writes unless they are known to have landed. False if they are left to their writer."""
         if not packed_redo:
             return True
         redo = msgpack.decode(packed_redo, type=_Redo)
-        if redo.stash_name and change > id_at(self._clock() - _ABANDONED):
+        if redo.stash_name and not at_once and change > id_at(self._clock() - _ABANDONED):
             return False
         if change < id_at(self._clock() - _SURELY_REPLAYED):
             await self._leave_receipt(_CHANGE.decode(body))
