@@ -31,7 +31,7 @@ demo: setup ## Serve a generated community, show a ranked feed, and print the co
 	@$(BIN)/homefeed demo
 
 test: lint ## Run every check and test
-	@sh scripts/install-system-packages.sh "$(PYTHON)" --browser
+	@sh scripts/install-system-packages.sh "$(PYTHON)" --tests
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --max-worker-restart 0
 
 drills: setup ## Break real processes under traffic, and count what was lost, repeated or leaked

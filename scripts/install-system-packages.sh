@@ -1,7 +1,7 @@
 #!/bin/sh
 # Installs what pip can't, if it is missing: Redis, OpenMP for LightGBM, and Python's venv module.
-# Usage: install-system-packages.sh PYTHON [--browser]
-# --browser adds Chromium, in which the console is tested.
+# Usage: install-system-packages.sh PYTHON [--tests]
+# --tests adds Chromium, in which the console is tested, and PostgreSQL, against which docs/adopting.md is.
 set -eu
 
 python=$1
@@ -30,13 +30,22 @@ has_openmp() {
     runs 'import ctypes; ctypes.CDLL("libgomp.so.1")'
 }
 
+has_postgres() {
+    # Debian and Homebrew keep the server's programs off the PATH.
+    for folder in /usr/lib/postgresql/*/bin /opt/homebrew/opt/postgresql*/bin /usr/local/opt/postgresql*/bin; do
+        [ -x "$folder/initdb" ] && return
+    done
+    has initdb
+}
+
 has redis-server || has valkey-server || lacks 'Redis or Valkey' redis-server redis
 has_openmp || lacks OpenMP libgomp1 libomp
 runs 'import ensurepip, venv' ||
     lacks "Python's venv module" "$("$python" -c 'import sys; print("python3.%d-venv" % sys.version_info[1])')" python
-if [ "${2-}" = --browser ]; then
+if [ "${2-}" = --tests ]; then
     has chromium || has chromium-browser || has google-chrome || [ -d /Applications/Chromium.app ] ||
         [ -d '/Applications/Google Chrome.app' ] || lacks "Chromium, for the console's tests" chromium chromium
+    has_postgres || lacks "PostgreSQL, for the test of docs/adopting.md" postgresql postgresql@17
 fi
 
 [ -n "$missing" ] || exit 0
