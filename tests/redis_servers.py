@@ -1,7 +1,10 @@
 """Redis servers and clusters on loopback, which a test may kill, freeze and reshard."""
 
+import asyncio
 import signal
 import subprocess
+from contextlib import asynccontextmanager, suppress
+from types import SimpleNamespace
 
 import psutil
 import redis
@@ -30,9 +33,12 @@ class RedisServer:
         finally:
             connection.disconnect()
 
-    def start(self):
-        command = ["/bin/sh", "-c", LEASH, "sh", *map(str, self._command)]
+    def launch(self, *options):
+        command = ["/bin/sh", "-c", LEASH, "sh", *map(str, [*self._command, *options])]
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
+
+    def start(self):
+        self.launch()
         wait_until(lambda: self.call("PING"), ignoring=redis.ConnectionError)
         return self
 
@@ -58,6 +64,33 @@ class RedisServer:
 
     def __exit__(self, *_):
         self.kill()
+
+
+@asynccontextmanager
+async def one_name(server):
+    """A URL whose new connections lead to its `server`, which the test may change. Open ones stay where they are."""
+    name, relays, writers = SimpleNamespace(server=server), [], []
+
+    async def copy(reader, writer):
+        with suppress(OSError):
+            while (data := await reader.read(65536)) and not writer.is_closing():
+                writer.write(data)
+        writer.close()
+
+    async def relay(reader, writer):
+        relays.append(asyncio.current_task())
+        writers.append(writer)
+        server_reader, server_writer = await asyncio.open_connection("127.0.0.1", name.server.port)
+        await asyncio.gather(copy(reader, server_writer), copy(server_reader, writer))
+
+    async with await asyncio.start_server(relay, "127.0.0.1", 0) as proxy:
+        name.url = f"redis://127.0.0.1:{proxy.sockets[0].getsockname()[1]}"
+        try:
+            yield name
+        finally:
+            for writer in writers:
+                writer.close()
+            await asyncio.gather(*relays)
 
 
 class RedisCluster:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from copy import copy
 from typing import Any, Protocol
 
+from feed_storage.errors import FeedError
 from feed_storage.redis.connection import Argument, Connection, RedisDown, RedisRefused
 from feed_storage.redis.keys import Keys
 from feed_storage.redis.mirror import Mirror
@@ -38,6 +39,8 @@ class Redis:
         self.topology = Topology(url, keys, patience, self.mirror)
         # Set in the copy through which one node is mended: it skips all the others' keys.
         self._mending: Node | None = None
+        # Why the last `check` failed, if it did.
+        self.fault = ""
 
     @property
     def is_trusted(self) -> bool:
@@ -72,9 +75,17 @@ class Redis:
 
     async def get_many(self, keys: Sequence[bytes]) -> list[bytes | None]:
         """In a cluster, the keys of a node that is down read as missing."""
-        if not self.topology.is_cluster:
-            return await self.connection_to(self.topology.nodes[0]).call("MGET", *keys) if keys else []
-        return await self._by_node(_GET, keys, (), (), lambda node, error: None)
+        if self.topology.is_cluster:
+            return await self._by_node(_GET, keys, (), (), lambda node, error: None)
+        if not keys:
+            return []
+        connection = self.connection_to(node := self.topology.nodes[0])
+        if node.is_behind_a_name:
+            # A primary that was demoted since the last check would answer with old values. It refuses this write,
+            # which closes the connection. In a cluster it refuses the script instead.
+            connection.tell("UNLINK", self.keys.unset)
+        values: list[bytes | None] = await connection.call("MGET", *keys)
+        return values
 
     async def delete(self, keys: Sequence[bytes]) -> None:
         """A node that misses this isn't trusted again until it has been told."""
@@ -107,7 +118,8 @@ class Redis:
     async def run_on(self, node: Node, script: Script, keys: Sequence[bytes], *arguments: Argument) -> Any:
         """For any keys of one node. Fails if one of them is moving to another."""
         # Deleting is safe on any node, and one that is being verified must not miss it.
-        connection = node.connection if script is DELETE and node.connection else self.connection_to(node)
+        needs_no_trust = script is DELETE and not node.is_taking_over
+        connection = node.connection if needs_no_trust and node.connection else self.connection_to(node)
         return await script.run(connection, keys, arguments, any_slot=node.is_clustered)
 
     async def get_on(self, node: Node, keys: Sequence[bytes]) -> list[bytes | None]:
@@ -124,7 +136,14 @@ class Redis:
 
     async def check(self, replay: Replay | None = None) -> None:
         """Connects, follows the cluster, and mends what needs it. Without a `replay`, that means emptying it."""
+        try:
+            await self._check(replay)
+        except FeedError as error:
+            self.fault = str(error)
+            raise
+        self.fault = ""
 
+    async def _check(self, replay: Replay | None) -> None:
         async def mend(node: Node, since: int | None) -> bool:
             only = copy(self)
             only._mending = node

@@ -5,20 +5,24 @@ they come and matches replies in order, at a fraction of the CPU, and a caller t
 """
 
 import asyncio
+import ssl
 from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any, cast
-from urllib.parse import parse_qsl, unquote, urlsplit
 
 import hiredis
 
 from feed_storage.errors import Unavailable
+from feed_storage.redis.url import RedisUrl, parse_url
 
 Argument = bytes | str | int
 Address = tuple[str, int]
 # Told of tracked keys that have changed, or with None that any may have.
 OnChange = Callable[[list[bytes] | None], None]
 _INCOMPLETE = object()
+# Refusals which show that the node has become a replica. Only a new connection can lead to its successor.
+_DEMOTED = ("READONLY", "MASTERDOWN")
+_UNKNOWN_CERTIFICATE = "; if a private authority signed it, add ?ssl_ca_certs=FILE to HOMEFEED_REDIS_URL"
 
 
 class RedisDown(Unavailable):
@@ -42,6 +46,7 @@ class Connection(asyncio.Protocol):
         self._transport: asyncio.Transport | None = None
         self._watchdog: asyncio.TimerHandle | None = None
         self._heard = 0.0
+        self._loss = "Redis is unreachable"
 
     @classmethod
     async def open(cls, url: str, patience: float, member: Address | None = None) -> "Connection":
@@ -49,29 +54,35 @@ class Connection(asyncio.Protocol):
 
         `member` is a node of the URL's cluster, to be reached with the URL's password and TLS.
         """
-        loop, connection = asyncio.get_running_loop(), cls(patience)
-        # Not redis-py's parser: importing that loads the OpenTelemetry SDK into every command.
-        address = urlsplit(url)
-        is_local, options = address.scheme == "unix", dict(parse_qsl(address.query))
+        parsed, connection = parse_url(url), cls(patience)
         try:
             async with asyncio.timeout(max(patience, 1)):
-                if is_local:
-                    await loop.create_unix_connection(lambda: connection, unquote(address.path))
-                else:
-                    host, port = member or (address.hostname or "localhost", address.port or 6379)
-                    connection.host = host
-                    await loop.create_connection(lambda: connection, host, port, ssl=url.startswith("rediss:") or None)
-            if password := unquote(address.password or "") or options.get("password"):
-                await connection.call("AUTH", unquote(address.username or "default"), password)
-            if (database := options.get("db", "" if is_local else address.path.strip("/"))) not in ("", "0"):
-                await connection.call("SELECT", database)
+                await connection._dial(parsed, member)
+            if parsed.password:
+                await connection.call("AUTH", parsed.user, parsed.password)
+            if parsed.database != "0":
+                await connection.call("SELECT", parsed.database)
         except (OSError, RedisDown) as error:
             connection.close()
-            raise RedisDown(f"can't connect to Redis: {str(error) or 'timed out'}") from error
+            advice = _UNKNOWN_CERTIFICATE if isinstance(error, ssl.SSLCertVerificationError) else ""
+            raise RedisDown(f"can't connect to Redis: {str(error) or 'timed out'}{advice}") from error
         except asyncio.CancelledError:
             connection.close()
             raise
         return connection
+
+    async def _dial(self, url: RedisUrl, member: Address | None) -> None:
+        if url.socket_path:
+            await self._loop.create_unix_connection(lambda: self, url.socket_path)
+            return
+        self.host, port = member or (url.host, url.port)
+        try:
+            await self._loop.create_connection(lambda: self, self.host, port, ssl=url.tls)
+        except ssl.SSLCertVerificationError:
+            if self.host == url.host:
+                raise
+            # A cluster lists its nodes by address, and they often share one certificate for the cluster's name.
+            await self._loop.create_connection(lambda: self, self.host, port, ssl=url.tls, server_hostname=url.host)
 
     async def track(self, on_change: OnChange) -> None:
         """From now on, a read that comes after `CLIENT CACHING YES` has its keys tracked."""
@@ -104,7 +115,8 @@ class Connection(asyncio.Protocol):
         await self.call("PING")
         return replies
 
-    def close(self) -> None:
+    def close(self, cause: str = "") -> None:
+        self._loss = cause or self._loss
         if self._transport:
             self._transport.abort()
 
@@ -112,11 +124,17 @@ class Connection(asyncio.Protocol):
         self._transport = cast(asyncio.Transport, transport)
 
     def data_received(self, data: bytes) -> None:
+        if not self.is_open:
+            return
         self._heard = self._loop.time()
         self._reader.feed(data)
         while (value := self._reader.gets()) is not _INCOMPLETE:
             if type(value) is hiredis.PushNotification:
                 self._on_change(value[1])
+            elif type(value) is RedisRefused and (not self._waiting or str(value).startswith(_DEMOTED)):
+                # The replies behind it are dropped, since a replica's may be out of date.
+                self.close(f"Redis refused: {value}")
+                return
             elif isinstance(reply := self._waiting.popleft(), list):
                 reply.append(value)
             elif reply.cancelled():
@@ -128,16 +146,18 @@ class Connection(asyncio.Protocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._transport = None
+        if exc:
+            self._loss = f"Redis is unreachable: {exc}"
         self._on_change(None)
         if self._watchdog:
             self._watchdog.cancel()
         while self._waiting:
             if not (isinstance(reply := self._waiting.popleft(), list) or reply.cancelled()):
-                reply.set_exception(RedisDown("Redis is unreachable"))
+                reply.set_exception(RedisDown(self._loss))
 
     def _send(self, packed: bytes, *, now: bool = True) -> None:
         if self._transport is None or self._transport.is_closing():
-            raise RedisDown("Redis is unreachable")
+            raise RedisDown(self._loss)
         self._unsent += packed
         if now:
             self._flush()

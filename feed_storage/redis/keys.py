@@ -11,6 +11,8 @@ class Keys:
     def __init__(self, store_id: str) -> None:
         self.prefix = prefix = f"hf:{store_id}:".encode()
         self.marker = prefix + b"marker%d" % _CACHE_FORMAT
+        # Never has a value. Deleting it does nothing, but a replica refuses to.
+        self.unset = prefix + b"unset"
         self.mending = prefix + b"mending:%b"
         self.processes = prefix + b"processes"
         self.summary = prefix + b"summary:%b"

@@ -2,12 +2,20 @@
 
 A restart or a failover can bring back older data, with deleted posts in it. Both change Redis's replication ID.
 So a marker key holds the ID under which the data was written, and the change up to which it has everything.
+
+Outside a cluster, a failover moves the URL's name to another server, and open connections still lead to the old one.
+So each process opens a new connection every second to see where the name leads, and a promoted replica is not used
+until all have had time to do so. Otherwise one process could delete a post there that another still reads on the old.
 """
 
+import asyncio
 import re
 from collections.abc import Awaitable, Callable
+from contextlib import closing
+from math import inf
+from time import monotonic
 
-from feed_storage.errors import NotAllowed
+from feed_storage.errors import FeedError, NotAllowed
 from feed_storage.redis.connection import Address, Connection, RedisDown, RedisRefused
 from feed_storage.redis.keys import Keys
 from feed_storage.redis.mirror import Mirror
@@ -20,6 +28,10 @@ DELETE = Script(__package__, "delete.lua")
 Mend = Callable[["Node", int | None], Awaitable[bool]]
 
 _MENDING_SECONDS = 10
+_NAME_CHECK_SECONDS = 1
+_TAKEOVER_SECONDS = 1.5 * _NAME_CHECK_SECONDS
+# Refusals that end by themselves.
+_PASSING = ("LOADING", "BUSY")
 
 
 class Node:
@@ -33,6 +45,16 @@ class Node:
         self._is_believed = False
         self._replication_id = b""
         self._doubts = 0
+        # Other processes may still be reading the primary before this one, so deleting here proves nothing yet.
+        self.is_taking_over = False
+        self._name_checked, self._through_at_name_check = -inf, 0
+        # The changes after this one may have been sent to a former primary.
+        self._misdirected_since: int | None = None
+
+    @property
+    def is_behind_a_name(self) -> bool:
+        """Whether a failover would put another server at the same URL."""
+        return not (self.is_clustered or self._url.startswith("unix:"))
 
     @property
     def is_trusted(self) -> bool:
@@ -52,49 +74,88 @@ class Node:
             return self.connection
         self._is_believed = False
         connection = await Connection.open(self._url, self._patience, self._address)
-        self.connection, info = connection, await _info(connection, "server", "cluster")
-        if int(info[b"redis_version"].split(b".")[0]) < 7:
-            connection.close()
-            raise NotAllowed(f"homefeed needs Redis 7 or Valkey, and this is Redis {info[b'redis_version'].decode()}")
-        self.is_clustered = info.get(b"cluster_enabled") == b"1"
         try:
-            if self._mirror.most_bytes:
-                await connection.track(self._mirror.forget)
-        except BaseException as error:
+            await self._greet(connection)
+        except BaseException:
             connection.close()
-            if isinstance(error, RedisRefused):
-                raise NotAllowed(f"this Redis won't track keys ({error}): set HOMEFEED_MIRROR_MB=0") from None
             raise
+        self.connection, self.is_taking_over = connection, self.is_behind_a_name
         return connection
 
     async def check(self, through: int, mend: Mend) -> None:
         """Every change up to `through` is finished."""
         try:
+            await self._follow_name(through)
             connection = await self.connect()
             doubts, info = self._doubts, await _info(connection, "replication")
             if info[b"role"] != b"master":
-                raise RedisDown("this Redis is a replica")
+                # A new connection asks for the name again, which leads to the new primary once a failover is over.
+                connection.close()
+                raise RedisDown("this Redis is a replica: HOMEFEED_REDIS_URL must lead to the primary")
             if self.tag is not None:
-                marker, replication_id = self._keys.marker + self.tag, info[b"master_replid"]
+                replication_id = info[b"master_replid"]
                 if not self._is_believed or replication_id != self._replication_id:
                     self._is_believed = False
-                    await self._verify(connection, await connection.call("GET", marker), replication_id, mend)
-                await connection.call("SET", marker, b"%b:%d" % (replication_id, through))
+                    # The second ID is all zeros unless this server took its data over from another.
+                    was_promoted = bool(info.get(b"master_replid2", b"").strip(b"0"))
+                    await self._verify(connection, replication_id, was_promoted, mend)
+                    self.is_taking_over, self._misdirected_since = False, None
+                await connection.call("SET", self._keys.marker + self.tag, b"%b:%d" % (replication_id, through))
         except BaseException:
             self._is_believed = False
             raise
         self._replication_id, self._is_believed = info[b"master_replid"], doubts == self._doubts
 
-    async def _verify(self, connection: Connection, marker: bytes | None, replication_id: bytes, mend: Mend) -> None:
+    async def _greet(self, connection: Connection) -> None:
+        info = await _info(connection, "server", "cluster")
+        if int(info[b"redis_version"].split(b".")[0]) < 7:
+            raise NotAllowed(f"homefeed needs Redis 7 or Valkey, and this is Redis {info[b'redis_version'].decode()}")
+        self.is_clustered = info.get(b"cluster_enabled") == b"1"
+        try:
+            if self._mirror.most_bytes:
+                await connection.track(self._mirror.forget)
+        except RedisRefused as error:
+            if str(error).startswith(_PASSING):
+                raise
+            raise NotAllowed(f"this Redis won't track keys ({error}): set HOMEFEED_MIRROR_MB=0") from None
+
+    async def _follow_name(self, through: int) -> None:
+        """Leaves a primary that the URL has stopped leading to. One that was cut off is never told that it is not."""
+        if not self.is_behind_a_name or monotonic() < self._name_checked + _NAME_CHECK_SECONDS:
+            return
+        self._name_checked = monotonic()
+        if not self._replication_id:
+            self._through_at_name_check = through
+            return
+        try:
+            with closing(await Connection.open(self._url, self._patience)) as fresh:
+                info = await _info(fresh, "replication")
+        except FeedError:
+            # A Redis that takes no new connections may still serve the one that it has.
+            return
+        if info[b"master_replid"] == self._replication_id:
+            self._through_at_name_check = through
+        elif info[b"role"] == b"master" and self.connection and self.connection.is_open:
+            self._misdirected_since = self._through_at_name_check
+            self.close()
+
+    async def _verify(self, connection: Connection, replication_id: bytes, was_promoted: bool, mend: Mend) -> None:
+        tag = self.tag or b""
+        marker = await connection.call("GET", self._keys.marker + tag)
+        # A user who may not run scripts would be found out only by the first delete.
+        await DELETE.run(connection, [self._keys.unset + tag], ())
         written_under, _, through = (marker or b":").partition(b":")
         if written_under == replication_id:
-            await mend(self, None)
-            return
-        if marker:
-            lock = self._keys.mending % replication_id + (self.tag or b"")
+            if await mend(self, self._misdirected_since) or self._misdirected_since is None:
+                return
+        elif marker:
+            lock = self._keys.mending % replication_id + tag
             if not await connection.call("SET", lock, 1, "NX", "EX", _MENDING_SECONDS):
                 raise RedisDown("another process is bringing Redis up to date")
             try:
+                if self.is_behind_a_name and was_promoted:
+                    self.is_taking_over = True
+                    await asyncio.sleep(_TAKEOVER_SECONDS)
                 if await mend(self, int(through)):
                     return
             except RedisDown:
@@ -108,4 +169,9 @@ class Node:
 
 
 async def _info(connection: Connection, *sections: str) -> dict[bytes, bytes]:
-    return dict(re.findall(rb"(\w+):(\S+)", await connection.call("INFO", *sections)))
+    try:
+        return dict(re.findall(rb"(\w+):(\S+)", await connection.call("INFO", *sections)))
+    except RedisRefused as error:
+        if str(error).startswith("NOAUTH"):
+            raise RedisRefused(f"{error} Give it in HOMEFEED_REDIS_URL, as redis://:PASSWORD@HOST") from None
+        raise

@@ -1,7 +1,6 @@
 """A deployment with everything on: any address, TLS, client certificates, keys and a ranker apart."""
 
 import ssl
-import subprocess
 
 import grpc
 import httpx
@@ -14,6 +13,7 @@ from feed_server.app.dialing import channel_credentials, open_channel
 from feed_server.app.settings import Settings
 from feed_storage.errors import Invalid
 from homefeed.v1.model_pb2_grpc import ModelServiceStub
+from tests.certificates import self_signed
 from tests.guarded import bearer, guarded, install_outside_clients, output_of
 from tests.serving import HOMEFEED, Server
 from tests.waiting import PATIENCE, eventually
@@ -24,11 +24,7 @@ def pairs(tmp_path_factory):
     """Two certificates with their keys, each its own authority."""
     install_outside_clients()
     folder = tmp_path_factory.mktemp("certificates")
-    for name in ("ours", "stranger"):
-        command = f"openssl req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN={name} -out {name} -keyout {name}.key"
-        names = ["-addext", "subjectAltName=IP:127.0.0.1"]
-        subprocess.run([*command.split(), *names], cwd=folder, check=True, capture_output=True)
-    return {name: (folder / name, folder / f"{name}.key") for name in ("ours", "stranger")}
+    return {name: self_signed(folder, name, "IP:127.0.0.1") for name in ("ours", "stranger")}
 
 
 async def status_over_https(app, authority, pair):
