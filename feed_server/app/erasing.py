@@ -5,8 +5,10 @@ from feed_server.accounts.leaving import Leaving
 from feed_server.accounts.traces import Traces
 from feed_server.app.core import Core
 from feed_server.app.media import open_attachments
+from feed_server.transfer.stage import remove_abandoned_stage
 
 
 def open_eraser(core: Core) -> Eraser:
+    remove_abandoned_stage(core.settings.data_dir / "importing")
     traces = Traces(core.caches, core.committer, core.blobs, open_attachments(core).erase)
     return Eraser(Leaving(core.caches, core.committer), traces, core.clock)

@@ -50,7 +50,9 @@ async def _add(loading: Loading, rows: Sequence[_Row]) -> None:
         old = stored.get(numbers[row.account], {})
         if update := _update(row, old):
             updates[numbers[row.account]] = update
-        loading.report.outcomes["accounts"][_outcome(row, old, update)] += 1
+        # The importer counts the rows that are left over as known.
+        if (outcome := _outcome(row, old, update)) is not Outcome.KNOWN:
+            loading.report.outcomes["accounts"][outcome] += 1
     if updates:
         await loading.commit(Stale(profiles=list(updates)), partial(profiles.update, updates), takes_away=True)
 

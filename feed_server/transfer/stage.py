@@ -18,6 +18,7 @@ from feed_storage.errors import Unavailable
 T = TypeVar("T")
 
 _TURN_SECONDS = 0.2
+_FILE_NAME = "stage.sqlite"
 
 
 class Stage:
@@ -25,6 +26,8 @@ class Stage:
 
     def __init__(self, path: Path) -> None:
         self._db, self._thread = apsw.Connection(str(path)), ThreadPoolExecutor(1, "stage")
+        # It is about to hold users' text. Without a name, the file goes when this process does, even if it is killed.
+        path.unlink(missing_ok=True)
 
     async def run(self, script: str, **values: object) -> None:
         sql = files(__package__).joinpath(script).read_text()
@@ -52,6 +55,11 @@ class Stage:
         return await asyncio.get_running_loop().run_in_executor(self._thread, work)
 
 
+def remove_abandoned_stage(folder: Path) -> None:
+    """Release 0.1.0 left its stage behind when it was killed. An import that is running does not need the name."""
+    (folder / _FILE_NAME).unlink(missing_ok=True)
+
+
 @asynccontextmanager
 async def open_stage(folder: Path, waiting: Callable[[], None]) -> AsyncIterator[Stage]:
     """Imports take turns at the folder, so whatever is in it was left by one that was killed."""
@@ -66,7 +74,7 @@ async def open_stage(folder: Path, waiting: Callable[[], None]) -> AsyncIterator
         shutil.rmtree(folder, ignore_errors=True)
         await asyncio.to_thread(folder.mkdir)
         try:
-            with closing(Stage(folder / "stage.sqlite")) as stage:
+            with closing(Stage(folder / _FILE_NAME)) as stage:
                 await stage.run("stage.sql")
                 yield stage
         except (apsw.FullError, apsw.IOError, apsw.CantOpenError) as error:

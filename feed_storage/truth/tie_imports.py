@@ -101,7 +101,10 @@ class TieMerge:
     def _end(self, row: ImportedTie, old: TieState) -> tuple[TieState, Result]:
         noted, is_pending = old._replace(imported=max(old.imported, row.time)), row.status is Status.PENDING
         # An ending with no date at all can't be ordered, so it is taken at its word unless a call says otherwise.
-        is_after_imports = row.time >= old.imported or row.time == UNDATED
+        is_after_imports = row.time > old.imported or row.time == UNDATED
+        if row.time == old.imported:
+            # This row is a repeat that a call has overruled, or else it ends the tie that an earlier file began.
+            is_after_imports = not old.called or old.since == row.since
         if old.is_live and (not is_after_imports or _yields_to_call(row, old)):
             return noted, Result.KNOWN if old.called > row.time else Result.DIFFERS
         if is_pending:
