@@ -7,7 +7,7 @@ from candidates.known_posts import KnownPosts
 from candidates.viewer import Viewer
 from candidates.visibility import Obstacle
 from feed_storage.compiled import INT, INTS, TABLE, compiled_for, find
-from feed_storage.records.entries import POINTER, REASON_SHIFT, REPLY, REPOST, Entries
+from feed_storage.records.entries import FOR_POLLS, POINTER, REASON_SHIFT, REPLY, REPOST, Entries
 from feed_storage.records.ids import Ints, Mask, among
 
 
@@ -17,10 +17,10 @@ class Filters(Struct, frozen=True):
     exclude_recommendations: bool = False
 
 
-def admitted(entries: Entries, viewer: Viewer, filters: Filters, began: int) -> Mask:
+def admitted(entries: Entries, viewer: Viewer, filters: Filters, began: int, is_poll: bool = False) -> Mask:
     """What can be told without reading a post. A follow that is newer than the ID `began` doesn't count."""
     graph, recommends = viewer.graph, not viewer.profile.no_recommendations
-    excluded = REPLY * filters.exclude_replies | REPOST * filters.exclude_reposts
+    excluded = REPLY * filters.exclude_replies | REPOST * filters.exclude_reposts | FOR_POLLS * (not is_poll)
     ties = graph.following, graph.since, graph.unfollowed, graph.barred
     return _admitted(entries.columns, *ties, viewer.number, began, recommends, excluded)
 
@@ -55,6 +55,14 @@ def polled_already(entries: Entries, viewer: Viewer, since_id: int) -> Mask:
     was_followed = among(entries.author, graph.following[graph.since <= since_id]) | (entries.author == viewer.number)
     polled: Mask = is_pointer & was_followed & (entries.post <= since_id)
     return polled
+
+
+def is_needless_announcement(known: KnownPosts, filters: Filters, entry: int, since_id: int) -> bool:
+    """Whether it is a pointer for polls whose own entry is in this poll anyway, or is a repost that it excludes."""
+    announced = known.posts[entry].announces
+    return bool(announced) and (
+        announced > since_id or (filters.exclude_reposts and known.posts[announced].reposts != 0)
+    )
 
 
 def objection(known: KnownPosts, filters: Filters, entry: int, post_id: int, reason: int) -> str | None:

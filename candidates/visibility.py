@@ -18,6 +18,7 @@ class Obstacle(StrEnum):
     CLOSED_GROUP = "it is in a closed group that the viewer is not in"
     PROTECTED = "its author is protected, and the viewer does not follow them"
     AUDIENCE = "it is only for its author, or for their followers or friends"
+    MOVED = "it has moved out of the page or group that brought it"
     THREAD = "the viewer is kept from a post above it in its thread"
     ORIGINAL = "the post that it reposts is gone, no longer public, or kept from the viewer"
 
@@ -43,7 +44,7 @@ def obstacle(facts: Facts, post_id: int, to_write: bool = False) -> Obstacle | N
     if post is None:
         return Obstacle.MISSING
     if post.is_pointer:
-        return obstacle(facts, post.original, to_write)
+        return obstacle(facts, post.announces or post.original, to_write) or _moved(post, facts.posts[post.original])
     if post.deleted:
         return Obstacle.DELETED
     if post.taken_down:
@@ -75,6 +76,10 @@ def is_public(facts: Facts, post_id: int) -> bool:
 def is_closed(place: Profile) -> bool:
     """Whether posts there are for members only. So they are until the app has said that it is a page or group."""
     return place.is_closed or place.kind is Kind.PERSON
+
+
+def _moved(pointer: Post, post: Post) -> Obstacle | None:
+    return None if pointer.announces or pointer.author in (post.author, post.place) else Obstacle.MOVED
 
 
 def _kept_from(facts: Facts, post: Post, to_write: bool) -> Obstacle | None:

@@ -1,6 +1,7 @@
 """The calls of `PostService`."""
 
 from collections.abc import Iterable
+from datetime import datetime
 from typing import Any
 from uuid import uuid4
 
@@ -43,6 +44,44 @@ class PostCalls:
             **named(repost_of, "repost_of_post_id", "repost_of_external_id"),
         )
         return Plan(self._posts.CreatePost, request, lambda response: response.post)
+
+    @Call
+    def put_post(
+        self,
+        external_id: str,
+        version: int,
+        author_id: str,
+        text: str = "",
+        *,
+        create_time: datetime | None = None,
+        deleted: bool = False,
+        audience: pb.Audience.ValueType = pb.AUDIENCE_UNSPECIFIED,
+        reply_to: PostName | None = None,
+        repost_of: PostName | None = None,
+        place_id: str = "",
+        media: Iterable[NewMedia] = (),
+        attributes: str = "",
+    ) -> Plan[Any, pb.PutPostResponse, pb.PutPostResponse]:
+        """States one version of a post of your own database. The highest version wins, in whatever order they come.
+
+        A `create_time` without a time zone is taken as UTC.
+        """
+        request = pb.PutPostRequest(
+            external_id=external_id,
+            version=version,
+            author_id=author_id,
+            text=text,
+            deleted=deleted,
+            audience=audience,
+            place_id=place_id,
+            media=media,
+            attributes=attributes,
+            **named(reply_to, "reply_to_post_id", "reply_to_external_id"),
+            **named(repost_of, "repost_of_post_id", "repost_of_external_id"),
+        )
+        if create_time:
+            request.create_time.FromDatetime(create_time)
+        return Plan(self._posts.PutPost, request, lambda response: response)
 
     @Call
     def get_post(self, viewer_id: str, post: PostName) -> Plan[Any, pb.GetPostResponse, pb.Post]:

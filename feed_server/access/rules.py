@@ -50,6 +50,7 @@ RULES = {
     "FeedService.ExplainPost": _as("viewer_id", READ, *_on_post("GET", "/explanation")),
     "TrendingService.GetTrending": _as("viewer_id", READ, "GET /v1/trending"),
     "PostService.CreatePost": _as("author_id", WRITE, "POST /v1/posts", status=201),
+    "PostService.PutPost": Rule(WRITE, ("PUT /v1/posts",), "author_id"),
     "PostService.GetPost": _as("viewer_id", READ, *_on_post("GET")),
     "PostService.BatchGetPosts": _as("viewer_id", READ, "GET /v1/posts"),
     "PostService.UpdatePost": _as("author_id", WRITE, *_on_post("PATCH")),

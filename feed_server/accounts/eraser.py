@@ -65,7 +65,7 @@ class Eraser:
         own = [step for account in accounts for step in traces.of_one(account)]
         marks = [_whole(partial(self._leaving.mark, account)) for account in accounts]
         first: list[Step] = [*own, *traces.of_all(accounts, strangers, 0), partial(traces.unforce, accounts)]
-        releases = [_whole(partial(erasing.release, account)) for account in accounts]
+        releases = [_whole(partial(traces.release, account)) for account in accounts]
         second = [*marks, *own, *traces.of_all(accounts, strangers, held.history)]
         return [*marks, None, *first, *releases, None, *second, _whole(erasing.purge)]
 

@@ -16,9 +16,11 @@ from feed_storage.blobs import Blobs
 from feed_storage.caches import Caches
 from feed_storage.event_log import erase_viewers
 from feed_storage.records.changes import Change, Stale
+from feed_storage.records.clock import Clock
 from feed_storage.records.graph import Tie
 from feed_storage.records.ids import MAX_ID, Ints
 from feed_storage.records.posts import Post
+from feed_storage.removals import Removals
 
 Step = Callable[[str], Awaitable[object]]
 
@@ -34,12 +36,14 @@ class Traces:
     committer: Committer
     blobs: Blobs
     erase_media: Callable[[int, Iterable[Post]], Awaitable[None]]
+    clock: Clock
     # Of posts, ties or reactions in a step.
     batch: int = 100
 
     def of_one(self, account: int) -> list[Step]:
         ties = self.caches.store.ties
         return [
+            partial(self._copies, account),
             partial(self._posts, account),
             partial(self._ties, ties.followers, account),
             *(partial(self._ties, partial(ties.targets, tie), account) for tie in _TWO_SIDED),
@@ -61,12 +65,31 @@ class Traces:
         names = set((await store.accounts.names(accounts)).values())
         await Book(store.documents).change(lambda state: without_forced(state, names))
 
+    async def release(self, account: int) -> None:
+        """Frees the ID. What the app says about it from before this moment belongs to the erased account."""
+        await self._note_erased(account, [])
+        await self.caches.store.erasing.release(account)
+
+    async def _note_erased(self, account: int, external_ids: Collection[str]) -> None:
+        store = self.caches.store
+        for account_id in (await store.accounts.names([account])).values():
+            await Removals(store).note_erased(account_id, external_ids, self.clock())
+
+    async def _copies(self, account: int, _: str) -> int | None:
+        copies = self.caches.store.copies
+        if external_ids := await copies.by_author(account, self.batch):
+            await self._note_erased(account, external_ids)
+            await copies.drop(account, external_ids)
+        return 0 if len(external_ids) >= self.batch else None
+
     async def _posts(self, account: int, after: str) -> int | None:
         store = self.caches.store
         ids = await store.erasing.posts(account, int(after or 0), self.batch)
         posts = list((await store.posts.get(ids)).values())
-        # First, since only the posts know all of their uploads.
-        await self.erase_media(account, [post for post in posts if post.author == account])
+        own = [post for post in posts if post.author == account]
+        # First, since only the posts know all of their uploads and external IDs.
+        await self.erase_media(account, own)
+        await self._note_erased(account, [post.external_id for post in own if post.external_id])
         if posts:
             targets = {post.parent or post.reposts for post in posts} - {0}
             stale = Stale(posts=ids, counts=list(targets), timelines=[account])

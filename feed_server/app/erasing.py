@@ -10,5 +10,5 @@ from feed_server.transfer.stage import remove_abandoned_stage
 
 def open_eraser(core: Core) -> Eraser:
     remove_abandoned_stage(core.settings.data_dir / "importing")
-    traces = Traces(core.caches, core.committer, core.blobs, open_attachments(core).erase)
+    traces = Traces(core.caches, core.committer, core.blobs, open_attachments(core).erase, core.clock)
     return Eraser(Leaving(core.caches, core.committer), traces, core.clock)

@@ -130,7 +130,7 @@ async def _server_services(
         FeedService(
             reading.feed, writing.events, reading.explainer, reading.watchers, monitoring.page_meter, media.links
         ),
-        PostService(writing.post_reader, writing.posts, open_attachments(core), media.links),
+        PostService(writing.post_reader, writing.posts, writing.copies, open_attachments(core), media.links),
         media.service,
         TrendingService(core.caches, media.links),
         GraphService(writing.tie_reader, writing.ties),

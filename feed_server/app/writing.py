@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from feed_server.accounts.leaving import Leaving
 from feed_server.accounts.profiles import Profiles
 from feed_server.app.core import Core
+from feed_server.app.media import open_attachments
 from feed_server.engagement.events import EventRecorder
 from feed_server.reading.cursor import Cursors
 from feed_server.reading.cursor_keys import REFRESH_SECONDS, CursorKeys
 from feed_server.reading.posts import PostReader
 from feed_server.reading.ties import TieReader
+from feed_server.writing.copies import CopyWriter
 from feed_server.writing.posts import PostWriter
 from feed_server.writing.ties import TieWriter
 
@@ -20,6 +22,7 @@ class Writing:
     post_reader: PostReader
     tie_reader: TieReader
     posts: PostWriter
+    copies: CopyWriter
     ties: TieWriter
     events: EventRecorder
     accounts: Profiles
@@ -38,6 +41,7 @@ async def open_writing(core: Core) -> Writing:
         post_reader=post_reader,
         tie_reader=TieReader(caches, cursors, core.clock),
         posts=PostWriter(caches, post_reader, committer, core.clock),
+        copies=CopyWriter(caches, committer, open_attachments(core).attach, core.clock),
         ties=TieWriter(caches, committer),
         events=EventRecorder(caches, committer),
         accounts=Profiles(caches, committer),

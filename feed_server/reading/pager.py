@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from candidates import show_less
-from candidates.filters import admitted, objection, polled_already
+from candidates.filters import admitted, is_needless_announcement, objection, polled_already
 from candidates.sets import contains, is_in
 from candidates.sources.followed import Followed
 from feed_server.reading.cursor import Position
@@ -111,7 +111,9 @@ class Pager:
         for place, entry, account, post, flag in zip(
             compress(places, keep.tolist()), ids, accounts, posts, flags, strict=True
         ):
-            if post not in shown and not objection(known, filters, entry, post, flag >> REASON_SHIFT):
+            if post in shown or objection(known, filters, entry, post, flag >> REASON_SHIFT):
+                continue
+            if not (since_id and is_needless_announcement(known, filters, entry, since_id)):
                 shown.add(post)
                 picks.append(_Pick(place, entry, account, post, flag >> REASON_SHIFT))
                 if len(picks) == most:
@@ -119,7 +121,8 @@ class Pager:
         return picks
 
     def _admitted(self, entries: Entries) -> Mask:
-        return admitted(entries, self._visit.viewer, self._visit.request.filters, self._position.began)
+        request = self._visit.request
+        return admitted(entries, self._visit.viewer, request.filters, self._position.began, request.since_id > 0)
 
     async def _hydrate(self, picks: list[_Pick]) -> list[Item]:
         known, viewer, snapshot = self._visit.known, self._visit.viewer, self._snapshot

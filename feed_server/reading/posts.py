@@ -33,7 +33,7 @@ async def resolve(caches: Caches, names: Sequence[int | str]) -> list[int]:
 
 
 def _is_late_entry(post: Post) -> bool:
-    return post.is_pointer and post.author == post.target_author
+    return post.is_pointer and (post.author == post.target_author or post.announces != 0)
 
 
 class PostReader:

@@ -12,11 +12,14 @@ from feed_server.accounts.profiles import check_active
 from feed_server.limits import THREAD_DEPTH
 from feed_server.reading.posts import PostName, PostReader, resolve
 from feed_server.writing.committer import Committer
+from feed_server.writing.early_changes import EarlyChanges
+from feed_server.writing.post_changes import delete_post, edit_post, outdated_by
 from feed_storage.caches import Caches
-from feed_storage.errors import Denied, NotAllowed
+from feed_storage.errors import Conflict, Denied, NotAllowed
 from feed_storage.records.activity import of_creating, of_deleting
-from feed_storage.records.changes import Change, Stale
+from feed_storage.records.changes import Change
 from feed_storage.records.clock import Clock
+from feed_storage.records.copies import NO_REMOVAL
 from feed_storage.records.entries import Entries
 from feed_storage.records.media import Media
 from feed_storage.records.posts import Audience, Counts, Edit, Idempotency, Post, Reaction
@@ -46,12 +49,6 @@ def _digest(draft: Draft) -> bytes:
     ).digest()
 
 
-def _outdated_by(author: int, target: int) -> Stale:
-    if not target:
-        return Stale(timelines=[author])
-    return Stale(timelines=[author], counts=[target], reactions=[author], seen=[author])
-
-
 def _check_writable(known: KnownPosts, post_id: int, name: PostName, is_backend: bool) -> None:
     """A backend may write to a post that its user has muted. To a viewer token, that post doesn't exist."""
     is_seen, is_writable = not known.obstacle(post_id), not known.obstacle(post_id, to_write=True)
@@ -73,6 +70,7 @@ class PostWriter:
     def __init__(self, caches: Caches, reader: PostReader, committer: Committer, clock: Clock) -> None:
         self._caches, self._accounts, self._posts = caches, caches.accounts, caches.store.posts
         self._reader, self._committer, self._clock = reader, committer, clock
+        self._early = EarlyChanges(caches.store, committer, clock)
 
     async def create(self, draft: Draft, idempotency_key: str) -> Card:
         author = (await self._accounts.intern([draft.author_id]))[draft.author_id]
@@ -84,10 +82,13 @@ class PostWriter:
         is_aimed = name or draft.place_id
         # A repeat gets its first answer even if the target has gone since.
         if is_aimed and idempotency and (earlier := await self._posts.created_with(author, idempotency, self._clock())):
-            return await self._own(draft.author_id, earlier)
+            return await self._repeated(draft.author_id, earlier)
         target = await self._target(draft, name) if name else None
         place, place_profile = await self._place(draft, author) if draft.place_id else (0, NO_PROFILE)
-        stale = _outdated_by(author, target.id if target else 0)
+        stale = outdated_by(author, target.id if target else 0)
+        removal = (
+            await self._early.removals.of_post(draft.author_id, draft.external_id) if draft.external_id else NO_REMOVAL
+        )
 
         async def write(post_id: int) -> tuple[Post, int]:
             post = Post(
@@ -100,18 +101,29 @@ class PostWriter:
                 media=draft.media,
                 is_late=not all(media.renditions for media in draft.media),
             )
+            post = replace(post, audience=Audience(max(post.audience, removal.audience)))
             change = Change(post_id, stale, author, Entries.of([post]).pack(), post_id if place or post.uploads else 0)
-            return post, await self._posts.create(post, of_creating(post, target), idempotency, change)
+            activity = of_creating(post, target)
+            if removal.deleted:
+                # Stored all the same, so that its replies have a parent.
+                post = replace(post, deleted=True, text="", attributes="", media=())
+                change, activity = Change(post_id, stale), activity + of_deleting(post, target, post.created)
+            return post, await self._posts.create(post, activity, idempotency, change)
 
         post, stored = await self._committer.commit(stale, write)
         if stored != post.id:
-            return await self._own(draft.author_id, stored)
-        if post.media:
-            # Whether its URLs need a signature depends on the posts above it too.
-            return await self._own(draft.author_id, stored)
+            return await self._repeated(draft.author_id, stored)
+        has_changed = bool(post.external_id) and await self._early.catch_up(post)
+        if post.deleted:
+            raise Conflict("external_id: the post with this ID was deleted before it arrived")
+        # Whether its media's URLs need a signature depends on the posts above it too.
+        if has_changed or post.media:
+            return await self.written(draft.author_id, stored)
         return Card(post, Counts(), Reaction(), profile, place_profile)
 
-    async def update(self, author_id: str, name: PostName, edit: Edit) -> Card:
+    async def update(self, author_id: str, name: PostName, edit: Edit, is_backend: bool = True) -> Card:
+        if edit.audience and is_backend and (external_id := await self._unknown(name)):
+            await self._early.remember_audience(author_id, external_id, edit.audience)
         known, post = await self._owned(author_id, name)
         if post.deleted or post.taken_down:
             raise name.not_found()
@@ -121,35 +133,46 @@ class PostWriter:
             _check_writable(known, post.id, name, is_backend=True)
         if edit == Edit():
             return _shown(known, post.id)
-        stale = Stale(posts=[post.id])
-        await self._committer.commit(
-            stale,
-            lambda change: self._posts.edit(post.id, edit, self._clock(), Change(change, stale)),
-            takes_away=edit.audience not in (None, Audience.PUBLIC),
-        )
-        return await self._own(author_id, post.id)
+        await edit_post(self._posts, self._committer, post.id, edit, self._clock())
+        return await self.written(author_id, post.id)
 
-    async def delete(self, author_id: str, name: PostName) -> None:
-        known, post = await self._owned(author_id, name)
-        target = known.posts.get(post.parent or post.original)
-        stale = replace(_outdated_by(post.author, post.parent or post.original), posts=[post.id])
-        activity = of_deleting(post, target, self._clock())
-
-        async def write(change: int) -> None:
-            follow_up = post.id if post.uploads else 0
-            await self._posts.delete(post, activity, Change(change, stale, follow_up=follow_up, uploads=post.uploads))
-
-        await self._committer.commit(stale, write, takes_away=True)
+    async def delete(self, author_id: str, name: PostName, is_backend: bool = True) -> None:
+        if is_backend and (external_id := await self._unknown(name)):
+            await self._early.remember_delete(author_id, external_id)
+            # Unless it has arrived meanwhile.
+            if await self._unknown(name):
+                return
+        _, post = await self._owned(author_id, name)
+        await delete_post(self._posts, self._committer, post, self._clock())
+        if post.reposts and post.external_id:
+            # The author's next repost of the same post may have come first.
+            await self._early.applier.apply([post.external_id])
 
     async def take_down(self, name: PostName, is_down: bool) -> None:
         [post_id] = await resolve(self._caches, [name.value])
         post = (await self._posts.get([post_id])).get(post_id)
         if not post or post.deleted or post.is_pointer:
             raise name.not_found()
-        stale, edit = Stale(posts=[post_id]), Edit(taken_down=is_down)
-        await self._committer.commit(
-            stale, lambda change: self._posts.edit(post_id, edit, 0, Change(change, stale)), takes_away=True
-        )
+        await edit_post(self._posts, self._committer, post_id, Edit(taken_down=is_down), 0)
+
+    async def written(self, author_id: str, post_id: int) -> Card:
+        """The answer to a write: the post as its author sees it now."""
+        known, _ = await self._reader.open(author_id, PostName("post_id", post_id))
+        return _shown(known, post_id)
+
+    async def _repeated(self, author_id: str, post_id: int) -> Card:
+        card = await self.written(author_id, post_id)
+        if card.post.deleted:
+            raise Conflict("idempotency_key: what this key made has been deleted; use a new key to make it again")
+        if card.post.external_id:
+            # The first call may have been cut short.
+            await self._early.applier.apply([card.post.external_id])
+        return card
+
+    async def _unknown(self, name: PostName) -> str:
+        """The external ID, if that is how the post is named and no post has it."""
+        is_unknown = isinstance(name.value, str) and await resolve(self._caches, [name.value]) == [0]
+        return str(name.value) if is_unknown else ""
 
     async def _place(self, draft: Draft, author: int) -> tuple[int, Profile]:
         place = await self._accounts.find(draft.place_id)
@@ -157,7 +180,8 @@ class PostWriter:
         if profile.kind is Kind.PERSON or profile.is_gone or place == author:
             raise NotAllowed("place_id: must be another account, and a page or a group")
         is_member = profile.kind is Kind.GROUP and place in graph.following
-        if place in graph.barred or (not is_member and (profile.is_closed or draft.is_unapproved)):
+        is_barred = place in (graph.barred if draft.is_unapproved else graph.blocked)
+        if is_barred or (not is_member and (profile.is_closed or draft.is_unapproved)):
             raise Denied("place_id: the author may not post there")
         return place, profile
 
@@ -177,7 +201,3 @@ class PostWriter:
         if post and post.author == known.viewer.number:
             return known, post
         raise name.not_found() if known.obstacle(post_id) else Denied("author_id: the post is another account's")
-
-    async def _own(self, author_id: str, post_id: int) -> Card:
-        known, _ = await self._reader.open(author_id, PostName("post_id", post_id))
-        return _shown(known, post_id)

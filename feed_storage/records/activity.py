@@ -76,4 +76,12 @@ def of_deleting(post: Post, target: Post | None, time: int) -> list[Activity]:
     if not target:
         return []
     action = UNREPOST if post.original else UNREPLY
-    return [done_to(target, action, post.author, time, activity_key(action, post.id))]
+    key = activity_key(action, post.id, post.revision) if post.revision else activity_key(action, post.id)
+    return [done_to(target, action, post.author, time, key)]
+
+
+def of_undeleting(post: Post, target: Post | None, time: int) -> list[Activity]:
+    if not target:
+        return []
+    action = REPOST if post.original else REPLY
+    return [done_to(target, action, post.author, time, activity_key(action, post.id, post.revision))]

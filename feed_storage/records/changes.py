@@ -25,9 +25,13 @@ class Change(Struct, frozen=True, omit_defaults=True):
     # A packed entry to append to the feeds of this author's followers.
     author: int = 0
     entry: bytes = b""
-    # A post that may need more entries, or whose media must be looked at; if it is deleted, the uploads that it had.
+    # A post that may need more entries, or whose media must be looked at, and the uploads that it may have lost.
     follow_up: int = 0
     uploads: tuple[Media, ...] = ()
+    # The post's entries stand at its own time, in the past, and polls need to be told of them.
+    is_backdated: bool = False
+    # The page or group that a backdated post is new in, or 0.
+    enters_place: int = 0
 
 
 class DeadLetter(Struct, frozen=True):

@@ -15,9 +15,9 @@ RECORD_BYTES = 16
 
 # A record is an ID, then `account << 8 | flags`. A repost or pointer takes a second record, which names the
 # original and its author, so that folding and filtering need no read.
-REPLY, REPOST, _ORIGINAL, POINTER = 1, 2, 4, 8
+REPLY, REPOST, _ORIGINAL, POINTER, FOR_POLLS = 1, 2, 4, 8, 16
 TWO_RECORDS = REPOST | POINTER
-REASON_SHIFT = 4
+REASON_SHIFT = 5
 
 
 class Reason(IntEnum):
@@ -111,12 +111,22 @@ class Entries:
     @classmethod
     def of(cls, posts: Iterable[Post]) -> "Entries":
         rows = [
-            (post.id, post.author, post.original, post.target_author, POINTER if post.is_pointer else REPOST)
+            (
+                post.id,
+                post.author,
+                post.original,
+                post.target_author,
+                _pointer_flags(post) if post.is_pointer else REPOST,
+            )
             if post.original
             else (post.id, post.author, post.id, post.author, REPLY if post.ancestors else 0)
             for post in posts
         ]
         return cls(np.array(rows, np.int64).reshape(-1, 5).T)
+
+
+def _pointer_flags(pointer: Post) -> int:
+    return POINTER | FOR_POLLS if pointer.announces else POINTER
 
 
 @cache

@@ -14,7 +14,9 @@ SEQUENCE_BITS = 12
 TIME_SHIFT = 22
 MAX_ID = 2**63 - 1
 
-LEASED_GENERATORS = range(960)
+LEASED_GENERATORS = range(896)
+# For posts that `PutPost` stores at their own time.
+PUT_GENERATORS = range(896, 960)
 IMPORT_GENERATORS = range(960, 1024)
 
 NO_INTS: Ints = np.empty(0, np.int64)
@@ -27,6 +29,10 @@ def id_at(time: int, generator: int = 0) -> int:
 
 def time_of(ids: _Ids) -> _Ids:
     return (ids >> TIME_SHIFT) + EPOCH
+
+
+def generator_of(id_: int) -> int:
+    return id_ % (1 << TIME_SHIFT) >> SEQUENCE_BITS
 
 
 def among(values: Ints, ascending: Ints) -> Mask:

@@ -3,6 +3,7 @@
 from enum import IntEnum
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from feed_storage.records.ids import time_of
 from feed_storage.records.media import Media
@@ -48,6 +49,16 @@ class Post(Struct, frozen=True, array_like=True, gc=False, cache_hash=True):
     # No post of its own, but another entry for `original`.
     is_pointer: bool = False
     taken_down: bool = False
+    # Of its `Copy`, if `PutPost` has written it. Imports leave such a post alone.
+    revision: int = 0
+    # A call has set its audience, so an import doesn't narrow it without a later `updated_at`.
+    audience_edited: bool = False
+    # In a pointer that only polls see: the entry that arrived after polls may have passed its ID.
+    announces: int = 0
+    # The latest `updated_at` that an import has had for it.
+    imported_as_of: int = 0
+    # The pages and groups that it has moved out of. Each keeps its pointer, in case the post moves back.
+    former_places: tuple[int, ...] = ()
 
     @property
     def created(self) -> int:
@@ -73,11 +84,33 @@ class Post(Struct, frozen=True, array_like=True, gc=False, cache_hash=True):
     @property
     def links(self) -> tuple[int, ...]:
         """The posts on which its visibility depends."""
+        if self.announces:
+            return self.original, self.announces
         return (self.original,) if self.original else self.ancestors
 
     @property
     def root(self) -> int:
         return self.ancestors[0] if self.ancestors else self.id
+
+    def moved_to(self, place: int, place_id: str) -> "Post":
+        former = {*self.former_places, self.place} - {place, 0}
+        return replace(self, place=place, place_id=place_id, former_places=tuple(sorted(former)))
+
+    def has_been_in(self, place: int) -> bool:
+        return place == self.place or place in self.former_places
+
+
+def pointer_to(post: Post, entry: int, account: int, account_id: str, announces: int = 0) -> Post:
+    """An entry of this account for the post or, if that is a repost, for its original."""
+    shown, author = (post.original, post.target_author) if post.original else (post.id, post.author)
+    return Post(entry, account, account_id, original=shown, target_author=author, is_pointer=True, announces=announces)
+
+
+# The fields that another version of a post can change. Its author, time and target are fixed.
+REVISED = (
+    *("audience", "text", "attributes", "media", "place", "place_id", "former_places"),
+    *("updated", "deleted", "is_late", "revision", "imported_as_of"),
+)
 
 
 class Counts(Struct, frozen=True, array_like=True, gc=False):

@@ -12,6 +12,7 @@ from typing import Any, Protocol
 from msgspec import Struct
 
 from feed_storage.records.activity import HIDE, LIKE, UNLIKE, Activity
+from feed_storage.records.copies import Copy
 from feed_storage.records.graph import Tie
 from feed_storage.records.posts import Post
 from feed_storage.records.ties import ENDED, TieState, TieStates, follows_between
@@ -70,8 +71,15 @@ class StoredKey(Record, frozen=True):
     expires: int
 
 
-class NarrowedByImport(Record, frozen=True):
-    post: int
+class StoredCopy(Record, frozen=True):
+    copy: Copy
+
+
+class StoredRemoval(Record, frozen=True):
+    digest: bytes
+    deleted: int
+    audience: int
+    erased: int
 
 
 class StoredProfile(Record, frozen=True):
@@ -95,7 +103,8 @@ TABLES: dict[str, type[Struct]] = {
     "reactions": StoredReaction,
     "ties": StoredTie,
     "idempotency_keys": StoredKey,
-    "narrowed_by_import": NarrowedByImport,
+    "removals": StoredRemoval,
+    "copies": StoredCopy,
     "history": Activity,
     "posts": Post,
     "profiles": StoredProfile,

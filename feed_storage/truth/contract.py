@@ -16,6 +16,7 @@ from feed_storage.records.ids import Ints
 from feed_storage.records.posts import Counts, Edit, Idempotency, Post, Reaction
 from feed_storage.records.profiles import Profile, ProfileFields
 from feed_storage.truth.archive import Archive
+from feed_storage.truth.copies import Copies
 from feed_storage.truth.erasing import Erasing
 from feed_storage.truth.imports import Imports
 from feed_storage.truth.tie_imports import TieImports
@@ -49,7 +50,7 @@ class Posts(Protocol):
     ) -> int:
         """Returns the post's ID, or an earlier post's if this repeats its key or its repost.
 
-        Raises `Conflict` for a key with other content, or an external ID that is taken.
+        Raises `Conflict` for a key with other content, or an ID or external ID that is taken.
         """
 
     async def created_with(self, author: int, idempotency: Idempotency, now: int) -> int | None:
@@ -57,6 +58,12 @@ class Posts(Protocol):
 
     async def edit(self, post: int, edit: Edit, now: int, change: Change) -> None:
         """Leaves a deleted post as it is. A `now` of 0 leaves the time of its last edit."""
+
+    async def revise(self, post: Post, activity: Sequence[Activity], change: Change) -> None:
+        """Gives the stored post this one's `REVISED` fields, unless it has this revision or a higher one.
+
+        Raises `Conflict` if that would undelete a repost while its author has another of the same original.
+        """
 
     async def delete(self, post: Post, activity: Sequence[Activity], change: Change) -> None: ...
 
@@ -217,6 +224,8 @@ class Store(Protocol):
     def profiles(self) -> Profiles: ...
     @property
     def posts(self) -> Posts: ...
+    @property
+    def copies(self) -> Copies: ...
     @property
     def ties(self) -> Ties: ...
     @property

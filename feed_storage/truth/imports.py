@@ -6,6 +6,7 @@ from typing import Protocol
 
 from feed_storage.records.activity import Activity
 from feed_storage.records.changes import Change
+from feed_storage.records.copies import Copy, Removal
 from feed_storage.records.posts import Post
 
 
@@ -13,13 +14,16 @@ from feed_storage.records.posts import Post
 class HistoryBatch:
     """A stretch of history, applied in the order of these fields."""
 
+    # Stored posts as they were read, each with its new text, attributes, media, audience, place and `updated`.
+    edited: list[tuple[Post, Post]] = field(default_factory=list)
     deleted: list[Post] = field(default_factory=list)
     added: list[Post] = field(default_factory=list)
-    # Imports narrow a post once, so a repeat leaves it alone if its author has widened it since.
-    narrowed: list[int] = field(default_factory=list)
-    # Those of `narrowed` that are for friends only, which every import sets again.
-    for_friends: set[int] = field(default_factory=set)
     activity: list[Activity] = field(default_factory=list)
+    # Where the added posts' copies and removals are, and those that were there when the batch was planned.
+    external_ids: list[str] = field(default_factory=list)
+    digests: list[bytes] = field(default_factory=list)
+    copies: dict[str, Copy] = field(default_factory=dict)
+    removals: dict[bytes, Removal] = field(default_factory=dict)
 
 
 class Imports(Protocol):
@@ -28,9 +32,9 @@ class Imports(Protocol):
     async def highest_ids(self, times: Collection[int]) -> dict[int, int]:
         """For each millisecond, the highest post ID that imports have used in it."""
 
-    async def add_history(self, batch: HistoryBatch, change: Change) -> tuple[int, int]:
-        """Returns how many stored posts were narrowed, and how many rows of activity were new.
+    async def add_history(self, batch: HistoryBatch, change: Change) -> int:
+        """Returns how many rows of activity were new.
 
-        Raises `Conflict`, and writes nothing, if another writer took an added post's ID, external ID or repost,
-        or deleted one of `deleted` first.
+        Raises `Conflict`, and writes nothing, if another writer has taken an added post's ID, external ID or repost,
+        has changed its copy or removal, or has changed a post in `edited` or `deleted`.
         """

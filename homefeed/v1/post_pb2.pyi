@@ -257,6 +257,114 @@ class CreatePostResponse(_message.Message):
 Global___CreatePostResponse: _TypeAlias = CreatePostResponse  # noqa: Y015
 
 @_typing.final
+class PutPostRequest(_message.Message):
+    """One version of a post of the caller's own database. Its author, time, parent and original are those of the first
+    version that is stored; the rest is replaced whole.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EXTERNAL_ID_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    AUTHOR_ID_FIELD_NUMBER: _builtins.int
+    CREATE_TIME_FIELD_NUMBER: _builtins.int
+    DELETED_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    AUDIENCE_FIELD_NUMBER: _builtins.int
+    ATTRIBUTES_FIELD_NUMBER: _builtins.int
+    REPLY_TO_POST_ID_FIELD_NUMBER: _builtins.int
+    REPLY_TO_EXTERNAL_ID_FIELD_NUMBER: _builtins.int
+    REPOST_OF_POST_ID_FIELD_NUMBER: _builtins.int
+    REPOST_OF_EXTERNAL_ID_FIELD_NUMBER: _builtins.int
+    MEDIA_FIELD_NUMBER: _builtins.int
+    PLACE_ID_FIELD_NUMBER: _builtins.int
+    external_id: _builtins.str
+    """The caller's own ID, unique among all posts."""
+    version: _builtins.int
+    """Any number from 0 that rises with every change of the post, such as a counter or the time of the change."""
+    author_id: _builtins.str
+    """Who wrote it."""
+    deleted: _builtins.bool
+    """Whether it is deleted in this version. A deletion that has no `audience` keeps that of the other versions."""
+    text: _builtins.str
+    """May be empty."""
+    audience: Global___Audience.ValueType
+    """Public unless set."""
+    attributes: _builtins.str
+    """Any JSON text. homefeed stores it and hands it back."""
+    reply_to_post_id: _builtins.int
+    """Makes it a reply."""
+    reply_to_external_id: _builtins.str
+    """Instead of `reply_to_post_id`. If that post has not arrived yet, the reply waits for it."""
+    repost_of_post_id: _builtins.int
+    """Makes it a repost."""
+    repost_of_external_id: _builtins.str
+    """Instead of `repost_of_post_id`. If that post has not arrived yet, the repost waits for it."""
+    place_id: _builtins.str
+    """The page or group that it is in. One that `UpdateAccount` has not described yet counts as a closed group."""
+    @_builtins.property
+    def create_time(self) -> _timestamp_pb2.Timestamp:
+        """When it was written. Now, if it is unset or in the future."""
+
+    @_builtins.property
+    def media(self) -> _containers.RepeatedCompositeFieldContainer[_media_pb2.NewMedia]:
+        """Up to 10 images and videos."""
+
+    def __init__(
+        self,
+        *,
+        external_id: _builtins.str = ...,
+        version: _builtins.int = ...,
+        author_id: _builtins.str = ...,
+        create_time: _timestamp_pb2.Timestamp | None = ...,
+        deleted: _builtins.bool = ...,
+        text: _builtins.str = ...,
+        audience: Global___Audience.ValueType = ...,
+        attributes: _builtins.str = ...,
+        reply_to_post_id: _builtins.int = ...,
+        reply_to_external_id: _builtins.str = ...,
+        repost_of_post_id: _builtins.int = ...,
+        repost_of_external_id: _builtins.str = ...,
+        media: _abc.Iterable[_media_pb2.NewMedia] | None = ...,
+        place_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attributes", b"attributes", "audience", b"audience", "author_id", b"author_id", "create_time", b"create_time", "deleted", b"deleted", "external_id", b"external_id", "media", b"media", "place_id", b"place_id", "reply_to_external_id", b"reply_to_external_id", "reply_to_post_id", b"reply_to_post_id", "repost_of_external_id", b"repost_of_external_id", "repost_of_post_id", b"repost_of_post_id", "text", b"text", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PutPostRequest: _TypeAlias = PutPostRequest  # noqa: Y015
+
+@_typing.final
+class PutPostResponse(_message.Message):
+    """What became of a version."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    POST_FIELD_NUMBER: _builtins.int
+    APPLIED_FIELD_NUMBER: _builtins.int
+    applied: _builtins.bool
+    """False if this version or a higher one had arrived before, or if the post's author was erased."""
+    @_builtins.property
+    def post(self) -> Global___Post:
+        """The post as it now stands, as its author sees it. Unset while it waits for another, and if it was erased."""
+
+    def __init__(
+        self,
+        *,
+        post: Global___Post | None = ...,
+        applied: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["post", b"post"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["applied", b"applied", "post", b"post"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PutPostResponse: _TypeAlias = PutPostResponse  # noqa: Y015
+
+@_typing.final
 class GetPostRequest(_message.Message):
     """One post, for one viewer."""
 

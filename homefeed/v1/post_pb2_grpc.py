@@ -41,6 +41,11 @@ class PostServiceStub:
                 request_serializer=homefeed_dot_v1_dot_post__pb2.CreatePostRequest.SerializeToString,
                 response_deserializer=homefeed_dot_v1_dot_post__pb2.CreatePostResponse.FromString,
                 _registered_method=True)
+        self.PutPost = channel.unary_unary(
+                '/homefeed.v1.PostService/PutPost',
+                request_serializer=homefeed_dot_v1_dot_post__pb2.PutPostRequest.SerializeToString,
+                response_deserializer=homefeed_dot_v1_dot_post__pb2.PutPostResponse.FromString,
+                _registered_method=True)
         self.GetPost = channel.unary_unary(
                 '/homefeed.v1.PostService/GetPost',
                 request_serializer=homefeed_dot_v1_dot_post__pb2.GetPostRequest.SerializeToString,
@@ -90,6 +95,14 @@ class PostServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def PutPost(self, request, context):
+        """For a backend that keeps a copy of its own posts here: states one version of a post. The highest version wins,
+        whatever the order and however often each is sent.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GetPost(self, request, context):
         """Reads one post as the viewer sees it.
         """
@@ -112,7 +125,8 @@ class PostServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def DeletePost(self, request, context):
-        """Deletes a post, or undoes a repost. Deleting twice is no error.
+        """Deletes a post, or undoes a repost. Deleting twice is no error. If a backend names an external ID that has not
+        arrived yet, the deletion is remembered.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -146,6 +160,11 @@ def add_PostServiceServicer_to_server(servicer, server):
                     servicer.CreatePost,
                     request_deserializer=homefeed_dot_v1_dot_post__pb2.CreatePostRequest.FromString,
                     response_serializer=homefeed_dot_v1_dot_post__pb2.CreatePostResponse.SerializeToString,
+            ),
+            'PutPost': grpc.unary_unary_rpc_method_handler(
+                    servicer.PutPost,
+                    request_deserializer=homefeed_dot_v1_dot_post__pb2.PutPostRequest.FromString,
+                    response_serializer=homefeed_dot_v1_dot_post__pb2.PutPostResponse.SerializeToString,
             ),
             'GetPost': grpc.unary_unary_rpc_method_handler(
                     servicer.GetPost,
@@ -212,6 +231,33 @@ class PostService:
             '/homefeed.v1.PostService/CreatePost',
             homefeed_dot_v1_dot_post__pb2.CreatePostRequest.SerializeToString,
             homefeed_dot_v1_dot_post__pb2.CreatePostResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PutPost(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/homefeed.v1.PostService/PutPost',
+            homefeed_dot_v1_dot_post__pb2.PutPostRequest.SerializeToString,
+            homefeed_dot_v1_dot_post__pb2.PutPostResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -37,6 +37,10 @@ class PostServiceStub:
     def __new__(cls, channel: _aio.Channel) -> PostServiceAsyncStub: ...
     CreatePost: _grpc.UnaryUnaryMultiCallable[_post_pb2.CreatePostRequest, _post_pb2.CreatePostResponse]
     """Stores a post, a reply or a repost. It returns once the post is durable, without waiting for delivery."""
+    PutPost: _grpc.UnaryUnaryMultiCallable[_post_pb2.PutPostRequest, _post_pb2.PutPostResponse]
+    """For a backend that keeps a copy of its own posts here: states one version of a post. The highest version wins,
+    whatever the order and however often each is sent.
+    """
     GetPost: _grpc.UnaryUnaryMultiCallable[_post_pb2.GetPostRequest, _post_pb2.GetPostResponse]
     """Reads one post as the viewer sees it."""
     BatchGetPosts: _grpc.UnaryUnaryMultiCallable[_post_pb2.BatchGetPostsRequest, _post_pb2.BatchGetPostsResponse]
@@ -44,7 +48,9 @@ class PostServiceStub:
     UpdatePost: _grpc.UnaryUnaryMultiCallable[_post_pb2.UpdatePostRequest, _post_pb2.UpdatePostResponse]
     """Changes the fields that are set, and leaves the others."""
     DeletePost: _grpc.UnaryUnaryMultiCallable[_post_pb2.DeletePostRequest, _post_pb2.DeletePostResponse]
-    """Deletes a post, or undoes a repost. Deleting twice is no error."""
+    """Deletes a post, or undoes a repost. Deleting twice is no error. If a backend names an external ID that has not
+    arrived yet, the deletion is remembered.
+    """
     ListPosts: _grpc.UnaryUnaryMultiCallable[_post_pb2.ListPostsRequest, _post_pb2.ListPostsResponse]
     """Lists an account's posts, replies and reposts, and those made in it, newest first."""
     ListReplies: _grpc.UnaryUnaryMultiCallable[_post_pb2.ListRepliesRequest, _post_pb2.ListRepliesResponse]
@@ -61,6 +67,10 @@ class PostServiceAsyncStub(PostServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     CreatePost: _aio.UnaryUnaryMultiCallable[_post_pb2.CreatePostRequest, _post_pb2.CreatePostResponse]  # type: ignore[assignment]
     """Stores a post, a reply or a repost. It returns once the post is durable, without waiting for delivery."""
+    PutPost: _aio.UnaryUnaryMultiCallable[_post_pb2.PutPostRequest, _post_pb2.PutPostResponse]  # type: ignore[assignment]
+    """For a backend that keeps a copy of its own posts here: states one version of a post. The highest version wins,
+    whatever the order and however often each is sent.
+    """
     GetPost: _aio.UnaryUnaryMultiCallable[_post_pb2.GetPostRequest, _post_pb2.GetPostResponse]  # type: ignore[assignment]
     """Reads one post as the viewer sees it."""
     BatchGetPosts: _aio.UnaryUnaryMultiCallable[_post_pb2.BatchGetPostsRequest, _post_pb2.BatchGetPostsResponse]  # type: ignore[assignment]
@@ -68,7 +78,9 @@ class PostServiceAsyncStub(PostServiceStub):
     UpdatePost: _aio.UnaryUnaryMultiCallable[_post_pb2.UpdatePostRequest, _post_pb2.UpdatePostResponse]  # type: ignore[assignment]
     """Changes the fields that are set, and leaves the others."""
     DeletePost: _aio.UnaryUnaryMultiCallable[_post_pb2.DeletePostRequest, _post_pb2.DeletePostResponse]  # type: ignore[assignment]
-    """Deletes a post, or undoes a repost. Deleting twice is no error."""
+    """Deletes a post, or undoes a repost. Deleting twice is no error. If a backend names an external ID that has not
+    arrived yet, the deletion is remembered.
+    """
     ListPosts: _aio.UnaryUnaryMultiCallable[_post_pb2.ListPostsRequest, _post_pb2.ListPostsResponse]  # type: ignore[assignment]
     """Lists an account's posts, replies and reposts, and those made in it, newest first."""
     ListReplies: _aio.UnaryUnaryMultiCallable[_post_pb2.ListRepliesRequest, _post_pb2.ListRepliesResponse]  # type: ignore[assignment]
@@ -88,6 +100,16 @@ class PostServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_post_pb2.CreatePostResponse, _abc.Awaitable[_post_pb2.CreatePostResponse]]:
         """Stores a post, a reply or a repost. It returns once the post is durable, without waiting for delivery."""
+
+    @_abc_1.abstractmethod
+    def PutPost(
+        self,
+        request: _post_pb2.PutPostRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_post_pb2.PutPostResponse, _abc.Awaitable[_post_pb2.PutPostResponse]]:
+        """For a backend that keeps a copy of its own posts here: states one version of a post. The highest version wins,
+        whatever the order and however often each is sent.
+        """
 
     @_abc_1.abstractmethod
     def GetPost(
@@ -119,7 +141,9 @@ class PostServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _post_pb2.DeletePostRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_post_pb2.DeletePostResponse, _abc.Awaitable[_post_pb2.DeletePostResponse]]:
-        """Deletes a post, or undoes a repost. Deleting twice is no error."""
+        """Deletes a post, or undoes a repost. Deleting twice is no error. If a backend names an external ID that has not
+        arrived yet, the deletion is remembered.
+        """
 
     @_abc_1.abstractmethod
     def ListPosts(

@@ -5,6 +5,7 @@ from feed_storage.truth.cql.accounts import CqlAccounts
 from feed_storage.truth.cql.archive import CqlArchive
 from feed_storage.truth.cql.claims import Claims
 from feed_storage.truth.cql.connection import connect
+from feed_storage.truth.cql.copies import CqlCopies
 from feed_storage.truth.cql.creating import Creator
 from feed_storage.truth.cql.database import Database
 from feed_storage.truth.cql.erasing import CqlErasing
@@ -48,11 +49,12 @@ class CqlStore:
         self.accounts = CqlAccounts(database)
         self.profiles = CqlProfiles(database, outbox)
         self.posts = CqlPosts(database, lists, rows, creator, history, outbox)
+        self.copies = CqlCopies(database, creator)
         self.ties = CqlTies(database, lists, outbox)
         self.leases = CqlLeases(database, outbox.changes)
         self.documents = CqlDocuments(database)
         self.feature_rows = CqlFeatureRows(database, clock)
-        self.imports = CqlImports(database, turns, rows, creator, history)
+        self.imports = CqlImports(database, turns, rows, creator, history, self.copies)
         self.tie_imports = CqlTieImports(turns, self.ties)
         self.erasing = CqlErasing(database, lists, rows, self.ties, history)
         self.archive = CqlArchive(database, self.accounts, rows, self.ties, history, self.feature_rows)

@@ -5,13 +5,17 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from msgspec.structs import asdict, astuple
+
 from feed_storage.records.activity import REACTING, Activity
+from feed_storage.records.copies import Removal
 from feed_storage.records.graph import Tie
 from feed_storage.records.posts import Post
 from feed_storage.records.ties import NO_TIE
 from feed_storage.truth import archive as records
 from feed_storage.truth.cql.accounts import CLAIM_NAME, CqlAccounts, name_number
 from feed_storage.truth.cql.claims import KEY, Claim, Claims, key_name, names_of
+from feed_storage.truth.cql.copies import COPY, as_removal, noting, store_copy
 from feed_storage.truth.cql.database import Database, side_by_side
 from feed_storage.truth.cql.feature_rows import CqlFeatureRows, as_row
 from feed_storage.truth.cql.history import CqlHistory
@@ -55,10 +59,11 @@ _SCANS: dict[str, tuple[str, Callable[[Any], Any]]] = {
     "reactions": ("owner, id, liked, like_time, hidden FROM reactions", _as_reaction),
     "ties": ("account, tie, target, since, called, imported FROM ties", _as_tie),
     "idempotency_keys": ("name, post, digest, expires FROM claims", _as_key),
-    "narrowed_by_import": (
-        "id, narrowed_by_import FROM posts",
-        lambda row: records.NarrowedByImport(row[0]) if row[1] else None,
+    "removals": (
+        "digest, deleted, audience, erased FROM removals",
+        lambda row: records.StoredRemoval(row[0], *astuple(as_removal(row[1:]))),
     ),
+    "copies": ("copy FROM copies", lambda row: records.StoredCopy(COPY.decode(row[0]))),
     "posts": (f"{COLUMNS} FROM posts", lambda row: as_post(row) if row[1] else None),
     "profiles": ("DISTINCT account FROM profiles", lambda row: row[0]),
     "accounts": ("number, name FROM account_numbers", lambda row: records.Account(*row)),
@@ -97,7 +102,8 @@ class CqlArchive:
             "reactions": lambda: self._load_activity(records.as_activity(some), is_history=False),
             "ties": lambda: self._load_ties(some),
             "idempotency_keys": lambda: side_by_side(self._load_key, some),
-            "narrowed_by_import": lambda: apply(self.rows.noting_narrowed(row.post) for row in some),
+            "removals": lambda: apply(noting(row.digest, asdict(Removal(*astuple(row)[1:]))) for row in some),
+            "copies": lambda: side_by_side(lambda row: store_copy(self.database, row.copy, instead_of=0), some),
             "history": lambda: self._load_activity(some, is_history=True),
             "posts": lambda: self._load_posts(some),
             "profiles": lambda: self._load_profiles(some),

@@ -1,4 +1,4 @@
-"""Names that only one post may have: an idempotency key, an external ID, and an account's repost of a post.
+"""Names that only one post may have: an idempotency key, an external ID, an account's repost of a post, and a past ID.
 
 A claim is made before its post is written, so it counts only once the post exists.
 """
@@ -11,7 +11,7 @@ from feed_storage.records.clock import DAY, SECOND
 from feed_storage.records.posts import Post
 from feed_storage.truth.cql.database import Database
 
-KEY, EXTERNAL, REPOST = "key ", "external ", "repost "
+KEY, EXTERNAL, REPOST, PAST_ID = "key ", "external ", "repost ", "id "
 # Longer than a key counts, whatever the clocks say.
 KEY_SECONDS = 2 * DAY // SECOND
 COLUMNS = "post, holder, digest, expires"

@@ -11,8 +11,9 @@ from feed_storage.errors import Conflict
 from feed_storage.records.activity import Activity
 from feed_storage.records.changes import Change
 from feed_storage.records.clock import DAY
+from feed_storage.records.ids import MAX_ID, PUT_GENERATORS, generator_of
 from feed_storage.records.posts import Idempotency, Post
-from feed_storage.truth.cql.claims import EXTERNAL, KEY_SECONDS, Claim, Claims, key_name, names_of, repost_name
+from feed_storage.truth.cql.claims import EXTERNAL, KEY_SECONDS, PAST_ID, Claim, Claims, key_name, names_of, repost_name
 from feed_storage.truth.cql.database import Database
 from feed_storage.truth.cql.history import CqlHistory
 from feed_storage.truth.cql.import_turns import ImportTurns
@@ -31,11 +32,11 @@ class Attempt(Struct, frozen=True):
 
     @property
     def name(self) -> bytes:
-        return b"post %d" % self.post.id
+        return b"post %d" % self.change.id
 
     def late(self) -> "Attempt":
         """The watermark may have passed its ID by now, so the outbox is asked to give it a fresh entry."""
-        if self.post.original:
+        if self.post.original or self.change.is_backdated:
             return self
         return replace(self, post=replace(self.post, is_late=True), change=replace(self.change, follow_up=self.post.id))
 
@@ -99,7 +100,9 @@ class Creator:
                 raise Conflict(OTHER_CONTENT)
             if keyed.post != post.id:
                 return keyed.post
-        if post.reposts:
+        if generator_of(post.id) in PUT_GENERATORS:
+            await self._claim_id(post, claim)
+        if post.reposts and not post.deleted:
             repost = await self.win(repost_name(post.author, post.original), claim)
             if repost.post != post.id:
                 if idempotency:
@@ -108,6 +111,12 @@ class Creator:
         if post.external_id and (await self.win(EXTERNAL + post.external_id, claim)).post != post.id:
             raise Conflict("external_id: another post has this ID")
         return await self._write(attempt)
+
+    async def _claim_id(self, post: Post, claim: Claim) -> None:
+        """No lease protects an ID in the past. The claim only has to last until the post is written."""
+        held = await self.win(f"{PAST_ID}{post.id}", claim._replace(expires=MAX_ID))
+        if held.holder != claim.holder:
+            raise Conflict("post_id: another post has this ID")
 
     async def _write(self, attempt: Attempt) -> int:
         activity = self.history.arriving(attempt.activity, attempt.activity, attempt.change.id)

@@ -8,10 +8,10 @@ from feed_storage.records.changes import Change
 from feed_storage.records.graph import Tie
 from feed_storage.records.posts import Post
 from feed_storage.truth.cql.claims import names_of
-from feed_storage.truth.cql.database import FINAL, Database, Write, side_by_side
+from feed_storage.truth.cql.database import Database, Write, side_by_side
 from feed_storage.truth.cql.history import ENGAGING, CqlHistory, place_of
 from feed_storage.truth.cql.lists import Bucketed, Lists
-from feed_storage.truth.cql.post_rows import PostRows
+from feed_storage.truth.cql.post_rows import PostRows, last_stamp
 from feed_storage.truth.cql.sequence import placing
 from feed_storage.truth.cql.ties import CqlTies
 
@@ -51,10 +51,12 @@ class CqlErasing:
         await side_by_side(
             lambda claim: self.database.contend("DELETE FROM claims WHERE name = ? IF post = ?", *claim), claims
         )
-        update = f"UPDATE posts USING TIMESTAMP {FINAL + 1} SET %s WHERE id = ?"
+        update = "UPDATE posts USING TIMESTAMP ? SET %s WHERE id = ?"
         writes = [write for post in own if not post.deleted for write in self.rows.removing(post)]
-        writes += [(update % "author_id = '', external_id = ''", [post.id]) for post in own]
-        writes += [(update % "place_id = ''", [post.id]) for post in posts if post.place == account]
+        writes += [(update % "author_id = '', external_id = ''", [last_stamp(post) + 1, post.id]) for post in own]
+        writes += [
+            (update % "place_id = ''", [last_stamp(post) + 1, post.id]) for post in posts if post.place == account
+        ]
         await self.history.outbox.commit(writes, change)
 
     async def cut_ties(self, account: int, others: Collection[int], change: Change) -> None:

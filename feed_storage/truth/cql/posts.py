@@ -9,13 +9,13 @@ from feed_storage.records.changes import Change
 from feed_storage.records.entries import Entries
 from feed_storage.records.ids import MAX_ID, Ints
 from feed_storage.records.posts import Counts, Edit, Idempotency, Post
-from feed_storage.truth.cql.claims import EXTERNAL, key_name
+from feed_storage.truth.cql.claims import EXTERNAL, Claim, key_name, repost_name
 from feed_storage.truth.cql.creating import OTHER_CONTENT, Attempt, Creator
 from feed_storage.truth.cql.database import Database
 from feed_storage.truth.cql.history import CqlHistory
 from feed_storage.truth.cql.lists import Lists, sizes_of
 from feed_storage.truth.cql.outbox import CqlOutbox
-from feed_storage.truth.cql.post_rows import PostRows, read_for_editing, read_posts
+from feed_storage.truth.cql.post_rows import PostRows, first_stamp, next_edit_stamp, read_for_editing, read_posts
 
 
 @dataclass
@@ -43,15 +43,27 @@ class CqlPosts:
 
     async def edit(self, post: int, edit: Edit, now: int, change: Change) -> None:
         writes = []
-        for stored, _, stamp in await read_for_editing(self.database, [post]):
+        for stored, stamp in await read_for_editing(self.database, [post]):
             if not stored.deleted:
-                writes += self.rows.editing(stored, edit, now, stamp)
+                writes += self.rows.editing(stored, edit, now, next_edit_stamp(stored, stamp))
+        await self.outbox.commit(writes, change)
+
+    async def revise(self, post: Post, activity: Sequence[Activity], change: Change) -> None:
+        before, writes = (await self.get([post.id]))[post.id], []
+        if before.revision < post.revision and before.external_id:
+            if post.reposts and before.deleted and not post.deleted:
+                claim = Claim(post.id, b"revision %d" % change.id)
+                if (await self.creator.win(repost_name(post.author, post.original), claim)).post != post.id:
+                    raise Conflict("the author has another repost of this post")
+            writes = self.rows.revising(post, first_stamp(post))
+            if before.deleted != post.deleted:
+                writes += self.history.arriving(activity, activity, change.id)
         await self.outbox.commit(writes, change)
 
     async def delete(self, post: Post, activity: Sequence[Activity], change: Change) -> None:
         stored = (await self.get([post.id])).get(post.id)
         if stored and not stored.deleted:
-            writes = self.rows.removing(post) + self.history.arriving(activity, activity, change.id)
+            writes = self.rows.removing(stored) + self.history.arriving(activity, activity, change.id)
             await self.outbox.commit(writes, change)
 
     async def get(self, ids: Collection[int]) -> dict[int, Post]:

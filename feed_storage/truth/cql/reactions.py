@@ -6,7 +6,7 @@ from typing import Any
 
 from feed_storage.records.activity import HIDE, LIKE, REACTING, UNHIDE, Activity
 from feed_storage.records.posts import Reaction
-from feed_storage.truth.cql.database import FINAL, FIRST, Database, Write, side_by_side
+from feed_storage.truth.cql.database import FIRST, Database, Write, side_by_side
 from feed_storage.truth.cql.lists import Lists
 
 Pair = tuple[int, int]
@@ -65,8 +65,8 @@ class Reactions:
         values = standing.liked, standing.like_time, standing.hidden
         return self.lists.reactions.update(*pair, turn, assignments, *values)[0]
 
-    def reposting(self, account: int, original: int, repost: int, live: bool) -> list[Write]:
-        assignment, stamp = ("reposts = reposts + ?", FIRST) if live else ("reposts = reposts - ?", FINAL)
+    def reposting(self, account: int, original: int, repost: int, live: bool, stamp: int) -> list[Write]:
+        assignment = "reposts = reposts + ?" if live else "reposts = reposts - ?"
         return self.lists.reactions.update(account, original, stamp, assignment, [repost])
 
     async def to(self, viewer: int, posts: Collection[int]) -> dict[int, Reaction]:

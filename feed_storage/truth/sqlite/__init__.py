@@ -4,6 +4,7 @@ from pathlib import Path
 
 from feed_storage.truth.sqlite.accounts import SqliteAccounts
 from feed_storage.truth.sqlite.archive import SqliteArchive
+from feed_storage.truth.sqlite.copies import SqliteCopies
 from feed_storage.truth.sqlite.database import Database
 from feed_storage.truth.sqlite.documents import SqliteDocuments
 from feed_storage.truth.sqlite.erasing import SqliteErasing
@@ -26,6 +27,7 @@ class SqliteStore:
         self.accounts = SqliteAccounts(database)
         self.profiles = SqliteProfiles(database)
         self.posts = SqlitePosts(database)
+        self.copies = SqliteCopies(database)
         self.ties = SqliteTies(database)
         self.history = SqliteHistory(database)
         self.outbox = SqliteOutbox(database)

@@ -11,10 +11,12 @@ import msgspec
 from msgspec.structs import astuple
 
 from feed_storage.records.activity import Activity
+from feed_storage.records.copies import Copy
 from feed_storage.records.graph import Tie
 from feed_storage.truth.archive import (
     TABLES,
     Source,
+    StoredCopy,
     StoredProfile,
     StoredReaction,
     StoredTie,
@@ -22,6 +24,7 @@ from feed_storage.truth.archive import (
     pairs_of,
     restored_ties,
 )
+from feed_storage.truth.sqlite.copies import write_copy
 from feed_storage.truth.sqlite.database import Connection, Database
 from feed_storage.truth.sqlite.history import COLUMNS, append_activity, react
 from feed_storage.truth.sqlite.posts import POST_AS_JSON, add_post
@@ -36,7 +39,8 @@ _QUERIES = {
     "reactions": "SELECT viewer, post, liked, like_time, hidden FROM reactions WHERE like_time OR hidden",
     "ties": f"SELECT account, tie, target, since, called, imported FROM ties WHERE tie != {Tie.BLOCKED_BY}",
     "idempotency_keys": "SELECT author, key, digest, post, expires FROM idempotency_keys",
-    "narrowed_by_import": "SELECT post FROM narrowed_by_import",
+    "removals": "SELECT digest, deleted, audience, erased FROM removals",
+    "copies": "SELECT copy FROM copies",
     "history": f"SELECT {COLUMNS} FROM activity ORDER BY position",
     "posts": f"SELECT {POST_AS_JSON} FROM posts LEFT JOIN accounts ON number = author",
     "profiles": "SELECT json_array(account, json(fields)) FROM profiles",
@@ -78,7 +82,8 @@ _LOADERS: dict[str, Callable[[Connection, Any], object]] = {
     "reactions": _load_reaction,
     "ties": _load_tie,
     "idempotency_keys": _inserting("INSERT INTO idempotency_keys VALUES (?, ?, ?, ?, ?)"),
-    "narrowed_by_import": _inserting("INSERT INTO narrowed_by_import VALUES (?)"),
+    "removals": _inserting("INSERT INTO removals VALUES (?, ?, ?, ?)"),
+    "copies": lambda db, record: write_copy(db, record.copy),
     "history": _load_activity,
     "posts": add_post,
     "profiles": _load_profile,
@@ -89,6 +94,8 @@ _LOADERS: dict[str, Callable[[Connection, Any], object]] = {
 def _record(table: str, row: Sequence[Any]) -> Any:
     if table in ("posts", "profiles"):
         return msgspec.json.decode(row[0], type=TABLES[table])
+    if table == "copies":
+        return StoredCopy(msgspec.msgpack.decode(row[0], type=Copy))
     # Not strict, as SQLite's booleans are numbers.
     return msgspec.convert(row, TABLES[table], strict=False)
 

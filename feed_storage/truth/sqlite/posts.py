@@ -10,9 +10,9 @@ from feed_storage.errors import Conflict
 from feed_storage.records.activity import Activity
 from feed_storage.records.changes import Change
 from feed_storage.records.clock import DAY
-from feed_storage.records.entries import POINTER, REPLY, REPOST, Entries
+from feed_storage.records.entries import FOR_POLLS, POINTER, REPLY, REPOST, Entries
 from feed_storage.records.ids import Ints
-from feed_storage.records.posts import Counts, Edit, Idempotency, Post
+from feed_storage.records.posts import REVISED, Counts, Edit, Idempotency, Post
 from feed_storage.truth.sqlite.database import LIST, Connection, Database, as_list
 from feed_storage.truth.sqlite.history import add_activity, add_counts
 from feed_storage.truth.sqlite.outbox import add_change
@@ -28,15 +28,19 @@ def _json(value: object) -> str:
 
 _ENTRY = f"""
     id, author, iif(original, original, id) AS post, iif(original, target_author, author) AS post_author,
-    iif(original, iif(is_pointer, {POINTER}, {REPOST}), iif(parent, {REPLY}, 0)) AS flags"""
+    iif(original, iif(is_pointer, iif(announces, {POINTER | FOR_POLLS}, {POINTER}), {REPOST}), iif(parent, {REPLY}, 0))
+    AS flags"""
 POST_AS_JSON = f"""
     json_array(
         id, author, ifnull(name, ''), audience, text, attributes, ifnull(external_id, ''), json(ancestors), original,
         target_author, updated, {_boolean("deleted")}, place,
         ifnull((SELECT name FROM accounts WHERE number = place), ''), json(media), {_boolean("is_late")},
-        {_boolean("is_pointer")}, {_boolean("taken_down")}
+        {_boolean("is_pointer")}, {_boolean("taken_down")}, revision, {_boolean("audience_edited")}, announces,
+        imported_as_of, json(former_places)
     )"""
 _POSTS = f"SELECT json_group_array({POST_AS_JSON}) FROM posts LEFT JOIN accounts ON number = author WHERE id IN {LIST}"
+# A place's ID is kept with its account.
+_REVISED = [field for field in REVISED if field != "place_id"]
 
 
 def add_post(db: Connection, post: Post) -> None:
@@ -51,13 +55,13 @@ def add_post(db: Connection, post: Post) -> None:
             post.deleted,
         ),
         *(post.place, _json(post.media), post.is_late, post.is_pointer, post.taken_down),
+        *(post.revision, post.audience_edited, post.announces, post.imported_as_of, _json(post.former_places)),
     )
     try:
         db.execute(f"INSERT INTO posts VALUES ({', '.join('?' * len(row))})", row)
     except apsw.ConstraintError as error:
-        if "external_id" not in str(error):
-            raise
-        raise Conflict("external_id: another post has this ID") from error
+        field = "external_id" if "external_id" in str(error) else "post_id"
+        raise Conflict(f"{field}: another post has this ID") from error
     if not post.deleted:
         _count(db, post, +1)
 
@@ -71,6 +75,19 @@ def remove_post(db: Connection, post: Post) -> bool:
         return False
     _count(db, post, -1)
     return True
+
+
+def read_posts(db: Connection, ids: Collection[int]) -> dict[int, Post]:
+    return {post.id: post for post in msgspec.json.decode(db.execute(_POSTS, [as_list(ids)]).get, type=list[Post])}
+
+
+def revise_post(db: Connection, before: Post, post: Post) -> None:
+    if before.deleted != post.deleted:
+        if post.reposts and not post.deleted and live_repost(db, post.author, post.original):
+            raise Conflict("the author has another repost of this post")
+        _count(db, post, -1 if post.deleted else +1)
+    values = [_json(value) if isinstance(value := getattr(post, field), tuple) else value for field in _REVISED]
+    db.execute(f"UPDATE posts SET {', '.join(f'{field} = ?' for field in _REVISED)} WHERE id = ?", (*values, post.id))
 
 
 def live_repost(db: Connection, account: int, original: int) -> int:
@@ -106,7 +123,7 @@ class SqlitePosts:
         def create(db: Connection) -> int:
             if idempotency and (earlier := _created_with(db, post.author, idempotency, post.created)):
                 return earlier
-            stored = post.reposts and live_repost(db, post.author, post.original)
+            stored = post.reposts and not post.deleted and live_repost(db, post.author, post.original)
             if not stored:
                 stored = post.id
                 add_post(db, post)
@@ -127,13 +144,14 @@ class SqlitePosts:
             db.execute(
                 "UPDATE posts SET text = ifnull(?, text), audience = ifnull(?, audience),"
                 " attributes = ifnull(?, attributes), media = ifnull(?, media), taken_down = ifnull(?, taken_down),"
-                " updated = max(?, updated) WHERE id = ? AND NOT deleted",
+                " audience_edited = ? OR audience_edited, updated = max(?, updated) WHERE id = ? AND NOT deleted",
                 (
                     edit.text,
                     edit.audience,
                     edit.attributes,
                     edit.media and _json(edit.media),
                     edit.taken_down,
+                    edit.audience is not None,
                     now,
                     post,
                 ),
@@ -141,6 +159,16 @@ class SqlitePosts:
             add_change(db, change)
 
         await self.database.write(update)
+
+    async def revise(self, post: Post, activity: Sequence[Activity], change: Change) -> None:
+        def revise(db: Connection) -> None:
+            before = read_posts(db, [post.id])[post.id]
+            if before.revision < post.revision and before.external_id:
+                revise_post(db, before, post)
+                add_activity(db, activity if before.deleted != post.deleted else [])
+            add_change(db, change)
+
+        await self.database.write(revise)
 
     async def delete(self, post: Post, activity: Sequence[Activity], change: Change) -> None:
         def delete(db: Connection) -> None:
@@ -151,8 +179,7 @@ class SqlitePosts:
         await self.database.write(delete)
 
     async def get(self, ids: Collection[int]) -> dict[int, Post]:
-        [(found,)] = await self.database.rows(_POSTS, as_list(ids))
-        return {post.id: post for post in msgspec.json.decode(found, type=list[Post])}
+        return await self.database.read(lambda db: read_posts(db, ids))
 
     async def by_external_id(self, external_ids: Collection[str]) -> dict[str, int]:
         query = f"SELECT external_id, id FROM posts WHERE external_id IN {LIST}"

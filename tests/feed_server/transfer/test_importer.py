@@ -140,7 +140,8 @@ async def test_a_repeat_undoes_nothing_that_accounts_did_since(load, post, core)
     report = await load(**files, shift=True, now=NOW + DAY)
 
     assert (await state(), await store.outbox.versions()) == (before, versions)
-    assert all(+report.outcomes[kind] == {Outcome.KNOWN: rows} for kind, rows in report.rows.items())
+    assert +report.outcomes.pop("posts") == {Outcome.KNOWN: 1, Outcome.DIFFERS: 2}
+    assert not any(outcomes[Outcome.ADDED] for outcomes in report.outcomes.values())
 
 
 async def test_blocks_end_follows_whichever_comes_first(load, core):

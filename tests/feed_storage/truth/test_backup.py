@@ -11,10 +11,10 @@ from feed_server.transfer.backup.taking import back_up
 from feed_storage.blobs import FileBlobs
 from feed_storage.errors import Conflict, FeedError, Invalid, NotAllowed, Unavailable
 from feed_storage.records.clock import HOUR
+from feed_storage.records.copies import Content, Copy, Removal
 from feed_storage.records.graph import Tie
 from feed_storage.records.ids import MAX_ID
 from feed_storage.records.posts import Audience
-from feed_storage.truth.imports import HistoryBatch
 from feed_storage.truth.opening import open_at
 from feed_storage.truth.sqlite import SqliteStore
 from tests.feed_storage.truth.acting import Acting
@@ -32,7 +32,8 @@ async def populate(act, blobs):
     reply, undone = await act.post("viewer", reply_to=post), await act.post("viewer", repost_of=post)
     await act.delete(undone, post)
     posts = [post, reply, undone, await act.post("viewer", repost_of=post)]
-    await store.imports.add_history(HistoryBatch(narrowed=[reply.id]), act.change())
+    await store.copies.swap(Copy("waiting", viewer, 3, is_pending=True, content=Content(text="x"), awaits="parent"))
+    await store.copies.note([b"digest"], {"deleted": 5})
     await act.edit(reply, audience=Audience.PUBLIC)
     await act.follow(viewer, author, blocked, muted)
     await act.end(Tie.FOLLOWS, viewer, muted)
@@ -115,7 +116,9 @@ async def test_a_restored_store_answers_and_behaves_as_the_first(store, other, c
     assert await act.create(await act.draft("viewer", repost_of=post), post) == repost.id
     with pytest.raises(Conflict):
         await act.post(external_id="x")
-    assert await second.imports.add_history(HistoryBatch(narrowed=[reply.id]), act.change()) == (0, 0)
+    assert (await second.posts.get([reply.id]))[reply.id].audience_edited
+    assert (await second.copies.get(await second.copies.awaiting(["parent"])))["waiting"].content.text == "x"
+    assert await second.copies.removals([b"digest", b"other"]) == {b"digest": Removal(deleted=5)}
     await act.do(numbers["muted"], "unlike", post, key=b"changed nothing")
     await act.do(numbers["muted"], "like", post)
     assert await act.actions() == before

@@ -9,6 +9,7 @@ from feed_storage.errors import Conflict
 from feed_storage.records.activity import of_creating
 from feed_storage.records.changes import DeadLetter
 from feed_storage.records.clock import DAY, HOUR, MINUTE, SECOND
+from feed_storage.records.copies import Copy
 from feed_storage.records.entries import Entries
 from feed_storage.records.graph import Tie
 from feed_storage.records.ids import IMPORT_GENERATORS, MAX_ID, id_at
@@ -430,12 +431,23 @@ async def test_imported_history_is_whole_or_refused(store, act):
     with pytest.raises(Conflict):
         await store.imports.add_history(HistoryBatch(added=[post, taken], activity=[like]), act.change())
     assert await store.posts.by_external_id(["x"]) == await store.imports.highest_ids([post.created]) == {}
-    batch = HistoryBatch(added=[replace(post, external_id="y"), repost], narrowed=[live.id], activity=[like, like])
-    assert await store.imports.add_history(batch, act.change()) == (1, 1)
+    edit = live, replace(live, audience=Audience.FOLLOWERS, text="edited")
+    batch = HistoryBatch(added=[replace(post, external_id="y"), repost], edited=[edit], activity=[like, like])
+    assert await store.imports.add_history(batch, act.change()) == 1
+    assert await store.posts.get([live.id]) == {live.id: edit[1]}
     assert await store.imports.highest_ids([post.created, 5]) == {post.created: post.id}
     assert await store.posts.counts([post.id]) == {post.id: Counts(likes=1, reposts=1)}
     await act.edit(live, audience=Audience.PUBLIC)
-    assert await store.imports.add_history(HistoryBatch(narrowed=[live.id], activity=[like]), act.change()) == (0, 0)
+    assert await store.imports.add_history(HistoryBatch(activity=[like]), act.change()) == 0
+    await store.copies.swap(Copy("put", live.author))
+    await store.copies.note([b"digest"], {"deleted": 1})
+    for overtaken in (
+        HistoryBatch(edited=[edit]),
+        HistoryBatch(external_ids=["put"]),
+        HistoryBatch(digests=[b"digest"]),
+    ):
+        with pytest.raises(Conflict):
+            await store.imports.add_history(overtaken, act.change())
     second = await act.draft("viewer", repost_of=post, external_id="x")
     for refused in (HistoryBatch(added=[replace(post, external_id="z")]), HistoryBatch(added=[second])):
         with pytest.raises(Conflict):

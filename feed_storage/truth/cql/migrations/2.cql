@@ -4,3 +4,14 @@
 -- When a call last changed a tie, and the latest time that an import file gave for it. See records/ties.py.
 ALTER TABLE ties ADD called bigint;
 ALTER TABLE ties ADD imported bigint;
+ALTER TABLE posts ADD revision bigint;
+ALTER TABLE posts ADD audience_edited boolean;
+ALTER TABLE posts ADD announces bigint;
+ALTER TABLE posts ADD imported_as_of bigint;
+ALTER TABLE posts ADD former_places frozen<list<bigint>>;
+
+-- Conditional.
+CREATE TABLE IF NOT EXISTS copies (external_id text PRIMARY KEY, writes bigint, copy blob);
+CREATE TABLE IF NOT EXISTS authors_copies (author bigint, external_id text, PRIMARY KEY (author, external_id));
+CREATE TABLE IF NOT EXISTS awaiting_copies (awaits text, external_id text, PRIMARY KEY (awaits, external_id));
+CREATE TABLE IF NOT EXISTS removals (digest blob PRIMARY KEY, deleted bigint, audience int, erased bigint);

@@ -3,3 +3,28 @@
 -- When a call last changed a tie, and the latest time that an import file gave for it. See records/ties.py.
 ALTER TABLE ties ADD COLUMN called INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE ties ADD COLUMN imported INTEGER NOT NULL DEFAULT 0;
+
+ALTER TABLE posts ADD COLUMN revision INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE posts ADD COLUMN audience_edited INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE posts ADD COLUMN announces INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE posts ADD COLUMN imported_as_of INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE posts ADD COLUMN former_places TEXT NOT NULL DEFAULT '[]'; -- a JSON array
+DROP INDEX timelines;
+CREATE INDEX timelines ON posts (author, id, parent, original, target_author, is_pointer, announces, deleted)
+    WHERE deleted = 0;
+
+CREATE TABLE copies (
+    external_id TEXT PRIMARY KEY,
+    author INTEGER NOT NULL,
+    awaits TEXT NOT NULL,
+    copy BLOB NOT NULL -- a MessagePack `Copy`
+) STRICT;
+CREATE INDEX copies_by_author ON copies (author);
+CREATE INDEX awaiting_copies ON copies (awaits) WHERE awaits != '';
+
+CREATE TABLE removals (
+    digest BLOB PRIMARY KEY,
+    deleted INTEGER NOT NULL DEFAULT 0,
+    audience INTEGER NOT NULL DEFAULT 0,
+    erased INTEGER NOT NULL DEFAULT 0
+) STRICT, WITHOUT ROWID;
