@@ -1,5 +1,6 @@
 """`homefeed experiment ...`: runs A/B experiments and reads their results."""
 
+import asyncio
 import json
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -7,8 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
+from feed_server.cli.file_options import Column, DecimalMark, Format, Header
 from feed_server.cli.running import Json, out, print_json, with_core
 from feed_server.cli.tables import plain, table
+from feed_server.transfer.options import ReadingOptions
 
 if TYPE_CHECKING:
     from google.protobuf.message import Message
@@ -111,12 +114,19 @@ def import_metric(
     name: Name,
     metric: Annotated[str, typer.Argument(help="The column to read beside viewer_id, such as revenue.")],
     file: Annotated[Path, typer.Argument(help="CSV, TSV, JSON Lines or Parquet, with a row for each viewer.")],
+    column: Column = None,
+    header: Header = None,
+    file_format: Format = None,
+    decimal_mark: DecimalMark = None,
     as_json: Json = False,
 ) -> None:
     """Set a number of your own for each viewer. It replaces the viewer's earlier one."""
     from feed_server.experiments.reported import read_values, store_known_values
 
-    values = read_values(file, metric)
+    reading = ReadingOptions(
+        column or (), header=header or (), format=file_format or (), decimal_mark=decimal_mark or ()
+    )
+    values = asyncio.run(read_values(file, metric, reading))
 
     async def store(conductor: "Conductor") -> dict[str, float]:
         return await store_known_values(conductor.sources, await conductor.book.get(name), metric, values)

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from feed_server.cli.file_options import Column, DecimalMark, Format, Header
 from feed_server.cli.running import Json, err, out, print_json, with_core
+from feed_server.transfer.options import ReadingOptions
 from feed_server.transfer.report import Adjustment, Outcome, Progress, Report
 from feed_storage.errors import Invalid
 from feed_storage.records.clock import DAY
@@ -31,6 +33,7 @@ _OUTCOMES = {
     Outcome.BLOCKED: "ended by a block",
     Outcome.SELF: "left out as aimed at the account itself",
     Outcome.SECOND_REPOST: "left out as a second repost of one post",
+    Outcome.UNDONE: "left out as undone",
     Outcome.BAD: "left out as bad",
 }
 _ADJUSTMENTS = {
@@ -50,10 +53,24 @@ def import_files(
     shift_to_now: Annotated[bool, typer.Option("--shift-to-now", help="Move all times so the latest is now.")] = False,
     skip_bad_rows: Annotated[bool, typer.Option("--skip-bad-rows", help="Load the good rows anyway.")] = False,
     custom_action: Annotated[list[str] | None, typer.Option(help="An action of your own; may be repeated.")] = None,
+    column: Column = None,
+    ignore_column: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A column that hides nothing.")
+    ] = None,
+    header: Header = None,
+    file_format: Format = None,
+    date_order: Annotated[list[str] | None, typer.Option(metavar="dmy|mdy|ymd", help="How to read 4/2/2025.")] = None,
+    decimal_mark: DecimalMark = None,
     as_json: Json = False,
 ) -> None:
-    """Load CSV, TSV, JSON Lines or Parquet files, gzipped or not. Repeating an import doubles nothing."""
+    """Load CSV, JSON, Parquet or a database's export, gzipped or not. Repeating an import doubles nothing.
+
+    The options from --column on may be repeated. To aim one at a single file, begin its value with posts: or the like.
+    """
     paths = _one_of_each(accounts=accounts, follows=follows, posts=posts, events=events, blocks=blocks, mutes=mutes)
+    reading = ReadingOptions(
+        column or (), ignore_column or (), header or (), file_format or (), date_order or (), decimal_mark or ()
+    )
 
     async def work(core: "Core") -> Report:
         from feed_server.app.workers import catch_up
@@ -64,7 +81,11 @@ def import_files(
             scratch = settings.data_dir / "importing"
             importer = Importer(core.store, core.committer, core.clock, settings.celebrity_threshold, scratch, progress)
             report = await importer.run(
-                paths, shift=shift_to_now, skip_bad_rows=skip_bad_rows, custom_actions=custom_action or ()
+                paths,
+                shift=shift_to_now,
+                skip_bad_rows=skip_bad_rows,
+                custom_actions=custom_action or (),
+                reading=reading,
             )
             if report.loaded:
                 progress("Bringing feeds and features up to date", 0, None)
@@ -116,6 +137,9 @@ def _summary(report: Report) -> Iterator[str]:
         counts = report.outcomes[kind]
         outcomes = ", ".join(f"{counts[outcome]:,} {words}" for outcome, words in _OUTCOMES.items() if counts[outcome])
         yield f"{kind}: {outcomes if rows else 'no rows'}"
+    for kind, marked in report.hiding_columns.items():
+        by_column = ", ".join(f"{count:,} by {name}" for name, count in marked.items())
+        yield f"Rows of the {kind} file that were marked as not public or not live: {by_column}"
     for kind, columns in report.ignored_columns.items():
         yield f"Columns of the {kind} file that were ignored: {', '.join(columns)}"
     for adjustment, count in (+report.adjusted).items():
@@ -129,6 +153,7 @@ def _as_json(report: Report) -> dict[str, object]:
         kind: {
             "rows": rows,
             **{outcome: report.outcomes[kind][outcome] for outcome in Outcome},
+            "hiding_columns": report.hiding_columns.get(kind, {}),
             "ignored_columns": report.ignored_columns.get(kind, []),
         }
         for kind, rows in report.rows.items()

@@ -11,7 +11,10 @@ import pyarrow as pa
 from feed_server.experiments.observations import Sources
 from feed_server.experiments.state import Experiment
 from feed_server.limits import check_id
-from feed_server.transfer.files import ImportFile
+from feed_server.transfer.cells import Cells
+from feed_server.transfer.columns import Schema
+from feed_server.transfer.files import check_mapped, open_file
+from feed_server.transfer.options import ReadingOptions
 from feed_storage.blobs import Blobs
 from feed_storage.errors import Invalid
 from feed_storage.event_log import EventLog
@@ -20,7 +23,6 @@ MOST_VALUES = 10_000
 
 _LARGEST = 1e15
 _METRIC = re.compile(r"[a-z][a-z0-9_]{0,63}")
-_NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 
 
 def reported_log(blobs: Blobs, experiment: int) -> EventLog:
@@ -60,23 +62,20 @@ async def load_values(blobs: Blobs, experiment: Experiment) -> pa.Table | None:
     return await asyncio.to_thread(lambda: pa.concat_tables(tables).sort_by("time")) if tables else None
 
 
-def read_values(path: Path, metric: str) -> dict[str, float]:
+async def read_values(path: Path, metric: str, options: ReadingOptions) -> dict[str, float]:
     """From a file with the columns `viewer_id` and the metric's name. One bad row refuses it all."""
-    file, values = ImportFile(path, ("viewer_id", _check_metric(metric)), ()), dict[str, float]()
-    for line, cells in file.rows():
-        try:
-            if isinstance(cells, Invalid):
-                raise cells
-            viewer, text = cells.get("viewer_id", "").strip(), cells.get(metric, "").strip()
-            if re.search("[\udc80-\udcff]", viewer):
-                raise Invalid("viewer_id: is not UTF-8; save the file as CSV in UTF-8")
-            if check_id("viewer_id", viewer) in values:
-                raise Invalid(f"viewer_id: {viewer!r} comes twice; give each viewer's total once")
-            if not _NUMBER.fullmatch(text):
-                raise Invalid(f"{metric}: {text[:64]!r} is not a plain number; write it like 1234.5, or 0 for none")
-            values[viewer] = _check_value(metric, float(text))
-        except Invalid as error:
-            raise Invalid(f"{path}, {file.unit} {line}: {error}") from None
+    values = dict[str, float]()
+    async with open_file(path, Schema("values", ("viewer_id", _check_metric(metric))), options.for_file()) as file:
+        cells = Cells(file)
+        for line, row in file.rows():
+            try:
+                cells.move_to(row)
+                if (viewer := cells.id("viewer_id")) in values:
+                    raise Invalid(f"viewer_id: {viewer!r} comes twice; give each viewer's total once")
+                values[viewer] = _check_value(metric, cells.number(metric, may_be_fraction=True))
+            except Invalid as error:
+                raise Invalid(f"{file.table.unit} {line}: {error}") from None
+    check_mapped(options, file.used_options)
     return values
 
 

@@ -1,168 +1,157 @@
 """Import files as people save them, read as rows of text that know their line."""
 
-import csv
-import gzip
-import io
+import asyncio
 import re
 import zlib
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import AsyncIterator, Collection, Iterator, Sequence
+from contextlib import ExitStack, asynccontextmanager
 from datetime import date
-from itertools import chain, islice
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from feed_server.limits import REQUEST_BYTES
+from feed_server.transfer import unread
+from feed_server.transfer.columns import Layout, Schema, find_required, lay_out, unsettled
+from feed_server.transfer.formats.delimited import DUMP_START, open_delimited, open_dump
+from feed_server.transfer.formats.documents import JsonTable
+from feed_server.transfer.formats.parquet import ParquetTable
+from feed_server.transfer.formats.table import Source, Table, column_key, open_source
+from feed_server.transfer.ids import EXACT_FLOATS
+from feed_server.transfer.nested import as_structure
+from feed_server.transfer.options import FileOptions, Mapped, ReadingOptions
 from feed_storage.errors import Invalid
 
-# The line, and either the cells by column or why they can't be told.
-Row = tuple[int, dict[str, str] | Invalid]
+# The line, and either the text of each column that is read, by index, or why they can't be told.
+TextRow = tuple[int, Sequence[str] | Invalid]
 
-_SEPARATORS = ",\t;|"
-_LINES_ABOVE_HEADER = 20
-_PARQUET_BATCH = 5000
-_EXACT_FLOATS = 2**53
-_IGNORED_COLUMNS_NAMED = 50
+_NOT_TEXT = {
+    b"PGDMP": "is in pg_dump's custom format; turn it into text with pg_restore --data-only --file",
+    b"-- MySQL dump": "is SQL from mysqldump; export the table with mysql --batch or SELECT INTO OUTFILE",
+    b"-- MariaDB dump": "is SQL from mariadb-dump; export the table with mariadb --batch or SELECT INTO OUTFILE",
+}
 
 
-@dataclass
 class ImportFile:
-    path: Path
-    required: Sequence[str]
-    optional: Sequence[str]
-    # Parquet has no lines.
-    unit: str = "line"
-    ignored_columns: list[str] = field(default_factory=list)
+    def __init__(self, table: Table, schema: Schema, options: FileOptions) -> None:
+        self.table, self.schema, self.options = table, schema, options
+        # JSON without a single object has no header that could lack a column.
+        is_empty = table.is_typed and not table.header
+        self.layout = Layout() if is_empty else lay_out(table.header, schema, options)
+        self.used_options = {each.as_typed for each in options.mapped} if is_empty else self.layout.used
 
-    def rows(self) -> Iterator[Row]:
-        """The content tells the format, whatever the file's name."""
-        try:
-            with self.path.open("rb") as file:
-                content = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
-                start = content.peek(64)
-                if start.startswith(b"PAR1"):
-                    yield from self._parquet(content)
-                elif b"\0" in start[:64]:
-                    raise Invalid(f"{self.path}: is not UTF-8 text or Parquet; save it as CSV in UTF-8")
-                else:
-                    # Bytes that aren't UTF-8 get through, to be named with their line if they are in a cell we use.
-                    with io.TextIOWrapper(content, "utf-8-sig", "surrogateescape", newline="") as text:
-                        yield from self._text(text)
-        except (OSError, EOFError, zlib.error, pa.ArrowException) as error:
-            raise Invalid(f"{self.path}: can't be read: {getattr(error, 'strerror', None) or error}") from error
-
-    def _text(self, text: Iterator[str]) -> Iterator[Row]:
-        top = list(islice(text, _LINES_ABOVE_HEADER + 1))
-        start = "".join(top).lstrip()
-        if re.match(r"\[\s*\{", start):
-            raise Invalid(f"{self.path}: is one JSON array; write one object on each line, as `jq -c '.[]'` does")
-        if start.startswith("{"):
-            return self._json_lines(chain(top, text))
-        return self._delimited(top, text)
-
-    def _delimited(self, top: list[str], rest: Iterator[str]) -> Iterator[Row]:
-        csv.field_size_limit(REQUEST_BYTES)
-        above, separator, header = self._find_header(top)
-        places = self._places(header)
-        self._require(header)
+    def rows(self) -> Iterator[TextRow]:
+        layout, width = self.layout, len(self.table.header)
+        read = sorted({*layout.fields.values(), *(column.index for column in layout.states)})
         # Hand-typed rows may leave out their last cells, but a row that was cut short must not turn public.
-        needed = 1 + max(place for name, place in places.items() if name in (*self.required, "audience"))
-        spaced = f"{separator} " in top[above]
-        reader = csv.reader(chain(top[above + 1 :], rest), delimiter=separator, skipinitialspace=spaced, strict=True)
-        while True:
-            line = above + 2 + reader.line_num
-            try:
-                cells = next(reader)
-            except StopIteration:
-                return
-            except csv.Error:
-                last = above + 1 + reader.line_num
-                yield line, Invalid(f'a quoted cell is left open or holds a bare ", up to line {last}; write it as ""')
-                continue
-            if not any(map(str.strip, cells)) or cells == header:
-                continue
-            if len(cells) < needed or any(map(str.strip, cells[len(header) :])):
-                yield line, Invalid(f"has {len(cells)} cells, and the header has {len(header)}")
+        words = [column.index for column in layout.states if column.meaning_of_true is None]
+        needed = [index for index in [*map(layout.fields.get, self.schema.required), *words] if index is not None]
+        fewest = 1 + max((index for index in needed if index < width), default=0)
+        for line, values in self._values([*read, *layout.watched], fewest):
+            if not isinstance(values, Invalid):
+                for index in layout.watched:
+                    if values[index]:
+                        self._watch(index, values[index], line)
+                if self.table.is_typed or layout.nested:
+                    for index in read:
+                        values[index] = as_text(values[index])
+            yield line, values
+
+    def column(self, *indexes: int) -> Iterator[str]:
+        """Reads the file once more, for what only a whole column can tell. Leaves out empty cells."""
+        for _, values in self._values(indexes):
+            if not isinstance(values, Invalid):
+                yield from filter(None, (as_text(values[index]).strip() for index in indexes))
+
+    def _values(self, wanted: Sequence[int], fewest: int = 0) -> Iterator[tuple[int, list[Any] | Invalid]]:
+        nested, width = self.layout.nested, len(self.table.header)
+        for line, values in self.table.rows([*(index for index in wanted if index < width), *dict(nested)]):
+            if isinstance(values, Invalid):
+                yield line, values
+            elif len(values) < fewest:
+                yield line, Invalid(f"has {len(values)} cells, and the header has {width}")
             else:
-                yield line, {name: cells[place] for name, place in places.items() if place < len(cells)}
+                row = [*values[:width], *[""] * (width - len(values))]
+                yield line, row + [self._inside(row[index], each) for index, each in nested] if nested else row
 
-    def _find_header(self, top: list[str]) -> tuple[int, str, list[str]]:
-        """The line and separator that give the most of the required columns."""
-        readings = [
-            (above, separator, next(csv.reader([line[:65_536]], delimiter=separator, skipinitialspace=True)))
-            for above, line in enumerate(top)
-            for separator in _SEPARATORS
-        ]
-        return max(
-            readings,
-            key=lambda reading: (len({*map(_column, reading[2])} & {*self.required}), len(reading[2])),
-            default=(0, ",", []),
-        )
+    def _inside(self, value: Any, mapped: Mapped) -> Any:
+        for key in map(column_key, mapped.theirs.split(".")[1:]):
+            value = as_structure(value) if isinstance(value, str) and value else value
+            items = {column_key(str(name)): item for name, item in value.items()} if isinstance(value, dict) else {}
+            if key not in items:
+                return None
+            value = items[key]
+        self.used_options.add(mapped.as_typed)
+        return value
 
-    def _json_lines(self, lines: Iterator[str]) -> Iterator[Row]:
-        keys: list[str] = []
-        places: dict[str, int] = {}
-        for line, text in enumerate(lines, 1):
-            if text.isspace():
-                continue
-            try:
-                record = msgspec.json.decode(text, type=dict[str, object])
-            except (ValueError, RecursionError, msgspec.DecodeError) as error:
-                yield line, Invalid(f"is not one JSON object in UTF-8 ({error})")
-                continue
-            if keys != list(record):
-                keys = list(record)
-                places = self._places(keys)
-            yield line, {name: _as_text(record[keys[place]]) for name, place in places.items()}
-
-    def _parquet(self, content: io.BufferedIOBase) -> Iterator[Row]:
-        self.unit = "row"
-        file = pq.ParquetFile(content)
-        header = file.schema_arrow.names
-        columns = {name: header[place] for name, place in self._places(header).items()}
-        self._require(header)
-        batches = file.iter_batches(_PARQUET_BATCH, columns=list(columns.values()), use_threads=False)
-        records = chain.from_iterable(batch.to_pylist(maps_as_pydicts="lossy") for batch in batches)
-        for row, record in enumerate(records, 1):
-            yield row, {name: _as_text(record[column]) for name, column in columns.items()}
-
-    def _places(self, header: Sequence[str]) -> dict[str, int]:
-        places: dict[str, int] = {}
-        for place, name in enumerate(map(_column, header)):
-            if name in places:
-                raise Invalid(f"{self.path}: has two columns named {name}")
-            if name in self.required or name in self.optional:
-                places[name] = place
-            elif name and name not in self.ignored_columns and len(self.ignored_columns) < _IGNORED_COLUMNS_NAMED:
-                self.ignored_columns.append(name)
-        return places
-
-    def _require(self, header: Sequence[str]) -> None:
-        if missing := [name for name in self.required if name not in map(_column, header)]:
-            needed = ", ".join(self.required)
-            raise Invalid(f"{self.path}: has no column {' or '.join(missing)}; its header must name {needed}")
+    def _watch(self, index: int, value: Any, line: int) -> None:
+        layout = self.layout
+        for path, word in unread.hiding_parts(
+            layout.watched[index], value, layout.settled, self.schema.kind == "posts"
+        ):
+            raise Invalid(f"on {self.table.unit} {line}, {unsettled([path], self.schema, word)}")
 
 
-def _column(heading: str) -> str:
-    """`Post ID` and `postId` both mean `post_id`."""
-    return "_".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading))).lower()
+@asynccontextmanager
+async def open_file(path: Path, schema: Schema, options: FileOptions) -> AsyncIterator[ImportFile]:
+    """Whatever is wrong with the file as a whole, now or while it is read, is raised with its path."""
+    try:
+        with ExitStack() as stack:
+            # Both may read the whole file, and the event loop has a lease to renew meanwhile.
+            source = await asyncio.to_thread(stack.enter_context, open_source(path))
+            yield ImportFile(await asyncio.to_thread(_open_table, source, schema, options), schema, options)
+    except (OSError, EOFError, zlib.error, pa.ArrowException) as error:
+        raise Invalid(f"{path}: can't be read: {getattr(error, 'strerror', None) or error}") from error
+    except Invalid as error:
+        raise Invalid(f"{path}: {error}") from error
 
 
-def _as_text(value: object) -> str:
+def check_mapped(options: ReadingOptions, used: Collection[str]) -> None:
+    """A mistyped `--column` would leave unread the very column that it was meant for."""
+    for typed in options.column:
+        if typed not in used:
+            raise Invalid(
+                f"--column {typed}: applies to no file; check both names. If the file already has a column of our"
+                " name, say which file is meant, as in --column posts:THEIRS=OURS"
+            )
+
+
+def _open_table(source: Source, schema: Schema, options: FileOptions) -> Table:
+    """The content tells the format, whatever the file's name."""
+    with source.content() as content:
+        start = content.read(4096)
+    if start.startswith(b"PAR1"):
+        return ParquetTable(source)
+    for mark, cause in _NOT_TEXT.items():
+        if start.startswith(mark):
+            raise Invalid(cause)
+    if b"\0" in start[:64] and not options.header:
+        raise Invalid("is not UTF-8 text or Parquet; save it as CSV in UTF-8")
+    text = start.decode("utf-8-sig", "replace").lstrip()
+    if re.match(r"\[\s*[{\]]|\{\s*\n", text):
+        return JsonTable(source, has_one_on_each_line=False)
+    if text.startswith("{") and not options.header:
+        return JsonTable(source, has_one_on_each_line=True)
+    required = partial(find_required, schema=schema, options=options)
+    if DUMP_START.match(text):
+        return open_dump(source, options, required, schema.kind)
+    return open_delimited(source, options, required)
+
+
+def as_text(value: object) -> str:
     match value:
-        case None:
-            return ""
         case str():
             return value
+        case None:
+            return ""
         case bytes():
             return value.decode(errors="surrogateescape")
         # Data frames keep whole numbers as floats, and empty cells as NaN, in any column that has gaps.
         case float() if value != value:
             return ""
-        case float() if value.is_integer() and abs(value) < _EXACT_FLOATS:
+        case float() if value.is_integer() and abs(value) < EXACT_FLOATS:
             return str(int(value))
         case date():
             return value.isoformat()

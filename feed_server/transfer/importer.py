@@ -10,6 +10,7 @@ from feed_server.transfer.loading import Loading
 from feed_server.transfer.loading_accounts import load_accounts
 from feed_server.transfer.loading_posts import load_posts_and_events
 from feed_server.transfer.loading_ties import load_ties
+from feed_server.transfer.options import ReadingOptions
 from feed_server.transfer.report import Outcome, Progress, Report
 from feed_server.transfer.rows import Rules
 from feed_server.transfer.shift import Calendar, shift_to_now
@@ -38,11 +39,13 @@ class Importer:
         shift: bool = False,
         skip_bad_rows: bool = False,
         custom_actions: Collection[str] = (),
+        reading: ReadingOptions | None = None,
     ) -> Report:
         """`paths` is by kind of file. The report says whether anything was loaded."""
         custom_actions = {check_custom_action("--custom-action", name) for name in custom_actions}
         async with open_stage(self.scratch, lambda: self.progress("Waiting for another import", 0, None)) as stage:
-            report = await check(paths, Rules(self.clock(), custom_actions), stage, self.store.posts, self.progress)
+            rules = Rules(self.clock(), custom_actions)
+            report = await check(paths, reading or ReadingOptions(), rules, stage, self.store, self.progress)
             if report.bad_rows and not skip_bad_rows:
                 return report
             now = self.clock()

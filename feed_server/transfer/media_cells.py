@@ -1,10 +1,11 @@
-"""The `media` cell of a posts file: URLs, or a JSON list of URLs and objects."""
+"""The `media` cell of a posts file: URLs, or a list of URLs and objects."""
 
 import re
 
 import msgspec
 
 from feed_server.media.requested import check_media, own_media
+from feed_server.transfer.nested import as_list
 from feed_storage.errors import Invalid
 from feed_storage.records.media import Media, MediaKind
 
@@ -22,11 +23,11 @@ class _Item(msgspec.Struct):
 
 
 def parse_media(cell: str) -> tuple[Media, ...]:
-    if not cell.startswith(("[", "{")):
+    if not cell.startswith(("[", "{", "c(")):
         return check_media([own_media(url, None) for url in _BETWEEN.split(cell) if url])
     try:
-        items = msgspec.json.decode(cell if cell[0] == "[" else f"[{cell}]", type=list[str | _Item], strict=False)
-    except (msgspec.DecodeError, RecursionError) as error:
+        items = msgspec.convert(as_list(cell), type=list[str | _Item], strict=False)
+    except msgspec.ValidationError as error:
         raise Invalid(f"media: must be URLs, or a JSON list of URLs or of objects with a url ({error})") from None
     return check_media([_media(_Item(item) if isinstance(item, str) else item) for item in items])
 

@@ -9,9 +9,27 @@ FROM accounts WHERE account IN (
         SELECT DISTINCT account, kind, display_name, avatar_url, protected, suspended, updated FROM accounts
     ) GROUP BY account HAVING count(*) > 1
 );
+INSERT INTO refused
+SELECT 'accounts', account FROM faults CROSS JOIN accounts USING (line) WHERE faults.kind = 'accounts';
+INSERT INTO faults
+SELECT 1, 'accounts', line, format('account_id: ''%s'' is on a bad row too', account) FROM accounts
+WHERE account IN (SELECT id FROM refused WHERE kind = 'accounts')
+    AND line NOT IN (SELECT line FROM faults WHERE kind = 'accounts');
 DELETE FROM accounts
-WHERE line IN (SELECT line FROM faults WHERE kind = 'accounts')
+WHERE account IN (SELECT id FROM refused WHERE kind = 'accounts')
     OR line > (SELECT min(line) FROM accounts AS copies WHERE copies.account = accounts.account);
+
+-- Skipping a bad row must not publish what that row would have hidden.
+INSERT INTO faults
+SELECT 1, 'posts', line, 'its author, page or group is on a bad row of the accounts file, and may be private' FROM posts
+WHERE account IN (SELECT id FROM refused WHERE kind = 'accounts')
+    OR place IN (SELECT id FROM refused WHERE kind = 'accounts');
+INSERT INTO refused SELECT 'posts', post FROM faults CROSS JOIN posts USING (line) WHERE kind = 'posts';
+INSERT INTO faults
+SELECT 1, 'posts', line, format('post_id: ''%s'' is on a bad row too', post) FROM posts
+WHERE post IN (SELECT id FROM refused WHERE kind = 'posts')
+    AND line NOT IN (SELECT line FROM faults WHERE kind = 'posts');
+DELETE FROM posts WHERE line IN (SELECT line FROM faults WHERE kind = 'posts');
 
 CREATE INDEX posts_by_id ON posts (post);
 

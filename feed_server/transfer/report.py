@@ -20,6 +20,8 @@ class Outcome(StrEnum):
     ERASED = "of_erased_account"
     DELETED = "deleted"
     NARROWED = "narrowed"
+    # An event other than a like, which the file marks as deleted.
+    UNDONE = "undone"
     BAD = "bad"
     SELF = "aimed_at_self"
     BLOCKED = "ended_by_block"
@@ -46,10 +48,12 @@ class BadRow:
 class Report:
     loaded: bool = False
     shift_ms: int = 0
-    # These three are by kind of file.
+    # These four are by kind of file.
     rows: dict[str, int] = field(default_factory=dict)
     outcomes: defaultdict[str, Counter[Outcome]] = field(default_factory=lambda: defaultdict(Counter))
     ignored_columns: dict[str, list[str]] = field(default_factory=dict)
+    # How many rows each column marked as private, deleted, unapproved or suspended.
+    hiding_columns: dict[str, dict[str, int]] = field(default_factory=dict)
     adjusted: Counter[Adjustment] = field(default_factory=Counter)
     first_bad_rows: list[BadRow] = field(default_factory=list)
 

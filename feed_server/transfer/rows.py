@@ -1,32 +1,33 @@
 """The columns of each kind of import file, and the checks that one row can pass by itself."""
 
-import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 import msgspec
 
 from feed_server import limits
+from feed_server.transfer import states
+from feed_server.transfer.cells import PLACEHOLDERS, Cells
+from feed_server.transfer.columns import Schema
 from feed_server.transfer.media_cells import parse_media
-from feed_server.transfer.times import parse_time
+from feed_server.transfer.nested import as_structure
+from feed_server.transfer.states import SOME_TIME, State, States
 from feed_storage.errors import Invalid
 from feed_storage.records.activity import CLICK, DWELL, HIDE, IMPRESSION, LIKE, REPLY, REPOST, UNLIKE
 from feed_storage.records.clock import DAY
 from feed_storage.records.posts import Audience
-from feed_storage.records.profiles import Kind as AccountKind
+from feed_storage.records.profiles import Kind
 
-Cells = dict[str, str]
 # In the order of the columns of the kind's table in stage.sql, after `line`.
 Values = tuple[str | int | None, ...]
 
 _ACTIONS = (IMPRESSION, CLICK, DWELL, LIKE, UNLIKE, REPLY, REPOST, HIDE)
-_AUDIENCES = {audience.name.lower(): audience for audience in Audience}
-_ACCOUNT_KINDS = {kind.name.lower(): kind.value for kind in AccountKind}
-_FLAGS = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(("false", "f", "no", "n", "0"), False)
-# How database dumps spell an empty cell.
-_NULLS = frozenset({"NULL", "null", r"\N"})
-# Not 1.500, which is 1500 in much of the world.
-_DURATION = re.compile(r"(?!\d{1,3}\.\d{3}$)-?\d{1,15}(\.\d+)?([eE]\+?\d\d?)?")
+_ACCOUNT_KINDS = {kind.name.lower(): kind.value for kind in Kind} | {"user": Kind.PERSON.value}
+_NARROWEST_FIRST = {
+    State.ONLY_ME: Audience.ONLY_ME,
+    State.FOR_FRIENDS: Audience.FRIENDS,
+    State.FOR_FOLLOWERS: Audience.FOLLOWERS,
+}
 _QUOTED = 40
 
 
@@ -37,131 +38,118 @@ class Rules:
 
 
 @dataclass(frozen=True)
-class Kind:
-    required: tuple[str, ...]
-    optional: tuple[str, ...]
-    parse: Callable[[Cells, Rules], Values]
-
-
-def parse_row(kind: Kind, cells: Cells, rules: Rules) -> Values:
-    try:
-        "".join(cells.values()).encode()
-    except UnicodeEncodeError:
-        raise Invalid("is not UTF-8; save the file in that encoding") from None
-    return kind.parse(cells, rules)
+class FileKind:
+    schema: Schema
+    # Returns None for a row that is left out because the app has undone it.
+    parse: Callable[[Cells, Rules], Values | None]
+    # The column that no two different rows may share.
+    key: str = ""
 
 
 def _account(cells: Cells, rules: Rules) -> Values:
-    kind = _optional(cells, "kind").lower().removeprefix("account_kind_")
+    account, kind = cells.id("account_id"), cells.optional("kind").lower().removeprefix("account_kind_")
     if kind and kind not in _ACCOUNT_KINDS:
-        raise Invalid(f"kind: {kind[:_QUOTED]!r} is none of {', '.join(_ACCOUNT_KINDS)}")
-    name, avatar = (
-        limits.check_optional_id("display_name", _optional(cells, "display_name")),
-        _optional(cells, "avatar_url"),
-    )
+        raise Invalid(f"kind: {kind[:_QUOTED]!r} is none of person, page and group")
+    name, avatar = limits.check_optional_id("display_name", cells.text("display_name")), cells.optional("avatar_url")
     profile = _ACCOUNT_KINDS.get(kind), name or None, limits.check_url("avatar_url", avatar) if avatar else None
-    standing = _flag(cells, "protected"), _flag(cells, "suspended")
-    return _id(cells, "account_id"), *profile, *standing, _optional_time(cells, "updated_at")
-
-
-def _flag(cells: Cells, field: str) -> bool | None:
-    if (word := _optional(cells, field).lower()) and word not in _FLAGS:
-        raise Invalid(f"{field}: {word[:_QUOTED]!r} is neither true nor false")
-    return _FLAGS.get(word)
+    said = cells.states(rules.now)
+    # Import erases nobody, as that can't be undone. Suspension hides as much.
+    suspended = said.get(State.DELETED) or said.get(State.SUSPENDED)
+    flags = (None if since is None else bool(since) for since in (said.get(State.PROTECTED), suspended))
+    return account, *profile, *flags, cells.optional_time("updated_at")
 
 
 def _follow(cells: Cells, rules: Rules) -> Values:
-    times = _optional_time(cells, "created_at"), _optional_time(cells, "deleted_at")
-    return _id(cells, "follower_id"), _id(cells, "followee_id"), *times, _optional(cells, "status") == "pending"
+    return _tie(cells.id("follower_id"), cells.id("followee_id"), cells, rules)
 
 
 def _block_or_mute(cells: Cells, rules: Rules) -> Values:
-    times = _optional_time(cells, "created_at"), _optional_time(cells, "deleted_at")
-    return _id(cells, "account_id"), _id(cells, "target_id"), *times, False
+    return _tie(cells.id("account_id"), cells.id("target_id"), cells, rules)
+
+
+def _tie(account: str, target: str, cells: Cells, rules: Rules) -> Values:
+    time, said = cells.optional_time("created_at"), cells.states(rules.now)
+    return account, target, time, _deleted(said, time or 0, rules), bool(said.get(State.PENDING))
 
 
 def _post(cells: Cells, rules: Rules) -> Values:
-    post, author, time = _id(cells, "post_id"), _id(cells, "author_id"), _time(cells, "created_at")
-    parent, original = (
-        limits.check_optional_id(field, _optional(cells, field)) for field in ("reply_to_post_id", "repost_of_post_id")
-    )
+    post, author, time = cells.id("post_id"), cells.id("author_id"), cells.time("created_at")
+    parent, original = _parent_and_original(cells)
+    updated, said = cells.optional_time("updated_at"), cells.states(rules.now)
+    if (deleted := _deleted(said, time, rules)) == SOME_TIME:
+        deleted = updated or time
+    audience = next((audience for state, audience in _NARROWEST_FIRST.items() if said.get(state)), Audience.PUBLIC)
+    media = parse_media(cell) if (cell := cells.optional("media")) else ()
+    text, attributes = limits.check_text(cells.text("text")), _attributes(cells.optional("attributes"))
+    content = text, audience.value, attributes, msgspec.json.encode(media).decode() if media else ""
+    place = place if (place := cells.reference("place_id")) and place != author else None
+    return post, author, time, *content, parent or original or None, bool(original), deleted, place, updated
+
+
+def _parent_and_original(cells: Cells) -> tuple[str, str]:
+    parent, original = cells.reference("reply_to_post_id"), cells.reference("repost_of_post_id")
     if parent and original:
-        raise Invalid("repost_of_post_id: a post is a reply or a repost, not both")
-    deleted = _optional_time(cells, "deleted_at")
-    # Some databases write a far date for "never", and a delete can't be taken back.
-    if deleted and deleted > max(time, rules.now) + DAY:
-        raise Invalid("deleted_at: is in the future; leave it empty for a post that isn't deleted")
-    text, attributes = limits.check_text(cells.get("text", "")), limits.check_attributes(_optional(cells, "attributes"))
-    media = parse_media(cell) if (cell := _optional(cells, "media")) else ()
-    # Dumps often copy the original's media onto its reposts, which feeds show as the original anyway.
-    content = text, _audience(cells), attributes, msgspec.json.encode(media).decode() if media and not original else ""
-    place = limits.check_optional_id("place_id", _optional(cells, "place_id"))
-    place_and_update = (
-        place if place and place != author and not original else None,
-        _optional_time(cells, "updated_at"),
-    )
-    return post, author, time, *content, parent or original or None, bool(original), deleted, *place_and_update
+        if parent not in PLACEHOLDERS and original not in PLACEHOLDERS:
+            raise Invalid("repost_of_post_id: a post is a reply or a repost, not both")
+        return "" if parent in PLACEHOLDERS else parent, "" if original in PLACEHOLDERS else original
+    return parent, original
 
 
-def _event(cells: Cells, rules: Rules) -> Values:
-    viewer, post = _id(cells, "viewer_id"), _id(cells, "post_id")
-    action = cells.get("action", "").strip().lower()
+def _attributes(cell: str) -> str:
+    try:
+        return limits.check_attributes(cell)
+    except Invalid:
+        # pandas writes a column of objects to CSV as Python prints them.
+        if not cell.startswith(("{'", "['")) or (structure := as_structure(cell)) is None:
+            raise
+    try:
+        return limits.check_attributes(msgspec.json.encode(structure).decode())
+    except (TypeError, ValueError) as error:
+        raise Invalid(f"attributes: must be JSON ({error})") from None
+
+
+def _event(cells: Cells, rules: Rules) -> Values | None:
+    viewer, post, action = cells.id("viewer_id"), cells.id("post_id"), cells.optional("action").lower()
     if action not in rules.custom_actions and (action := action.removeprefix("action_")) not in _ACTIONS:
         known = ", ".join(_ACTIONS)
         raise Invalid(f"action: {action[:_QUOTED]!r} is none of {known}; name your own with --custom-action")
-    dwell = _optional(cells, "dwell_ms") or "0"
-    if not _DURATION.fullmatch(dwell):
-        raise Invalid(f"dwell_ms: {dwell[:_QUOTED]!r} is not plain milliseconds; write digits alone, such as 1500")
-    return viewer, post, action, _time(cells, "created_at"), limits.check_dwell(round(float(dwell)))
+    time, dwell = cells.time("created_at"), cells.number("dwell_ms") if cells.optional("dwell_ms") else 0
+    if abs(dwell) > 10**15:
+        raise Invalid(f"dwell_ms: is over the limit of {limits.DWELL_MS:,}")
+    dwell_ms = limits.check_dwell(round(dwell))
+    if undone := _deleted(cells.states(rules.now), time, rules):
+        # An earlier import may have brought the like, so leaving it out would not be enough.
+        return (viewer, post, UNLIKE, max(time, undone), 0) if action == LIKE else None
+    return viewer, post, action, time, dwell_ms
 
 
-def _audience(cells: Cells) -> int:
-    name = _optional(cells, "audience").lower().removeprefix("audience_") or "public"
-    if name not in _AUDIENCES:
-        raise Invalid(f"audience: {name[:_QUOTED]!r} is neither {' nor '.join(_AUDIENCES)}")
-    return _AUDIENCES[name].value
+def _deleted(said: States, created: int, rules: Rules) -> int | None:
+    deleted = said.get(State.DELETED)
+    # Some databases write a far date for "never", and a delete can't be taken back.
+    if deleted and deleted > max(created, rules.now) + DAY:
+        raise Invalid("deleted_at: is in the future; leave it empty for a row that isn't deleted")
+    return int(deleted) if deleted else None
 
 
-def _id(cells: Cells, field: str) -> str:
-    return limits.check_id(field, cells.get(field, "").strip())
-
-
-def _optional(cells: Cells, field: str) -> str:
-    value = cells.get(field, "").strip()
-    return "" if value in _NULLS else value
-
-
-def _time(cells: Cells, field: str) -> int:
-    if not (time := _optional_time(cells, field)):
-        raise Invalid(f"{field}: must not be empty")
-    return time
-
-
-def _optional_time(cells: Cells, field: str) -> int | None:
-    return parse_time(field, text) if (text := _optional(cells, field)) else None
-
-
+_ACCOUNT_COLUMNS = ("kind", "display_name", "avatar_url", "updated_at")
+_POST_COLUMNS = ("text", "reply_to_post_id", "repost_of_post_id", "attributes", "media", "place_id", "updated_at")
+# Columns such as `audience`, `deleted_at` and `protected` come with each kind's vocabulary.
 KINDS = {
-    "accounts": Kind(
-        ("account_id",), ("kind", "display_name", "avatar_url", "protected", "suspended", "updated_at"), _account
-    ),
-    "blocks": Kind(("account_id", "target_id"), ("created_at", "deleted_at"), _block_or_mute),
-    "mutes": Kind(("account_id", "target_id"), ("created_at", "deleted_at"), _block_or_mute),
-    "follows": Kind(("follower_id", "followee_id"), ("created_at", "deleted_at", "status"), _follow),
-    "posts": Kind(
-        ("post_id", "author_id", "created_at"),
-        (
-            "text",
-            "audience",
-            "reply_to_post_id",
-            "repost_of_post_id",
-            "attributes",
-            "media",
-            "deleted_at",
-            "place_id",
-            "updated_at",
+    kind.schema.kind: kind
+    for kind in (
+        FileKind(Schema("accounts", ("account_id",), _ACCOUNT_COLUMNS, states.ACCOUNTS), _account, "account_id"),
+        FileKind(Schema("blocks", ("account_id", "target_id"), ("created_at",), states.BLOCKS), _block_or_mute),
+        FileKind(Schema("mutes", ("account_id", "target_id"), ("created_at",), states.MUTES), _block_or_mute),
+        FileKind(Schema("follows", ("follower_id", "followee_id"), ("created_at",), states.FOLLOWS), _follow),
+        FileKind(
+            Schema(
+                "posts", ("post_id", "author_id", "created_at"), _POST_COLUMNS, states.POSTS, {"group_id": "place_id"}
+            ),
+            _post,
+            "post_id",
         ),
-        _post,
-    ),
-    "events": Kind(("viewer_id", "post_id", "action", "created_at"), ("dwell_ms",), _event),
+        FileKind(
+            Schema("events", ("viewer_id", "post_id", "action", "created_at"), ("dwell_ms",), states.EVENTS), _event
+        ),
+    )
 }

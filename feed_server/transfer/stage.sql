@@ -51,5 +51,8 @@ CREATE TABLE events (line INTEGER PRIMARY KEY, account TEXT, post TEXT, action T
 -- The posts that the files name and the store has. `depth` counts ancestors; for a repost, its original's.
 CREATE TABLE stored (post TEXT PRIMARY KEY, account TEXT, depth INTEGER) WITHOUT ROWID;
 
+-- The IDs on bad rows of the accounts and posts files. Such a row may be the one that hides a post.
+CREATE TABLE refused (kind TEXT, id TEXT);
+
 -- `round` puts a row that is wrong by itself before the rows that are wrong because of it.
 CREATE TABLE faults (round INTEGER, kind TEXT, line INTEGER, cause TEXT);

@@ -18,6 +18,7 @@ from feed_server.experiments.report import read_report
 from feed_server.experiments.reported import read_values, store_values
 from feed_server.experiments.state import Book
 from feed_server.reading.request import Policy
+from feed_server.transfer.options import ReadingOptions
 from feed_storage.blobs import FileBlobs
 from feed_storage.caches.accounts import AccountNumbers
 from feed_storage.errors import Invalid
@@ -215,16 +216,38 @@ async def test_an_analyst_gets_the_reports_figures_from_the_export(world, tmp_pa
         assert np.mean([row[metric] for row in new]) == pytest.approx(values(result)[metric])
 
 
-def test_a_spreadsheet_of_values_is_read(tmp_path):
+async def test_a_spreadsheet_of_values_is_read(tmp_path):
     (file := tmp_path / "values.csv").write_bytes(b"\xef\xbb\xbfViewer ID;Revenue\r\n007;1.5\r\n\r\nviewer;-2\r\n")
-    assert read_values(file, "revenue") == {"007": 1.5, "viewer": -2}
+    assert await read_values(file, "revenue", ReadingOptions()) == {"007": 1.5, "viewer": -2}
+
+
+@pytest.mark.parametrize(
+    ("text", "marks", "expected"),
+    [
+        ("viewer_id;revenue\n7;1234,5", [], 1234.5),
+        ("viewer_id;revenue\n7;1.234\n8;0,5", [], 1234),
+        ("viewer_id;revenue\n7;1,234", ["comma"], 1.234),
+        ('viewer_id,revenue\n7,"1,234.5"', [], 1234.5),
+        ("viewer_id,revenue\n7.0,1.234", [], 1.234),
+    ],
+)
+async def test_a_value_is_read_with_its_columns_decimal_mark(tmp_path, text, marks, expected):
+    (file := tmp_path / "values.csv").write_text(text)
+    assert (await read_values(file, "revenue", ReadingOptions(decimal_mark=marks)))["7"] == expected
 
 
 @pytest.mark.parametrize(
     ("row", "cause"),
-    [(b"b;1,5", "not a plain number"), (b"a;2", "comes twice"), (b"b;1e999", "between"), (b"\xe9;1", "not UTF-8")],
+    [
+        (b"b;1,500", "--decimal-mark"),
+        (b"b;1.500", "--decimal-mark"),
+        (b"b;a lot", "not a plain number"),
+        (b"a;2", "comes twice"),
+        (b"b;1e999", "between"),
+        (b"\xe9;1", "not UTF-8"),
+    ],
 )
-def test_a_doubtful_value_is_refused_with_its_line(tmp_path, row, cause):
+async def test_a_doubtful_value_is_refused_with_its_line(tmp_path, row, cause):
     (file := tmp_path / "values.csv").write_bytes(b"viewer_id;revenue\na;1\n" + row)
     with pytest.raises(Invalid, match=f"line 3: .*{cause}"):
-        read_values(file, "revenue")
+        await read_values(file, "revenue", ReadingOptions())

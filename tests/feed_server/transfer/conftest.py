@@ -1,8 +1,17 @@
-from dataclasses import replace
+from contextlib import closing
+from dataclasses import dataclass, replace
 
 import pytest
 
+from feed_server.transfer.checking import check
 from feed_server.transfer.importer import Importer
+from feed_server.transfer.options import ReadingOptions
+from feed_server.transfer.report import Report
+from feed_server.transfer.rows import KINDS, Rules
+from feed_server.transfer.stage import open_stage
+from feed_storage.truth.sqlite import SqliteStore
+
+_NEW_YEAR_2026 = 1_767_225_600_000
 
 
 @pytest.fixture
@@ -31,3 +40,47 @@ def post(core):
         return (await core.store.posts.get([post_id]))[post_id]
 
     return post
+
+
+@dataclass
+class Checked:
+    report: Report
+    # By kind of file, the good rows as the stage has them.
+    tables: dict[str, list[dict]]
+
+    @property
+    def faults(self):
+        return {row.line: row.cause for row in self.report.first_bad_rows}
+
+    def column(self, kind, name):
+        assert not self.faults
+        return [row[name] for row in self.tables[kind]]
+
+    def rows(self, kind="posts"):
+        assert not self.faults
+        return [{name: value for name, value in row.items() if name != "line"} for row in self.tables[kind]]
+
+
+@pytest.fixture
+def read(tmp_path):
+    """Checks files without loading them. Each is given by its kind, as a path or content, beside any options."""
+
+    async def read(**given):
+        paths = {kind: given.pop(kind) for kind in KINDS if kind in given}
+        for kind, content in paths.items():
+            if isinstance(content, str | bytes):
+                paths[kind] = tmp_path / kind
+                paths[kind].write_bytes(content.encode() if isinstance(content, str) else content)
+        options = ReadingOptions(
+            **{name: [value] if isinstance(value, str) else value for name, value in given.items()}
+        )
+        async with open_stage(tmp_path / "importing", lambda: None) as stage:
+            report = await check(paths, options, Rules(_NEW_YEAR_2026, ()), stage, store, lambda *_: None)
+            tables = {}
+            for kind in paths:
+                names = [name for _, name, *_ in await stage.rows(f"PRAGMA table_info({kind})")]
+                tables[kind] = [dict(zip(names, row, strict=True)) for row in await stage.rows(f"SELECT * FROM {kind}")]
+        return Checked(report, tables)
+
+    with closing(SqliteStore(tmp_path)) as store:
+        yield read

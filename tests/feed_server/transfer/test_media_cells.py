@@ -10,7 +10,9 @@ PHOTO, CLIP = "https://cdn.example/w_300,h_200/a.JPG?v=1", "http://cdn.example/b
 @pytest.mark.parametrize(
     "cell",
     [f"{PHOTO}{between}{CLIP}" for between in (" ", "\r\n", ",", ", ", ";", " | ")]
-    + [f'["{PHOTO}", {{"url": "{CLIP}", "kind": null}}]'],
+    + [f'["{PHOTO}", {{"url": "{CLIP}", "kind": null}}]', f'{{"{PHOTO}",NULL,{CLIP}}}']
+    + [f"['{PHOTO}', '{CLIP}']", f"['{PHOTO}' '{CLIP}']", f'c("{PHOTO}", "{CLIP}")']
+    + [rf'{{"{{\"url\": \"{PHOTO}\"}}","{{\"url\": \"{CLIP}\"}}"}}'],
 )
 def test_urls_are_told_apart(cell):
     found = [(media.kind, media.renditions[0].location) for media in parse_media(cell)]
@@ -24,7 +26,7 @@ def test_urls_are_told_apart(cell):
         ("javascript:alert(1)//a.jpg", "whole http or https URL"),
         ("https://name:secret@cdn.example/a.jpg", "no password"),
         ("https://cdn.example/a", "give the kind"),
-        (f"['{PHOTO}']", "JSON list"),
+        (f"[{PHOTO}", "JSON list"),
         ('{"url": "https://cdn.example/a", "kind": "audio"}', "neither image nor video"),
         (f"{PHOTO} " * 11, "over the limit of 10"),
     ],
