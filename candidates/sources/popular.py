@@ -1,37 +1,53 @@
 """The posts that most accounts engaged with lately, and the newest public ones. The same for every viewer."""
 
 import asyncio
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
 from math import inf
 from time import monotonic
+from typing import Generic, TypeVar
 
+from candidates.known_posts import KnownPosts
 from candidates.sources import SourceRequest
+from candidates.trending.eligibility import engagement_counts, is_public, known_to_stranger
 from feed_storage.caches import Caches, each
 from feed_storage.caches.cache import Cache
+from feed_storage.records.activity import Engagement
 from feed_storage.records.entries import NO_ENTRIES, Entries, Reason
 from feed_storage.tasks import Tasks
+
+Row = TypeVar("Row")
 
 _ENGAGEMENTS = 2000
 _POPULAR = 100
 _NEWEST = 200
+# To find that many that count, at most this many times as many are read.
+_DEEPEST = 16
+_CHECKED_AT_ONCE = 500
 
 
 class PopularOrNewest:
-    """A process uses a list for up to `seconds`, and fetches the next meanwhile, so a busy one never waits for it."""
+    """A process uses a list for up to `seconds`, and fetches the next meanwhile, so a busy one never waits for it.
+
+    Where most activity is private, the list takes longer to make. It is then kept longer, and no page waits for it.
+    """
 
     def __init__(self, caches: Caches, tasks: Tasks, seconds: int) -> None:
-        self._store, self._tasks, self._seconds = caches.store, tasks, seconds
+        self._caches, self._tasks, self._seconds = caches, tasks, seconds
         self._shared = Cache(
             caches.redis, caches.redis.keys.popular, seconds, each(self._load), Entries.pack, Entries.unpack
         )
+        self._engagements = _Latest(_ENGAGEMENTS, caches.store.history.engagements, _counting_engagements)
+        self._newest = _Latest(_NEWEST, self._newest_posts, _public_posts)
         self._entries, self._fetched = NO_ENTRIES, -inf
         self._fetching: asyncio.Task[None] | None = None
 
     async def __call__(self, _: SourceRequest) -> Entries:
-        age = monotonic() - self._fetched
-        if age > self._seconds / 2:
+        age, depth = monotonic() - self._fetched, self._engagements.depth
+        if age > self._seconds * depth / 2:
             if not self._fetching or self._fetching.done():
                 self._fetching = self._tasks.start(self._fetch())
-            if age > self._seconds:
+            if age > self._seconds and depth <= 2:
                 await asyncio.shield(self._fetching)
         return self._entries
 
@@ -39,8 +55,70 @@ class PopularOrNewest:
         self._entries, self._fetched = await self._shared.one(0), monotonic()
 
     async def _load(self, _: int) -> Entries:
-        popular = await self._store.history.popular(_ENGAGEMENTS, _POPULAR)
-        newest = await self._store.posts.newest_public(_NEWEST)
+        known = await known_to_stranger(self._caches)
+        pairs = {(each.post, each.account) for each in await self._engagements.that_count(known)}
+        accounts = Counter(post for post, _ in pairs if not known.posts[post].ancestors)
+        popular = sorted(accounts, key=lambda post: (accounts[post], post), reverse=True)[:_POPULAR]
+        newest = await self._newest.that_count(known)
         return Entries.join(
-            [popular.where(popular.flags == 0).recommended(Reason.POPULAR), newest.recommended(Reason.NEWEST)]
+            [
+                Entries.of(known.posts[post] for post in popular).recommended(Reason.POPULAR),
+                Entries.of(known.posts[post] for post in newest).recommended(Reason.NEWEST),
+            ]
         )
+
+    async def _newest_posts(self, limit: int) -> list[int]:
+        posts: list[int] = (await self._caches.store.posts.newest_public(limit)).id.tolist()
+        return posts
+
+
+class _Latest(Generic[Row]):
+    """Finds the latest rows that count. It reads past those that don't, so that they push out none that do."""
+
+    def __init__(
+        self,
+        wanted: int,
+        read: Callable[[int], Awaitable[Sequence[Row]]],
+        counting: Callable[[KnownPosts, Sequence[Row]], Awaitable[list[Row]]],
+    ) -> None:
+        self._wanted, self._read, self._counting = wanted, read, counting
+        # How many rows it last had to check for each one that it wanted. The next search begins from that.
+        self.depth = 1.0
+
+    async def that_count(self, known: KnownPosts) -> list[Row]:
+        most = self._wanted * _DEEPEST
+        limit = min(int(self._wanted * self.depth * 1.25), most)
+        while True:
+            rows, found, checked = await self._read(limit), list[Row](), 0
+            while checked < len(rows) and len(found) < self._wanted:
+                batch = rows[checked : checked + min(_CHECKED_AT_ONCE, self._wanted)]
+                found += await self._counting(known, batch)
+                checked += len(batch)
+                # The mirror answers without a pause, and requests must not wait for all of this.
+                await asyncio.sleep(0)
+            if len(found) >= self._wanted or len(rows) < limit or limit == most:
+                self.depth = max(checked / self._wanted, 1)
+                return found[: self._wanted]
+            limit = min(limit * 4, most)
+
+
+async def _counting_engagements(known: KnownPosts, engagements: Sequence[Engagement]) -> list[Engagement]:
+    posts = {each.post for each in engagements}
+    await known.load(
+        posts.union(each.through for each in engagements if each.through),
+        accounts={each.account for each in engagements},
+    )
+    public = {post for post in posts if is_public(known, post)}
+    return [
+        each
+        for each in engagements
+        if each.post in public
+        and not each.is_undone
+        and each.account != known.posts[each.post].author
+        and engagement_counts(known, each.account, each.through)
+    ]
+
+
+async def _public_posts(known: KnownPosts, posts: Sequence[int]) -> list[int]:
+    await known.load(posts)
+    return [post for post in posts if is_public(known, post)]

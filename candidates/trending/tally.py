@@ -1,8 +1,16 @@
-"""A streaming count of distinct accounts over the last hour, against what is usual."""
+"""A streaming count of distinct accounts over the last hour, against what is usual.
+
+Whether a use counts can change at any time, as when its account is suspended or reinstated. So the tally keeps the
+uses that don't count too, and its owner checks them all again in turn.
+"""
 
 import heapq
+from collections import Counter
+from itertools import islice
 from math import exp, sqrt
 from typing import Generic, NamedTuple, TypeVar
+
+from msgspec import Struct
 
 from feed_storage.records.clock import DAY, HOUR
 
@@ -13,7 +21,29 @@ LEAST_ACCOUNTS = 3
 # What is usual is an average that forgets over this long.
 _MEMORY = 3 * DAY
 _LEAST_RISE = 1.5
-_COUNTED, _USUALS = 500_000, 100_000
+_MOST_RECENT, _MOST_PAST, _MOST_USUALS = 500_000, 100_000, 100_000
+# So that a few accounts can't fill the tally.
+_MOST_OF_AN_ACCOUNT = 1000
+_NEGLIGIBLE = 1e-6
+
+
+class Use(Struct, Generic[Item], gc=False):
+    """An account used a hashtag, or engaged with a post."""
+
+    item: Item
+    account: int
+    # The post that holds the hashtag, or the reply or repost. For a like it is 0.
+    through: int
+    time: int
+    # Whose usual count the item is held against: a hashtag's own, or that of a post's author.
+    measure: Item
+    counts: bool = False
+    # The usual count already has this account for this item and hour.
+    is_repeat: bool = False
+
+    @property
+    def key(self) -> tuple[Item, int, int]:
+        return self.item, self.account, self.through
 
 
 class Rise(NamedTuple, Generic[Item]):
@@ -23,53 +53,139 @@ class Rise(NamedTuple, Generic[Item]):
     usual: float
 
 
+def least_accounts(usual: float) -> float:
+    """How many accounts make a trend."""
+    return max(LEAST_ACCOUNTS, _LEAST_RISE * usual)
+
+
+def score(accounts: int, usual: float) -> float:
+    return (accounts - usual) / sqrt(usual + 1)
+
+
 class Tally(Generic[Item]):
     def __init__(self) -> None:
-        # For each item, the post through which each account counts.
-        self.recent: dict[Item, dict[int, int]] = {}
-        self._measures: dict[Item, Item] = {}
-        self._expiries: list[tuple[int, Item, int]] = []
+        # The uses of the last hour, by item and account, and then by what they came through.
+        self._recent: dict[tuple[Item, int], dict[int, Use[Item]]] = {}
+        self._by_account: Counter[int] = Counter()
+        self._expiries: list[tuple[int, tuple[Item, int, int]]] = []
+        # For each item, each account's latest use that counts.
+        self._counted: dict[Item, dict[int, Use[Item]]] = {}
+        # The latest uses that have left the window. Older ones stay in the usual count as they last stood.
+        self._past: dict[tuple[Item, int, int], Use[Item]] = {}
         # A fading count of what has left the window, and the time as of which it stands.
         self._usual: dict[Item, tuple[float, int]] = {}
         self._began = 0
 
-    def add(self, item: Item, account: int, post: int, time: int, measure: Item) -> None:
-        """The item is held against what is usual for `measure`: a hashtag against itself, a post against its author."""
-        self._began = min(self._began or time, time)
-        self._expire(time)
-        if account not in (accounts := self.recent.setdefault(item, {})):
-            heapq.heappush(self._expiries, (time, item, account))
-        accounts[account], self._measures[item] = post, measure
+    def add(self, use: Use[Item]) -> None:
+        """Adding a use again changes nothing."""
+        self._began = min(self._began or use.time, use.time)
+        self._expire(use.time)
+        if self._by_account[use.account] >= _MOST_OF_AN_ACCOUNT or use.key in self._past or self._find(*use.key):
+            return
+        self._recent.setdefault((use.item, use.account), {})[use.through] = use
+        self._by_account[use.account] += 1
+        heapq.heappush(self._expiries, (use.time, use.key))
+        self._recount(use.item, use.account)
 
-    def remove(self, item: Item, account: int) -> None:
-        self.recent.get(item, {}).pop(account, None)
+    def remove(self, item: Item, account: int, through: int) -> None:
+        if use := self._find(item, account, through):
+            self._drop(use)
+        elif (use := self._past.pop((item, account, through), None)) and use.counts:
+            self._add_to_usual(use, -1)
 
-    def rising(self, now: int, count: int) -> list[Rise[Item]]:
+    def set_counts(self, use: Use[Item], counts: bool) -> bool:
+        """Returns whether that is a change."""
+        if use.counts == counts:
+            return False
+        use.counts = counts
+        if self._past.get(use.key) is use:
+            self._add_to_usual(use, 1 if counts else -1)
+        else:
+            self._recount(use.item, use.account)
+        return True
+
+    def recent_uses(self) -> list[Use[Item]]:
+        return [use for uses in self._recent.values() for use in uses.values()]
+
+    def past_uses(self) -> list[Use[Item]]:
+        return list(self._past.values())
+
+    def latest(self, item: Item, count: int) -> list[Use[Item]]:
+        """Uses that count, by different accounts, newest first."""
+        return heapq.nlargest(count, self._counted[item].values(), key=lambda use: (use.time, use.through))
+
+    def rising(self, now: int) -> list[Rise[Item]]:
+        """The steepest first."""
         self._expire(now)
         windows = max(_MEMORY * (1 - exp(-max(now - WINDOW - self._began, 0) / _MEMORY)) / WINDOW, 1)
         rises = []
-        for item, accounts in self.recent.items():
+        for item, accounts in self._counted.items():
             if len(accounts) >= LEAST_ACCOUNTS:
-                usual = self._faded(self._measures[item], now - WINDOW) / windows
-                if len(accounts) >= _LEAST_RISE * usual:
-                    rises.append(Rise((len(accounts) - usual) / sqrt(usual + 1), item, len(accounts), usual))
-        return heapq.nlargest(count, rises)
+                usual = self._faded(next(iter(accounts.values())).measure, now - WINDOW) / windows
+                if len(accounts) >= least_accounts(usual):
+                    rises.append(Rise(score(len(accounts), usual), item, len(accounts), usual))
+        return sorted(rises, reverse=True)
+
+    def _find(self, item: Item, account: int, through: int) -> Use[Item] | None:
+        return self._recent.get((item, account), {}).get(through)
+
+    def _recount(self, item: Item, account: int) -> None:
+        uses = reversed(self._recent.get((item, account), {}).values())
+        if latest := next((use for use in uses if use.counts), None):
+            self._counted.setdefault(item, {})[account] = latest
+        elif self._counted.get(item, {}).pop(account, None) and not self._counted[item]:
+            del self._counted[item]
+
+    def _drop(self, use: Use[Item]) -> None:
+        pair = use.item, use.account
+        del self._recent[pair][use.through]
+        if not self._recent[pair]:
+            del self._recent[pair]
+        self._by_account[use.account] -= 1
+        if not self._by_account[use.account]:
+            del self._by_account[use.account]
+        self._recount(*pair)
+
+    def _expire(self, now: int) -> None:
+        while self._expiries and self._expiries[0][0] <= now - WINDOW:
+            time, key = heapq.heappop(self._expiries)
+            if (use := self._find(*key)) and use.time == time:
+                self._move_to_past(use)
+        if len(self._expiries) > _MOST_RECENT:
+            self._make_room()
+        # Both dictionaries are in the order of last use.
+        if len(self._past) > _MOST_PAST:
+            self._past = dict(islice(self._past.items(), _MOST_PAST // 10, None))
+        if len(self._usual) > _MOST_USUALS:
+            self._usual = dict(islice(self._usual.items(), _MOST_USUALS // 10, None))
+
+    def _make_room(self) -> None:
+        """Uses that don't count go first, so they never push out one that does."""
+        uses = sorted(self.recent_uses(), key=lambda use: (use.counts, use.time))
+        kept = _MOST_RECENT * 9 // 10
+        for use in uses[:-kept]:
+            self._move_to_past(use)
+        self._expiries = [(use.time, use.key) for use in uses[-kept:]]
+        heapq.heapify(self._expiries)
+
+    def _move_to_past(self, use: Use[Item]) -> None:
+        self._drop(use)
+        others = self._recent.get((use.item, use.account), {}).values()
+        if use.is_repeat or (others and not use.counts):
+            return
+        for other in others:
+            other.is_repeat = True
+        self._past[use.key] = use
+        if use.counts:
+            self._add_to_usual(use, 1)
+
+    def _add_to_usual(self, use: Use[Item], sign: int) -> None:
+        as_of = max(self._usual.get(use.measure, (0, use.time))[1], use.time)
+        count = self._faded(use.measure, as_of) + sign * exp((use.time - as_of) / _MEMORY)
+        self._usual.pop(use.measure, None)
+        if count > _NEGLIGIBLE:
+            self._usual[use.measure] = count, as_of
 
     def _faded(self, measure: Item, time: int) -> float:
         count, as_of = self._usual.get(measure, (0, time))
         return count * exp(min(as_of - time, 0) / _MEMORY)
-
-    def _expire(self, now: int) -> None:
-        while self._expiries and (self._expiries[0][0] <= now - WINDOW or len(self._expiries) > _COUNTED):
-            time, item, account = heapq.heappop(self._expiries)
-            if (accounts := self.recent.get(item)) is None:
-                continue
-            if accounts.pop(account, None):
-                measure = self._measures[item]
-                count, as_of = self._faded(measure, time) + 1, max(self._usual.pop(measure, (0, time))[1], time)
-                self._usual[measure] = count, as_of
-            if not accounts:
-                del self.recent[item], self._measures[item]
-        if len(self._usual) > _USUALS:
-            # The dictionary is in the order of last use.
-            self._usual = dict(list(self._usual.items())[_USUALS // 10 :])

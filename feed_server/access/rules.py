@@ -88,6 +88,9 @@ RULES = {
     "AdminService.RestorePost": _admin(*_on_post("DELETE", "/takedown"), status=204),
     "AdminService.SuspendAccount": _admin("PUT /v1/accounts/{account_id}/suspension", status=204),
     "AdminService.ReinstateAccount": _admin("DELETE /v1/accounts/{account_id}/suspension", status=204),
+    "AdminService.BarHashtag": _admin("PUT /v1/barred-hashtags/{hashtag}", status=204),
+    "AdminService.UnbarHashtag": _admin("DELETE /v1/barred-hashtags/{hashtag}", status=204),
+    "AdminService.ListBarredHashtags": _admin("GET /v1/barred-hashtags"),
     # A token reads and writes, so a key that can't do both must not mint one.
     "AccessService.CreateViewerToken": Rule(READ | WRITE, ("POST /v1/tokens",), "viewer_id", status=201),
     "ExperimentService.GetAssignments": _as("viewer_id", READ, "GET /v1/assignments"),

@@ -41,6 +41,7 @@ from feed_server.rpc.ranker import RankerService
 from feed_server.rpc.server import Listener
 from feed_server.rpc.status import StatusService
 from feed_server.rpc.trending import TrendingService
+from feed_server.trending.reading import TrendReader
 from feed_server.web.server import HttpListener
 from feed_storage.records import entries
 from feed_storage.records.clock import SECOND
@@ -123,8 +124,15 @@ async def _server_services(
     core.tasks.repeat(partial(reading.pressure.measure, listener.probe), PROBE_SECONDS)
     streams.callback(reading.watchers.close)
     gate.serve_viewers(writing.accounts.approving_followers)
+    trends = TrendReader(core.caches)
     inspector = Inspector(
-        core.caches, reading.feed, reading.explainer, writing.post_reader, reading.experiments, open_registry(core)
+        core.caches,
+        reading.feed,
+        reading.explainer,
+        writing.post_reader,
+        reading.experiments,
+        open_registry(core),
+        trends,
     )
     return [
         FeedService(
@@ -132,7 +140,7 @@ async def _server_services(
         ),
         PostService(writing.post_reader, writing.posts, writing.copies, open_attachments(core), media.links),
         media.service,
-        TrendingService(core.caches, media.links),
+        TrendingService(trends, media.links),
         GraphService(writing.tie_reader, writing.ties),
         ModelService(open_curator(core, features.online)),
         ExperimentService(open_conductor(core, features.online), reading.experiments),
@@ -140,5 +148,5 @@ async def _server_services(
         AccountService(writing.accounts, writing.leaving),
         StatusService(core.store, monitoring.status),
         InspectService(inspector, media.links),
-        AdminService(reading.explainer, writing.posts, writing.accounts),
+        AdminService(reading.explainer, writing.posts, writing.accounts, trends.barred),
     ]

@@ -14,7 +14,7 @@ from feed_server.reading.explaining import Explainer, Stage, Trace, Why
 from feed_server.reading.feed import FeedReader
 from feed_server.reading.posts import PostName, PostReader
 from feed_server.reading.request import FeedRequest, Page, Policy
-from feed_server.trending.reading import Hashtag, read_trends
+from feed_server.trending.reading import Hashtag, TrendReader
 from feed_server.watching.counting import count_new_posts
 from feed_storage.caches import Caches
 from feed_storage.errors import Invalid
@@ -51,6 +51,7 @@ class Inspector:
     posts: PostReader
     experiments: LiveExperiments
     registry: Registry
+    trends: TrendReader
 
     async def page(self, request: FeedRequest, lens: Lens) -> Page:
         return await self.feed.page(await self._through(lens, request))
@@ -67,7 +68,7 @@ class Inspector:
     async def news(self, viewer_id: str, since_id: int) -> tuple[int, list[Hashtag]]:
         hashtags: list[Hashtag] = []
         with suppress(RedisDown):
-            hashtags, _ = await read_trends(self.caches, viewer_id, _HASHTAGS)
+            hashtags, _ = await self.trends.read(viewer_id, _HASHTAGS)
         return (await count_new_posts(self.feed, viewer_id, since_id)).posts, hashtags
 
     async def community(self) -> tuple[list[str], bool]:

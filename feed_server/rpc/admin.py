@@ -7,14 +7,15 @@ from feed_server.reading.explaining import Explainer, Trace
 from feed_server.reading.request import FeedRequest
 from feed_server.rpc.errors import Context
 from feed_server.rpc.messages import post_name
+from feed_server.trending.barred import BarredHashtags
 from feed_server.writing.posts import PostWriter
 from homefeed.v1 import admin_pb2 as pb
 from homefeed.v1.admin_pb2_grpc import AdminServiceServicer
 
 
 class AdminService(AdminServiceServicer):
-    def __init__(self, explainer: Explainer, posts: PostWriter, profiles: Profiles) -> None:
-        self._explainer, self._posts, self._profiles = explainer, posts, profiles
+    def __init__(self, explainer: Explainer, posts: PostWriter, profiles: Profiles, barred: BarredHashtags) -> None:
+        self._explainer, self._posts, self._profiles, self._barred = explainer, posts, profiles, barred
 
     async def TracePost(self, request: pb.TracePostRequest, context: Context) -> pb.TracePostResponse:
         feed = FeedRequest(
@@ -41,6 +42,19 @@ class AdminService(AdminServiceServicer):
     ) -> pb.ReinstateAccountResponse:
         await self._profiles.update(check_id("account_id", request.account_id), {"suspended": False})
         return pb.ReinstateAccountResponse()
+
+    async def BarHashtag(self, request: pb.BarHashtagRequest, context: Context) -> pb.BarHashtagResponse:
+        await self._barred.bar(request.hashtag)
+        return pb.BarHashtagResponse()
+
+    async def UnbarHashtag(self, request: pb.UnbarHashtagRequest, context: Context) -> pb.UnbarHashtagResponse:
+        await self._barred.unbar(request.hashtag)
+        return pb.UnbarHashtagResponse()
+
+    async def ListBarredHashtags(
+        self, request: pb.ListBarredHashtagsRequest, context: Context
+    ) -> pb.ListBarredHashtagsResponse:
+        return pb.ListBarredHashtagsResponse(hashtags=sorted(await self._barred.current()))
 
 
 def trace_message(trace: Trace) -> pb.TracePostResponse:

@@ -4,19 +4,18 @@ from feed_server.limits import check_id, page_size
 from feed_server.media.links import Links
 from feed_server.rpc.errors import Context
 from feed_server.rpc.messages import post_message
-from feed_server.trending.reading import read_trends
-from feed_storage.caches import Caches
+from feed_server.trending.reading import TrendReader
 from homefeed.v1 import trending_pb2 as pb
 from homefeed.v1.trending_pb2_grpc import TrendingServiceServicer
 
 
 class TrendingService(TrendingServiceServicer):
-    def __init__(self, caches: Caches, links: Links) -> None:
-        self._caches, self._links = caches, links
+    def __init__(self, reader: TrendReader, links: Links) -> None:
+        self._reader, self._links = reader, links
 
     async def GetTrending(self, request: pb.GetTrendingRequest, context: Context) -> pb.GetTrendingResponse:
         viewer_id = check_id("viewer_id", request.viewer_id)
-        tags, cards = await read_trends(self._caches, viewer_id, page_size(request.limit))
+        tags, cards = await self._reader.read(viewer_id, page_size(request.limit))
         url_of = await self._links.for_viewer(viewer_id)
         return pb.GetTrendingResponse(
             hashtags=[

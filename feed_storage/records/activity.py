@@ -43,6 +43,17 @@ class Activity(Struct, frozen=True, array_like=True, gc=False):
     request_id: str = ""
 
 
+class Engagement(Struct, frozen=True, gc=False):
+    """An account liked, replied to or reposted a post."""
+
+    post: int
+    account: int
+    # The reply or repost. It is 0 for a like, and once undone.
+    through: int
+    # The like was taken back, or the reply or repost was deleted.
+    is_undone: bool
+
+
 def erased(row: Activity) -> Activity:
     return Activity(row.key, 0, 0, ERASED, 0, 0, 0)
 

@@ -21,7 +21,7 @@ class Keys:
         self.counts = prefix + b"c:%d"
         self.popular = prefix + b"popular:%d"
         self.quota = prefix + b"quota:%b"
-        self.trending = prefix + b"trending"
+        self.trending = prefix + b"trending:%d"
         self.warming = prefix + b"warming:%d"
         self.feature = prefix + b"x:%b"
 

@@ -7,7 +7,7 @@ that can't be reached raises `Unavailable`. Reads of many things leave out those
 from collections.abc import Collection, Mapping, Sequence
 from typing import Protocol
 
-from feed_storage.records.activity import Activity
+from feed_storage.records.activity import Activity, Engagement
 from feed_storage.records.changes import Change, DeadLetter
 from feed_storage.records.clock import HOUR
 from feed_storage.records.entries import Entries
@@ -139,8 +139,8 @@ class History(Protocol):
     async def engaged(self, account: int, limit: int) -> Entries:
         """The posts that the account liked or replied to last."""
 
-    async def popular(self, window: int, limit: int) -> Entries:
-        """The posts that the most accounts engaged with, over the last `window` engagements."""
+    async def engagements(self, limit: int) -> list[Engagement]:
+        """The latest of all accounts, newest first. One may stand for another by the same account on the same post."""
 
 
 class Outbox(Protocol):

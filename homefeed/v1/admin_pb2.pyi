@@ -320,3 +320,122 @@ class ReinstateAccountResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ReinstateAccountResponse: _TypeAlias = ReinstateAccountResponse  # noqa: Y015
+
+@_typing.final
+class BarHashtagRequest(_message.Message):
+    """A hashtag to bar from trends."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HASHTAG_FIELD_NUMBER: _builtins.int
+    hashtag: _builtins.str
+    """With or without its `#`."""
+    def __init__(
+        self,
+        *,
+        hashtag: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["hashtag", b"hashtag"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BarHashtagRequest: _TypeAlias = BarHashtagRequest  # noqa: Y015
+
+@_typing.final
+class BarHashtagResponse(_message.Message):
+    """It is durable and in force."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BarHashtagResponse: _TypeAlias = BarHashtagResponse  # noqa: Y015
+
+@_typing.final
+class UnbarHashtagRequest(_message.Message):
+    """A hashtag whose bar to lift."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HASHTAG_FIELD_NUMBER: _builtins.int
+    hashtag: _builtins.str
+    """With or without its `#`."""
+    def __init__(
+        self,
+        *,
+        hashtag: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["hashtag", b"hashtag"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UnbarHashtagRequest: _TypeAlias = UnbarHashtagRequest  # noqa: Y015
+
+@_typing.final
+class UnbarHashtagResponse(_message.Message):
+    """It is durable and in force."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UnbarHashtagResponse: _TypeAlias = UnbarHashtagResponse  # noqa: Y015
+
+@_typing.final
+class ListBarredHashtagsRequest(_message.Message):
+    """Asks for all of them. There are at most 10,000."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListBarredHashtagsRequest: _TypeAlias = ListBarredHashtagsRequest  # noqa: Y015
+
+@_typing.final
+class ListBarredHashtagsResponse(_message.Message):
+    """The barred hashtags."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HASHTAGS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def hashtags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Sorted, without the `#`, and case-folded."""
+
+    def __init__(
+        self,
+        *,
+        hashtags: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["hashtags", b"hashtags"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListBarredHashtagsResponse: _TypeAlias = ListBarredHashtagsResponse  # noqa: Y015

@@ -60,6 +60,21 @@ class AdminServiceStub:
                 request_serializer=homefeed_dot_v1_dot_admin__pb2.ReinstateAccountRequest.SerializeToString,
                 response_deserializer=homefeed_dot_v1_dot_admin__pb2.ReinstateAccountResponse.FromString,
                 _registered_method=True)
+        self.BarHashtag = channel.unary_unary(
+                '/homefeed.v1.AdminService/BarHashtag',
+                request_serializer=homefeed_dot_v1_dot_admin__pb2.BarHashtagRequest.SerializeToString,
+                response_deserializer=homefeed_dot_v1_dot_admin__pb2.BarHashtagResponse.FromString,
+                _registered_method=True)
+        self.UnbarHashtag = channel.unary_unary(
+                '/homefeed.v1.AdminService/UnbarHashtag',
+                request_serializer=homefeed_dot_v1_dot_admin__pb2.UnbarHashtagRequest.SerializeToString,
+                response_deserializer=homefeed_dot_v1_dot_admin__pb2.UnbarHashtagResponse.FromString,
+                _registered_method=True)
+        self.ListBarredHashtags = channel.unary_unary(
+                '/homefeed.v1.AdminService/ListBarredHashtags',
+                request_serializer=homefeed_dot_v1_dot_admin__pb2.ListBarredHashtagsRequest.SerializeToString,
+                response_deserializer=homefeed_dot_v1_dot_admin__pb2.ListBarredHashtagsResponse.FromString,
+                _registered_method=True)
 
 
 class AdminServiceServicer:
@@ -101,6 +116,27 @@ class AdminServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def BarHashtag(self, request, context):
+        """Keeps a hashtag out of trends, in all its spellings. Posts that hold it are not affected.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UnbarHashtag(self, request, context):
+        """Lets a barred hashtag trend again.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListBarredHashtags(self, request, context):
+        """Lists the hashtags that are barred from trends.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_AdminServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -128,6 +164,21 @@ def add_AdminServiceServicer_to_server(servicer, server):
                     servicer.ReinstateAccount,
                     request_deserializer=homefeed_dot_v1_dot_admin__pb2.ReinstateAccountRequest.FromString,
                     response_serializer=homefeed_dot_v1_dot_admin__pb2.ReinstateAccountResponse.SerializeToString,
+            ),
+            'BarHashtag': grpc.unary_unary_rpc_method_handler(
+                    servicer.BarHashtag,
+                    request_deserializer=homefeed_dot_v1_dot_admin__pb2.BarHashtagRequest.FromString,
+                    response_serializer=homefeed_dot_v1_dot_admin__pb2.BarHashtagResponse.SerializeToString,
+            ),
+            'UnbarHashtag': grpc.unary_unary_rpc_method_handler(
+                    servicer.UnbarHashtag,
+                    request_deserializer=homefeed_dot_v1_dot_admin__pb2.UnbarHashtagRequest.FromString,
+                    response_serializer=homefeed_dot_v1_dot_admin__pb2.UnbarHashtagResponse.SerializeToString,
+            ),
+            'ListBarredHashtags': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListBarredHashtags,
+                    request_deserializer=homefeed_dot_v1_dot_admin__pb2.ListBarredHashtagsRequest.FromString,
+                    response_serializer=homefeed_dot_v1_dot_admin__pb2.ListBarredHashtagsResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -266,6 +317,87 @@ class AdminService:
             '/homefeed.v1.AdminService/ReinstateAccount',
             homefeed_dot_v1_dot_admin__pb2.ReinstateAccountRequest.SerializeToString,
             homefeed_dot_v1_dot_admin__pb2.ReinstateAccountResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def BarHashtag(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/homefeed.v1.AdminService/BarHashtag',
+            homefeed_dot_v1_dot_admin__pb2.BarHashtagRequest.SerializeToString,
+            homefeed_dot_v1_dot_admin__pb2.BarHashtagResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UnbarHashtag(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/homefeed.v1.AdminService/UnbarHashtag',
+            homefeed_dot_v1_dot_admin__pb2.UnbarHashtagRequest.SerializeToString,
+            homefeed_dot_v1_dot_admin__pb2.UnbarHashtagResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListBarredHashtags(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/homefeed.v1.AdminService/ListBarredHashtags',
+            homefeed_dot_v1_dot_admin__pb2.ListBarredHashtagsRequest.SerializeToString,
+            homefeed_dot_v1_dot_admin__pb2.ListBarredHashtagsResponse.FromString,
             options,
             channel_credentials,
             insecure,

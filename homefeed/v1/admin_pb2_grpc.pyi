@@ -43,6 +43,12 @@ class AdminServiceStub:
     """Hides all that an account wrote, and stops it from posting, following and reacting."""
     ReinstateAccount: _grpc.UnaryUnaryMultiCallable[_admin_pb2.ReinstateAccountRequest, _admin_pb2.ReinstateAccountResponse]
     """Undoes a suspension."""
+    BarHashtag: _grpc.UnaryUnaryMultiCallable[_admin_pb2.BarHashtagRequest, _admin_pb2.BarHashtagResponse]
+    """Keeps a hashtag out of trends, in all its spellings. Posts that hold it are not affected."""
+    UnbarHashtag: _grpc.UnaryUnaryMultiCallable[_admin_pb2.UnbarHashtagRequest, _admin_pb2.UnbarHashtagResponse]
+    """Lets a barred hashtag trend again."""
+    ListBarredHashtags: _grpc.UnaryUnaryMultiCallable[_admin_pb2.ListBarredHashtagsRequest, _admin_pb2.ListBarredHashtagsResponse]
+    """Lists the hashtags that are barred from trends."""
 
 @_typing.type_check_only
 class AdminServiceAsyncStub(AdminServiceStub):
@@ -59,6 +65,12 @@ class AdminServiceAsyncStub(AdminServiceStub):
     """Hides all that an account wrote, and stops it from posting, following and reacting."""
     ReinstateAccount: _aio.UnaryUnaryMultiCallable[_admin_pb2.ReinstateAccountRequest, _admin_pb2.ReinstateAccountResponse]  # type: ignore[assignment]
     """Undoes a suspension."""
+    BarHashtag: _aio.UnaryUnaryMultiCallable[_admin_pb2.BarHashtagRequest, _admin_pb2.BarHashtagResponse]  # type: ignore[assignment]
+    """Keeps a hashtag out of trends, in all its spellings. Posts that hold it are not affected."""
+    UnbarHashtag: _aio.UnaryUnaryMultiCallable[_admin_pb2.UnbarHashtagRequest, _admin_pb2.UnbarHashtagResponse]  # type: ignore[assignment]
+    """Lets a barred hashtag trend again."""
+    ListBarredHashtags: _aio.UnaryUnaryMultiCallable[_admin_pb2.ListBarredHashtagsRequest, _admin_pb2.ListBarredHashtagsResponse]  # type: ignore[assignment]
+    """Lists the hashtags that are barred from trends."""
 
 class AdminServiceServicer(metaclass=_abc_1.ABCMeta):
     """For those who run homefeed. Its answers are not limited to what a viewer may know."""
@@ -102,5 +114,29 @@ class AdminServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_admin_pb2.ReinstateAccountResponse, _abc.Awaitable[_admin_pb2.ReinstateAccountResponse]]:
         """Undoes a suspension."""
+
+    @_abc_1.abstractmethod
+    def BarHashtag(
+        self,
+        request: _admin_pb2.BarHashtagRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_admin_pb2.BarHashtagResponse, _abc.Awaitable[_admin_pb2.BarHashtagResponse]]:
+        """Keeps a hashtag out of trends, in all its spellings. Posts that hold it are not affected."""
+
+    @_abc_1.abstractmethod
+    def UnbarHashtag(
+        self,
+        request: _admin_pb2.UnbarHashtagRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_admin_pb2.UnbarHashtagResponse, _abc.Awaitable[_admin_pb2.UnbarHashtagResponse]]:
+        """Lets a barred hashtag trend again."""
+
+    @_abc_1.abstractmethod
+    def ListBarredHashtags(
+        self,
+        request: _admin_pb2.ListBarredHashtagsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_admin_pb2.ListBarredHashtagsResponse, _abc.Awaitable[_admin_pb2.ListBarredHashtagsResponse]]:
+        """Lists the hashtags that are barred from trends."""
 
 def add_AdminServiceServicer_to_server(servicer: AdminServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

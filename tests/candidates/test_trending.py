@@ -1,10 +1,13 @@
+from itertools import count
+
 import pytest
 
 from candidates.trending.hashtags import hashtags
-from candidates.trending.tally import Tally
+from candidates.trending.tally import Tally, Use
 from feed_storage.records.clock import DAY, HOUR, MINUTE
 
 NOW = 1000 * DAY
+POSTS = count(1)
 
 
 @pytest.mark.parametrize(
@@ -22,26 +25,68 @@ def test_hashtags(text, found):
     assert list(hashtags(text)) == found
 
 
-def use(tally, tag, accounts, time):
-    for account in accounts:
-        tally.add(tag, account, post=1, time=time, measure=tag)
+def use(tally, tag, accounts, time, counts=True):
+    uses = [Use(tag, account, next(POSTS), time, tag, counts) for account in accounts]
+    for each in uses:
+        tally.add(each)
+    return uses
+
+
+def counted(tally, now=NOW):
+    return {rise.item: rise.accounts for rise in tally.rising(now)}
 
 
 def test_one_account_makes_no_trend_and_a_trend_ends_after_an_hour():
     tally = Tally()
-    use(tally, "spam", [1] * 1000, NOW)
+    use(tally, "spam", [9] * 1000, NOW)
     use(tally, "real", [1, 2, 3, 3], NOW)
-    assert [(rise.item, rise.accounts) for rise in tally.rising(NOW + 59 * MINUTE, 9)] == [("real", 3)]
-    assert tally.rising(NOW + HOUR, 9) == []
-    assert tally.recent == {}
+    assert counted(tally, NOW + 59 * MINUTE) == {"real": 3}
+    assert counted(tally, NOW + HOUR) == {}
+    assert tally.recent_uses() == []
 
 
 def test_a_rise_is_measured_against_the_usual_rate():
     tally = Tally()
     for hour in range(-72, 1):
-        use(tally, "always", range(20), NOW + hour * HOUR)
+        use(tally, "always", [*range(20)] * 2, NOW + hour * HOUR)
         use(tally, "doubled", range(20 if hour else 40), NOW + hour * HOUR)
     use(tally, "new", range(8), NOW)
-    rises = tally.rising(NOW, 9)
+    rises = tally.rising(NOW)
     assert [rise.item for rise in rises] == ["new", "doubled"]
     assert [rise.usual for rise in rises] == [0, pytest.approx(20, rel=0.05)]
+
+
+def test_an_account_counts_while_any_of_its_uses_does():
+    tally = Tally()
+    *_, first, second = use(tally, "tag", [1, 2, 3, 3], NOW)
+    tally.set_counts(second, False)
+    assert (counted(tally), tally.latest("tag", 1)) == ({"tag": 3}, [first])
+    tally.set_counts(first, False)
+    assert counted(tally) == {}
+    tally.set_counts(second, True)
+    assert counted(tally) == {"tag": 3}
+
+
+def test_past_uses_that_stop_counting_leave_the_usual_count():
+    tally = Tally()
+    pushed = use(tally, "tag", range(100, 160), NOW - 2 * HOUR)
+    use(tally, "tag", range(4), NOW)
+    assert counted(tally) == {}
+    for each in pushed[:30]:
+        tally.set_counts(each, False)
+    for each in pushed[30:]:
+        tally.remove(*each.key)
+    assert [(rise.accounts, rise.usual) for rise in tally.rising(NOW)] == [(4, 0)]
+    for each in pushed[:30]:
+        tally.set_counts(each, True)
+    assert counted(tally) == {}
+
+
+def test_neither_private_uses_nor_one_busy_account_push_others_out_of_a_full_tally(monkeypatch):
+    monkeypatch.setattr("candidates.trending.tally._MOST_RECENT", 2000)
+    tally = Tally()
+    use(tally, "honest", [1, 2, 3], NOW)
+    use(tally, "private", range(10, 5000), NOW + 1, counts=False)
+    use(tally, "flood", [4] * 5000, NOW + 2)
+    assert counted(tally, NOW + 3) == {"honest": 3}
+    assert len(tally.recent_uses()) <= 2000

@@ -1,6 +1,5 @@
 """Activity, and the reactions and lists that move with it."""
 
-from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from zlib import crc32
@@ -8,12 +7,12 @@ from zlib import crc32
 import numpy as np
 from msgspec import msgpack
 
-from feed_storage.records.activity import ERASED, LIKE, POST, REACTING, REPLY, REPOST, Activity
+from feed_storage.records.activity import ERASED, LIKE, POST, REACTING, REPLY, REPOST, Activity, Engagement
 from feed_storage.records.changes import Change
 from feed_storage.records.entries import Entries
-from feed_storage.records.ids import MAX_ID, TIME_SHIFT, Ints, id_at
+from feed_storage.records.ids import MAX_ID, TIME_SHIFT, Ints, id_at, time_of
 from feed_storage.records.posts import Audience, Post, Reaction
-from feed_storage.truth.cql.database import FIRST, Database, Write, pieces
+from feed_storage.truth.cql.database import FIRST, Database, Write, pieces, side_by_side
 from feed_storage.truth.cql.lists import Lists, Series
 from feed_storage.truth.cql.outbox import CqlOutbox
 from feed_storage.truth.cql.post_rows import read_posts
@@ -23,6 +22,8 @@ from feed_storage.truth.cql.sequence import Sequencer, noting_key
 ENGAGING = (LIKE, REPLY, REPOST)
 # For each post that is wanted, since some have been unliked, narrowed or deleted.
 _DEEDS_LOOKED_AT = 4
+# To one post, in one millisecond.
+_REPLIES_AT_ONE_TIME = 32
 
 
 def place_of(row: Activity) -> int:
@@ -101,10 +102,33 @@ class CqlHistory:
         posts = [post for post, action in deeds if action == REPLY or (action == LIKE and post in liked)]
         return await self._showable(list(dict.fromkeys(posts)), limit)
 
-    async def popular(self, window: int, limit: int) -> Entries:
-        latest = map(msgpack.decode, await self.lists.engagements.newest(Lists.SHARDS, MAX_ID, window))
-        accounts = Counter(post for post, _ in {(post, actor) for post, actor, author in latest if actor != author})
-        return await self._showable(sorted(accounts, key=lambda post: (accounts[post], post), reverse=True), limit)
+    async def engagements(self, limit: int) -> list[Engagement]:
+        """The list doesn't say which action a row was. So a like or repost that stands answers for any of its pair."""
+        rows = await self.lists.engagements.newest_with_ids(Lists.SHARDS, MAX_ID, limit)
+        latest = [(time_of(place), *msgpack.decode(value)[:2]) for place, value in rows]
+        reactions = await self.reacted.of_pairs({(account, post) for _, post, account in latest})
+        through = {
+            pair: 0 if each.liked else each.repost for pair, each in reactions.items() if each.liked or each.repost
+        }
+        replies = await self._replies(
+            [(time, post) for time, post, account in latest if (account, post) not in through]
+        )
+        through = {(reply.author, reply.parent): reply.id for reply in replies} | through
+        return [
+            Engagement(post, account, through.get((account, post), 0), (account, post) not in through)
+            for _, post, account in latest
+        ]
+
+    async def _replies(self, times_and_parents: Sequence[tuple[int, int]]) -> Collection[Post]:
+        """The replies that were made to these posts at these times, and have not been deleted."""
+
+        async def read(time_and_parent: tuple[int, int]) -> list[int]:
+            time, parent = time_and_parent
+            following = await self.lists.replies.ascending(parent, id_at(time) - 1, _REPLIES_AT_ONE_TIME)
+            return [reply for reply in following.tolist() if time_of(reply) == time]
+
+        found = await side_by_side(read, set(times_and_parents))
+        return (await read_posts(self.database, [reply for replies in found for reply in replies])).values()
 
     async def _showable(self, ids: list[int], limit: int) -> Entries:
         shown: list[Post] = []

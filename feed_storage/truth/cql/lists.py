@@ -79,6 +79,9 @@ class Series(Bucketed):
         return self.update(owner, member, stamp, "live = ?, value = ?", live, value)
 
     async def newest(self, owners: Collection[int], at_most: int, limit: int) -> list[bytes]:
+        return [value for _, value in await self.newest_with_ids(owners, at_most, limit)]
+
+    async def newest_with_ids(self, owners: Collection[int], at_most: int, limit: int) -> list[tuple[int, bytes]]:
         """Reads little more than each owner's share at first, and the rest only of those who have more than that."""
         query = f"SELECT owner, id, value FROM {self.table} WHERE owner IN ? AND bucket = ? AND id <= ?"
         query += " AND live = true PER PARTITION LIMIT ? ALLOW FILTERING"
@@ -95,7 +98,7 @@ class Series(Bucketed):
         wanting = [each for each in cut_short if len(found) < limit or each[2] >= found[-1][0]]
         for rows in await side_by_side(lambda each: self.database.rows_of(query, *each, limit - share), wanting):
             found += rows
-        return [value for _, value in sorted(found, key=itemgetter(0), reverse=True)[:limit]]
+        return sorted(found, key=itemgetter(0), reverse=True)[:limit]
 
 
 class _Tally(NamedTuple):

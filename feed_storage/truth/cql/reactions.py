@@ -73,6 +73,10 @@ class Reactions:
         rows = await self._read("liked, hidden, reposts", {(viewer, post) for post in posts})
         return dict(_shown(row[1:] for row in rows))
 
+    async def of_pairs(self, pairs: Collection[Pair]) -> dict[Pair, Reaction]:
+        rows = await self._read("liked, hidden, reposts", pairs)
+        return {(row[0], post): reaction for row in rows for post, reaction in _shown([row[1:]])}
+
     async def newest(self, viewer: int, at_most: int, limit: int) -> dict[int, Reaction]:
         query = "SELECT owner, id, liked, hidden, reposts FROM reactions WHERE owner IN ? AND bucket = ? AND id <= ?"
         query += " PER PARTITION LIMIT ?"

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from msgspec import json
 from msgspec.structs import astuple
 
-from feed_storage.records.activity import HIDE, LIKE, REACTING, UNHIDE, Activity
+from feed_storage.records.activity import HIDE, LIKE, REACTING, UNHIDE, Activity, Engagement
 from feed_storage.records.changes import Change
 from feed_storage.records.entries import Entries
-from feed_storage.records.ids import Ints
+from feed_storage.records.ids import EPOCH, TIME_SHIFT, Ints
 from feed_storage.records.posts import Reaction
 from feed_storage.truth.sqlite.database import LIST, Connection, Database, as_list
 from feed_storage.truth.sqlite.outbox import add_change
@@ -24,6 +24,18 @@ _APPEND = f"""
 _AFTER = f"""
     SELECT json_group_array(json_array({COLUMNS.replace("key", "hex(key)")})), max(position)
     FROM (SELECT * FROM activity WHERE position > ? ORDER BY position LIMIT ?)"""
+# A reply's ID begins with the time of its row, which is how it is found. `through` is -1 for what was undone.
+_ENGAGEMENTS = f"""
+    SELECT activity.post, actor, ifnull(CASE action
+        WHEN 'like' THEN iif(liked, 0, NULL)
+        WHEN 'repost' THEN nullif(repost, 0)
+        ELSE (
+            SELECT id FROM posts WHERE parent = activity.post AND parent != 0 AND deleted = 0 AND posts.author = actor
+            AND id >= (time - {EPOCH}) << {TIME_SHIFT} AND id < (time + 1 - {EPOCH}) << {TIME_SHIFT}
+        )
+    END, -1) AS through
+    FROM activity LEFT JOIN reactions ON viewer = actor AND reactions.post = activity.post
+    WHERE action IN ('like', 'reply', 'repost') ORDER BY time DESC LIMIT ?"""
 _AS_ENTRIES = "id, author, id, author, parent != 0"
 _SHOWABLE = "posts.audience = 1 AND posts.deleted = 0"
 
@@ -116,15 +128,9 @@ class SqliteHistory:
             GROUP BY id ORDER BY max(time) DESC LIMIT ?2"""
         return Entries(await self.database.ints(_AS_ENTRIES, query, account, limit))
 
-    async def popular(self, window: int, limit: int) -> Entries:
-        query = f"""
-            SELECT posts.* FROM (
-                SELECT post, count(DISTINCT actor) AS accounts FROM (
-                    SELECT post, actor, author FROM activity WHERE action IN ('like', 'reply', 'repost')
-                    ORDER BY time DESC LIMIT ?
-                ) WHERE actor != author GROUP BY post
-            ) JOIN posts ON id = post WHERE {_SHOWABLE} ORDER BY accounts DESC, id DESC LIMIT ?"""
-        return Entries(await self.database.ints(_AS_ENTRIES, query, window, limit))
+    async def engagements(self, limit: int) -> list[Engagement]:
+        columns = await self.database.ints("post, actor, through", _ENGAGEMENTS, limit)
+        return [Engagement(post, actor, max(through, 0), through < 0) for post, actor, through in columns.T.tolist()]
 
     async def _reactions(self, condition: str, *values: int | str) -> dict[int, Reaction]:
         query = f"SELECT * FROM reactions WHERE viewer = ? AND (liked OR hidden OR repost) AND {condition}"

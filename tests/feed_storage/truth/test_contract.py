@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from feed_storage.errors import Conflict
-from feed_storage.records.activity import of_creating
+from feed_storage.records.activity import Engagement, of_creating
 from feed_storage.records.changes import DeadLetter
 from feed_storage.records.clock import DAY, HOUR, MINUTE, SECOND
 from feed_storage.records.copies import Copy
@@ -254,7 +254,7 @@ async def test_many_impressions_need_no_change(store, act):
     assert (await store.history.position(), await act.pending()) == (301, [post.id])
 
 
-async def test_seen_engaged_popular_and_latest_reactions(store, act, clock):
+async def test_seen_engaged_and_latest_reactions(store, act, clock):
     posts = []
     for _ in range(5):
         clock.now += 60 * DAY
@@ -269,9 +269,24 @@ async def test_seen_engaged_popular_and_latest_reactions(store, act, clock):
     await act.do(a.author, "like", a)
     assert await ids(store.history.seen(viewer, 4)) == [c.id, c.id, e.id, a.id]
     assert await ids(store.history.engaged(viewer, 9)) == [a.id, d.id, b.id]
-    assert await ids(store.history.popular(100, 3)) == [b.id, d.id, c.id]
-    assert await ids(store.history.popular(2, 9)) == [b.id]
     assert set(await store.history.reactions(viewer, d.id, 2)) == {d.id, b.id}
+
+
+async def test_the_latest_engagements_name_their_replies_and_reposts_and_say_what_was_undone(store, act):
+    post, expected = await act.post(), []
+    for is_undone in (False, True):
+        liker = await act.account(f"liker-{is_undone}")
+        await act.do(liker, "like", post)
+        await act.do(liker, "click", post)
+        reply = await act.post(f"replier-{is_undone}", reply_to=post)
+        repost = await act.post(f"reposter-{is_undone}", repost_of=post)
+        for account, through in [(liker, 0), (reply.author, reply.id), (repost.author, repost.id)]:
+            expected.insert(0, Engagement(post.id, account, 0 if is_undone else through, is_undone))
+    await act.do(liker, "unlike", post)
+    await act.delete(reply, post)
+    await act.delete(repost, post)
+    assert await store.history.engagements(100) == expected
+    assert await store.history.engagements(4) == expected[:4]
 
 
 async def test_changes_are_pending_until_finished_and_then_kept(store, act, clock):

@@ -1,0 +1,72 @@
+"""The hashtags that an admin keeps out of trends. The store holds them in one document."""
+
+import asyncio
+import unicodedata
+from collections.abc import Callable
+from math import inf
+from time import monotonic
+
+from msgspec import msgpack
+
+from candidates.trending.hashtags import hashtags
+from feed_storage.errors import Invalid, NotAllowed
+from feed_storage.truth.contract import Documents
+
+MOST_BARRED = 10_000
+_DOCUMENT = "barred_hashtags"
+# A process uses its copy of the list for this long, and a change waits as long before it returns.
+_COPY_SECONDS = 0.2
+
+
+class BarredHashtags:
+    """Each is kept in the form under which all its spellings count together."""
+
+    def __init__(self, documents: Documents) -> None:
+        self._documents, self._reading = documents, asyncio.Lock()
+        self._document: bytes | None = None
+        self._barred: frozenset[str] = frozenset()
+        self._read_at = -inf
+
+    async def current(self) -> frozenset[str]:
+        """Reflects every change that had returned before this was called."""
+        oldest = monotonic() - _COPY_SECONDS
+        if self._read_at < oldest:
+            async with self._reading:
+                if self._read_at < oldest:
+                    began, document = monotonic(), await self._documents.get(_DOCUMENT)
+                    if document != self._document:
+                        self._document, self._barred = document, _decoded(document)
+                    self._read_at = began
+        return self._barred
+
+    async def bar(self, hashtag: str) -> None:
+        name = _counted_as(hashtag)
+
+        def added(barred: frozenset[str]) -> frozenset[str]:
+            if name not in barred and len(barred) >= MOST_BARRED:
+                raise NotAllowed(f"hashtag: {MOST_BARRED:,} are barred, which is the limit; lift a bar first")
+            return barred | {name}
+
+        await self._change(added)
+
+    async def unbar(self, hashtag: str) -> None:
+        name = _counted_as(hashtag)
+        await self._change(lambda barred: barred - {name})
+
+    async def _change(self, changed: Callable[[frozenset[str]], frozenset[str]]) -> None:
+        while True:
+            stored = await self._documents.get(_DOCUMENT)
+            if await self._documents.swap(_DOCUMENT, stored, msgpack.encode(sorted(changed(_decoded(stored))))):
+                return await asyncio.sleep(_COPY_SECONDS)
+
+
+def _decoded(document: bytes | None) -> frozenset[str]:
+    return msgpack.decode(document, type=frozenset[str]) if document else frozenset()
+
+
+def _counted_as(hashtag: str) -> str:
+    spelling = unicodedata.normalize("NFKC", hashtag).removeprefix("#")
+    for name, found in hashtags(f"#{spelling}").items():
+        if found == spelling:
+            return name
+    raise Invalid("hashtag: must be one hashtag, with or without its #: up to 100 letters, digits or underscores")
