@@ -26,6 +26,8 @@ class Round(Struct, frozen=True):
     # Until then no worker but the holder goes on, and without a holder none does.
     holder: str = ""
     until: int = 0
+    # How many steps the plan has that `step` counts in. Another release may have made a different plan.
+    steps: int = 0
 
 
 @dataclass(frozen=True)
@@ -43,12 +45,16 @@ class ErasureBook:
                 return
 
     async def round(self) -> Round:
-        stored = await self.documents.get(_ROUND)
-        return msgpack.decode(stored, type=Round) if stored else Round()
+        return _as_round(await self.documents.get(_ROUND))
 
     async def advance(self, old: Round, new: Round) -> bool:
         """False if another worker got there first."""
-        return await self.documents.swap(_ROUND, msgpack.encode(old) if old.number else None, msgpack.encode(new))
+        stored = await self.documents.get(_ROUND)
+        return _as_round(stored) == old and await self.documents.swap(_ROUND, stored, msgpack.encode(new))
+
+
+def _as_round(stored: bytes | None) -> Round:
+    return msgpack.decode(stored, type=Round) if stored else Round()
 
 
 def _as_waiting(stored: bytes | None) -> Waiting:

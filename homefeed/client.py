@@ -8,6 +8,7 @@ from typing import Any, Generic, Self, TypeVar, cast
 
 import grpc
 
+from homefeed.access_calls import AccessCalls
 from homefeed.account_calls import AccountCalls
 from homefeed.binding import Plan, Result
 from homefeed.errors import invalid, translated
@@ -17,6 +18,7 @@ from homefeed.media_calls import MediaCalls
 from homefeed.paging import AsyncPager, Item, Page, Pager
 from homefeed.post_calls import PostCalls
 from homefeed.trending_calls import TrendingCalls
+from homefeed.v1.access_pb2_grpc import AccessServiceStub
 from homefeed.v1.account_pb2_grpc import AccountServiceStub
 from homefeed.v1.admin_pb2_grpc import AdminServiceStub
 from homefeed.v1.feed_pb2 import WatchFeedRequest
@@ -48,7 +50,9 @@ _OPTIONS = (
 )
 
 
-class _Connected(FeedCalls, PostCalls, GraphCalls, MediaCalls, AccountCalls, TrendingCalls, Generic[Channel]):
+class _Connected(
+    FeedCalls, PostCalls, GraphCalls, MediaCalls, AccountCalls, TrendingCalls, AccessCalls, Generic[Channel]
+):
     _grpc: ModuleType
 
     def __init__(
@@ -81,6 +85,7 @@ class _Connected(FeedCalls, PostCalls, GraphCalls, MediaCalls, AccountCalls, Tre
         self._media = MediaServiceStub(channel)
         self._accounts = AccountServiceStub(channel)
         self._trending = TrendingServiceStub(channel)
+        self._access = AccessServiceStub(channel)
         self._admin = AdminServiceStub(channel)
 
     def _watch(self, viewer_id: str, since_id: int) -> Any:

@@ -21,6 +21,15 @@ class Scope(StrEnum):
     METRICS = "metrics"
 
 
+class TokenScope(StrEnum):
+    """What a viewer token may do, as its own account. None implies another."""
+
+    READ = "read"
+    EVENTS = "events"
+    TIES = "ties"
+    POSTS = "posts"
+
+
 @dataclass(frozen=True, slots=True)
 class Caller:
     # Of the key, or of the key that minted the token. Empty if there is none.
@@ -31,6 +40,9 @@ class Caller:
     expires: int = 0
     # If not, the answer to a write holds nothing that the request did not.
     may_read: bool = True
+    # With a viewer token: what it may do, and the earliest time at which it can have been signed.
+    token_scopes: frozenset[TokenScope] = frozenset()
+    issued: int = 0
 
 
 # Whoever reaches a server that has never had a key.

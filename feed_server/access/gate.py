@@ -14,6 +14,7 @@ from feed_server.access.quotas import KeyQuotas, ViewerQuotas
 from feed_server.access.rules import Rule
 from feed_server.access.tokens import Tokens
 from feed_server.access.viewers import IsProtected, ViewerCalls
+from feed_server.accounts.recently_erased import NOT_YET, RecentlyErased
 from feed_storage.errors import Denied, Exhausted, FeedError
 from feed_storage.records.clock import Clock
 
@@ -29,6 +30,7 @@ class Gate:
         self,
         keys: ApiKeys,
         tokens: Tokens,
+        erased: RecentlyErased,
         peer_key: str,
         key_quotas: KeyQuotas,
         viewer_quotas: ViewerQuotas,
@@ -36,6 +38,7 @@ class Gate:
     ) -> None:
         self.keys, self.tokens, self._peer_key, self._clock = keys, tokens, peer_key.encode(), clock
         self._key_quotas, self._viewer_quotas = key_quotas, viewer_quotas
+        self._erased = erased
         self._viewer_calls: ViewerCalls | None = None
         self._waiting: dict[asyncio.Timeout, Caller] = {}
         self._streams: Counter[str] = Counter()
@@ -64,10 +67,14 @@ class Gate:
         if credential.startswith(PEER_PREFIX):
             return self._admit_peer(rule, credential)
         caller = self.tokens.verify(credential)
-        self._check_in_force(caller)
+        # During an erasure only the store knows whose token this is. `answer` and `stream` ask it.
+        if self._erased.released(caller.viewer_id) != NOT_YET:
+            self._check_in_force(caller)
         self._viewer_quotas.spend(caller.viewer_id)
         if not rule.viewers:
             raise Denied("authorization: a viewer token can't make this call")
+        if rule.token_scope not in caller.token_scopes:
+            raise Denied(f"authorization: this call needs a token with the scope {rule.token_scope}")
         return caller
 
     async def answer(self, call: Call, caller: Caller, request: Any, context: Any) -> Any:
@@ -78,11 +85,14 @@ class Gate:
             return await call.handler(request, context)
         if not self._viewer_calls:
             raise Denied("authorization: this process takes no viewer tokens")
+        await self._check_token(caller)
         return await self._viewer_calls.answer(call, request, context)
 
     async def stream(self, call: Call, caller: Caller, request: Any, context: Any) -> AsyncGenerator[Any, None]:
-        """Ends with `Unauthenticated` when the caller's token or key does."""
+        """Ends with `Unauthenticated` when the caller's token, key or account does."""
         request, viewer_id = _bound(call, caller, request), caller.viewer_id
+        if viewer_id:
+            await self._check_token(caller)
         if viewer_id and self._streams[viewer_id] >= STREAMS_PER_VIEWER:
             raise Exhausted(f"this account has its limit of {STREAMS_PER_VIEWER} open streams")
         self._streams[viewer_id] += 1
@@ -131,6 +141,11 @@ class Gate:
             raise Unauthenticated("authorization: only a server on the same store may call its ranker without a key")
         return PEER
 
+    async def _check_token(self, caller: Caller) -> None:
+        """The request's body may have taken a while to arrive since the token was admitted."""
+        await self._erased.catch_up(caller.viewer_id)
+        self._check_in_force(caller)
+
     def _check_in_force(self, caller: Caller) -> None:
         if lapse := self._lapse(caller, self._clock()):
             raise Unauthenticated(lapse)
@@ -141,6 +156,8 @@ class Gate:
             return "authorization: the token has expired; get a new one"
         if caller.key_id and caller.key_id not in self.keys.live:
             return "authorization: the key was revoked, and with it the tokens that it minted"
+        if caller.viewer_id and caller.issued < self._erased.released(caller.viewer_id):
+            return "authorization: the token's account was deleted; a token for a new account needs a later `iat`"
         return _NO_KEY if caller is ANYONE and self.keys.are_required else ""
 
 

@@ -9,6 +9,7 @@ import structlog
 from msgspec.structs import replace
 
 from feed_server.accounts.leaving import Leaving
+from feed_server.accounts.recently_erased import RecentlyErased
 from feed_server.accounts.traces import Step, Traces
 from feed_storage.caches.accounts import TRUSTED
 from feed_storage.erasures import Round, Waiting
@@ -28,6 +29,7 @@ class Eraser:
     def __init__(self, leaving: Leaving, traces: Traces, clock: Clock) -> None:
         self._leaving, self._book, self._traces, self._clock = leaving, leaving.book, traces, clock
         self._store, self._holder = traces.caches.store, secrets.token_hex(8)
+        self._recent = RecentlyErased(self._store, clock)
 
     async def step(self) -> bool:
         """About a second of work. Returns whether there was any."""
@@ -45,7 +47,11 @@ class Eraser:
         return True
 
     async def _work(self, held: Round, waiting: Waiting) -> Round:
-        steps, index, after, began = self._plan(held, waiting), held.step, held.after, self._clock()
+        steps = self._plan(held, waiting)
+        if held.steps != len(steps):
+            # The round is new, or an older release began it. Any step may be repeated, so it starts from the first.
+            held = replace(held, steps=len(steps), step=0, after="")
+        index, after, began = held.step, held.after, self._clock()
         while index < len(steps):
             if (step := steps[index]) is None:
                 return replace(held, step=index + 1, after="", holder="", until=self._clock() + PAUSE)
@@ -67,7 +73,10 @@ class Eraser:
         first: list[Step] = [*own, *traces.of_all(accounts, strangers, 0), partial(traces.unforce, accounts)]
         releases = [_whole(partial(traces.release, account)) for account in accounts]
         second = [*marks, *own, *traces.of_all(accounts, strangers, held.history)]
-        return [*marks, None, *first, *releases, None, *second, _whole(erasing.purge)]
+        # Servers have the first pause to learn whose tokens to refuse.
+        leaving = _whole(partial(self._recent.note_leaving, held.number, accounts))
+        released = _whole(partial(self._recent.note_released, held.number))
+        return [*marks, leaving, None, *first, *releases, released, None, *second, _whole(erasing.purge)]
 
 
 def _whole(work: Callable[[], Awaitable[None]]) -> Step:

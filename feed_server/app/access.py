@@ -9,6 +9,7 @@ from feed_server.access.keys import REFRESH_SECONDS, ApiKeys
 from feed_server.access.quotas import SHARE_SECONDS, KeyQuotas, ViewerQuotas
 from feed_server.access.tls import Tls
 from feed_server.access.tokens import Tokens
+from feed_server.accounts import recently_erased
 from feed_server.app.core import Core
 from feed_server.app.settings import Settings
 from feed_storage.errors import Invalid, NotAllowed
@@ -24,12 +25,15 @@ async def open_gate(core: Core) -> Gate:
     secret = settings.token_secret.get_secret_value().encode() if settings.token_secret else None
     tokens = Tokens(secret or await _shared_secret(core, b"tokens"), clock)
     quotas = KeyQuotas(core.redis, clock)
-    gate = Gate(keys, tokens, await peer_key(core), quotas, ViewerQuotas(settings.viewer_quota, clock), clock)
+    erased = recently_erased.RecentlyErased(core.store, clock)
+    await erased.refresh()
+    gate = Gate(keys, tokens, erased, await peer_key(core), quotas, ViewerQuotas(settings.viewer_quota, clock), clock)
 
     async def share_quotas() -> None:
         await quotas.share(keys.live.values())
 
     core.tasks.repeat(keys.refresh, REFRESH_SECONDS)
+    core.tasks.repeat(erased.refresh, recently_erased.REFRESH_SECONDS)
     core.tasks.repeat(share_quotas, SHARE_SECONDS)
     core.tasks.repeat(gate.sweep, SWEEP_SECONDS)
     return gate

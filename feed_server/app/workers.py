@@ -3,7 +3,7 @@
 import asyncio
 from functools import partial
 
-from feed_server.accounts import eraser
+from feed_server.accounts import eraser, recently_erased
 from feed_server.app.core import Core
 from feed_server.app.erasing import open_eraser
 from feed_server.app.features import Features, open_features
@@ -35,6 +35,7 @@ _REFRESHING_SECONDS = 0.2
 def start_erasing(core: Core) -> None:
     """Apart from the rest, which a command may start for a moment: it would leave the round held."""
     core.tasks.repeat(open_eraser(core).step, eraser.POLL_SECONDS)
+    core.tasks.repeat(recently_erased.RecentlyErased(core.store, core.clock).forget_old, recently_erased.FORGET_SECONDS)
 
 
 def start_workers(core: Core, features: Features, tasks: Tasks) -> None:

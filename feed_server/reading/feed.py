@@ -20,7 +20,7 @@ from feed_server.reading.request import Degradation, FeedRequest, Page, Policy
 from feed_server.reading.trail import NO_TRAIL, Trail
 from feed_server.reading.visit import Visit
 from feed_storage.caches import Caches
-from feed_storage.errors import Unavailable
+from feed_storage.errors import Invalid, Unavailable
 from feed_storage.records.clock import Clock
 from feed_storage.records.entries import Entries
 from feed_storage.records.ids import MAX_ID
@@ -73,6 +73,9 @@ class FeedReader:
         # One that ends while the page is being made has still left its mark on what was read.
         outages = self._outages()
         number = await caches.accounts.find(request.viewer_id)
+        # A session that began before any write had named the account has a negative owner, and may go on.
+        if position and 0 < position.owner != number:
+            raise Invalid("cursor: it was given to an account that has since been erased")
         keys = [caches.redis.keys.feed % number]
         passed = position.last_page if position and request.implies_impressions else ()
         if position:

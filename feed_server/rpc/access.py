@@ -16,7 +16,8 @@ class AccessService(AccessServiceServicer):
         self, request: pb.CreateViewerTokenRequest, context: Context
     ) -> pb.CreateViewerTokenResponse:
         viewer_id = check_id("viewer_id", request.viewer_id)
-        token, ends = self._tokens.mint(viewer_id, request.lifetime_seconds, current_caller.get().key_id)
+        key_id = current_caller.get().key_id
+        token, ends = self._tokens.mint(viewer_id, request.lifetime_seconds, key_id, request.scopes)
         response = pb.CreateViewerTokenResponse(token=token)
         response.expire_time.seconds = ends
         return response

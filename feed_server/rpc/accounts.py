@@ -1,6 +1,7 @@
 """AccountService."""
 
 from feed_server import limits
+from feed_server.access.caller import current_caller
 from feed_server.accounts.leaving import Leaving
 from feed_server.accounts.profiles import Profiles
 from feed_server.limits import check_id
@@ -23,6 +24,8 @@ class AccountService(AccountServiceServicer):
             limits.check_url("avatar_url", request.avatar_url)
         fields = {field.name: value for field, value in request.ListFields() if field.name != "account_id"}
         profile = await self._profiles.update(check_id("account_id", request.account_id), fields)
+        if not current_caller.get().may_read:
+            return pb.UpdateAccountResponse(profile=pb.Profile(**fields))
         return pb.UpdateAccountResponse(profile=fill_profile(pb.Profile(), profile))
 
     async def GetAccount(self, request: pb.GetAccountRequest, context: Context) -> pb.GetAccountResponse:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from feed_server.access.caller import current_caller
 from feed_server.limits import check_id, page_size
 from feed_server.media.passes import PASS_LIFETIME
 from feed_server.media.requested import check_media, own_media, uploaded_media
@@ -28,7 +29,10 @@ class MediaService(MediaServiceServicer):
 
     async def FinishUpload(self, request: pb.FinishUploadRequest, context: Context) -> pb.FinishUploadResponse:
         names = check_id("account_id", request.account_id), check_id("upload_id", request.upload_id)
-        return pb.FinishUploadResponse(upload=_upload_message(await self._uploads.finish(*names)))
+        upload = _upload_message(await self._uploads.finish(*names))
+        if not current_caller.get().may_read:
+            upload = pb.Upload(upload_id=upload.upload_id, state=upload.state)
+        return pb.FinishUploadResponse(upload=upload)
 
     async def GetUpload(self, request: pb.GetUploadRequest, context: Context) -> pb.GetUploadResponse:
         names = check_id("account_id", request.account_id), check_id("upload_id", request.upload_id)

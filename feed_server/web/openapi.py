@@ -73,7 +73,8 @@ def _operation(route: Route, schemas: Schemas) -> dict[str, Any]:
             | ({"style": "deepObject", "explode": True} if is_map(field) else {})
             for field in rest
         ]
-    who = f"Needs a key with the scope {' and '.join(sorted(rule.scopes))}{', or a viewer token' * rule.viewers}."
+    or_token = f", or a viewer token with the scope {rule.token_scope}" * rule.viewers
+    who = f"Needs a key with the scope {' and '.join(sorted(rule.scopes))}{or_token}."
     operation = {
         "tags": [method.containing_service.name],
         "summary": method.name,
@@ -96,9 +97,10 @@ def _headers(route: Route) -> list[dict[str, Any]]:
     filled = {
         field: header for field, header in FIELD_HEADERS.items() if field in call.method.input_type.fields_by_name
     }
+    headers = [_parameter(header, "header", f"Fills `{field}`.", _TEXT) for field, header in filled.items()]
     if call.rule.account:
-        filled[call.rule.account] = ACCOUNT_HEADER
-    return [_parameter(header, "header", f"Fills `{field}`.", _TEXT) for field, header in filled.items()]
+        headers.append(_parameter(ACCOUNT_HEADER, "header", f"Fills `{call.rule.account}`. Percent-encode it.", _TEXT))
+    return headers
 
 
 def _success(route: Route, schemas: Schemas) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from feed_server.web.errors import Refusal
 from feed_storage.errors import Invalid
 
 PATH_FIELD = re.compile(r"\{(\w+)\}")
+_BARE_PERCENT = re.compile(rb"%(?![0-9A-Fa-f]{2})")
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,17 +29,38 @@ class Route:
 def routes_of(calls: Iterable[Call]) -> list[Route]:
     routes = []
     for call in calls:
-        for route in call.rule.routes or (f"POST /v1/{call.name.replace('.', '/')}",):
+        for route in call.rule.routes or (f"POST {_path_by_name(call)}",):
             verb, path = route.split()
             routes.append(Route(verb, path, call))
     return routes
 
 
+def percent_decoded(source: str, encoded: bytes) -> str:
+    if _BARE_PERCENT.search(encoded):
+        raise Invalid(f"{source}: must be percent-encoded, with % itself as %25")
+    try:
+        return unquote_to_bytes(encoded).decode()
+    except UnicodeDecodeError:
+        raise Invalid(f"{source}: must be percent-encoded UTF-8") from None
+
+
+def _path_by_name(call: Call) -> str:
+    return f"/v1/{call.name.replace('.', '/')}"
+
+
 class Routes:
+    """Every call is also served under its name. Clients resolve `.` and `..`, so no path can hold those two IDs."""
+
     def __init__(self, routes: Sequence[Route]) -> None:
         by_path: dict[str, dict[str, Route]] = {}
-        for route in routes:
+        for route in [*routes, *(Route("POST", _path_by_name(each.call), each.call) for each in routes)]:
             by_path.setdefault(route.path, {})[route.verb] = route
+        # A client sends `DELETE /v1/accounts/./suspension` as if to delete the account `suspension`.
+        self._ambiguous_deletes = {
+            PATH_FIELD.sub(".", route.path).replace("/./", "/").encode()
+            for route in routes
+            if route.verb == "DELETE" and "}/" in route.path
+        }
         self._fixed = {path.encode(): verbs for path, verbs in by_path.items() if "{" not in path}
         self._patterns = [
             (re.compile(PATH_FIELD.sub(r"(?P<\1>[^/]+)", path).encode()), verbs)
@@ -52,10 +74,10 @@ class Routes:
         if verb not in verbs:
             allowed = ", ".join(verbs)
             raise Refusal(StatusCode.UNIMPLEMENTED, f"this path takes {allowed}", 405, {"allow": allowed})
-        try:
-            return verbs[verb], {name: unquote_to_bytes(value).decode() for name, value in fields.items()}
-        except UnicodeDecodeError:
-            raise Invalid("path: must be UTF-8") from None
+        if verb == "DELETE" and raw_path in self._ambiguous_deletes:
+            by_name = _path_by_name(verbs[verb].call)
+            raise Invalid(f"path: it may have lost the ID `.` on its way; if it is as meant, POST to {by_name}")
+        return verbs[verb], {name: percent_decoded("path", value) for name, value in fields.items()}
 
     def _match(self, raw_path: bytes) -> tuple[dict[str, Route], dict[str, bytes]]:
         if verbs := self._fixed.get(raw_path):

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18homefeed/v1/access.proto\x12\x0bhomefeed.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"G\n\x18\x43reateViewerTokenRequest\x12\x11\n\tviewer_id\x18\x01 \x01(\t\x12\x18\n\x10lifetime_seconds\x18\x02 \x01(\x05\"[\n\x19\x43reateViewerTokenResponse\x12\r\n\x05token\x18\x01 \x01(\t\x12/\n\x0b\x65xpire_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp2s\n\rAccessService\x12\x62\n\x11\x43reateViewerToken\x12%.homefeed.v1.CreateViewerTokenRequest\x1a&.homefeed.v1.CreateViewerTokenResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18homefeed/v1/access.proto\x12\x0bhomefeed.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"W\n\x18\x43reateViewerTokenRequest\x12\x11\n\tviewer_id\x18\x01 \x01(\t\x12\x18\n\x10lifetime_seconds\x18\x02 \x01(\x05\x12\x0e\n\x06scopes\x18\x03 \x03(\t\"[\n\x19\x43reateViewerTokenResponse\x12\r\n\x05token\x18\x01 \x01(\t\x12/\n\x0b\x65xpire_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp2s\n\rAccessService\x12\x62\n\x11\x43reateViewerToken\x12%.homefeed.v1.CreateViewerTokenRequest\x1a&.homefeed.v1.CreateViewerTokenResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,9 +33,9 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'homefeed.v1.access_pb2', _g
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_CREATEVIEWERTOKENREQUEST']._serialized_start=74
-  _globals['_CREATEVIEWERTOKENREQUEST']._serialized_end=145
-  _globals['_CREATEVIEWERTOKENRESPONSE']._serialized_start=147
-  _globals['_CREATEVIEWERTOKENRESPONSE']._serialized_end=238
-  _globals['_ACCESSSERVICE']._serialized_start=240
-  _globals['_ACCESSSERVICE']._serialized_end=355
+  _globals['_CREATEVIEWERTOKENREQUEST']._serialized_end=161
+  _globals['_CREATEVIEWERTOKENRESPONSE']._serialized_start=163
+  _globals['_CREATEVIEWERTOKENRESPONSE']._serialized_end=254
+  _globals['_ACCESSSERVICE']._serialized_start=256
+  _globals['_ACCESSSERVICE']._serialized_end=371
 # @@protoc_insertion_point(module_scope)

@@ -9,7 +9,7 @@ import pytest_asyncio
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message_factory import GetMessageClass
 
-from feed_server.access.caller import Scope
+from feed_server.access.caller import Scope, TokenScope
 from feed_server.access.rules import RULES, UNDECLARED
 from feed_server.app.access import peer_key
 from feed_server.web.routes import PATH_FIELD
@@ -83,13 +83,20 @@ async def over_http(app, route, secret, request):
 
 async def statuses(app, name, secret, account="viewer"):
     request = request_as(name, account)
-    routes = RULES.get(name, UNDECLARED).routes or [f"POST /v1/{name.replace('.', '/')}"]
+    routes = [*RULES.get(name, UNDECLARED).routes, f"POST /v1/{name.replace('.', '/')}"]
     by_http = {await over_http(app, route, secret, request) for route in routes}
     return {await over_grpc(app, name, secret, request), *by_http}
 
 
-def token(viewer, expires):
-    return jwt.encode({"sub": viewer, "aud": "homefeed", "exp": expires}, SECRET)
+def token(viewer, expires, scopes=()):
+    return jwt.encode({"sub": viewer, "aud": "homefeed", "exp": expires, "scopes": list(scopes)}, SECRET)
+
+
+def token_scope_of(name):
+    service, method = name.split(".")
+    if method.startswith(READING):
+        return "read"
+    return {"FeedService": "events", "PostService": "posts", "MediaService": "posts"}.get(service, "ties")
 
 
 async def test_every_call_is_declared_and_nothing_else():
@@ -113,6 +120,10 @@ async def test_a_call_takes_only_the_credentials_that_it_should(app, name):
         assert await statuses(app, name, app.without[scope]) == {"PERMISSION_DENIED"}
     if not rule.viewers or request_as(name, "viewer").ByteSize():
         assert await statuses(app, name, token("other", now + 600)) == {"PERMISSION_DENIED"}
+    if rule.viewers:
+        assert rule.token_scope == token_scope_of(name)
+        others = token("viewer", now + 600, set(TokenScope) - {rule.token_scope})
+        assert await statuses(app, name, others) == {"PERMISSION_DENIED"}
     if not name.startswith("RankerService"):
         assert await statuses(app, name, await peer_key(app.core)) == {"UNAUTHENTICATED"}
 
@@ -120,8 +131,17 @@ async def test_a_call_takes_only_the_credentials_that_it_should(app, name):
     turned_away = {*REFUSED, "UNIMPLEMENTED", "INTERNAL"}
     key = app.only[next(iter(rule.scopes))] if len(rule.scopes) == 1 else app.key
     assert not await statuses(app, name, key, f"for-{name}") & turned_away
-    own = await statuses(app, name, token(f"for-{name}", now + 600), f"for-{name}")
+    own = await statuses(app, name, token(f"for-{name}", now + 600, filter(None, [rule.token_scope])), f"for-{name}")
     assert not own & turned_away if rule.viewers else own == {"PERMISSION_DENIED"}
+
+
+async def test_only_known_writes_answer_with_anything():
+    """A new one must show a caller who may not read nothing that it did not send, and then be added here."""
+    writes = [name for name, rule in RULES.items() if rule.scopes == {Scope.WRITE}]
+    answering = {METHODS[name].name for name in writes if METHODS[name].output_type.fields}
+    cut_down = {"CreatePost", "UpdatePost", "PutPost", "UpdateAccount", "FinishUpload"}
+    only_their_outcome = {"RecordEvents", "BatchFollow", "CreateUpload", "DeleteAccount"}
+    assert answering - cut_down == only_their_outcome
 
 
 async def test_health_needs_no_key(app):
