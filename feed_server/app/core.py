@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 
@@ -44,6 +44,8 @@ class Core:
     # What is pushed here closes after the tasks have ended, and before the store and Redis do.
     closing: AsyncExitStack
     meters: Meters = field(default_factory=Meters)
+    # Each says, for `homefeed status`, what is wrong with one part of this process.
+    problem_sources: list[Callable[[], Iterable[str]]] = field(default_factory=list)
 
 
 @asynccontextmanager

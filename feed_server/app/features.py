@@ -58,9 +58,20 @@ async def _watch(core: Core, repo: Path, online: OnlineFeatures) -> None:
     store = settings.store_url or settings.data_dir.resolve()
     watch = UserRepoWatch(repo, online, core.store.documents, store, settings.redis_url, core.clock)
     core.closing.callback(watch.close)
+    problems: list[str] = []
+    core.problem_sources.append(problems.copy)
+
+    async def refresh() -> None:
+        try:
+            await watch.refresh()
+        except Exception as error:
+            problems[:] = [f"The feature repository {repo} can't be read: {error}"]
+            raise
+        problems.clear()
+
     try:
-        await watch.refresh()
+        await refresh()
     except Exception as error:
         # Whatever is wrong there can be mended without a restart, and feeds need not wait for that.
         log.warning("can't read the feature repository", repo=str(repo), cause=str(error))
-    core.tasks.repeat(watch.refresh, _WATCH_SECONDS)
+    core.tasks.repeat(refresh, _WATCH_SECONDS)

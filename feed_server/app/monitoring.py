@@ -6,6 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from feed_server.access import open_files
 from feed_server.app.core import Core
 from feed_server.app.features import Features
 from feed_server.app.roles import Role
@@ -61,7 +62,9 @@ def open_monitoring(core: Core, features: Features, roles: Collection[Role], gro
         return core.meters.read()
 
     process = f"{socket.gethostname()}:{os.getpid()}"
-    reporter = Reporter(core.redis, core.clock, process, [role.value for role in dict.fromkeys(roles)], read, group)
+    core.problem_sources.append(open_files.problems)
+    names = [role.value for role in dict.fromkeys(roles)]
+    reporter = Reporter(core.redis, core.clock, process, names, read, group, core.problem_sources)
     core.tasks.repeat(reporter.post, POST_SECONDS)
     core.closing.push_async_callback(reporter.leave)
     return Monitoring(core, features, reporter, _open_traces(core))

@@ -17,6 +17,7 @@ async def open_ranker(core: Core, online: OnlineFeatures) -> Ranker:
     patience, credentials = core.settings.rank_deadline_ms / SECOND, channel_credentials(core.settings)
     ranker = RemoteRanker(core.settings.ranker_address, store_id(core), patience, await peer_key(core), credentials)
     core.closing.push_async_callback(ranker.close)
+    core.problem_sources.append(ranker.problems)
     core.tasks.repeat(ranker.probe, PROBE_SECONDS)
     return ranker
 
@@ -28,6 +29,7 @@ async def open_local_ranker(core: Core, online: OnlineFeatures) -> Ranker:
     ranker = LocalRanker(open_registry(core), online, core.tasks)
     core.closing.callback(ranker.close)
     await ranker.start()
+    core.problem_sources.append(ranker.problems)
     return ranker
 
 

@@ -19,6 +19,8 @@ async def read_status(core: Core, summaries: Sequence[Summary] | None = None) ->
     live = (await open_registry(core).ledger.state()).live if backlog.store_up else ""
     rank_seconds = settings.rank_deadline_ms / SECOND
     status = status_of(backlog, summaries, core.clock(), live, rank_seconds, settings.celebrity_threshold)
+    if core.redis.fault:
+        status.problems.append(f"The last check of Redis failed: {core.redis.fault}")
     # A killed server's summary lingers, and none can be read without Redis. On one machine, the lock knows better.
     is_here = is_running(settings.data_dir, Role.SERVER)
     status.serving = is_here or (status.serving and bool(settings.store_url))

@@ -30,6 +30,7 @@ def with_core(work: Callable[["Core"], Awaitable[T]], *, may_begin: bool = False
     """
     import uvloop
 
+    from feed_server.access import open_files
     from feed_server.app.core import open_core
     from feed_server.app.logs import log_to_stderr
     from feed_server.app.settings import read_settings
@@ -39,4 +40,5 @@ def with_core(work: Callable[["Core"], Awaitable[T]], *, may_begin: bool = False
             return await work(core)
 
     log_to_stderr()
+    open_files.raise_limit()
     return uvloop.run(run())

@@ -1,7 +1,7 @@
 """Each process leaves a summary in Redis, so that any of them can speak for all."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
 from msgspec import Struct, msgpack
@@ -26,6 +26,8 @@ class Summary(Struct, frozen=True):
     totals: Readings
     recent: Readings
     recent_seconds: float
+    # What only this process can know to be wrong.
+    problems: tuple[str, ...] = ()
 
 
 class Reporter:
@@ -37,11 +39,12 @@ class Reporter:
         roles: Sequence[str],
         read: Callable[[], Readings],
         group: str = "",
+        problem_sources: Sequence[Callable[[], Iterable[str]]] = (),
     ) -> None:
         self._redis, self._clock, self._process, self._roles, self._read = redis, clock, process, tuple(roles), read
         self._started = clock()
         self._earlier = deque([(self._started, Readings())], maxlen=WINDOW // _STEP + 1)
-        self.group = group
+        self.group, self._problem_sources = group, problem_sources
 
     async def post(self) -> Summary:
         now, totals, redis = self._clock(), self._read(), self._redis
@@ -49,7 +52,10 @@ class Reporter:
             self._earlier.append((now, totals))
         then, earlier = self._earlier[0]
         seconds = max(now - then, 1) / SECOND
-        summary = Summary(self._process, self._roles, self._started, self.group, totals, totals.since(earlier), seconds)
+        problems = tuple(dict.fromkeys(problem for source in self._problem_sources for problem in source()))
+        summary = Summary(
+            self._process, self._roles, self._started, self.group, totals, totals.since(earlier), seconds, problems
+        )
         with suppress(RedisDown):
             await redis.call("SET", self._key, msgpack.encode(summary), "EX", _KEPT_SECONDS)
             if await redis.call("ZADD", redis.keys.processes, now, self._process):

@@ -103,7 +103,7 @@ def status_of(
         celebrity_threshold=threshold,
         suggested_celebrity_threshold=max(int(float(f"{rate * _FAN_OUT_SECONDS:.2g}")), BATCH) if rate else None,
     )
-    status.problems = list(_problems(status))
+    status.problems = [*_problems(status), *_problems_of_processes(summaries)]
     return status
 
 
@@ -132,6 +132,15 @@ def _problems(status: Status) -> Iterator[str]:
         yield f"{status.degraded_pages:,} of {status.page_latency.count:,} pages were degraded."
     if refused := status.calls.get("RESOURCE_EXHAUSTED"):
         yield f"Calls refused for overload or a quota: {refused:,}."
+
+
+def _problems_of_processes(summaries: Sequence[Summary]) -> Iterator[str]:
+    processes: dict[str, list[str]] = {}
+    for summary in summaries:
+        for problem in summary.problems:
+            processes.setdefault(problem, []).append(summary.process)
+    for problem, (first, *others) in processes.items():
+        yield f"{problem} (In {first}{f' and {len(others):,} more' if others else ''}.)"
 
 
 def _whole(counts: dict[str, float]) -> dict[str, int]:

@@ -10,6 +10,7 @@ from google.protobuf.message_factory import GetMessageClass
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
+from feed_server.access import open_files
 from feed_server.access.calls import Call
 from feed_server.access.endpoint import Endpoint, is_loopback
 from feed_server.access.gate import Gate
@@ -87,6 +88,7 @@ class Listener:
     def bind(cls, endpoint: Endpoint) -> "Listener":
         # By default, a second server would share the port in silence.
         options = [("grpc.so_reuseport", int(endpoint.shared)), ("grpc.max_receive_message_length", REQUEST_BYTES)]
+        options.append(("grpc.max_allowed_incoming_connections", open_files.most_for_streams()))
         server = grpc.aio.server(options=options, maximum_concurrent_rpcs=_CALLS)
         address, credentials = endpoint.address(endpoint.port), endpoint.tls and endpoint.tls.for_grpc()
         try:

@@ -20,6 +20,7 @@ from feed_server.access.calls import Call
 from feed_server.access.gate import Gate
 from feed_server.limits import REQUEST_BYTES
 from feed_server.rpc.errors import refuse
+from feed_server.web.connections import check_room_for_stream
 from feed_server.web.errors import HttpContext, Refusal
 from feed_server.web.openapi import openapi
 from feed_server.web.origins import Origins, headers_for, preflight
@@ -93,6 +94,7 @@ class WebApp:
         if not call.method.server_streaming:
             response = await self._gate.answer(call, caller, asked, context)
             return await json_response(response, call.rule.status)(request.scope, request.receive, send)
+        check_room_for_stream(request.scope)
         event_id = ""
         if "since_id" in call.method.input_type.fields_by_name:
             # A browser that reconnects sends this back, so "from now" goes on meaning the first now.

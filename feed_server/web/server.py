@@ -10,6 +10,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from feed_server.access.endpoint import Endpoint
+from feed_server.web.connections import HttpConnection
 from feed_storage.errors import Conflict, Invalid
 
 _DRAIN_SECONDS = 10
@@ -63,7 +64,7 @@ class HttpListener:
         """On leaving, refuses new requests and lets those in flight finish."""
         config = uvicorn.Config(
             app,
-            http="httptools",
+            http=HttpConnection,
             ws="none",
             lifespan="off",
             interface="asgi3",

@@ -20,7 +20,10 @@ def feature_types(names: Iterable[str], online: OnlineFeatures) -> dict[str, str
 def check_still_readable(version: Version, online: OnlineFeatures) -> None:
     for name, then in version.manifest.features.items():
         if not (listing := online.listing(name)):
-            raise NotAllowed(f"version {version.name}: its feature {name} no longer exists; restore it, or retrain")
+            raise NotAllowed(
+                f"version {version.name}: its feature {name} no longer exists; restore it, "
+                "set HOMEFEED_FEATURE_REPO to the repository that has it, or retrain"
+            )
         if listing.type != then:
             raise NotAllowed(
                 f"version {version.name}: its feature {name} was {then} and is now {listing.type}; "

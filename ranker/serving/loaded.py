@@ -38,13 +38,18 @@ class LoadedVersions:
         # By folder, not by name, since a removed version's name can be used again.
         self._loads: OrderedDict[str, _Load] = OrderedDict()
         self._live: Scorer | None = None
-        self._fault = ""
+        # By name: why a version could not be served when that was last tried.
+        self._faults: dict[str, str] = {}
         self.state = State()
 
     def live(self) -> Scorer:
         if not self._live:
-            raise Unavailable(f"no model could be loaded: {self._fault}")
+            raise Unavailable(f"no model could be loaded: {self._faults.get(self.state.live)}")
         return self._live
+
+    def live_fault(self) -> str:
+        """Why the live version is not the one that ranks here, if it isn't."""
+        return self._faults.get(self.state.live, "")
 
     async def named(self, name: str) -> Scorer:
         """Loading goes on if the caller gives up, so a later call finds the version ready."""
@@ -75,13 +80,14 @@ class LoadedVersions:
         try:
             scorer = await self.named(name)
         except FeedError as error:
-            if str(error) != self._fault:
+            if str(error) != self._faults.get(name):
                 log.error("a model version can't be served", version=name, cause=str(error))
-            self._fault = str(error)
+            self._faults[name] = str(error)
             return False
+        self._faults.pop(name, None)
         if scorer is not self._live:
             log.info("serving a model version", version=name)
-            self._live, self._fault = scorer, ""
+            self._live = scorer
         return True
 
     async def _load(self, name: str) -> Scorer:

@@ -1,7 +1,7 @@
 """The ranker that reads features and scores them in this process."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from time import monotonic
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from feature_store.arithmetic import compile_now
 from feature_store.online import OnlineFeatures
 from feature_store.request import FeatureRequest
-from feed_storage.errors import Invalid
+from feed_storage.errors import FeedError, Invalid
 from feed_storage.tasks import Tasks
 from ranker.ranking import Explanation, RankerOverloaded, Ranking
 from ranker.registry.readable import check_still_readable
@@ -51,6 +51,17 @@ class LocalRanker:
         self._scoring.close()
         self._explaining.close()
         self._shadow.close()
+
+    def problems(self) -> Iterator[str]:
+        live = self._loaded.state.live
+        try:
+            serving = self._loaded.live().version
+            check_still_readable(serving, self._online)
+        except FeedError as error:
+            yield f"Version {live} is live but no version can rank, so feeds are newest first: {error}."
+            return
+        if fault := self._loaded.live_fault():
+            yield f"Version {live} is live but can't be loaded, so {serving.name} ranks instead: {fault}."
 
     async def rank(
         self,

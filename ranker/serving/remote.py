@@ -1,7 +1,7 @@
 """A ranker in another process. While it keeps failing, requests skip it and a background probe waits for its return."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 import grpc
@@ -10,21 +10,14 @@ import structlog
 from feature_store.request import FeatureRequest
 from feed_storage.errors import FeedError, Invalid, NotAllowed, NotFound, Unavailable
 from homefeed.v1 import ranker_pb2 as pb
-from homefeed.v1.ranker_pb2_grpc import RankerServiceStub
 from ranker.ranking import Explanation, RankerOverloaded, Ranking
 from ranker.serving import wire
+from ranker.serving.channels import RankerChannels
 
 FAILURES_BEFORE_SKIPPING = 3
 PROBE_SECONDS = 0.25
 
 _EXPLAIN_SECONDS = 30
-_CHANNEL_OPTIONS = [
-    # By default gRPC waits up to two minutes before it tries a lost address again.
-    ("grpc.initial_reconnect_backoff_ms", 100),
-    ("grpc.max_reconnect_backoff_ms", 500),
-    # Spreads calls over all the rankers that a name resolves to.
-    ("grpc.lb_policy_name", "round_robin"),
-]
 # Answers of a ranker that is well.
 _REFUSALS: dict[grpc.StatusCode, type[Exception]] = {
     grpc.StatusCode.RESOURCE_EXHAUSTED: RankerOverloaded,
@@ -50,12 +43,7 @@ class RemoteRanker:
         self._store_id = store_id
         self._patience = patience
         self._metadata = (("authorization", f"Bearer {key}"),) if key else None
-        if credentials:
-            self._channel = grpc.aio.secure_channel(address, credentials, _CHANNEL_OPTIONS)
-        else:
-            self._channel = grpc.aio.insecure_channel(address, _CHANNEL_OPTIONS)
-        self._channel.get_state(try_to_connect=True)
-        self._stub = RankerServiceStub(self._channel)
+        self._channels = RankerChannels(address, credentials)
         self._failures = 0
         self._latest: FeatureRequest | None = None
 
@@ -79,8 +67,10 @@ class RemoteRanker:
         except (TimeoutError, Unavailable) as error:
             # A caller in a hurry says nothing about the ranker, and must not shut it off for everyone.
             hurried = isinstance(error, TimeoutError) and seconds < self._patience / 2
-            if not hurried and not version:
-                self._note_failure(error)
+            if not hurried:
+                self._channels.note_failure()
+                if not version:
+                    self._note_failure(error)
             raise
         self._note_success()
         return ranking
@@ -92,20 +82,26 @@ class RemoteRanker:
         candidates = wire.request_to_proto(request, self._store_id)
         asked = pb.ExplainScoreRequest(candidates=candidates, model_version=version or "", weights=weights)
         try:
-            answer = await self._stub.ExplainScore(asked, timeout=_EXPLAIN_SECONDS, metadata=self._metadata)
+            with self._channels.stub() as stub:
+                answer = await stub.ExplainScore(asked, timeout=_EXPLAIN_SECONDS, metadata=self._metadata)
         except grpc.aio.AioRpcError as error:
             raise self._translated(error) from error
         return wire.explanation_from_proto(answer.explanation)
 
     async def probe(self) -> None:
-        """Repeats a real request, since a ranker can answer health checks and still be too slow."""
+        """Keeps the channel fresh. While skipping, it repeats a real request: a healthy ranker can be too slow."""
         if self.skipped and self._latest:
             with suppress(TimeoutError, RankerOverloaded, FeedError):
                 await self._rank(self._latest, self._patience, None, None)
                 self._note_success()
+        await self._channels.renew()
+
+    def problems(self) -> Iterator[str]:
+        if self.skipped:
+            yield f"The ranker at {self._address} keeps failing, so feeds are newest first."
 
     async def close(self) -> None:
-        await self._channel.close()
+        await self._channels.close()
 
     async def _rank(
         self, request: FeatureRequest, seconds: float, version: str | None, weights: Mapping[str, float] | None
@@ -114,7 +110,8 @@ class RemoteRanker:
             async with asyncio.timeout(seconds):
                 candidates = wire.request_to_proto(request, self._store_id)
                 asked = pb.RankRequest(candidates=candidates, model_version=version or "", weights=weights)
-                answer = await self._stub.Rank(asked, timeout=seconds, metadata=self._metadata)
+                with self._channels.stub() as stub:
+                    answer = await stub.Rank(asked, timeout=seconds, metadata=self._metadata)
         except grpc.aio.AioRpcError as error:
             if error.code() == grpc.StatusCode.DEADLINE_EXCEEDED:
                 raise TimeoutError from error

@@ -1,8 +1,11 @@
 import asyncio
+from dataclasses import replace
 
 import grpc
 import pytest
 
+from feature_store.online import OnlineFeatures, RowCache
+from feed_server.app.models import open_curator
 from feed_server.monitoring.backlog import Backlog
 from feed_server.monitoring.board import WINDOW, Reporter, Summary, read_summaries
 from feed_server.monitoring.meters import Meters
@@ -11,6 +14,7 @@ from feed_storage.errors import Unavailable
 from homefeed.v1 import status_pb2 as pb
 from homefeed.v1.status_pb2_grpc import StatusServiceStub
 from tests.in_process import MovableClock, replaced, running
+from tests.ranker.made import AGE, preferring, version_of
 from tests.serving import Server
 from tests.waiting import eventually
 
@@ -122,3 +126,31 @@ def test_the_threshold_is_what_one_worker_reaches_in_half_the_promise():
 def test_servers_without_a_worker_are_a_problem():
     problems = status_with(Meters(), ("server",), queue_lag_seconds=12).problems
     assert problems == ["No worker is running: start `homefeed worker`.", "Delivery is 12 s behind."]
+
+
+async def test_a_live_version_that_a_server_cannot_load_is_a_problem_until_the_rollback(app, stub):
+    async def problems():
+        return [each for each in (await stub.GetStatus(pb.GetStatusRequest())).problems if "Version own" in each]
+
+    async def is_well():
+        return not await problems()
+
+    # As if it were promoted by a command that has the feature repository, which this server lacks.
+    elsewhere = OnlineFeatures(RowCache(app.core.redis, app.core.store.feature_rows))
+    curator, listing = open_curator(app.core, elsewhere), elsewhere.listing(AGE)
+    await curator.registry.publish(version_of("own", {"like": preferring(1, "author_quality__score")}), "engineer")
+    with replaced(elsewhere, "listing", lambda name: replace(listing, type="Float32")):
+        await curator.promote("own", "engineer")
+    [problem] = await eventually(problems)
+    assert all(part in problem for part in ("default ranks instead", "author_quality__score", "HOMEFEED_FEATURE_REPO"))
+    assert problem in (await asyncio.to_thread(Server(app.core.settings.data_dir).report, "status"))["problems"]
+    await curator.roll_back("engineer")
+    await eventually(is_well)
+
+
+async def test_status_names_why_redis_and_the_feature_repository_cannot_be_used(tmp_path):
+    absent = tmp_path / "absent"
+    settings = {"redis_url": f"unix://{absent}", "feature_repo": absent}
+    async with running(tmp_path / "data", **settings) as app, grpc.aio.insecure_channel(app.address) as channel:
+        problems = "\n".join((await StatusServiceStub(channel).GetStatus(pb.GetStatusRequest())).problems)
+    assert "can't connect to Redis" in problems and f"The feature repository {absent} can't be read" in problems
