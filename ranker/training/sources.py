@@ -3,11 +3,13 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import inf
 from pathlib import Path
 
 from feature_store.offline.replay import Past, read_past
 from feed_storage.blobs import Blobs
 from feed_storage.records.activity import Activity
+from feed_storage.records.clock import system_clock
 from feed_storage.truth.contract import Store
 from ranker.training.case import Case, is_outcome
 from ranker.training.impression_cases import impression_cases
@@ -30,6 +32,8 @@ class Material:
     # The attribution window, in milliseconds.
     window: int
     feature_repo: Path | None = None
+    # When it was read. Cases from less than a window before may yet get more actions.
+    read_at: float = inf
 
     def cases(self, source: Source, period: Period) -> tuple[Source, list[Case]]:
         """In order of time. `auto` takes the log, or else all impressions, if they hold enough of what viewers did."""
@@ -37,11 +41,16 @@ class Material:
         enough = max(1, min(_PLENTY, len({(deed.actor, deed.post) for deed in deeds if is_outcome(deed)}) / 2))
         tried = []
         for choice in (Source.LOG, Source.IMPRESSIONS, Source.REPLAY) if source is Source.AUTO else (source,):
-            cases = [case for case in self._all(choice) if period.holds(case.time)]
+            cases = self._finished([case for case in self._all(choice) if period.holds(case.time)])
             if sum(len(case.outcomes) for case in cases) >= enough:
                 return choice, cases
             tried.append((choice, cases))
         return max(tried, key=lambda each: (sum(len(case.outcomes) for case in each[1]), len(each[1])))
+
+    def _finished(self, cases: list[Case]) -> list[Case]:
+        """An open case would count each action still to come as a refusal. A history that is mostly open is kept."""
+        finished = [case for case in cases if case.time + self.window <= self.read_at]
+        return finished if 2 * len(finished) > len(cases) else cases
 
     def _all(self, source: Source) -> list[Case]:
         if source is Source.LOG:
@@ -52,8 +61,8 @@ class Material:
 
 
 async def gather(store: Store, blobs: Blobs, window: int, feature_repo: Path | None = None) -> Material:
-    past = await read_past(store)
-    return Material(past, *await log_cases(blobs, past.activity, window), window, feature_repo)
+    read_at, past = system_clock(), await read_past(store)
+    return Material(past, *await log_cases(blobs, past.activity, window), window, feature_repo, read_at)
 
 
 def split(cases: list[Case], last_share: float) -> tuple[list[Case], list[Case]]:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -84,3 +86,19 @@ def test_a_sample_keeps_every_action_and_its_chances_add_up_to_the_whole():
     assert all(90 in case.posts for case in drawn.cases)
     assert drawn.drawn.sum() == pytest.approx(10_000, rel=0.07)
     assert (drawn.drawn / drawn.chance).sum() == pytest.approx(100_000, rel=0.05)
+
+
+def test_cases_that_may_yet_get_actions_are_left_out_unless_they_are_most_of_the_history():
+    [post] = steady_posts(1)
+    times = [START + minutes * MINUTE for minutes in (10, 20, 30, 100)]
+    material = material_of([post], [deed(VIEWER + n, "impression", post, time) for n, time in enumerate(times)])
+
+    def used(minutes):
+        _, cases = replace(material, read_at=START + minutes * MINUTE).cases(Source.IMPRESSIONS, Period())
+        return [case.time for case in cases]
+
+    assert (used(159), used(160)) == (times[:3], times)
+    assert [
+        case.time
+        for case in replace(material, window=2 * HOUR, read_at=times[-1]).cases(Source.IMPRESSIONS, Period())[1]
+    ] == times
