@@ -21,16 +21,26 @@ class _Stderr:
     debug = info = warning = error = critical = msg
 
 
-def log_to_stderr() -> None:
-    processors: list[Processor] = [
+def _processors() -> list[Processor]:
+    """The last one renders the line."""
+    return [
         structlog.contextvars.merge_contextvars,
         _add_request_id,
         structlog.processors.add_log_level,
         structlog.processors.TimeStamper(fmt="iso"),
         # A plain traceback: a richer one would print local variables, and so posts' text.
         structlog.processors.format_exc_info,
+        structlog.dev.ConsoleRenderer() if sys.stderr.isatty() else structlog.processors.JSONRenderer(),
     ]
-    renderer = structlog.dev.ConsoleRenderer() if sys.stderr.isatty() else structlog.processors.JSONRenderer()
+
+
+def announce(event: str, **fields: str) -> None:
+    """Logs one line to standard error, even in a command that has not called `log_to_stderr`."""
+    structlog.wrap_logger(_Stderr(), _processors()).info(event, **fields)
+
+
+def log_to_stderr() -> None:
+    *processors, renderer = _processors()
     structlog.configure(processors=[*processors, renderer], logger_factory=lambda *_: _Stderr())
     # Libraries' warnings take the same form.
     libraries = logging.StreamHandler(sys.stderr)

@@ -1,7 +1,6 @@
 """Opens the source of truth that the settings name."""
 
-import sys
-
+from feed_server.app.logs import announce
 from feed_server.app.settings import Settings
 from feed_storage.errors import Invalid, NotFound
 from feed_storage.records.clock import Clock, system_clock
@@ -23,7 +22,7 @@ def open_store(settings: Settings, clock: Clock = system_clock, *, may_begin: bo
         _refuse_missing_data(settings)
     store = open_at(settings.data_dir, settings.store_url, clock)
     if is_new and may_begin:
-        print(f"Began a new {'data directory' if settings.store_url else 'store'} in {folder}", file=sys.stderr)
+        announce("began a new data directory" if settings.store_url else "began a new store", path=str(folder))
     return store
 
 

@@ -1,5 +1,6 @@
 """Commands in a directory that has no store, and in one whose server took a port of its own."""
 
+import json
 import signal
 from contextlib import chdir
 
@@ -64,7 +65,8 @@ def test_an_empty_data_directory_is_no_store(own_server):
 
 def test_a_command_that_begins_a_store_says_where_once(own_server):
     first, second = (own_server.run("follow", "viewer", author) for author in ("one", "two"))
-    assert (first.stderr, second.stderr) == (f"Began a new store in {own_server.data_dir}\n", "")
+    said = json.loads(first.stderr)
+    assert (said["event"], said["path"], second.stderr) == ("began a new store", str(own_server.data_dir), "")
 
 
 @pytest.mark.parametrize("urls", [{}, {"redis_url": "unix:///absent"}, {"blob_url": "s3://bucket"}])
