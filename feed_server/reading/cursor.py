@@ -1,10 +1,17 @@
-"""Cursors: URL-safe, signed, and good only for the request that they came from."""
+"""Cursors: URL-safe, and good only for the request that they came from.
+
+They are encrypted, since they hold the IDs of posts that were passed over as hidden from the viewer.
+"""
 
 import base64
 import hmac
+from contextlib import suppress
+from functools import lru_cache
 from hashlib import blake2b
 from typing import TypeVar
 
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 from msgspec import Struct, msgpack
 
 from feed_server.limits import CURSOR_BYTES, check_size
@@ -47,20 +54,35 @@ class Cursors:
 
     def seal(self, state: object, request: tuple[object, ...]) -> str:
         """`request` is whatever must stay the same from page to page."""
-        return _text(self._keys.secrets[0], msgpack.encode(state), request)
+        return _text(_cipher(self._keys.secrets[0]).encrypt(msgpack.encode(state), [msgpack.encode(request)]))
 
     def open(self, cursor: str, request: tuple[object, ...], kind: type[T]) -> T:
         check_size("cursor", cursor, CURSOR_BYTES)
         try:
-            state = base64.urlsafe_b64decode(cursor + "===")[_SIGNATURE_BYTES:]
+            sealed = base64.urlsafe_b64decode(cursor + "===")
         except ValueError:
-            state = b""
-        for key in self._keys.secrets:
-            if hmac.compare_digest(_text(key, state, request).encode(), cursor.encode()):
+            sealed = b""
+        # Base64 has several spellings of the same bytes, and only one was given out.
+        for key in self._keys.secrets if _text(sealed) == cursor else ():
+            if state := _opened(key, sealed, request):
                 return msgpack.decode(state, type=kind)
         raise Invalid("cursor: not one that was given to this account for this request and these filters")
 
 
-def _text(key: bytes, state: bytes, request: tuple[object, ...]) -> str:
-    signature = blake2b(msgpack.encode((request, state)), key=key, digest_size=_SIGNATURE_BYTES).digest()
-    return base64.urlsafe_b64encode(signature + state).rstrip(b"=").decode()
+def _opened(key: bytes, sealed: bytes, request: tuple[object, ...]) -> bytes | None:
+    with suppress(InvalidTag):
+        return _cipher(key).decrypt(sealed, [msgpack.encode(request)])
+    # Apps may still hold cursors from 0.1.0, which were only signed.
+    signature, state = sealed[:_SIGNATURE_BYTES], sealed[_SIGNATURE_BYTES:]
+    expected = blake2b(msgpack.encode((request, state)), key=key, digest_size=_SIGNATURE_BYTES).digest()
+    return state if hmac.compare_digest(signature, expected) else None
+
+
+@lru_cache(maxsize=8)
+def _cipher(key: bytes) -> AESSIV:
+    """AES-SIV needs no nonce, so the same place always gives the same cursor."""
+    return AESSIV(hmac.digest(key, b"cursor encryption", "sha256"))
+
+
+def _text(sealed: bytes) -> str:
+    return base64.urlsafe_b64encode(sealed).rstrip(b"=").decode()

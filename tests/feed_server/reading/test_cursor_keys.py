@@ -1,3 +1,6 @@
+import base64
+from types import SimpleNamespace
+
 import pytest
 
 from feed_server.reading.cursor import Cursors
@@ -27,3 +30,13 @@ async def test_a_new_key_signs_only_once_every_server_knows_it(store, revoke):
             Cursors(early).open(old, (), int)
     else:
         assert Cursors(early).open(old, (), int) == 1
+
+
+def test_a_cursor_hides_the_ids_in_it_and_one_of_the_first_release_still_opens():
+    cursors, post, request = Cursors(SimpleNamespace(secrets=[bytes(32)])), 2**60 + 7, ("posts", "viewer")
+    old, new = "Gf1CvVgCcka-NEuxNNQqL88QAAAAAAAABw", cursors.seal(post, request)
+    assert [post.to_bytes(8) in base64.urlsafe_b64decode(each + "===") for each in (old, new)] == [True, False]
+    assert [cursors.open(each, request, int) for each in (old, new)] == [post, post]
+    for cursor in (old, new, new[:8], "=", "é"):
+        with pytest.raises(Invalid, match="cursor"):
+            cursors.open(cursor, ("posts", "another"), int)

@@ -41,3 +41,9 @@ def test_what_is_written_on_one_server_is_heard_of_and_read_on_the_other(store_u
             one.client.create_post(author, "#ridge")
         [trend] = wait_until(lambda: call(other, "viewer", "GET", "/v1/trending").json()["hashtags"])
         assert (trend["hashtag"], trend["accounts"]) == ("ridge", 3)
+
+        one.run("hashtag", "bar", "#Ridge")
+        assert not other.client.get_trending("viewer").hashtags
+        assert one.report("hashtag", "barred") == {"hashtags": ["ridge"]}
+        assert http.delete(f"{one.url}/v1/barred-hashtags/%23ridge").status_code == 204
+        assert [trend.hashtag for trend in other.client.get_trending("viewer").hashtags] == ["ridge"]
