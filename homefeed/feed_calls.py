@@ -73,12 +73,12 @@ class FeedCalls:
         *,
         event_id: str = "",
         event_time: datetime | None = None,
-        dwell_ms: int = 0,
+        dwell_ms: float = 0,
         request_id: str = "",
     ) -> Plan[Any, Any, None]:
         """Records one action, or raises `InvalidArgument` with the cause. A `str` is a custom action."""
         event = pb.Event(
-            event_id=event_id, viewer_id=viewer_id, dwell_ms=dwell_ms, request_id=request_id, **named(post)
+            event_id=event_id, viewer_id=viewer_id, dwell_ms=round(dwell_ms), request_id=request_id, **named(post)
         )
         if isinstance(action, str):
             event.custom_action = action

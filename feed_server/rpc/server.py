@@ -16,6 +16,7 @@ from feed_server.access.endpoint import Endpoint, is_loopback
 from feed_server.access.gate import Gate
 from feed_server.limits import REQUEST_BYTES
 from feed_server.rpc.errors import Context, refuse
+from feed_server.rpc.event_batches import RECORD_EVENTS, EventBatch
 from feed_storage.errors import Conflict
 from feed_storage.redis.private import private_folder
 
@@ -39,7 +40,7 @@ def _authorization(context: Context) -> str:
 
 
 def _guarded(call: Call, gate: Gate) -> "grpc.RpcMethodHandler[Any, Any]":
-    async def answer(request: object, context: Context) -> object:
+    async def answer(request: object, context: Context) -> Any:
         try:
             return await gate.answer(call, gate.admit(call.rule, _authorization(context)), request, context)
         except Exception as error:
@@ -56,11 +57,17 @@ def _guarded(call: Call, gate: Gate) -> "grpc.RpcMethodHandler[Any, Any]":
             if not context.done():
                 await refuse(error, context, call.name)
 
+    async def answer_events(batch: EventBatch, context: Context) -> object:
+        return batch.with_own_refusals(await answer(batch.request, context))
+
     method = call.method
+    serialize = GetMessageClass(method.output_type).SerializeToString
+    if call.name == RECORD_EVENTS:
+        return grpc.unary_unary_rpc_method_handler(answer_events, EventBatch.from_wire, serialize)
     return _HANDLERS[method.client_streaming, method.server_streaming](
         stream if method.server_streaming else answer,
         call.request_type.FromString,
-        GetMessageClass(method.output_type).SerializeToString,
+        serialize,
     )
 
 

@@ -20,8 +20,10 @@ from feed_server.access.calls import Call
 from feed_server.access.gate import Gate
 from feed_server.limits import REQUEST_BYTES
 from feed_server.rpc.errors import refuse
+from feed_server.rpc.event_batches import RECORD_EVENTS
 from feed_server.web.connections import check_room_for_stream
 from feed_server.web.errors import HttpContext, Refusal
+from feed_server.web.events import batch_of
 from feed_server.web.openapi import openapi
 from feed_server.web.origins import Origins, headers_for, preflight
 from feed_server.web.requests import authorization, message_of
@@ -89,6 +91,10 @@ class WebApp:
         call, context = route.call, HttpContext(request)
         caller = self._gate.admit(call.rule, authorization(request, in_query=call.method.server_streaming))
         limit = VIEWER_BODY_BYTES if caller.viewer_id else REQUEST_BYTES
+        if call.name == RECORD_EVENTS:
+            batch = await batch_of(request, limit)
+            response = batch.with_own_refusals(await self._gate.answer(call, caller, batch.request, context))
+            return await json_response(response, call.rule.status)(request.scope, request.receive, send)
         message: Any = await message_of(route, path_fields, request, limit)
         asked = _only(message) if call.method.client_streaming else message
         if not call.method.server_streaming:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 from urllib.parse import parse_qsl
 
 import msgspec
@@ -13,10 +13,9 @@ from grpc import StatusCode
 from starlette.requests import Request
 
 from feed_server.access.caller import Unauthenticated
-from feed_server.access.calls import acting_parts
 from feed_server.access.keys import PREFIX
 from feed_server.web.errors import Refusal
-from feed_server.web.routes import Route
+from feed_server.web.routes import Route, percent_decoded
 from feed_storage.errors import Invalid
 
 ACCOUNT_HEADER = "Homefeed-Account"
@@ -56,53 +55,74 @@ async def read_body(request: Request, limit: int) -> bytes:
     return bytes(body)
 
 
+async def json_body(request: Request, limit: int) -> bytes:
+    body, content_type = await read_body(request, limit), request.headers.get("content-type", "")
+    if body and content_type.partition(";")[0].strip().lower() != "application/json":
+        raise Refusal(StatusCode.INVALID_ARGUMENT, "Content-Type: must be application/json", 415)
+    return body
+
+
 async def message_of(route: Route, path_fields: Mapping[str, str], request: Request, limit: int) -> Message:
     call = route.call
     message, kind = call.request_type(), call.method.input_type
-    if route.has_body and (body := await read_body(request, limit)):
-        _merge("body", _json_object(request, body), message)
-    if query := request.scope["query_string"]:
-        _merge("query", _query_object(kind, query), message)
+    if route.has_body and (body := await json_body(request, limit)):
+        merge("body", _json_object(body), message)
+    merge_query(request, message)
     for field, value in path_fields.items():
-        _fill(message, field, value, "the path")
+        fill(message, field, value, "the path")
     for field, header in FIELD_HEADERS.items():
         if field in kind.fields_by_name and (value := _header(request, header)):
-            _fill(message, field, value, header)
-    if call.rule.account and (account := _header(request, ACCOUNT_HEADER)):
-        parts, field = acting_parts(call, message)
-        for part in parts:
-            _fill(part, field, account, ACCOUNT_HEADER)
+            fill(message, field, _utf8(header, value), header)
+    if call.rule.account and (account := named_account(request)):
+        fill(message, call.rule.account, account, ACCOUNT_HEADER)
     return message
+
+
+def merge_query(request: Request, message: Message) -> None:
+    if query := request.scope["query_string"]:
+        merge("query", _query_object(cast(Descriptor, message.DESCRIPTOR), query), message)
+
+
+def named_account(request: Request) -> str:
+    """The account in `Homefeed-Account`, or "". A spelling that could mean two accounts is refused."""
+    value = _header(request, ACCOUNT_HEADER)
+    # Clients send other characters in different encodings, join a repeated header with ", ", and, if they encode as
+    # for a form, write a space as "+".
+    if not value.isascii() or ", " in value or ("+" in value and "%" in value):
+        raise Invalid(f"{ACCOUNT_HEADER}: send one ID, percent-encoded as by JavaScript's encodeURIComponent")
+    return percent_decoded(ACCOUNT_HEADER, value.encode())
 
 
 def _header(request: Request, name: str) -> str:
     values = request.headers.getlist(name)
     if len(values) > 1:
         raise Invalid(f"{name}: send this header once")
+    return values[0] if values else ""
+
+
+def _utf8(name: str, header: str) -> str:
     try:
         # Starlette has read the bytes as Latin-1.
-        return values[0].encode("latin-1").decode() if values else ""
+        return header.encode("latin-1").decode()
     except UnicodeDecodeError:
         raise Invalid(f"{name}: must be UTF-8") from None
 
 
-def _fill(message: Message, field: str, value: str, source: str) -> None:
+def fill(message: Message, field: str, value: str, source: str) -> None:
     earlier = getattr(message, field)
-    _merge(source, {field: value}, message)
+    merge(source, {field: value}, message)
     if earlier and earlier != getattr(message, field):
         raise Invalid(f"{field}: differs from what {source} says")
 
 
-def _merge(source: str, fields: dict[str, Any], message: Message) -> None:
+def merge(source: str, fields: dict[str, Any], message: Message) -> None:
     try:
         json_format.ParseDict(fields, message)
     except (json_format.ParseError, TypeError, ValueError, OverflowError, FutureWarning) as error:
         raise Invalid(f"{source}: {' '.join(str(error).split())}") from None
 
 
-def _json_object(request: Request, body: bytes) -> dict[str, Any]:
-    if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
-        raise Refusal(StatusCode.INVALID_ARGUMENT, "Content-Type: must be application/json", 415)
+def _json_object(body: bytes) -> dict[str, Any]:
     too_deep = Invalid(f"body: nested deeper than the limit of {_DEPTH}")
     try:
         fields = msgspec.json.decode(body, type=dict[str, Any])

@@ -31,7 +31,7 @@ async def app(tmp_path_factory):
 
 
 def acting(account):
-    return {"Homefeed-Account": account.encode()}
+    return {"Homefeed-Account": quote(account, safe="")}
 
 
 async def test_a_repeated_key_gives_the_same_post_and_ids_are_strings(app):
@@ -96,8 +96,12 @@ async def too_many_chunks():
         ("POST /v1/posts", {"content": b'{"text": "\\ud800"}'}, 400, "JSON object"),
         ("POST /v1/posts", {"content": b'{"a":' * 20 + b"1" + b"}" * 20}, 400, "nested"),
         ("POST /v1/posts", {"content": b'{"a":' + b"[" * 200_000}, 400, "nested"),
-        ("POST /v1/events", {"json": {"events": [{}] * 20_001}}, 400, "20,000 values"),
-        ("POST /v1/events", {"json": {"events": [7]}}, 400, "events"),
+        ("POST /v1/follows", {"json": {"targetIds": [""] * 20_001}}, 400, "20,000 values"),
+        ("POST /v1/events", {"json": {"events": [{}] * 20_001}}, 400, "events: 20,001 is over the limit"),
+        ("POST /v1/events", {"json": {"events": 7}}, 400, "`events`, a list"),
+        ("POST /v1/events", {"json": {"evnets": []}}, 400, "only `events`"),
+        ("POST /v1/events", {"content": b'{"events":' + b"[" * 200_000}, 400, "JSON object"),
+        ("PUT /v1/follows/100%", {}, 400, "percent-encoded"),
         ("POST /v1/posts", {"content": b" " * (REQUEST_BYTES + 1)}, 413, "over the limit"),
         ("POST /v1/posts", {"content": too_many_chunks()}, 413, "over the limit"),
     ],

@@ -1,0 +1,51 @@
+"""A batch of events, some of which could not even be read. Each of those must cost only itself."""
+
+from dataclasses import dataclass, field
+
+from google.protobuf.empty_pb2 import Empty
+from google.protobuf.message import DecodeError
+from google.protobuf.unknown_fields import UnknownFieldSet
+
+from feed_server.limits import BATCH
+from homefeed.v1 import feed_pb2 as pb
+
+RECORD_EVENTS = "FeedService.RecordEvents"
+_LONGEST_TEXT = 500
+
+
+@dataclass
+class EventBatch:
+    request: pb.RecordEventsRequest = field(default_factory=pb.RecordEventsRequest)
+    _unreadable: dict[int, pb.RefusedEvent] = field(default_factory=dict)
+
+    def add_unreadable(self, event_id: str, cause: str) -> None:
+        """An empty event keeps its place, so that the others keep their indexes. The handler refuses that one."""
+        index = len(self.request.events)
+        self.request.events.add()
+        self._unreadable[index] = pb.RefusedEvent(index=index, event_id=_sendable(event_id), cause=_sendable(cause))
+
+    def with_own_refusals(self, response: pb.RecordEventsResponse) -> pb.RecordEventsResponse:
+        return pb.RecordEventsResponse(refused=[self._unreadable.get(each.index, each) for each in response.refused])
+
+    @classmethod
+    def from_wire(cls, wire: bytes) -> "EventBatch":
+        """Protobuf refuses a whole message for one string that is not UTF-8, as half of an emoji from Node is."""
+        try:
+            return cls(pb.RecordEventsRequest.FromString(wire))
+        except DecodeError:
+            batch, fields = cls(), UnknownFieldSet(Empty.FromString(wire))
+        for each in (fields[place] for place in range(len(fields))):
+            if each.field_number == pb.RecordEventsRequest.EVENTS_FIELD_NUMBER and isinstance(each.data, bytes):
+                if len(batch.request.events) > BATCH:
+                    # The handler refuses the call for that.
+                    break
+                try:
+                    batch.request.events.append(pb.Event.FromString(each.data))
+                except DecodeError:
+                    batch.add_unreadable("", "event: must be an Event whose strings are valid UTF-8")
+        return batch
+
+
+def _sendable(text: str) -> str:
+    """It may quote the request, at any length and with half a surrogate pair."""
+    return text[:_LONGEST_TEXT].encode(errors="replace").decode()
