@@ -1,5 +1,7 @@
 """Generated pictures, with what cameras and editors leave in them."""
 
+import struct
+import zlib
 from io import BytesIO
 
 from PIL import ExifTags, Image, ImageOps
@@ -34,6 +36,17 @@ def corners(picture):
         for x in (1, 3)
     )
     return [tuple(255 * (level > 127) for level in pixel) for pixel in pixels]
+
+
+def png_chunk(name, data):
+    return struct.pack(">I", len(data)) + name + data + struct.pack(">I", zlib.crc32(name + data))
+
+
+def png_file(size, depth, colour_type, rows, *chunks, interlaced=False):
+    """`rows` is the data before it is compressed, and need not fit the size."""
+    header = png_chunk(b"IHDR", struct.pack(">IIBBBBB", *size, depth, colour_type, 0, 0, interlaced))
+    data = png_chunk(b"IDAT", zlib.compress(rows))
+    return b"".join([b"\x89PNG\r\n\x1a\n", header, *chunks, data, png_chunk(b"IEND", b"")])
 
 
 def opened(content):

@@ -1,6 +1,6 @@
 """Builds what takes, serves and clears media."""
 
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from typing import cast
 
@@ -10,12 +10,14 @@ from feed_server.access.endpoint import Endpoint
 from feed_server.app.core import Core
 from feed_server.app.settings import Settings
 from feed_server.media.attachments import Attachments
+from feed_server.media.images.pool import RenderPool
 from feed_server.media.links import Links
 from feed_server.media.passes import OwnPasses, Passes
+from feed_server.media.quota import GIB, Quota
 from feed_server.media.settling import Settler
 from feed_server.media.signing import Signer
 from feed_server.media.state import UploadBook
-from feed_server.media.uploads import RENDERING_AT_ONCE, Uploads
+from feed_server.media.uploads import Uploads
 from feed_server.media.videos import Videos
 from feed_server.reading.cursor_keys import REFRESH_SECONDS, CursorKeys
 from feed_server.rpc.media import MediaService
@@ -46,6 +48,11 @@ def open_settler(core: Core) -> Settler:
     return Settler(book, core.blobs, core.store.outbox, core.clock, open_announcer(core).recheck)
 
 
+def open_quota(core: Core) -> Quota:
+    daily, total = core.settings.media_daily_quota_gib, core.settings.media_quota_gib
+    return Quota(core.store.documents, core.blobs, core.clock, int(daily * GIB), int(total * GIB))
+
+
 async def open_links(core: Core, own_url: str | None = None) -> Links:
     """`own_url` is where this process serves HTTP, if it does."""
     settings, keys = core.settings, CursorKeys(core.store.documents, core.clock)
@@ -63,11 +70,11 @@ async def open_media(core: Core, own_url: str | None) -> MediaServing:
     passes = cast(Passes, core.blobs)
     if isinstance(core.blobs, FileBlobs):
         base = _public_url(core.settings, own_url).rstrip("/")
-        passes = OwnPasses(core.blobs, settler.book, links.signer, core.clock, base)
+        passes = OwnPasses(core.blobs, settler.book, core.caches.profiles, links.signer, core.clock, base)
         routes += upload_routes(passes)
-    renderers = core.closing.enter_context(ThreadPoolExecutor(RENDERING_AT_ONCE, "render"))
-    uploads = Uploads(core.caches.accounts, settler, passes, renderers, core.tasks)
-    return MediaServing(links, MediaService(uploads, Videos(settler, passes)), routes)
+    quota, pool = open_quota(core), core.closing.enter_context(closing(RenderPool()))
+    uploads = Uploads(core.caches, settler, passes, quota, pool, core.tasks)
+    return MediaServing(links, MediaService(uploads, Videos(settler, passes, core.caches.profiles, quota)), routes)
 
 
 def _public_url(settings: Settings, own_url: str | None) -> str:

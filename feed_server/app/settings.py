@@ -66,6 +66,12 @@ class Settings(BaseSettings):
     media_cache_seconds: int = Field(
         default=0, ge=0, description="How long a cache may show media without asking whether it is still visible."
     )
+    media_quota_gib: float = Field(
+        default=100, gt=0, allow_inf_nan=False, description="The most media that one account may keep."
+    )
+    media_daily_quota_gib: float = Field(
+        default=10, gt=0, allow_inf_nan=False, description="The most media that one account may upload in a day."
+    )
     redis_url: str | None = Field(
         default=None, pattern=r"^(rediss?|unix)://", description="A Redis to use instead of a private one."
     )

@@ -8,6 +8,7 @@ from hashlib import blake2b
 
 from msgspec.structs import replace
 
+from feed_server.media.quota import forget_usage
 from feed_server.media.settling import remove_files
 from feed_server.media.state import State, Upload, UploadBook, account_folder, is_id, no_such_upload, owner, unused_key
 from feed_storage.blobs import Blobs
@@ -53,6 +54,7 @@ class Attachments:
         for upload_id in {part for key in keys for part in key.split("/") if is_id(part)}.union(_upload_ids(posts)):
             await self.book.change(upload_id, lambda _: None)
         await self.blobs.clear(account_folder(account))
+        await forget_usage(self.book.documents, account)
 
     async def _claim(self, author_id: str, media: Media, claim: bytes, newly_claimed: list[str]) -> Media:
         if not media.upload_id:

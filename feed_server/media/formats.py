@@ -1,18 +1,30 @@
 """The kinds of file that are taken and served, and how large they may be."""
 
+from typing import NamedTuple
+
 from feed_storage.errors import Invalid
 from feed_storage.records.media import MediaKind
 
-MOST_BYTES = {MediaKind.IMAGE: 20 * 2**20, MediaKind.VIDEO: 2**30}
-MOST_PIXELS = 50_000_000
+MOST_BYTES = {MediaKind.IMAGE: 100 * 2**20, MediaKind.VIDEO: 2**30}
+# For JPEG, HEIC and AVIF, which cameras write: a phone's photo has up to 200 million.
+MOST_PHOTO_PIXELS = 250_000_000
+MOST_PIXELS = 100_000_000
+# The most that a JPEG can have.
+LONGEST_IMAGE_SIDE = 65_500
+MOST_FRAMES = 2000
+MOST_ANIMATION_PIXELS = 250_000_000
+# Encoders write about 10.
+MOST_JPEG_SCANS = 100
+
+DAMAGED = "the image is damaged or cut short"
 
 # No browser runs any of these as a page. SVG is left out because it holds scripts.
 SERVED = {"image/jpeg": "jpg", "image/png": "png", "image/webp": "webp", "video/mp4": "mp4", "video/webm": "webm"}
 TAKEN = {
-    MediaKind.IMAGE: ("image/jpeg", "image/png", "image/webp", "image/gif"),
+    MediaKind.IMAGE: tuple(f"image/{name}" for name in ("jpeg", "png", "apng", "webp", "gif", "heic", "heif", "avif")),
     MediaKind.VIDEO: ("video/mp4", "video/quicktime", "video/webm"),
 }
-HEAD_BYTES = 12
+HEAD_BYTES = 64
 
 _STARTS = {
     b"\xff\xd8\xff": "image/jpeg",
@@ -20,14 +32,29 @@ _STARTS = {
     b"GIF8": "image/gif",
     b"\x1a\x45\xdf\xa3": "video/webm",
 }
-# Still pictures in the container that MP4 uses.
-_PICTURE_BRANDS = (b"avif", b"avis", b"heic", b"heix", b"mif1", b"msf1")
+# QuickTime, AVIF and HEIC use the container of MP4, and are told from it by a brand.
+_BRANDS = {
+    b"qt  ": "video/quicktime",
+    **dict.fromkeys((b"avif", b"avis"), "image/avif"),
+    **dict.fromkeys((b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx"), "image/heic"),
+    **dict.fromkeys((b"mif1", b"msf1"), "image/heif"),
+}
+
+
+class Rendered(NamedTuple):
+    name: str
+    content_type: str
+    width: int
+    height: int
+    content: bytes
 
 
 def real_type(head: bytes) -> str:
     """What a file's first bytes say that it is, or nothing."""
-    if head[4:8] == b"ftyp" and head[8:12] not in _PICTURE_BRANDS:
-        return "video/quicktime" if head[8:12] == b"qt  " else "video/mp4"
+    if head[4:8] == b"ftyp":
+        brand, compatible = head[8:12], head[16 : min(int.from_bytes(head[:4]), HEAD_BYTES)]
+        content_type = _BRANDS.get(brand, "video/mp4")
+        return "image/avif" if content_type == "image/heif" and b"avif" in compatible else content_type
     if head[:4] == b"RIFF" and head[8:12] == b"WEBP":
         return "image/webp"
     return next((name for start, name in _STARTS.items() if head.startswith(start)), "")

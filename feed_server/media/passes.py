@@ -4,11 +4,14 @@ from collections.abc import AsyncIterable, AsyncIterator, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
+from feed_server.accounts.profiles import check_active
 from feed_server.media.signing import Signer
-from feed_server.media.state import ORIGINAL, State, UploadBook, folder
+from feed_server.media.state import ORIGINAL, State, UploadBook, folder, owner
 from feed_storage.blobs import FileBlobs
+from feed_storage.caches.cache import Cache
 from feed_storage.errors import Invalid, NotAllowed
 from feed_storage.records.clock import MINUTE, SECOND, Clock
+from feed_storage.records.profiles import Profile
 
 PASS_LIFETIME = 30 * MINUTE
 
@@ -25,6 +28,7 @@ class OwnPasses:
 
     files: FileBlobs
     book: UploadBook
+    profiles: Cache[Profile]
     signer: Signer
     clock: Clock
     base: str
@@ -44,6 +48,7 @@ class OwnPasses:
                 State.UPLOADING if file == ORIGINAL else State.PROCESSING
             ):
                 raise NotAllowed("upload_id: the upload is finished; create another")
+            check_active("upload_id", await self.profiles.one(owner(upload_id)))
 
         async def checked() -> AsyncIterator[bytes]:
             received = 0

@@ -8,7 +8,7 @@ from feed_storage.errors import Invalid
 from feed_storage.records.media import Media, MediaKind, Rendition
 
 PER_POST = 10
-DESCRIPTION_BYTES = 4096
+DESCRIPTION_CHARACTERS = 5000
 LONGEST_SIDE = 65_535
 
 _ENDINGS = {
@@ -26,12 +26,12 @@ def check_sides(field: str, width: int, height: int) -> tuple[int, int]:
 def own_media(url: str, kind: MediaKind | None, description: str = "", width: int = 0, height: int = 0) -> Media:
     """A file that the caller serves. It is never fetched, so only its ending can stand in for its kind."""
     rendition = Rendition("original", limits.check_url("media.url", url), "", *check_sides("media", width, height))
-    return Media(kind or _kind_by_ending(url), "", (rendition,), _description(description))
+    return Media(kind or _kind_by_ending(url), "", (rendition,), check_description(description))
 
 
 def uploaded_media(upload_id: str, description: str) -> Media:
     """Its kind and renditions come from the upload, when it is attached."""
-    return Media(MediaKind.IMAGE, limits.check_id("media.upload_id", upload_id), (), _description(description))
+    return Media(MediaKind.IMAGE, limits.check_id("media.upload_id", upload_id), (), check_description(description))
 
 
 def check_media(media: Sequence[Media]) -> tuple[Media, ...]:
@@ -42,8 +42,10 @@ def check_media(media: Sequence[Media]) -> tuple[Media, ...]:
     return tuple(media)
 
 
-def _description(text: str) -> str:
-    return limits.check_size("media.description", text, DESCRIPTION_BYTES)
+def check_description(text: str, field: str = "media.description") -> str:
+    if len(text) > DESCRIPTION_CHARACTERS:
+        raise Invalid(f"{field}: {len(text):,} characters is over the limit of {DESCRIPTION_CHARACTERS:,}")
+    return limits.check_size(field, text, limits.TEXT_BYTES)
 
 
 def _kind_by_ending(url: str) -> MediaKind:

@@ -68,6 +68,8 @@ class Settler:
             for key in await self.blobs.list(folder(upload_id)):
                 if key not in served:
                     await self.blobs.delete(key)
+            # A server that was killed during a PUT leaves the start of the original, where its location is.
+            await self.blobs.drop_drafts(folder(upload_id))
             await self.blobs.delete(listed_key(WAITING, upload.created, upload_id))
 
     async def sweep(self) -> bool:

@@ -87,13 +87,13 @@ def no_such_upload() -> NotFound:
 
 class UploadBook:
     def __init__(self, documents: Documents) -> None:
-        self._documents = documents
+        self.documents = documents
 
     async def add(self, upload: Upload) -> None:
-        await self._documents.swap(_name(upload.id), None, msgpack.encode(upload))
+        await self.documents.swap(_name(upload.id), None, msgpack.encode(upload))
 
     async def find(self, upload_id: str) -> Upload | None:
-        stored = await self._documents.get(_name(upload_id)) if is_id(upload_id) else None
+        stored = await self.documents.get(_name(upload_id)) if is_id(upload_id) else None
         return msgpack.decode(stored, type=Upload) if stored else None
 
     async def get(self, upload_id: str) -> Upload:
@@ -103,9 +103,9 @@ class UploadBook:
 
     async def change(self, upload_id: str, changed: Callable[[Upload], Upload | None]) -> Upload | None:
         """Returns the upload as it then stands. None, from `changed` too, is one that is gone."""
-        while is_id(upload_id) and (stored := await self._documents.get(_name(upload_id))):
+        while is_id(upload_id) and (stored := await self.documents.get(_name(upload_id))):
             new = changed(old := msgpack.decode(stored, type=Upload))
-            if new == old or await self._documents.swap(_name(upload_id), stored, msgpack.encode(new) if new else b""):
+            if new == old or await self.documents.swap(_name(upload_id), stored, msgpack.encode(new) if new else b""):
                 return new
         return None
 

@@ -2,13 +2,14 @@
 
 import asyncio
 import secrets
-from concurrent.futures import Executor
 
 from msgspec.structs import replace
 
+from feed_server.accounts.profiles import check_active
 from feed_server.media.formats import HEAD_BYTES, SERVED, TAKEN, check_file_size, kind_of, real_type
-from feed_server.media.images import render
+from feed_server.media.images.pool import RenderPool
 from feed_server.media.passes import PASS_LIFETIME, Passes
+from feed_server.media.quota import Quota
 from feed_server.media.settling import Settler
 from feed_server.media.state import (
     ORIGINAL,
@@ -23,34 +24,35 @@ from feed_server.media.state import (
     unused_folder,
     unused_key,
 )
-from feed_storage.caches.accounts import AccountNumbers
+from feed_storage.caches import Caches
 from feed_storage.errors import Exhausted, Invalid, NotAllowed
 from feed_storage.records.clock import SECOND
 from feed_storage.records.media import MediaKind, Rendition
 from feed_storage.tasks import Tasks
 
 MOST_UNUSED = 100
-RENDERING_AT_ONCE = 2
-_MOST_FINISHING = 64
+MOST_FINISHING_FOR_ACCOUNT = 64
+_MOST_FINISHING = 1024
 
 
 class Uploads:
     def __init__(
-        self, accounts: AccountNumbers, settler: Settler, passes: Passes, renderers: Executor, tasks: Tasks
+        self, caches: Caches, settler: Settler, passes: Passes, quota: Quota, pool: RenderPool, tasks: Tasks
     ) -> None:
-        self._accounts, self._settler, self._passes = accounts, settler, passes
+        self._accounts, self._profiles = caches.accounts, caches.profiles
+        self._settler, self._passes, self._quota = settler, passes, quota
         self._book, self._blobs, self._clock = settler.book, settler.blobs, settler.clock
-        self._renderers, self._tasks = renderers, tasks
-        # Taken before an original is read, so that those that wait hold no memory.
-        self._turns = asyncio.Semaphore(RENDERING_AT_ONCE)
+        self._pool, self._tasks = pool, tasks
         self._finishing: dict[str, asyncio.Task[Upload | None]] = {}
 
     async def create(self, account_id: str, content_type: str, size: int) -> tuple[Upload, str]:
         """Also returns the URL to PUT the file to."""
         check_file_size(kind := kind_of(content_type), size)
         account = (await self._accounts.intern([account_id]))[account_id]
+        check_active("account_id", await self._profiles.one(account))
         if len(await self._blobs.list(unused_folder(account), limit=MOST_UNUSED)) == MOST_UNUSED:
             raise NotAllowed(f"account_id: has its limit of {MOST_UNUSED} uploads without a post; each lasts a day")
+        await self._quota.reserve(account, size)
         upload = Upload(new_id(account), kind, size, self._clock())
         await self._settler.look_again(upload.id)
         await self._blobs.put(unused_key(upload.id), b"")
@@ -66,7 +68,10 @@ class Uploads:
     async def finish(self, account_id: str, upload_id: str) -> Upload:
         """The work outlasts a caller that stops waiting, and a repeat joins it."""
         upload = await self.get(account_id, upload_id)
+        check_active("account_id", await self._profiles.one(account := owner(upload_id)))
         if upload_id not in self._finishing:
+            if sum(owner(other) == account for other in self._finishing) >= MOST_FINISHING_FOR_ACCOUNT:
+                raise Exhausted(f"account_id: has {MOST_FINISHING_FOR_ACCOUNT} uploads being finished; try again")
             if len(self._finishing) >= _MOST_FINISHING:
                 raise Exhausted("too many uploads are being finished; try again")
             self._finishing[upload_id] = self._tasks.start(self._finish(upload))
@@ -110,9 +115,10 @@ class Uploads:
         return content_type
 
     async def _render(self, upload: Upload) -> tuple[Rendition, ...]:
-        async with self._turns:
-            original = await self._start(upload, upload.size)
-            made = await asyncio.get_running_loop().run_in_executor(self._renderers, render, original)
+        account = owner(upload.id)
+        made = await self._pool.render(account, lambda: self._start(upload, upload.size))
+        # Renditions replace the original, and a small file can make larger ones.
+        await self._quota.add(account, sum(len(each.content) for each in made) - upload.size)
         renditions = []
         for name, content_type, width, height, content in made:
             # A key is written once, so a call that loses a race can't change what is being served.

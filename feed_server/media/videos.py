@@ -8,14 +8,18 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from feed_server import limits
+from feed_server.accounts.profiles import check_active
 from feed_server.media.formats import HEAD_BYTES, SERVED, check_file_size, kind_of, real_type
 from feed_server.media.passes import PASS_LIFETIME, Passes
+from feed_server.media.quota import Quota
 from feed_server.media.requested import check_sides
 from feed_server.media.settling import Settler
-from feed_server.media.state import ORIGINAL, WAITING, State, Upload, folder, listed_id, no_such_upload
+from feed_server.media.state import ORIGINAL, WAITING, State, Upload, folder, listed_id, no_such_upload, owner
+from feed_storage.caches.cache import Cache
 from feed_storage.errors import Invalid, NotAllowed
 from feed_storage.records.clock import SECOND
 from feed_storage.records.media import MediaKind, Rendition
+from feed_storage.records.profiles import Profile
 
 MOST_RENDITIONS = 10
 
@@ -28,9 +32,11 @@ _CURSOR = re.compile(r"([0-9]{13}\.[0-9a-f-]{1,64})?")
 class Videos:
     settler: Settler
     passes: Passes
+    profiles: Cache[Profile]
+    quota: Quota
 
     async def waiting(self, limit: int, cursor: str) -> tuple[list[tuple[Upload, str]], str]:
-        """Oldest first, each with the URL of its original; and the next cursor."""
+        """Oldest first, each with the URL of its original; and the next cursor. A suspended account's wait unlisted."""
         if not _CURSOR.fullmatch(cursor):
             raise Invalid("cursor: not one that this call gave")
         blobs, found = self.settler.blobs, []
@@ -38,6 +44,8 @@ class Videos:
         for key in keys:
             upload = await self.settler.book.find(upload_id := listed_id(key))
             if upload and upload.state is State.PROCESSING:
+                if (await self.profiles.one(owner(upload_id))).is_gone:
+                    continue
                 url = await self.passes.url_to_get(folder(upload_id) + ORIGINAL, PASS_LIFETIME // SECOND)
                 found.append((upload, url))
             elif not upload or upload.state is not State.UPLOADING:
@@ -52,6 +60,8 @@ class Videos:
         check_file_size(kind_of(content_type), size)
         if (await self._video(upload_id)).state is not State.PROCESSING:
             raise NotAllowed("upload_id: the video has been dealt with already")
+        check_active("upload_id", await self.profiles.one(owner(upload_id)))
+        await self.quota.add(owner(upload_id), size)
         await self.settler.look_again(upload_id)
         file = f"{secrets.token_hex(8)}.{SERVED[content_type]}"
         return file, await self.passes.url_to_put(folder(upload_id) + file, size, PASS_LIFETIME // SECOND)
@@ -62,6 +72,8 @@ class Videos:
         if bool(made) == bool(limits.check_size("failure", cause, limits.ID_BYTES)):
             raise Invalid("renditions: give these or a failure")
         is_waiting = (await self._video(upload_id)).state is State.PROCESSING
+        if made:
+            check_active("upload_id", await self.profiles.one(owner(upload_id)))
         renditions = tuple([await self._checked(upload_id, each) for each in made if is_waiting])
         await self.settler.look_again(upload_id)
         state = State.FAILED if cause else State.READY

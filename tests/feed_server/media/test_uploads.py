@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+import resource
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -16,7 +17,7 @@ from feed_server.app.media import open_attachments, open_links, open_settler
 from feed_server.media import uploads
 from feed_server.media.attachments import Attachments
 from feed_server.media.requested import uploaded_media
-from feed_server.media.state import DUE, WAITING
+from feed_server.media.state import DUE, WAITING, folder
 from feed_storage.errors import Unavailable
 from feed_storage.records.clock import DAY, HOUR, MINUTE
 from homefeed import NewMedia, UploadState, VideoRendition
@@ -154,7 +155,7 @@ async def test_limits_on_type_size_and_number(app, author):
     for content_type, size in (
         ("image/svg+xml", 9),
         ("image/png", 0),
-        ("image/png", 20 * 2**20 + 1),
+        ("image/png", 100 * 2**20 + 1),
         ("video/mp4", 2**30 + 1),
     ):
         with pytest.raises(homefeed.InvalidArgument, match=r"content_type|size_bytes"):
@@ -172,6 +173,61 @@ async def test_limits_on_type_size_and_number(app, author):
             await app.sent(author)
         await app.delivered([(await app.post_with(author, second)).post_id])
         await eventually(lambda: app.sent(author), ignoring=homefeed.FailedPrecondition)
+
+
+async def test_a_phones_formats_are_taken(app, author):
+    heic = (Path(__file__).parent / "heic/orientation-6.heic").read_bytes()
+    for content, content_type in ((heic, "image/heic"), (photo(kind="AVIF"), "image/avif")):
+        upload = await app.finished(author, content, content_type)
+        assert (await app.client.get_upload(author, upload)).content_type == content_type
+        response = await app.fetch(url_of(await app.post_with(author, upload)))
+        assert corners(opened(response.content)) == UPRIGHT
+        assert SECRET.encode() not in response.content
+
+
+async def test_a_description_is_limited_in_characters(app, author):
+    media = NewMedia(url="https://cdn.example/a.png", description="𠮷" * 5000)
+    assert (await app.client.create_post(author, media=[media])).media[0].description == media.description
+    media.description += "a"
+    with pytest.raises(homefeed.InvalidArgument, match="5,001 characters is over the limit of 5,000"):
+        await app.client.create_post(author, media=[media])
+
+
+async def test_a_suspended_account_adds_nothing(app, author):
+    client, admin = app.client, admin_pb2_grpc.AdminServiceStub(app.channel)
+    sent, video = await app.sent(author), await app.finished(author, MOVIE, "video/mp4")
+    unsent = await client.create_upload(author, "image/png", 3)
+    made = [VideoRendition(name="hls", url="https://cdn.example/a.m3u8")]
+
+    async def is_listed():
+        return video in [each.upload.upload_id async for each in client.list_waiting_videos()]
+
+    await admin.SuspendAccount(admin_pb2.SuspendAccountRequest(account_id=author))
+    for call, *arguments in (
+        (client.create_upload, author, "image/png", 3),
+        (client.finish_upload, author, sent),
+        (client.create_video_file, video, "video/mp4", 3),
+        (client.finish_video, video, made),
+    ):
+        with pytest.raises(homefeed.PermissionDenied, match="suspended"):
+            await call(*arguments)
+    assert not await is_listed()
+    if not app.core.settings.blob_url:
+        assert await app.status(unsent.upload_url, "PUT", b"abc") == 403
+
+    await admin.ReinstateAccount(admin_pb2.ReinstateAccountRequest(account_id=author))
+    assert await is_listed()
+    await client.finish_upload(author, sent)
+    await client.finish_video(video, made)
+
+
+async def test_the_quota_counts_uploads_that_were_never_sent_even_if_they_have_a_post(app, author, viewer):
+    for _ in range(10):
+        created = await app.client.create_upload(author, "video/mp4", 2**30)
+    await app.post_with(author, created.upload.upload_id)
+    with pytest.raises(homefeed.FailedPrecondition, match="quota of 10 GiB in a day"):
+        await app.client.create_upload(author, "image/png", 1)
+    await app.sent(viewer)
 
 
 async def test_an_upload_belongs_to_one_account_and_one_post(app, author, viewer):
@@ -220,6 +276,7 @@ async def test_erasing_an_account_leaves_nothing_of_its_uploads(app, author, vie
     number = await core.caches.accounts.find(author)
     await open_attachments(core).erase(number, (await core.store.posts.get(posts)).values())
     assert await core.blobs.list(f"media/{number}/") == []
+    assert not await core.store.documents.get(f"media-usage/{number}")
     assert not any([await core.store.documents.get(f"upload/{upload}") for upload in made])
     assert await app.status(others.media[0].renditions[0].url) == 200
 
@@ -282,6 +339,14 @@ async def test_an_unsigned_url_works_only_while_a_stranger_may_see_its_post(app,
 
     for take_away, give_back in (
         (
+            lambda: app.client.update_account(author, protected=True),
+            lambda: app.client.update_account(author, protected=False),
+        ),
+        (
+            lambda: app.client.update_post(author, post.post_id, audience=homefeed.AUDIENCE_ONLY_ME),
+            lambda: app.client.update_post(author, post.post_id, audience=homefeed.AUDIENCE_PUBLIC),
+        ),
+        (
             lambda: app.client.update_post(author, post.post_id, audience=homefeed.AUDIENCE_FOLLOWERS),
             lambda: app.client.update_post(author, post.post_id, audience=homefeed.AUDIENCE_PUBLIC),
         ),
@@ -336,11 +401,49 @@ async def test_a_public_post_in_a_closed_group_or_thread_has_signed_urls(app, au
         assert (await app.status(url_of(post)), await app.status(url_of(post).partition("?")[0])) == (200, 404)
 
 
+async def test_a_protected_authors_media_is_for_followers_alone(app, author, viewer):
+    earlier = await app.post_with(author)
+    await app.client.update_account(author, protected=True)
+    later = await app.post_with(author)
+    assert (await app.status(url_of(later)), await app.status(url_of(later).partition("?")[0])) == (200, 404)
+    urls = [url_of(await app.client.get_post(viewer, post.post_id)) for post in (earlier, later)]
+    assert [await app.status(url) for url in urls] == [200, 200]
+    await app.client.block(author, viewer)
+    assert [await app.status(url) for url in urls] == [404, 404]
+
+
+async def test_a_file_is_not_served_under_another_posts_id(app, author):
+    public, private = await app.post_with(author), await app.post_with(author, audience=homefeed.AUDIENCE_ONLY_ME)
+    path = url_of(private).partition("?")[0].replace(str(private.post_id), str(public.post_id))
+    assert await app.status(path) == 404
+
+
+async def test_an_upload_that_the_disk_refuses_is_503_and_can_be_sent_again(app, author):
+    content, limit = photo() + bytes(2**25), resource.getrlimit(resource.RLIMIT_FSIZE)
+    created = await app.client.create_upload(author, "image/jpeg", len(content))
+    if not app.core.settings.blob_url:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2**24, limit[1]))
+        try:
+            assert await app.status(created.upload_url, "PUT", content) == 503
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limit)
+    assert await app.status(created.upload_url, "PUT", content) == 200
+    await app.client.finish_upload(author, created.upload.upload_id)
+
+
+async def test_finishing_deletes_what_a_killed_server_had_received(app, author):
+    upload = await app.sent(author)
+    if not app.core.settings.blob_url:
+        (app.core.settings.data_dir / folder(upload) / f".{'0' * 16}").write_bytes(photo())
+    await app.client.finish_upload(author, upload)
+    assert not list(app.core.settings.data_dir.glob(f"{folder(upload)}.*"))
+
+
 async def test_urls_lie_under_the_cdn_base(app, author):
     post, cdn = await app.post_with(author), {"media_url": "https://cdn.example/feed/", "media_cache_seconds": 60}
     links = await open_links(replace(app.core, settings=app.core.settings.model_copy(update=cdn)))
     [stored] = (await app.core.store.posts.get([post.post_id])).values()
-    url = (await links.for_viewer(author))(Card(stored, None, None, is_public=True), stored.media[0].renditions[0])
+    url = (await links.for_viewer(author))(Card(stored, None, None, has_public_media=True), stored.media[0].renditions[0])
     assert url == url_of(post).replace(app.url, "https://cdn.example/feed")
     assert "max-age=60" in (await links.permit(post.post_id, url.rpartition("/")[2], {})).cache_control
 
