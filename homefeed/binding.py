@@ -29,6 +29,11 @@ class Plan(Generic[Request, Response, Result]):
     rpc: grpc.UnaryUnaryMultiCallable[Request, Response]
     request: Request
     result_of: Callable[[Response], Result]
+    # Added to the client's timeout, for a call that is known to be slow.
+    extra_seconds: float = 0
+
+    def timeout(self, usual: float | None) -> float | None:
+        return None if usual is None else usual + self.extra_seconds
 
 
 class _Method:

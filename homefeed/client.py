@@ -118,7 +118,7 @@ class Client(_Connected[grpc.Channel]):
 
     def _run(self, plan: Plan[Any, Any, Result]) -> Result:
         with translated():
-            return plan.result_of(plan.rpc(plan.request, timeout=self.timeout, metadata=self._metadata))
+            return plan.result_of(plan.rpc(plan.request, timeout=plan.timeout(self.timeout), metadata=self._metadata))
 
     def _iterate(self, plan: Plan[Any, Page, Iterable[Item]]) -> Pager[Page, Item]:
         return Pager(lambda cursor: self._run(_page_at(cursor, plan)), plan.request.cursor, plan.result_of)
@@ -150,7 +150,7 @@ class AsyncClient(_Connected[grpc.aio.Channel]):
 
     async def _run(self, plan: Plan[Any, Any, Result]) -> Result:
         with translated():
-            call = plan.rpc(plan.request, timeout=self.timeout, metadata=self._metadata)
+            call = plan.rpc(plan.request, timeout=plan.timeout(self.timeout), metadata=self._metadata)
             return plan.result_of(await cast(Awaitable[Any], call))
 
     def _iterate(self, plan: Plan[Any, Page, Iterable[Item]]) -> AsyncPager[Page, Item]:

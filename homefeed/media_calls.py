@@ -21,9 +21,12 @@ class MediaCalls:
 
     @Call
     def finish_upload(self, account_id: str, upload_id: str) -> Plan[Any, pb.FinishUploadResponse, pb.Upload]:
-        """Has the file checked, and an image's renditions made. Raises `InvalidArgument` if it is refused."""
+        """Has the file checked, and an image's renditions made. Raises `InvalidArgument` if it is refused.
+
+        A large image takes seconds, so this waits a minute longer than the client's timeout.
+        """
         request = pb.FinishUploadRequest(account_id=account_id, upload_id=upload_id)
-        return Plan(self._media.FinishUpload, request, lambda response: response.upload)
+        return Plan(self._media.FinishUpload, request, lambda response: response.upload, extra_seconds=60)
 
     @Call
     def get_upload(self, account_id: str, upload_id: str) -> Plan[Any, pb.GetUploadResponse, pb.Upload]:

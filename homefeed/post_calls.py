@@ -107,10 +107,16 @@ class PostCalls:
         text: str | None = None,
         audience: pb.Audience.ValueType | None = None,
         attributes: str | None = None,
+        media_descriptions: Iterable[str] = (),
     ) -> Plan[Any, pb.UpdatePostResponse, pb.Post]:
-        """Changes what is given, and leaves the rest."""
+        """Changes what is given, and leaves the rest. `media_descriptions` has one for each of the post's media."""
         request = pb.UpdatePostRequest(
-            author_id=author_id, text=text, audience=audience, attributes=attributes, **named(post)
+            author_id=author_id,
+            text=text,
+            audience=audience,
+            attributes=attributes,
+            media_descriptions=media_descriptions,
+            **named(post),
         )
         return Plan(self._posts.UpdatePost, request, lambda response: response.post)
 

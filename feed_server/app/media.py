@@ -45,7 +45,7 @@ def open_announcer(core: Core) -> Announcer:
 
 def open_settler(core: Core) -> Settler:
     book = UploadBook(core.store.documents)
-    return Settler(book, core.blobs, core.store.outbox, core.clock, open_announcer(core).recheck)
+    return Settler(book, core.blobs, core.store, core.clock, open_announcer(core).recheck)
 
 
 def open_quota(core: Core) -> Quota:

@@ -41,7 +41,7 @@ async def open_writing(core: Core) -> Writing:
         post_reader=post_reader,
         tie_reader=TieReader(caches, cursors, core.clock),
         posts=PostWriter(caches, post_reader, committer, core.clock),
-        copies=CopyWriter(caches, committer, open_attachments(core).attach, core.clock),
+        copies=CopyWriter(caches, committer, open_attachments(core).attach_to_version, core.clock),
         ties=TieWriter(caches, committer),
         events=EventRecorder(caches, committer),
         accounts=Profiles(caches, committer),

@@ -21,7 +21,7 @@ from feed_server.media.state import (
 from feed_storage.blobs import Blobs
 from feed_storage.records.clock import DAY, HOUR, Clock
 from feed_storage.records.ids import id_at
-from feed_storage.truth.contract import Outbox
+from feed_storage.truth.contract import Store
 
 KEPT = DAY
 
@@ -39,7 +39,7 @@ async def remove_files(blobs: Blobs, upload_id: str) -> None:
 class Settler:
     book: UploadBook
     blobs: Blobs
-    outbox: Outbox
+    store: Store
     clock: Clock
     # Makes a post look at its uploads again.
     recheck: Callable[[int], Awaitable[object]]
@@ -102,9 +102,18 @@ class Settler:
 
     async def _post_may_come(self, upload: Upload) -> bool:
         """An upload learns of its post from the outbox, which may have stood still for as long as this did."""
+        if upload.external_id and await self._is_named_by_version(upload):
+            return True
         stored_by = upload.claimed + HOUR
         return (
             self.clock() < stored_by
-            or bool((await self.outbox.pending(1) < id_at(stored_by)).any())
-            or owner(upload.id) in await self.outbox.undelivered_authors()
+            or bool((await self.store.outbox.pending(1) < id_at(stored_by)).any())
+            or owner(upload.id) in await self.store.outbox.undelivered_authors()
         )
+
+    async def _is_named_by_version(self, upload: Upload) -> bool:
+        """A reply from `PutPost` waits for its parent for any length of time, and only then becomes a post."""
+        copy = (await self.store.copies.get([upload.external_id])).get(upload.external_id)
+        posts = await self.store.posts.get((await self.store.posts.by_external_id([upload.external_id])).values())
+        holders = [copy.content if copy else None, *posts.values()]
+        return any(media.upload_id == upload.id for holder in holders if holder for media in holder.media)

@@ -42,6 +42,8 @@ class Upload(Struct, frozen=True, omit_defaults=True):
     claim: bytes = b""
     claimed: int = 0
     post: int = 0
+    # If `PutPost` claimed it: its post's external ID, by which any later version may name it.
+    external_id: str = ""
 
 
 def new_id(account: int) -> str:
@@ -82,7 +84,9 @@ def listed_id(key: str) -> str:
 
 
 def no_such_upload() -> NotFound:
-    return NotFound("upload_id: no such upload; it may be another account's, or have been cleared")
+    return NotFound(
+        "upload_id: no such upload; it may be another account's, or have been cleared or deleted with its post"
+    )
 
 
 class UploadBook:
@@ -95,6 +99,10 @@ class UploadBook:
     async def find(self, upload_id: str) -> Upload | None:
         stored = await self.documents.get(_name(upload_id)) if is_id(upload_id) else None
         return msgpack.decode(stored, type=Upload) if stored else None
+
+    async def was_deleted(self, upload_id: str) -> bool:
+        """Unlike an upload that never existed, a deleted one leaves an empty document."""
+        return is_id(upload_id) and await self.documents.get(_name(upload_id)) == b""
 
     async def get(self, upload_id: str) -> Upload:
         if upload := await self.find(upload_id):

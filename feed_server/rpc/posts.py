@@ -9,6 +9,7 @@ from feed_server.access.caller import current_caller
 from feed_server.limits import check_attributes, check_id, check_optional_id, check_text, page_size
 from feed_server.media.attachments import Attachments
 from feed_server.media.links import Links
+from feed_server.media.requested import check_description
 from feed_server.reading.posts import PostReader
 from feed_server.rpc.errors import Context
 from feed_server.rpc.media import requested_media
@@ -123,6 +124,8 @@ class PostService(PostServiceServicer):
             text=check_text(request.text) if request.HasField("text") else None,
             audience=_audience(request.audience),
             attributes=check_attributes(request.attributes) if request.HasField("attributes") else None,
+            descriptions=tuple(check_description(text, "media_descriptions") for text in request.media_descriptions)
+            or None,
         )
         card = await self._writer.update(
             check_id("author_id", request.author_id), post_name(request), edit, _is_backend()

@@ -16,7 +16,7 @@ from feed_storage.records.changes import Change, Stale
 from feed_storage.records.clock import DAY
 from feed_storage.records.entries import Entries
 from feed_storage.records.ids import time_of
-from feed_storage.records.media import Media
+from feed_storage.records.media import UploadResults
 from feed_storage.records.posts import Edit, Idempotency, Post, pointer_to
 from feed_storage.truth.contract import Posts
 
@@ -28,8 +28,8 @@ _NEWS = DAY
 class Announcer:
     posts: Posts
     committer: Committer
-    # A post's media as they now stand, and the removal of a deleted post's files.
-    readiness: Callable[[Post], Awaitable[tuple[Media, ...]]]
+    # What has become of a post's uploads, and the removal of those that it has lost.
+    readiness: Callable[[Post], Awaitable[UploadResults]]
     discard: Callable[[Post], Awaitable[None]]
 
     async def recheck(self, post_id: int) -> None:
@@ -46,14 +46,17 @@ class Announcer:
         kept = {upload.upload_id for upload in post.uploads}
         if lost := tuple(upload for upload in change.uploads if upload.upload_id not in kept):
             await self.discard(replace(post, media=lost))
+            # A newer version may have named one of them again meanwhile.
+            post = (await self.posts.get([post.id]))[post.id]
         # Even for a deleted post, which may be undeleted.
         in_place = await self._point_at_own_time(post, change.enters_place) if change.enters_place else 0
         if post.deleted:
             return
-        if post.uploads and (media := await self.readiness(post)) != post.media:
+        edit = Edit(upload_results=await self.readiness(post))
+        if (media := edit.edited_media(post)) != post.media:
             post = replace(post, media=media)
             if not post.is_pending:
-                stale, edit = Stale(posts=[post.id]), Edit(media=media)
+                stale = Stale(posts=[post.id])
                 announcer = post.author if post.is_late else 0
 
                 async def write(ready: int) -> None:

@@ -17,8 +17,8 @@ from feed_storage.records.media import Media
 from feed_storage.records.posts import Post
 from feed_storage.removals import Removals
 
-# Holds an author's uploads for the post that its block stores.
-Attach = Callable[[str, Sequence[Media], str], AbstractAsyncContextManager[tuple[Media, ...]]]
+# Holds an author's uploads for the version that its block stores. Also takes the external ID, and the post so far.
+Attach = Callable[[str, Sequence[Media], str, Post | None], AbstractAsyncContextManager[tuple[Media, ...]]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +50,7 @@ class CopyWriter:
                 break
             if not post and copy.content:
                 await self._applier.check_target(copy.content)
-            async with self._with_uploads(version, copy) as attached:
+            async with self._with_uploads(version, copy, post) as attached:
                 if await self._store.copies.swap(attached):
                     break
         # Also after a repeat, whose first run may have been cut short.
@@ -70,12 +70,11 @@ class CopyWriter:
         return post, copy or Copy(external_id, author)
 
     @asynccontextmanager
-    async def _with_uploads(self, version: Version, copy: Copy) -> AsyncIterator[Copy]:
+    async def _with_uploads(self, version: Version, copy: Copy, post: Post | None) -> AsyncIterator[Copy]:
         if copy.content is not version.content:
             yield copy
             return
-        # No caller's key can hold a control character.
-        async with self._attach(version.author_id, version.content.media, f"\x1f{copy.external_id}") as media:
+        async with self._attach(version.author_id, version.content.media, copy.external_id, post) as media:
             yield replace(copy, content=replace(version.content, media=media))
 
 

@@ -154,7 +154,9 @@ class CopyApplier:
             post = replace(post, text="", attributes="", media=())
         elif not before.deleted and (post.text, post.attributes) != (before.text, before.attributes):
             post = replace(post, updated=now)
-        post = replace(post, is_late=before.is_late and before.is_pending)
+        # It stays late until it has been shown, and is late if it comes back with media that is not ready.
+        is_late = (before.is_late and before.is_pending) or (before.deleted and (before.is_late or post.is_pending))
+        post = replace(post, is_late=is_late)
         if before.revision < post.revision:
             await self._prepare(post)
         target = await self.named(post.parent or post.original)
@@ -204,10 +206,12 @@ def _change(change_id: int, stale: Stale, before: Post | None, post: Post) -> Ch
     appears = not post.deleted and (not before or before.deleted)
     enters_place = 0 if post.is_late or (before and before.has_been_in(post.place)) else post.place
     uploads = before.uploads if before else ()
+    # This version no longer has the media that the post was waiting for.
+    stops_waiting = post.is_late and not (post.is_pending or post.deleted)
     return Change(
         change_id,
         stale,
-        author=post.author if appears else 0,
+        author=post.author if appears or stops_waiting else 0,
         entry=Entries.of([post]).pack() if appears else b"",
         follow_up=post.id if appears or enters_place or uploads or post.uploads else 0,
         uploads=uploads,

@@ -15,7 +15,7 @@ from feed_server.writing.committer import Committer
 from feed_server.writing.early_changes import EarlyChanges
 from feed_server.writing.post_changes import delete_post, edit_post, outdated_by
 from feed_storage.caches import Caches
-from feed_storage.errors import Conflict, Denied, NotAllowed
+from feed_storage.errors import Conflict, Denied, Invalid, NotAllowed
 from feed_storage.records.activity import of_creating, of_deleting
 from feed_storage.records.changes import Change
 from feed_storage.records.clock import Clock
@@ -131,6 +131,8 @@ class PostWriter:
         if not (edit.audience and edit.audience > post.audience and edit == Edit(audience=edit.audience)):
             check_active("author_id", known.viewer.profile)
             _check_writable(known, post.id, name, is_backend=True)
+        if edit.descriptions and len(edit.descriptions) != len(post.media):
+            raise Invalid(f"media_descriptions: give one for each of the post's {len(post.media)} images and videos")
         if edit == Edit():
             return _shown(known, post.id)
         await edit_post(self._posts, self._committer, post.id, edit, self._clock())

@@ -1,5 +1,6 @@
 """The pictures and videos of a post."""
 
+from collections.abc import Mapping
 from enum import IntEnum
 
 from msgspec import Struct
@@ -19,6 +20,10 @@ class Rendition(Struct, frozen=True, array_like=True, gc=False):
     content_type: str = ""
     width: int = 0
     height: int = 0
+
+
+# By upload ID: its renditions, or None if it has been deleted.
+UploadResults = Mapping[str, tuple[Rendition, ...] | None]
 
 
 class Media(Struct, frozen=True, array_like=True, gc=False):

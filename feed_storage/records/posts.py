@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from feed_storage.records.ids import time_of
-from feed_storage.records.media import Media
+from feed_storage.records.media import Media, UploadResults
 
 
 class Audience(IntEnum):
@@ -131,8 +131,21 @@ class Edit(Struct, frozen=True):
     text: str | None = None
     audience: Audience | None = None
     attributes: str | None = None
-    media: tuple[Media, ...] | None = None
     taken_down: bool | None = None
+    # These two change the media that the post has when the edit is stored, which may be newer than the caller saw.
+    descriptions: tuple[str, ...] | None = None
+    upload_results: UploadResults | None = None
+
+    @property
+    def changes_media(self) -> bool:
+        return bool(self.descriptions or self.upload_results)
+
+    def edited_media(self, post: Post) -> tuple[Media, ...]:
+        media, results = post.media, self.upload_results or {}
+        if self.descriptions and len(self.descriptions) == len(media):
+            media = tuple(replace(each, description=text) for each, text in zip(media, self.descriptions, strict=True))
+        outcomes = [(each, results.get(each.upload_id, each.renditions)) for each in media]
+        return tuple(replace(each, renditions=renditions) for each, renditions in outcomes if renditions is not None)
 
 
 class Idempotency(Struct, frozen=True):

@@ -29,7 +29,7 @@ class _MediaKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_MediaKind.V
     MEDIA_KIND_UNSPECIFIED: _MediaKind.ValueType  # 0
     """In a request: told by the upload, or by the URL's ending."""
     MEDIA_KIND_IMAGE: _MediaKind.ValueType  # 1
-    """A still picture."""
+    """A picture, still or animated."""
     MEDIA_KIND_VIDEO: _MediaKind.ValueType  # 2
     """A video."""
 
@@ -39,7 +39,7 @@ class MediaKind(_MediaKind, metaclass=_MediaKindEnumTypeWrapper):
 MEDIA_KIND_UNSPECIFIED: MediaKind.ValueType  # 0
 """In a request: told by the upload, or by the URL's ending."""
 MEDIA_KIND_IMAGE: MediaKind.ValueType  # 1
-"""A still picture."""
+"""A picture, still or animated."""
 MEDIA_KIND_VIDEO: MediaKind.ValueType  # 2
 """A video."""
 Global___MediaKind: _TypeAlias = MediaKind  # noqa: Y015
@@ -171,7 +171,7 @@ class NewMedia(_message.Message):
     kind: Global___MediaKind.ValueType
     """With `url`, unless its ending tells."""
     description: _builtins.str
-    """Plain text for those who can't see it."""
+    """Plain text for those who can't see it, of up to 5,000 characters."""
     width: _builtins.int
     """With `url`, in pixels, if known."""
     height: _builtins.int
@@ -252,7 +252,9 @@ class CreateUploadRequest(_message.Message):
     account_id: _builtins.str
     """Who will post it."""
     content_type: _builtins.str
-    """image/jpeg, image/png, image/webp, image/gif, video/mp4, video/quicktime or video/webm."""
+    """image/jpeg, image/png, image/apng, image/webp, image/gif, image/heic, image/heif, image/avif, video/mp4,
+    video/quicktime or video/webm.
+    """
     size_bytes: _builtins.int
     """Its exact size."""
     def __init__(

@@ -74,7 +74,7 @@ class MediaServiceServicer:
     """
 
     def CreateUpload(self, request, context):
-        """Gives a URL to PUT one file to.
+        """Gives a URL to PUT one file to. Its size counts towards the account's quota at once.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -36,7 +36,7 @@ class MediaServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> MediaServiceAsyncStub: ...
     CreateUpload: _grpc.UnaryUnaryMultiCallable[_media_pb2.CreateUploadRequest, _media_pb2.CreateUploadResponse]
-    """Gives a URL to PUT one file to."""
+    """Gives a URL to PUT one file to. Its size counts towards the account's quota at once."""
     FinishUpload: _grpc.UnaryUnaryMultiCallable[_media_pb2.FinishUploadRequest, _media_pb2.FinishUploadResponse]
     """Checks the file once it has been PUT. An image is then ready, and a video waits for the transcoder. A file
     that is refused is INVALID_ARGUMENT, and fails its upload. Safe to repeat.
@@ -58,7 +58,7 @@ class MediaServiceAsyncStub(MediaServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     CreateUpload: _aio.UnaryUnaryMultiCallable[_media_pb2.CreateUploadRequest, _media_pb2.CreateUploadResponse]  # type: ignore[assignment]
-    """Gives a URL to PUT one file to."""
+    """Gives a URL to PUT one file to. Its size counts towards the account's quota at once."""
     FinishUpload: _aio.UnaryUnaryMultiCallable[_media_pb2.FinishUploadRequest, _media_pb2.FinishUploadResponse]  # type: ignore[assignment]
     """Checks the file once it has been PUT. An image is then ready, and a video waits for the transcoder. A file
     that is refused is INVALID_ARGUMENT, and fails its upload. Safe to repeat.
@@ -83,7 +83,7 @@ class MediaServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _media_pb2.CreateUploadRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_media_pb2.CreateUploadResponse, _abc.Awaitable[_media_pb2.CreateUploadResponse]]:
-        """Gives a URL to PUT one file to."""
+        """Gives a URL to PUT one file to. Its size counts towards the account's quota at once."""
 
     @_abc_1.abstractmethod
     def FinishUpload(

@@ -488,6 +488,7 @@ class UpdatePostRequest(_message.Message):
     AUDIENCE_FIELD_NUMBER: _builtins.int
     ATTRIBUTES_FIELD_NUMBER: _builtins.int
     POST_EXTERNAL_ID_FIELD_NUMBER: _builtins.int
+    MEDIA_DESCRIPTIONS_FIELD_NUMBER: _builtins.int
     author_id: _builtins.str
     """Must be the post's author."""
     post_id: _builtins.int
@@ -500,6 +501,10 @@ class UpdatePostRequest(_message.Message):
     """The new JSON; empty removes it."""
     post_external_id: _builtins.str
     """Instead of `post_id`."""
+    @_builtins.property
+    def media_descriptions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """New descriptions: one for each of the post's images and videos, in order. None leaves them as they are."""
+
     def __init__(
         self,
         *,
@@ -509,10 +514,11 @@ class UpdatePostRequest(_message.Message):
         audience: Global___Audience.ValueType | None = ...,
         attributes: _builtins.str | None = ...,
         post_external_id: _builtins.str = ...,
+        media_descriptions: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_attributes", b"_attributes", "_audience", b"_audience", "_text", b"_text", "attributes", b"attributes", "audience", b"audience", "text", b"text"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_attributes", b"_attributes", "_audience", b"_audience", "_text", b"_text", "attributes", b"attributes", "audience", b"audience", "author_id", b"author_id", "post_external_id", b"post_external_id", "post_id", b"post_id", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_attributes", b"_attributes", "_audience", b"_audience", "_text", b"_text", "attributes", b"attributes", "audience", b"audience", "author_id", b"author_id", "media_descriptions", b"media_descriptions", "post_external_id", b"post_external_id", "post_id", b"post_id", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__attributes: _TypeAlias = _typing.Literal["attributes"]  # noqa: Y015
     _WhichOneofArgType__attributes: _TypeAlias = _typing.Literal["_attributes", b"_attributes"]  # noqa: Y015

@@ -20,6 +20,7 @@ from feed_storage.truth.cql.reactions import Reactions
 COLUMNS = ", ".join(Post.__struct_fields__)
 _INSERT = f"INSERT INTO posts ({COLUMNS}) VALUES ({', '.join('?' * len(Post.__struct_fields__))})"
 _MEDIA = Post.__struct_fields__.index("media")
+_EDITED = ("text", "audience", "attributes", "taken_down")
 _TIE_BITS = 16
 # Each revision of a post has this many stamps, which is room for 16,383 edits by `UpdatePost`.
 _REVISION_STAMPS = 1 << 30
@@ -90,7 +91,8 @@ class PostRows:
         return [(update, [last_stamp(post), post.id]), *self._listing(post, False, last_stamp(post))]
 
     def editing(self, post: Post, edit: Edit, now: int, stamp: int) -> list[Write]:
-        changed = {field: value for field in edit.__struct_fields__ if (value := getattr(edit, field)) is not None}
+        changed = {field: value for field in _EDITED if (value := getattr(edit, field)) is not None}
+        changed |= {"media": edit.edited_media(post)} if edit.changes_media else {}
         changed |= {"audience_edited": True} if edit.audience else {}
         assignments = "".join(f"{field} = ?, " for field in changed)
         update = f"UPDATE posts USING TIMESTAMP ? SET {assignments}updated = ? WHERE id = ?"

@@ -141,6 +141,7 @@ class SqlitePosts:
 
     async def edit(self, post: int, edit: Edit, now: int, change: Change) -> None:
         def update(db: Connection) -> None:
+            stored = read_posts(db, [post]).get(post) if edit.changes_media else None
             db.execute(
                 "UPDATE posts SET text = ifnull(?, text), audience = ifnull(?, audience),"
                 " attributes = ifnull(?, attributes), media = ifnull(?, media), taken_down = ifnull(?, taken_down),"
@@ -149,7 +150,7 @@ class SqlitePosts:
                     edit.text,
                     edit.audience,
                     edit.attributes,
-                    edit.media and _json(edit.media),
+                    _json(edit.edited_media(stored)) if stored else None,
                     edit.taken_down,
                     edit.audience is not None,
                     now,

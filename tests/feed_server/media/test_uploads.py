@@ -443,7 +443,9 @@ async def test_urls_lie_under_the_cdn_base(app, author):
     post, cdn = await app.post_with(author), {"media_url": "https://cdn.example/feed/", "media_cache_seconds": 60}
     links = await open_links(replace(app.core, settings=app.core.settings.model_copy(update=cdn)))
     [stored] = (await app.core.store.posts.get([post.post_id])).values()
-    url = (await links.for_viewer(author))(Card(stored, None, None, has_public_media=True), stored.media[0].renditions[0])
+    url = (await links.for_viewer(author))(
+        Card(stored, None, None, has_public_media=True), stored.media[0].renditions[0]
+    )
     assert url == url_of(post).replace(app.url, "https://cdn.example/feed")
     assert "max-age=60" in (await links.permit(post.post_id, url.rpartition("/")[2], {})).cache_control
 
