@@ -68,7 +68,7 @@ class Promises(FeedRules):
             if post.is_pending
             and community.may_see(post.author, post)
             and (post.author, post) not in community.hides
-            and not (post.place and post.audience == AUDIENCE_FRIENDS)
+            and (not post.place or self._reaches_its_group(post))
         ]:
             post = picked(waiting, pick)
             self.client.finish_upload(post.author, post.upload)
@@ -85,7 +85,8 @@ class Promises(FeedRules):
             return
         # Its followers lose these when the erasure cuts their ties, and the model can't know when that is.
         for post in community.live(deleted=False):
-            if any(above.author == leaver and above.audience != AUDIENCE_PUBLIC for above in post.ancestors):
+            theirs = [above for above in post.ancestors if above.author == leaver]
+            if any(above.audience != AUDIENCE_PUBLIC or leaver in community.protected for above in theirs):
                 self._delete(post)
         self.client.delete_account(leaver)
         community.departed.add(leaver)
@@ -120,6 +121,11 @@ class Promises(FeedRules):
                 self._trends(viewer)
         finally:
             super().teardown()
+
+    def _reaches_its_group(self, post):
+        community = self.community
+        is_barred = community.is_barred(post.place, post.author)
+        return post.audience < AUDIENCE_FRIENDS and post.author not in community.protected and not is_barred
 
     def _start_a_trend(self):
         text = f"#{self.hashtag}"

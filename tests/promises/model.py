@@ -5,7 +5,10 @@ A new audience is one more line in `in_audience`, and a new kind of tie one more
 
 from dataclasses import dataclass, field
 
-from homefeed import AUDIENCE_FOLLOWERS, AUDIENCE_FRIENDS, AUDIENCE_PUBLIC
+from homefeed import AUDIENCE_FOLLOWERS, AUDIENCE_FRIENDS, AUDIENCE_ONLY_ME, AUDIENCE_PUBLIC, NotFound, PermissionDenied
+
+# Follows nobody, and is kept from nobody.
+STRANGER = "stranger"
 
 
 @dataclass(eq=False)
@@ -19,6 +22,10 @@ class Post:
     place: str = ""
     # The entry by which a group, as its `author`, brings its members the `original`; or an author one with late media.
     is_pointer: bool = False
+    # A pointer that only polls see, to a post that `PutPost` has undeleted.
+    is_for_polls: bool = False
+    external_id: str = ""
+    version: int = 0
     deleted: bool = False
     taken_down: bool = False
     upload: str = ""
@@ -45,6 +52,7 @@ class Community:
     def __init__(self):
         self.posts, self.pointers = {}, {}
         self.suspended, self.closed, self.without_recommendations = set(), set(), set()
+        self.protected = set()
         # Deleted accounts. Each is erased at a moment that the model doesn't know.
         self.departed = set()
         # Each is keyed by a pair of accounts, or by an account and a post.
@@ -73,34 +81,61 @@ class Community:
 
     def in_audience(self, viewer, post):
         follows, is_member = (viewer, post.author) in self.follows, (viewer, post.place) in self.follows
-        return (is_member or post.place not in self.closed) and {
+        is_answered = post.parent and post.parent.author == viewer
+        if post.place in self.closed and not is_member:
+            return False
+        if viewer == post.author or (is_answered and post.audience != AUDIENCE_ONLY_ME):
+            return True
+        return (follows or post.author not in self.protected) and {
             AUDIENCE_PUBLIC: True,
             AUDIENCE_FOLLOWERS: follows or is_member,
             AUDIENCE_FRIENDS: follows and (post.author, viewer) in self.follows,
+            AUDIENCE_ONLY_ME: False,
         }[post.audience]
 
     def is_public(self, post):
-        return post.audience == AUDIENCE_PUBLIC and post.place not in self.closed and not post.is_pending
+        return self.may_see(STRANGER, post)
 
     def may_post(self, author, place):
-        return author not in self.suspended and (place not in self.closed or (author, place) in self.follows)
+        is_refused = author in self.suspended or self.either_blocks(author, place)
+        return not is_refused and (place not in self.closed or (author, place) in self.follows)
 
     def is_barred(self, viewer, account):
         return self.either_blocks(viewer, account) or (viewer, account) in self.mutes
 
-    def is_kept_from(self, viewer, post):
-        is_barred = self.is_barred(viewer, post.author) or self.is_barred(viewer, post.place)
-        return viewer != post.author and (is_barred or not self.in_audience(viewer, post))
+    def is_kept_from(self, viewer, post, is_barred):
+        """From the post, or from any above it."""
+        return any(
+            is_barred(viewer, each.author) or is_barred(viewer, each.place) or not self.in_audience(viewer, each)
+            for each in (post, *post.ancestors)
+        )
+
+    def is_there_for(self, viewer, post):
+        is_gone = post.deleted or post.taken_down or (self.suspended | self.departed) & {post.author, post.place}
+        return not is_gone and (not post.is_pending or viewer == post.author)
 
     def may_see(self, viewer, post):
         if post.is_pointer:
             return not self.is_barred(viewer, post.author) and self.may_see(viewer, post.original)
-        is_gone = post.deleted or post.taken_down or (self.suspended | self.departed) & {post.author, post.place}
-        if is_gone or (post.is_pending and viewer != post.author) or self.is_kept_from(viewer, post):
+        if post.original and not (self.is_public(post.original) and self.may_see(viewer, post.original)):
             return False
-        if post.original:
-            return self.is_public(post.original) and self.may_see(viewer, post.original)
-        return viewer == post.author or not any(self.is_kept_from(viewer, above) for above in post.ancestors)
+        is_kept_from = viewer != post.author and self.is_kept_from(viewer, post, self.is_barred)
+        return self.is_there_for(viewer, post) and not is_kept_from
+
+    def may_write_to(self, account, post):
+        """Through a backend. Having written the post is no exception here, and a mute counts only once it is for good."""
+
+        def is_blocked(one, other):
+            return self.either_blocks(one, other) or ((one, other) in self.mutes and other in self.departed)
+
+        if post.original and not (self.is_public(post.original) and self.may_write_to(account, post.original)):
+            return False
+        return self.is_there_for(account, post) and not self.is_kept_from(account, post, is_blocked)
+
+    def refusal_of_write(self, account, post):
+        if self.may_write_to(account, post):
+            return None
+        return PermissionDenied if self.may_see(account, post) else NotFound
 
     def may_recommend(self, viewer, post):
         is_wanted = (viewer, post.author) not in self.unfollowed and viewer not in self.without_recommendations

@@ -20,9 +20,12 @@ from homefeed import (
     ACTION_UNLIKE,
     AUDIENCE_FOLLOWERS,
     AUDIENCE_FRIENDS,
+    AUDIENCE_ONLY_ME,
     AUDIENCE_PUBLIC,
     Event,
 )
+from feed_storage.records.clock import system_clock
+from feed_storage.records.ids import id_at
 from tests.promises.model import Community, Post
 from tests.promises.session import Place, Session
 from tests.serving import unique
@@ -34,7 +37,8 @@ accounts = st.integers(0, ACCOUNTS - 1)
 pairs = st.sampled_from(PAIRS)
 picks = st.integers(0, 29)
 limits = st.sampled_from([1, 2, 3, 5])
-audiences = st.sampled_from([AUDIENCE_PUBLIC] * 4 + [AUDIENCE_FOLLOWERS, AUDIENCE_FRIENDS])
+NARROW = [AUDIENCE_FOLLOWERS, AUDIENCE_FOLLOWERS, AUDIENCE_FRIENDS, AUDIENCE_ONLY_ME]
+audiences = st.sampled_from([AUDIENCE_PUBLIC] * 6 + NARROW)
 actions = st.sampled_from([ACTION_LIKE, ACTION_LIKE, ACTION_UNLIKE, ACTION_HIDE, ACTION_UNHIDE])
 kinds = st.sampled_from(["post", "reply_to", "repost_of"])
 orders = st.sampled_from(["ranked", "proposed", "chronological", "poll", "max_id"])
@@ -76,7 +80,7 @@ class FeedRules(RuleBasedStateMachine):
             self.join_or_leave_the_group(member)
             self.post_in_the_group(chance.randrange(ACCOUNTS))
         for kind in ["post"] * 3 + chance.choices(["post", "reply_to", "repost_of"], k=10):
-            audience = chance.choice([AUDIENCE_PUBLIC] * 6 + [AUDIENCE_FOLLOWERS, AUDIENCE_FRIENDS])
+            audience = chance.choice([AUDIENCE_PUBLIC] * 10 + NARROW)
             self.post(chance.randrange(ACCOUNTS), kind, chance.randrange(30), audience)
         for viewer, order in enumerate(chance.sample(["ranked", "proposed", "chronological"] * 2, ACCOUNTS)):
             self.open_session(viewer, order, "peek", 0, chance.randint(1, 3), wait=viewer > 0)
@@ -89,20 +93,25 @@ class FeedRules(RuleBasedStateMachine):
         parent, original = (named.shown if kind == each else None for each in ("reply_to", "repost_of"))
         if author in community.suspended:
             refusal = homefeed.PermissionDenied
-        elif named and not community.may_see(author, named):
-            refusal = homefeed.NotFound
+        elif named and not community.may_write_to(author, named):
+            refusal = community.refusal_of_write(author, named)
         else:
             refusal = original and not community.is_public(original) and homefeed.FailedPrecondition
         with refused_if(refusal, refusal):
-            made = self.client.create_post(author, text, audience=audience, **link)
+            [external_id] = unique("post") if kind == "post" else [""]
+            made = self.client.create_post(author, text, audience=audience, external_id=external_id, **link)
             earlier = [post.id for post in community.live(author=author) if original and post.original is original]
             assert [made.post_id] == earlier if earlier else made.post_id > max(community.posts, default=0)
-            community.posts.setdefault(made.post_id, Post(made.post_id, author, text, audience, parent, original))
+            post = Post(made.post_id, author, text, audience, parent, original, external_id=external_id)
+            community.posts.setdefault(made.post_id, post)
         self.changed()
 
     @rule(author=accounts)
     def post_in_the_group(self, author):
         community, author, group = self.community, self.accounts[author], self.group
+        if author in community.protected:
+            # The model learns of the group's entry from the group's own feed, and the group follows nobody.
+            self.protect_or_unprotect(self.accounts.index(author))
         with refused_if(not community.may_post(author, group), homefeed.PermissionDenied):
             made = self.client.create_post(author, "in the group", place_id=group).post_id
             community.posts[made] = post = Post(made, author, "in the group", AUDIENCE_PUBLIC, place=group)
@@ -113,9 +122,71 @@ class FeedRules(RuleBasedStateMachine):
     def join_or_leave_the_group(self, member):
         pair = self.accounts[member], self.group
         verb = "unfollow" if pair in self.community.follows else "follow"
+        if verb == "follow" and self.community.either_blocks(*pair):
+            self.client.unblock(*pair[::-1])
+            self.community.blocks.remove(pair[::-1])
         with refused_if(verb == "follow" and pair[0] in self.community.suspended, homefeed.PermissionDenied):
             getattr(self.client, verb)(*pair)
             getattr(self.community, verb)(*pair)
+        self.changed()
+
+    @rule(member=accounts)
+    def be_blocked_by_the_group(self, member):
+        self.client.block(self.group, self.accounts[member])
+        self.community.block(self.group, self.accounts[member])
+        self.changed()
+
+    @rule(account=accounts)
+    def protect_or_unprotect(self, account):
+        account = self.accounts[account]
+        self.community.protected ^= {account}
+        self.client.update_account(account, protected=account in self.community.protected)
+        self.changed()
+
+    @rule(pick=picks, verb=st.sampled_from(["reply", "edit", "like"]))
+    def write_to_an_own_post_from_outside_its_thread_or_group(self, pick, verb):
+        """Random picks seldom meet such a post."""
+        community, posts = self.community, list(self.community.posts.values())
+        if outside := [
+            post
+            for post in community.owned()
+            if community.may_see(post.author, post) and not community.may_write_to(post.author, post)
+        ]:
+            post = picked(outside, pick)
+            author, pick = self.accounts.index(post.author), posts[::-1].index(post)
+            self.tally["writes from outside"] += 1
+            if verb == "edit":
+                self._edit(post, None)
+            elif verb == "reply":
+                self.post(author, "reply_to", pick, AUDIENCE_PUBLIC)
+            else:
+                self.react(author, pick, ACTION_LIKE)
+
+    @rule(pick=picks, step=st.sampled_from([-1, 0, 1, 1, 2]), audience=audiences, deleted=st.booleans())
+    def put_a_version(self, pick, step, audience, deleted):
+        """A backend's word, which no rule of visibility refuses."""
+        community = self.community
+        if not (copied := [post for post in community.owned() if post.external_id]):
+            return
+        post = picked(copied, pick)
+        version = max(post.version + step, 1)
+        # The first undeletion is announced to polls, and the model learns of that from the author's.
+        is_announced = post.deleted and not any(each.original is post for each in community.pointers.values())
+        if is_announced and (post.taken_down or community.suspended or (post.author, post) in community.hides):
+            deleted = True
+        deleted = deleted and version != post.version
+        text = f"version {version}"
+        put = self.client.put_post(post.external_id, version, post.author, text, audience=audience, deleted=deleted)
+        assert (put.applied, put.post.post_id) == (version > post.version, post.id)
+        if put.applied:
+            comes_back = post.deleted and not deleted
+            post.version, post.text, post.audience, post.deleted = version, text, audience, deleted
+            if comes_back:
+                if is_announced:
+                    self._await_pointers(post, [post.author], is_for_polls=True)
+                # Its ID is long past the watermark, which so says nothing of this second delivery.
+                self.server.delivered(homefeed.Post(post_id=id_at(system_clock() + 1)))
+            self.tally["versions put"] += 1
         self.changed()
 
     @rule()
@@ -162,14 +233,19 @@ class FeedRules(RuleBasedStateMachine):
     def delete(self, pick):
         self._delete(picked(self.community.owned(), pick))
 
-    @rule(pick=picks, audience=st.sampled_from([AUDIENCE_FOLLOWERS, AUDIENCE_FRIENDS, AUDIENCE_PUBLIC, None]))
+    @rule(pick=picks, audience=st.sampled_from([*NARROW, AUDIENCE_PUBLIC, AUDIENCE_PUBLIC, None]))
     def narrow_widen_or_edit(self, pick, audience):
+        self._edit(picked(self.community.owned(), pick), audience)
+
+    @rule(pick=picks, audience=st.sampled_from(NARROW))
+    def only_narrow(self, pick, audience):
+        """An author may do this even where they may not edit."""
         post = picked(self.community.owned(), pick)
-        refusal = homefeed.NotFound if post.deleted else homefeed.PermissionDenied
-        with refused_if(post.deleted or post.author in self.community.suspended, refusal):
-            self.client.update_post(post.author, post.id, text=post.text + "!", audience=audience)
-            post.text, post.audience = post.text + "!", audience or post.audience
-        self.changed()
+        if audience > post.audience:
+            with refused_if(post.deleted or post.taken_down, homefeed.NotFound):
+                self.client.update_post(post.author, post.id, audience=audience)
+                post.audience = audience
+            self.changed()
 
     @rule(pair=pairs)
     def follow(self, pair):
@@ -218,7 +294,8 @@ class FeedRules(RuleBasedStateMachine):
         reactions = community.likes if action in (ACTION_LIKE, ACTION_UNLIKE) else community.hides
         undoes = action in (ACTION_UNLIKE, ACTION_UNHIDE)
         refused = self.client.record_events([Event(viewer_id=viewer, post_id=post.id, action=action)])
-        is_allowed = community.may_see(viewer, post) or (undoes and (viewer, post) in reactions)
+        is_allowed = community.may_write_to(viewer, post) or (undoes and (viewer, post) in reactions)
+        is_allowed = is_allowed or (action != ACTION_LIKE and community.may_see(viewer, post))
         is_kept = is_allowed and viewer not in community.suspended
         assert is_kept != bool(refused)
         if is_kept:
@@ -301,12 +378,25 @@ class FeedRules(RuleBasedStateMachine):
         post.deleted = True
         self.changed()
 
-    def _await_pointers(self, post, accounts):
+    def _edit(self, post, audience):
+        if post.deleted or post.taken_down:
+            refusal = homefeed.NotFound
+        elif post.author in self.community.suspended:
+            refusal = homefeed.PermissionDenied
+        else:
+            refusal = self.community.refusal_of_write(post.author, post)
+        with refused_if(refusal, refusal):
+            self.client.update_post(post.author, post.id, text=post.text + "!", audience=audience)
+            post.text, post.audience = post.text + "!", audience or post.audience
+        self.changed()
+
+    def _await_pointers(self, post, accounts, is_for_polls=False):
         """Each of the accounts finds its own entry for the post by polling."""
         poll = partial(self.client.feed_page, since_id=max(self.community.entries), peek=True)
         for account in accounts:
             [item] = wait_until(lambda account=account: poll(account).items)
             pointer = Post(item.entry_id, account, "", AUDIENCE_PUBLIC, original=post, is_pointer=True)
+            pointer.is_for_polls = is_for_polls
             self.community.pointers[pointer.id] = pointer
 
     def _named(self, pair):

@@ -42,6 +42,8 @@ class Session:
 
     def is_followed(self, entry):
         is_in_range = self.options.get("since_id", 0) < entry.id <= self.options.get("max_id", entry.id)
+        if entry.is_for_polls and self.options.get("since_id", 0) < entry.original.id:
+            return False
         return is_in_range and self._is_a_reason(entry)
 
     def _is_a_reason(self, entry):
