@@ -142,7 +142,7 @@ async def test_a_repeat_finishes_a_put_that_was_cut_short(app_on_each_store):
         assert post.external_id != "3"
         return await create(post, *arguments)
 
-    with replaced(app.core.store.posts, "create", fail_at_the_last), pytest.raises(homefeed.Error):
+    with replaced(app.core.store.posts, "create", fail_at_the_last), pytest.raises(homefeed.HomefeedError):
         await client.put_post("1", 1, "author", "1")
     await client.put_post("1", 1, "author", "1")
     assert await texts(client, "viewer", *"123") == list("123")
