@@ -38,6 +38,10 @@ class ErasureBook:
         """Includes the accounts of the present round."""
         return _as_waiting(await self.documents.get(_WAITING))
 
+    async def is_unused(self) -> bool:
+        """No account has ever been deleted."""
+        return await self.documents.get(_WAITING) is None
+
     async def change_waiting(self, changed: Callable[[Waiting], Waiting]) -> None:
         while True:
             stored = await self.documents.get(_WAITING)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
+from feed_server.transfer.erased_accounts import erasures_of
 from feed_server.transfer.loading import Loading
 from feed_server.transfer.report import Outcome
 from feed_storage.records.changes import Stale
@@ -18,12 +19,12 @@ class _Row(NamedTuple):
     """A value is None if the file doesn't give it."""
 
     account: str
-    updated: int | None
-    kind: int | None
-    display_name: str | None
-    avatar_url: str | None
-    protected: int | None
-    suspended: int | None
+    updated: int | None = None
+    kind: int | None = None
+    display_name: str | None = None
+    avatar_url: str | None = None
+    protected: int | None = None
+    suspended: int | None = None
 
     def fields(self) -> dict[str, object]:
         flags = {"protected": self.protected, "suspended": self.suspended}
@@ -36,9 +37,23 @@ async def load_accounts(loading: Loading) -> None:
     """Comes before all else, so that no post of a protected account or a closed group is ever public."""
     done = 0
     async for batch in loading.stage.batches(f"SELECT {', '.join(_Row._fields)} FROM accounts", loading.batch_rows):
-        await _add(loading, list(map(_Row._make, batch)))
+        await _add(loading, await _without_erased(loading, list(map(_Row._make, batch))))
         done += len(batch)
         loading.progress("Loading accounts", done, loading.report.rows["accounts"])
+
+
+async def _without_erased(loading: Loading, rows: Sequence[_Row]) -> list[_Row]:
+    erasures, now = await erasures_of(loading, [row.account for row in rows]), loading.calendar.now
+    kept = []
+    for row in rows:
+        erasure = erasures.get(row.account)
+        if not erasure or not erasure.rules_out(row.updated, now, only_hides=False):
+            kept.append(row)
+        elif row.protected and not erasure.rules_out(row.updated, now, only_hides=True):
+            kept.append(_Row(row.account, protected=True))
+        else:
+            loading.report.outcomes["accounts"][Outcome.ERASED] += 1
+    return kept
 
 
 async def _add(loading: Loading, rows: Sequence[_Row]) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
+from feed_server.transfer.erased_accounts import erasures_of
 from feed_server.transfer.loading import Loading
 from feed_server.transfer.report import Adjustment, Outcome
 from feed_storage.records.changes import Stale
@@ -59,14 +60,33 @@ async def load_ties(loading: Loading, celebrity_threshold: int) -> None:
         loading.report.outcomes[name][Outcome.SELF] = done = own
         async for rows in loading.stage.batches(_PAIRS % name, loading.batch_rows):
             pairs = list(map(_Pair._make, rows))
-            ties = await _numbered(loading, pairs)
+            kept = await _without_erased(loading, name, pairs)
+            ties = await _numbered(loading, kept)
             await _add(loading, name, ties)
             if tie is Tie.FOLLOWS:
-                dates = [pair.created for pair in pairs if pair.created != UNDATED]
+                dates = [pair.created for pair in kept if pair.created != UNDATED]
                 loading.report.adjusted[Adjustment.FUTURE] += sum(map(loading.calendar.is_future, dates))
                 await _add_celebrities(loading, {row.target for row in ties}, celebrity_threshold)
             done += sum(pair.rows for pair in pairs)
             loading.progress(f"Loading {name}", done, loading.report.rows[name])
+
+
+async def _without_erased(loading: Loading, name: str, pairs: list[_Pair]) -> list[_Pair]:
+    erasures = await erasures_of(loading, {account for pair in pairs for account in pair[:2]})
+    if not erasures:
+        return pairs
+    kept = []
+    for pair in pairs:
+        status, _ = pair.latest()
+        only_hides = (status is Status.LIVE) != (_TIES[name] is Tie.FOLLOWS)
+        # Its beginning says whose tie it is: an app may end an account's ties some time after it was erased.
+        began = pair.live if status is Status.LIVE else pair.created
+        named = [erasures[account] for account in pair[:2] if account in erasures]
+        if any(each.rules_out(None if began == UNDATED else began, loading.calendar.now, only_hides) for each in named):
+            loading.report.outcomes[name][Outcome.ERASED] += pair.rows
+        else:
+            kept.append(pair)
+    return kept
 
 
 async def _numbered(loading: Loading, pairs: Sequence[_Pair]) -> list[ImportedTie]:

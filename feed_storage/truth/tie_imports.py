@@ -61,7 +61,7 @@ def pairs_to_read(tie: Tie, ties: Iterable[ImportedTie]) -> list[tuple[int, int]
 
 
 class TieMerge:
-    """`stored` has every kind of tie between the `pairs_to_read`."""
+    """`stored` has the ties of this kind between the `pairs_to_read`, and their follows and blocks."""
 
     def __init__(self, tie: Tie, ties: Iterable[ImportedTie], stored: TieStates) -> None:
         self._tie, self._stored = tie, stored
@@ -79,7 +79,7 @@ class TieMerge:
 
     def _begin(self, row: ImportedTie, old: TieState) -> tuple[TieState, Result]:
         # Even a row that changes nothing is noted, so that repeating it later can't undo a call made in between.
-        noted = TieState(old.since, old.called, max(old.imported, row.time))
+        noted = old if row.time <= old.imported else TieState(old.since, old.called, row.time)
         if old.is_live:
             return noted, Result.KNOWN
         blocks = self._stored.blocks(row.account, row.target) if self._tie is Tie.FOLLOWS else ()

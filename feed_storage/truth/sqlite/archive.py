@@ -29,7 +29,7 @@ from feed_storage.truth.sqlite.database import Connection, Database
 from feed_storage.truth.sqlite.history import COLUMNS, append_activity, react
 from feed_storage.truth.sqlite.posts import POST_AS_JSON, add_post
 from feed_storage.truth.sqlite.schema import FORMAT_VERSION, RESTORING
-from feed_storage.truth.sqlite.ties import read_ties, set_tie
+from feed_storage.truth.sqlite.ties import read_ties, set_ties
 
 _ROWS = 1000
 _QUERIES = {
@@ -57,9 +57,8 @@ def _load_reaction(db: Connection, reaction: StoredReaction) -> None:
         react(db, row)
 
 
-def _load_tie(db: Connection, row: StoredTie) -> None:
-    for key, state in restored_ties([row], read_ties(db, pairs_of([row]))).items():
-        set_tie(db, key, state)
+def _load_ties(db: Connection, ties: Sequence[StoredTie]) -> None:
+    set_ties(db, restored_ties(ties, read_ties(db, Tie.FOLLOWS, pairs_of(ties))))
 
 
 def _load_profile(db: Connection, row: StoredProfile) -> None:
@@ -80,7 +79,6 @@ _LOADERS: dict[str, Callable[[Connection, Any], object]] = {
     "feature_rows": _inserting("INSERT INTO feature_rows VALUES (?, ?)"),
     "activity_keys": _inserting("INSERT INTO activity_keys VALUES (?)"),
     "reactions": _load_reaction,
-    "ties": _load_tie,
     "idempotency_keys": _inserting("INSERT INTO idempotency_keys VALUES (?, ?, ?, ?, ?)"),
     "removals": _inserting("INSERT INTO removals VALUES (?, ?, ?, ?)"),
     "copies": lambda db, record: write_copy(db, record.copy),
@@ -122,4 +120,7 @@ class SqliteArchive:
         await self.database.write(lambda db: db.pragma("user_version", FORMAT_VERSION))
 
     async def load(self, table: str, records: Sequence[Any]) -> None:
-        await self.database.write(lambda db: [_LOADERS[table](db, record) for record in records])
+        if table == "ties":
+            await self.database.write(lambda db: _load_ties(db, records))
+        else:
+            await self.database.write(lambda db: [_LOADERS[table](db, record) for record in records])

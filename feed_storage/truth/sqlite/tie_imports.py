@@ -8,7 +8,7 @@ from feed_storage.records.changes import Change
 from feed_storage.records.graph import Tie
 from feed_storage.truth.sqlite.database import Connection, Database
 from feed_storage.truth.sqlite.outbox import add_change, outdate_feeds
-from feed_storage.truth.sqlite.ties import read_ties, set_tie
+from feed_storage.truth.sqlite.ties import read_ties, set_ties
 from feed_storage.truth.tie_imports import ImportedTie, Result, TieMerge, pairs_to_read
 
 
@@ -18,10 +18,9 @@ class SqliteTieImports:
 
     async def add(self, tie: Tie, ties: Sequence[ImportedTie], change: Change) -> Counter[Result]:
         def add(db: Connection) -> Counter[Result]:
-            merge = TieMerge(tie, ties, read_ties(db, pairs_to_read(tie, ties)))
-            for key, state in merge.changed.items():
-                set_tie(db, key, state)
+            merge = TieMerge(tie, ties, read_ties(db, tie, pairs_to_read(tie, ties)))
             if merge.changed:
+                set_ties(db, merge.changed)
                 add_change(db, change)
             if merge.outdates_feeds:
                 outdate_feeds(db)

@@ -1,6 +1,7 @@
 """Follows, stored both ways, and blocks and mutes."""
 
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from msgspec import json
@@ -13,9 +14,11 @@ from feed_storage.truth.sqlite.database import LIST, Connection, Database, as_li
 from feed_storage.truth.sqlite.outbox import add_change, write_with
 
 _STATE = "SELECT since, called, imported FROM ties WHERE account = ? AND tie = ? AND target = ?"
+_ADD_FOLLOWERS = "INSERT OR IGNORE INTO followers SELECT value ->> 0, value ->> 1 FROM json_each(?) RETURNING account"
 _BETWEEN_PAIRS = f"""
     SELECT ties.* FROM json_each(?) AS pair CROSS JOIN ties
-    ON account = pair.value ->> 0 AND tie IN ({", ".join(map(str, Tie))}) AND target = pair.value ->> 1"""
+    ON account = pair.value ->> 0 AND target = pair.value ->> 1
+        AND tie IN (?, {Tie.BLOCKS}, {Tie.BLOCKED_BY}, {Tie.FOLLOWS})"""
 
 
 def is_blocked(db: Connection, account: int, target: int) -> bool:
@@ -23,34 +26,34 @@ def is_blocked(db: Connection, account: int, target: int) -> bool:
     return bool(db.execute(f"SELECT count(*) FROM ties WHERE {blocks}", (account, target)).get)
 
 
-def read_ties(db: Connection, pairs: Sequence[tuple[int, int]]) -> TieStates:
-    rows = db.execute(_BETWEEN_PAIRS, [json.encode(pairs).decode()])
-    return TieStates({(row[0], Tie(row[1]), row[2]): TieState(*row[3:]) for row in rows})
+def read_ties(db: Connection, tie: Tie, pairs: Sequence[tuple[int, int]]) -> TieStates:
+    """The pairs' ties of this kind, and their follows and blocks."""
+    rows = db.execute(_BETWEEN_PAIRS, (json.encode(pairs).decode(), tie))
+    return TieStates({row[:3]: TieState._make(row[3:]) for row in rows})
 
 
 def _get_tie(db: Connection, key: TieKey) -> TieState:
     return TieState(*db.execute(_STATE, key).get or ())
 
 
-def set_tie(db: Connection, key: TieKey, state: TieState) -> None:
-    """Also writes the same tie as its target sees it."""
-    account, tie, target = key
-    replace = "REPLACE INTO ties VALUES (?, ?, ?, ?, ?, ?)"
-    db.execute(replace, (*key, *state))
-    if tie is Tie.BLOCKS:
-        db.execute(replace, (target, Tie.BLOCKED_BY, account, *state))
-    elif tie is Tie.FOLLOWS:
-        (_add_follower if state.is_live else remove_follower)(db, account, target)
+def set_ties(db: Connection, states: Mapping[TieKey, TieState]) -> None:
+    """Also writes each as its target sees it. An import has thousands, so this takes few statements."""
+    rows, followers = [], []
+    for (account, tie, target), state in states.items():
+        rows.append((account, tie, target, *state))
+        if tie is Tie.BLOCKS:
+            rows.append((target, Tie.BLOCKED_BY, account, *state))
+        elif tie is Tie.FOLLOWS and state.is_live:
+            followers.append((target, account))
+        elif tie is Tie.FOLLOWS:
+            remove_follower(db, account, target)
+    db.executemany("REPLACE INTO ties VALUES (?, ?, ?, ?, ?, ?)", rows)
+    gained = Counter(account for (account,) in db.execute(_ADD_FOLLOWERS, [json.encode(followers).decode()]))
+    db.executemany("UPDATE accounts SET followers = followers + ?2 WHERE number = ?1", gained.items())
 
 
 def set_by_call(db: Connection, key: TieKey, since: int, change: Change) -> None:
-    set_tie(db, key, TieState(since, time_of(change.id), _get_tie(db, key).imported))
-
-
-def _add_follower(db: Connection, follower: int, account: int) -> None:
-    db.execute("INSERT OR IGNORE INTO followers VALUES (?, ?)", (account, follower))
-    if db.changes():
-        db.execute("UPDATE accounts SET followers = followers + 1 WHERE number = ?", [account])
+    set_ties(db, {key: TieState(since, time_of(change.id), _get_tie(db, key).imported)})
 
 
 def remove_follower(db: Connection, follower: int, account: int) -> None:
