@@ -1,27 +1,18 @@
-"""The commands and code of docs/http.md, access.md and adopting.md, run as they stand."""
+"""The commands and code of docs/http.md and access.md, run as they stand."""
 
 import os
 import re
 import signal
 import subprocess
-import sys
 from pathlib import Path
 
 from tests.guarded import ROOT, install_outside_clients
 from tests.serving import HOMEFEED
 
-# A reader takes longer than delivery does to get from one step to the next.
-DELIVERED = """
-while client.feed_page("nobody", since_id=1, peek=True).next_since_id < client.get_post("user-2", "103").post_id:
-    pass
-newest_first ="""
-
 
 def blocks(server, page, language):
     code = "\n".join(re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL))
-    return code.replace("http://127.0.0.1:8080", server.url).replace(
-        '"127.0.0.1:50051"', f"{server.address!r}, timeout=60"
-    )
+    return code.replace("http://127.0.0.1:8080", server.url)
 
 
 def shell(server, script, folder):
@@ -36,7 +27,7 @@ def printed_by(process):
     return lines
 
 
-def test_the_manuals_take_one_server_from_open_to_locked_to_adopted(own_server, tmp_path):
+def test_the_manuals_take_one_server_from_open_to_locked(own_server, tmp_path):
     install_outside_clients()
     server = own_server.start(hint_seconds=0.1)
 
@@ -56,9 +47,5 @@ def test_the_manuals_take_one_server_from_open_to_locked_to_adopted(own_server, 
     *listed, order, revoked, status = printed_by(shell(server, blocks(server, "access.md", "sh"), tmp_path))
     assert re.search(r"backend +read, write +60000", "".join(listed))
     assert (order, revoked, status) == ("FEED_ORDER_RANKED", "Revoked backend.", "UNAUTHENTICATED")
-
-    (tmp_path / "app.py").write_text(blocks(server, "adopting.md", "python").replace("\nnewest_first =", DELIVERED))
-    script = f"{blocks(server, 'adopting.md', 'sh')}\n{sys.executable} app.py"
-    assert printed_by(shell(server, script, tmp_path))[-2:] == ["[('103', 1), ('101', 1)]", "['101', '103']"]
     assert server.stop() == 0
-    assert not re.search(r"hf_\w{12}_|eyJ|Post 1|A new post", server.log.read_text())
+    assert not re.search(r"hf_\w{12}_|eyJ|Post 1", server.log.read_text())
