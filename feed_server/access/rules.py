@@ -55,7 +55,7 @@ RULES = {
     "FeedService.ExplainPost": _as("viewer_id", TokenScope.READ, *_on_post("GET", "/explanation")),
     "TrendingService.GetTrending": _as("viewer_id", TokenScope.READ, "GET /v1/trending"),
     "PostService.CreatePost": _as("author_id", TokenScope.POSTS, "POST /v1/posts", status=201),
-    "PostService.PutPost": Rule(WRITE, ("PUT /v1/posts",), "author_id"),
+    "PostService.PutPost": Rule(WRITE, ("PUT /v1/external-posts/{post_external_id}",), "author_id"),
     "PostService.GetPost": _as("viewer_id", TokenScope.READ, *_on_post("GET")),
     "PostService.BatchGetPosts": _as("viewer_id", TokenScope.READ, "GET /v1/posts"),
     "PostService.UpdatePost": _as("author_id", TokenScope.POSTS, *_on_post("PATCH")),

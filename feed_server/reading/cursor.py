@@ -7,7 +7,6 @@ import base64
 import hmac
 from contextlib import suppress
 from functools import lru_cache
-from hashlib import blake2b
 from typing import TypeVar
 
 from cryptography.exceptions import InvalidTag
@@ -21,8 +20,6 @@ from feed_server.reading.trail import Notes
 from feed_storage.errors import Invalid
 
 T = TypeVar("T")
-
-_SIGNATURE_BYTES = 16
 
 
 class Position(Struct, frozen=True, array_like=True):
@@ -64,18 +61,9 @@ class Cursors:
             sealed = b""
         # Base64 has several spellings of the same bytes, and only one was given out.
         for key in self._keys.secrets if _text(sealed) == cursor else ():
-            if state := _opened(key, sealed, request):
-                return msgpack.decode(state, type=kind)
+            with suppress(InvalidTag):
+                return msgpack.decode(_cipher(key).decrypt(sealed, [msgpack.encode(request)]), type=kind)
         raise Invalid("cursor: not one that was given to this account for this request and these filters")
-
-
-def _opened(key: bytes, sealed: bytes, request: tuple[object, ...]) -> bytes | None:
-    with suppress(InvalidTag):
-        return _cipher(key).decrypt(sealed, [msgpack.encode(request)])
-    # Apps may still hold cursors from 0.1.0, which were only signed.
-    signature, state = sealed[:_SIGNATURE_BYTES], sealed[_SIGNATURE_BYTES:]
-    expected = blake2b(msgpack.encode((request, state)), key=key, digest_size=_SIGNATURE_BYTES).digest()
-    return state if hmac.compare_digest(signature, expected) else None
 
 
 @lru_cache(maxsize=8)

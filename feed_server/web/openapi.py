@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import Any
 
+from pydantic.alias_generators import to_camel
+
 from feed_server.web.comments import comment
 from feed_server.web.requests import ACCOUNT_HEADER, FIELD_HEADERS, TOKEN_PARAMETER, is_map
-from feed_server.web.routes import PATH_FIELD, Route
+from feed_server.web.routes import Route
 from feed_server.web.schemas import Schema, Schemas, about, reference
 
 _TEXT = {"type": "string"}
@@ -40,8 +42,7 @@ def openapi(routes: Sequence[Route]) -> dict[str, Any]:
     for route in routes:
         name = route.call.method.name
         numbers[name] += 1
-        fields = route.call.method.input_type.fields_by_name
-        path = route.path.format_map({field: f"{{{each.json_name}}}" for field, each in fields.items()})
+        path = route.path.format_map({name: f"{{{to_camel(name)}}}" for name in route.path_fields})
         operation_id = name if numbers[name] == 1 else f"{name}{numbers[name]}"
         paths.setdefault(path, {})[route.verb.lower()] = {"operationId": operation_id} | _operation(route, schemas)
     services = dict.fromkeys(route.call.method.containing_service for route in routes)
@@ -60,10 +61,10 @@ def openapi(routes: Sequence[Route]) -> dict[str, Any]:
 
 def _operation(route: Route, schemas: Schemas) -> dict[str, Any]:
     rule, method = route.call.rule, route.call.method
-    request, in_path = method.input_type, PATH_FIELD.findall(route.path)
+    request, in_path = method.input_type, {field: name for name, field in route.path_fields.items()}
     rest = [field for field in request.fields if field.name not in in_path]
     parameters = [
-        _parameter(field.json_name, "path", about(field), schemas.of_field(field)) | {"required": True}
+        _parameter(to_camel(in_path[field.name]), "path", about(field), schemas.of_field(field)) | {"required": True}
         for field in request.fields
         if field.name in in_path
     ]

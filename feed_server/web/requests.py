@@ -68,8 +68,8 @@ async def message_of(route: Route, path_fields: Mapping[str, str], request: Requ
     if route.has_body and (body := await json_body(request, limit)):
         merge("body", _json_object(body), message)
     merge_query(request, message)
-    for field, value in path_fields.items():
-        fill(message, field, value, "the path")
+    for name, value in path_fields.items():
+        fill(message, route.path_fields[name], value, "the path")
     for field, header in FIELD_HEADERS.items():
         if field in kind.fields_by_name and (value := _header(request, header)):
             fill(message, field, _utf8(header, value), header)

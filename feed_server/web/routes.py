@@ -25,6 +25,12 @@ class Route:
     def has_body(self) -> bool:
         return self.verb not in ("GET", "DELETE")
 
+    @property
+    def path_fields(self) -> dict[str, str]:
+        """The request's field for each name in the path. `PutPost` shares its path with calls that name a post."""
+        fields = self.call.method.input_type.fields_by_name
+        return {name: name if name in fields else name.removeprefix("post_") for name in PATH_FIELD.findall(self.path)}
+
 
 def routes_of(calls: Iterable[Call]) -> list[Route]:
     routes = []

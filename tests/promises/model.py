@@ -123,7 +123,7 @@ class Community:
         return self.is_there_for(viewer, post) and not is_kept_from
 
     def may_write_to(self, account, post):
-        """Through a backend. Having written the post is no exception here, and a mute counts only once it is for good."""
+        """Through a backend. Its author is no exception, and only the mute of a deleted account counts."""
 
         def is_blocked(one, other):
             return self.either_blocks(one, other) or ((one, other) in self.mutes and other in self.departed)

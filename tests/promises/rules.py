@@ -13,6 +13,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule
 
 import homefeed
+from feed_storage.records.clock import system_clock
+from feed_storage.records.ids import id_at
 from homefeed import (
     ACTION_HIDE,
     ACTION_LIKE,
@@ -24,8 +26,6 @@ from homefeed import (
     AUDIENCE_PUBLIC,
     Event,
 )
-from feed_storage.records.clock import system_clock
-from feed_storage.records.ids import id_at
 from tests.promises.model import Community, Post
 from tests.promises.session import Place, Session
 from tests.serving import unique

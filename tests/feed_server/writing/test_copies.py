@@ -247,3 +247,11 @@ async def test_a_key_whose_post_was_deleted_is_refused_and_makes_nothing(app, ki
     with pytest.raises(homefeed.AlreadyExists, match="use a new key"):
         await app.post("author", **options)
     assert [post async for post in app.client.list_posts("author", "author")] == []
+
+
+async def test_a_version_is_put_at_its_posts_own_path(tmp_path):
+    async with guarded(tmp_path, locked=False) as app:
+        version = {"version": "1", "authorId": "author", "text": "hello"}
+        put = (await app.http.put("/v1/external-posts/a%2Fb", json=version)).json()
+        assert (put["applied"], put["post"]["externalId"]) == (True, "a/b")
+        assert (await app.http.get("/v1/external-posts/a%2Fb?viewerId=author")).json()["post"] == put["post"]
