@@ -29,48 +29,52 @@ class Cells:
     """The cells of one row at a time, by our names for their columns."""
 
     def __init__(self, file: ImportFile) -> None:
-        self._file, self._fields = file, file.layout.fields
-        self._read = [*self._fields.values(), *(column.index for column in file.layout.states)]
+        self._file, self.fields = file, file.layout.fields
+        self._read = [*self.fields.values(), *(column.index for column in file.layout.states)]
         self._row: Sequence[str] = ()
+        self._cells: dict[str, str] = {}
         # Each of these reads the file again, so it is asked once, and only if a cell is in doubt.
         self._is_numeric = cache(lambda field: all(map(ids.is_number, self._values(field))))
         self._is_rounded = cache(lambda field: ids.are_rounded(self._values(field)))
         self._decimal_marks = cache(lambda field: find_decimal_marks(self._values(field)))
 
     def move_to(self, row: Sequence[str] | Invalid) -> None:
-        self._row = ()
+        self._cells = {}
         if isinstance(row, Invalid):
             raise row
         self._row = row
+        self._cells = {name: row[index] for name, index in self.fields.items()}
         try:
-            "".join([row[index] for index in self._read]).encode()
+            "".join(self._cells.values()).encode()
         except UnicodeEncodeError:
             raise Invalid("is not UTF-8; save the file in that encoding") from None
 
     def text(self, field: str) -> str:
         """As it is written. `NULL` is a text too, unless the file's other columns show that it stands for none."""
-        text = self._cell(field)
+        text = self._cells.get(field, "")
         return "" if text in _ANY_NULL and text in self._null_words else text
 
     def optional(self, field: str) -> str:
-        value = self._cell(field).strip()
+        value = self._cells.get(field, "").strip()
         return "" if value in _ANY_NULL else value
 
     def id(self, field: str) -> str:
-        value = self._cell(field).strip()
+        value = self._cells.get(field, "").strip()
+        if value.isdecimal() and len(value) < ids.FLOAT_DIGITS:
+            return value
         if value in _ANY_NULL and not self._file.table.is_typed and self._is_missing_id(field, value):
             raise Invalid(f"{field}: must not be empty, and {value} stands for a missing value")
         return self._checked_id(field, value) or limits.check_id(field, "")
 
     def reference(self, field: str) -> str:
         """An ID that may be empty, or one of the `PLACEHOLDERS`."""
-        value = self._cell(field).strip()
+        value = self._cells.get(field, "").strip()
         return "" if not value or value in _NULLS or value == "null" else self._checked_id(field, value)
 
     def time(self, field: str) -> int:
         if not (text := self.optional(field)):
             raise Invalid(f"{field}: must not be empty")
-        return self._parse_time(field, text)
+        return parse_time(field, text, self._date_order)
 
     def optional_time(self, field: str) -> int | None:
         text = self.optional(field)
@@ -78,7 +82,7 @@ class Cells:
 
     def number(self, field: str, may_be_fraction: bool = False) -> float:
         """In a column that usually holds whole numbers, even 1.500 is in doubt."""
-        text = self._cell(field).strip()
+        text = self._cells.get(field, "").strip()
         if text.isascii() and text.isdigit():
             return float(text)
         return parse_number(field, text, partial(self._decimal_mark, field, may_be_fraction))
@@ -92,11 +96,8 @@ class Cells:
             column.read("" if is_null else value, states, self._parse_time, now)
         return states
 
-    def _cell(self, field: str) -> str:
-        return self._row[self._fields[field]] if field in self._fields and self._row else ""
-
     def _values(self, field: str) -> Iterator[str]:
-        return (value for value in self._file.column(self._fields[field]) if value not in _ANY_NULL)
+        return (value for value in self._file.column(self.fields[field]) if value not in _ANY_NULL)
 
     def _checked_id(self, field: str, value: str) -> str:
         if _PLAIN_ID.fullmatch(value):
@@ -119,7 +120,7 @@ class Cells:
 
     @cached_property
     def _order_of_all_dates(self) -> DateOrder | None:
-        times = [index for name, index in self._fields.items() if name.endswith("_at")]
+        times = [index for name, index in self.fields.items() if name.endswith("_at")]
         return find_date_order(self._file.column(*times, *(column.index for column in self._file.layout.states)))
 
     def _decimal_mark(self, field: str, may_be_fraction: bool) -> DecimalMark | None:
@@ -130,7 +131,7 @@ class Cells:
             return next(iter(marks))
         # Semicolons separate the cells in those countries where a point separates thousands.
         is_point_usual = table.is_typed or (may_be_fraction and table.separator != ";")
-        return DecimalMark.POINT if marks and is_point_usual and "," not in self._cell(field) else None
+        return DecimalMark.POINT if marks and is_point_usual and "," not in self._cells.get(field, "") else None
 
     @cached_property
     def _null_words(self) -> set[str]:
@@ -138,5 +139,5 @@ class Cells:
         if self._file.table.marks_nulls:
             return set()
         unsure = (*self._file.schema.required, *_FREE_TEXT)
-        indexes = set(self._read) - {index for name, index in self._fields.items() if name in unsure}
+        indexes = set(self._read) - {index for name, index in self.fields.items() if name in unsure}
         return {value for value in self._file.column(*indexes) if value in _ANY_NULL}

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from feed_server.transfer import states, unread
-from feed_server.transfer.formats.table import column_key, column_name
+from feed_server.transfer.formats.table import column_key, column_name, printable
 from feed_server.transfer.options import FileOptions, Mapped
 from feed_server.transfer.states import StateColumn, Vocabulary
 from feed_storage.errors import Invalid
@@ -85,11 +85,11 @@ def lay_out(header: Sequence[str], schema: Schema, options: FileOptions) -> Layo
         elif schema.is_state(name):
             _add_state(name, index, states.flag_meaning(name, schema.vocabulary), schema, layout)
         elif schema.vocabulary and unread.name_may_hide(name, schema.kind == "posts"):
-            refused.append(heading.strip())
+            refused.append(printable(heading))
         else:
             layout.ignored += [name] * bool(name)
             if schema.vocabulary and not unread.is_prose(name):
-                layout.watched[index] = heading.strip() or f"column {index + 1}"
+                layout.watched[index] = printable(heading) or f"column {index + 1}"
     _check_required(schema, layout)
     if refused:
         raise unsettled(refused, schema)

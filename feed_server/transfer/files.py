@@ -46,16 +46,17 @@ class ImportFile:
         layout, width = self.layout, len(self.table.header)
         read = sorted({*layout.fields.values(), *(column.index for column in layout.states)})
         # Hand-typed rows may leave out their last cells, but a row that was cut short must not turn public.
-        words = [column.index for column in layout.states if column.meaning_of_true is None]
-        needed = [index for index in [*map(layout.fields.get, self.schema.required), *words] if index is not None]
+        needed = [index for name, index in layout.fields.items() if name in self.schema.required]
+        needed += [column.index for column in layout.states if not column.name.endswith("_at")]
         fewest = 1 + max((index for index in needed if index < width), default=0)
+        needs_text = self.table.is_typed or bool(layout.nested)
         for line, values in self._values([*read, *layout.watched], fewest):
             if not isinstance(values, Invalid):
                 for index in layout.watched:
                     if values[index]:
                         self._watch(index, values[index], line)
-                if self.table.is_typed or layout.nested:
-                    for index in read:
+                for index in read if needs_text else ():
+                    if not isinstance(values[index], str):
                         values[index] = as_text(values[index])
             yield line, values
 
@@ -68,7 +69,7 @@ class ImportFile:
     def _values(self, wanted: Sequence[int], fewest: int = 0) -> Iterator[tuple[int, list[Any] | Invalid]]:
         nested, width = self.layout.nested, len(self.table.header)
         for line, values in self.table.rows([*(index for index in wanted if index < width), *dict(nested)]):
-            if isinstance(values, Invalid):
+            if isinstance(values, Invalid) or (len(values) == width and not nested):
                 yield line, values
             elif len(values) < fewest:
                 yield line, Invalid(f"has {len(values)} cells, and the header has {width}")
@@ -156,6 +157,10 @@ def as_text(value: object) -> str:
         case date():
             return value.isoformat()
         case dict() | list() | bool():
-            return msgspec.json.encode(value, enc_hook=str).decode()
+            try:
+                return msgspec.json.encode(value, enc_hook=str).decode()
+            except UnicodeEncodeError as error:
+                # The text that isn't UTF-8, for which the row will be refused.
+                return error.object
         case _:
             return str(value)

@@ -7,6 +7,8 @@ from decimal import Decimal
 from feed_storage.errors import Invalid
 
 EXACT_FLOATS = 2**53
+# A float is printed with at most this many digits that matter, so longer numbers end in zeros.
+FLOAT_DIGITS = 17
 
 # mongoexport's CSV, extended JSON inside a cell, and the formula that keeps a spreadsheet from dropping zeros.
 _WRAPPED = re.compile(r"""(?:ObjectId|UUID)\(["']?([\w-]+)["']?\)|\{ ?["']\$oid["'] ?: ?["'](\w+)["'] ?\}|="(.*)\"""")
@@ -51,14 +53,14 @@ def from_float(field: str, text: str) -> str:
 
 def seems_rounded(digits: str) -> bool:
     """Whether a long number is as a spreadsheet or JavaScript prints a float: some 15 digits, and then zeros."""
-    return 17 <= len(digits) <= 40 and 13 <= len(digits.rstrip("0")) < len(digits) and _survives_float(digits)
+    return FLOAT_DIGITS <= len(digits) <= 40 and 13 <= len(digits.rstrip("0")) < len(digits) and _survives_float(digits)
 
 
 def are_rounded(column: Iterable[str]) -> bool:
     """One ID can end in zeros by chance, but not every long one of a column."""
     seen: set[str] = set()
     for text in column:
-        if len(text) >= 17 and text.isdecimal():
+        if len(text) >= FLOAT_DIGITS and text.isdecimal():
             if not _survives_float(text):
                 return False
             if len(seen) < _TELLING_ZEROS and seems_rounded(text):

@@ -9,7 +9,7 @@ WHERE target IN (SELECT value FROM json_each(:placeholders)) AND (
     )
 );
 
-UPDATE posts SET place = NULL
+UPDATE posts SET place = ''
 WHERE place IN (SELECT value FROM json_each(:placeholders)) AND place NOT IN (
     SELECT account FROM accounts WHERE kind != 1
     UNION SELECT value FROM json_each(:places)
@@ -17,4 +17,4 @@ WHERE place IN (SELECT value FROM json_each(:placeholders)) AND place NOT IN (
 );
 
 -- Dumps often copy the original's media and group onto its reposts, which feeds show as the original anyway.
-UPDATE posts SET media = '', place = NULL WHERE is_repost AND (media != '' OR place NOT NULL);
+UPDATE posts SET media = NULL, place = NULL WHERE is_repost AND (media NOT NULL OR place NOT NULL);

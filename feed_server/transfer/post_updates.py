@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from feed_server.transfer.report import Outcome
-from feed_server.transfer.steps import Step
+from feed_server.transfer.steps import NOT_WITHHELD, Step
 from feed_storage.records.posts import Audience, Post
 
 
@@ -40,6 +40,9 @@ def _as_in_row(post: Post, step: Step, places: Mapping[str, int]) -> Post:
     fields: dict[str, object] = {}
     if step.audience:
         fields["audience"] = Audience(step.audience)
+    elif step.audience == NOT_WITHHELD and post.audience is Audience.ONLY_ME and not post.audience_edited:
+        # A draft has been published. A row that names no audience must widen no other post.
+        fields["audience"] = Audience.PUBLIC
     if step.place is not None and (not step.place or step.place in places):
         post = post.moved_to(places.get(step.place, 0), step.place)
     if not (post.deleted or step.deleted):

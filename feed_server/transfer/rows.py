@@ -12,6 +12,7 @@ from feed_server.transfer.columns import Schema
 from feed_server.transfer.media_cells import parse_media
 from feed_server.transfer.nested import as_structure
 from feed_server.transfer.states import SOME_TIME, State, States
+from feed_server.transfer.steps import NOT_WITHHELD
 from feed_storage.errors import Invalid
 from feed_storage.records.activity import CLICK, DWELL, HIDE, IMPRESSION, LIKE, REPLY, REPOST, UNLIKE
 from feed_storage.records.clock import DAY
@@ -23,10 +24,10 @@ Values = tuple[str | int | None, ...]
 
 _ACTIONS = (IMPRESSION, CLICK, DWELL, LIKE, UNLIKE, REPLY, REPOST, HIDE)
 _ACCOUNT_KINDS = {kind.name.lower(): kind.value for kind in Kind} | {"user": Kind.PERSON.value}
-_NARROWEST_FIRST = {
-    State.ONLY_ME: Audience.ONLY_ME,
-    State.FOR_FRIENDS: Audience.FRIENDS,
+_AUDIENCES = {
     State.FOR_FOLLOWERS: Audience.FOLLOWERS,
+    State.FOR_FRIENDS: Audience.FRIENDS,
+    State.ONLY_ME: Audience.ONLY_ME,
 }
 _QUOTED = 40
 
@@ -78,12 +79,28 @@ def _post(cells: Cells, rules: Rules) -> Values:
     updated, said = cells.optional_time("updated_at"), cells.states(rules.now)
     if (deleted := _deleted(said, time, rules)) == SOME_TIME:
         deleted = updated or time
-    audience = next((audience for state, audience in _NARROWEST_FIRST.items() if said.get(state)), Audience.PUBLIC)
-    media = parse_media(cell) if (cell := cells.optional("media")) else ()
-    text, attributes = limits.check_text(cells.text("text")), _attributes(cells.optional("attributes"))
-    content = text, audience.value, attributes, msgspec.json.encode(media).decode() if media else ""
-    place = place if (place := cells.reference("place_id")) and place != author else None
-    return post, author, time, *content, parent or original or None, bool(original), deleted, place, updated
+    # None for a column that the file lacks, which is not the same as an empty cell to a post that is stored already.
+    text = limits.check_text(cells.text("text")) if "text" in cells.fields else None
+    attributes = _as_json(cells.optional("attributes")) if "attributes" in cells.fields else None
+    media = _media(cells.optional("media")) if "media" in cells.fields else None
+    place = cells.reference("place_id") if "place_id" in cells.fields else None
+    content = text, _audience(said) if said else None, attributes, media
+    target = parent or original or None
+    return post, author, time, *content, target, bool(original), deleted, "" if place == author else place, updated
+
+
+def _audience(said: States) -> int | None:
+    """The narrowest that any column gives."""
+    if said.get(State.WITHHELD):
+        return Audience.ONLY_ME.value
+    given = [audience if said[state] else Audience.PUBLIC for state, audience in _AUDIENCES.items() if state in said]
+    if given:
+        return max(given).value
+    return NOT_WITHHELD if State.WITHHELD in said else None
+
+
+def _media(cell: str) -> str:
+    return msgspec.json.encode(media).decode() if cell and (media := parse_media(cell)) else ""
 
 
 def _parent_and_original(cells: Cells) -> tuple[str, str]:
@@ -95,7 +112,7 @@ def _parent_and_original(cells: Cells) -> tuple[str, str]:
     return parent, original
 
 
-def _attributes(cell: str) -> str:
+def _as_json(cell: str) -> str:
     try:
         return limits.check_attributes(cell)
     except Invalid:
@@ -124,7 +141,7 @@ def _event(cells: Cells, rules: Rules) -> Values | None:
 
 
 def _deleted(said: States, created: int, rules: Rules) -> int | None:
-    deleted = said.get(State.DELETED)
+    deleted = said.get(State.DELETED) if said else None
     # Some databases write a far date for "never", and a delete can't be taken back.
     if deleted and deleted > max(created, rules.now) + DAY:
         raise Invalid("deleted_at: is in the future; leave it empty for a row that isn't deleted")

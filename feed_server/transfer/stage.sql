@@ -30,20 +30,21 @@ CREATE TABLE follows (
 CREATE TABLE blocks AS SELECT * FROM follows;
 CREATE TABLE mutes AS SELECT * FROM follows;
 
+-- The text, audience, attributes, media, place and updated are NULL if the file doesn't give them.
 CREATE TABLE posts (
     line INTEGER PRIMARY KEY,
     post TEXT,
     account TEXT,
     time INTEGER,
     text TEXT,
-    audience INTEGER,
+    audience INTEGER, -- or NOT_WITHHELD of steps.py
     attributes TEXT,
     media TEXT, -- JSON, or empty
     target TEXT, -- the parent or the original
     is_repost INTEGER,
     deleted INTEGER, -- when, or NULL
-    place TEXT, -- the page or group that it was posted in, or NULL
-    updated INTEGER -- NULL if the file doesn't say
+    place TEXT, -- the page or group that it was posted in, or empty
+    updated INTEGER
 );
 
 CREATE TABLE events (line INTEGER PRIMARY KEY, account TEXT, post TEXT, action TEXT, time INTEGER, dwell_ms INTEGER);

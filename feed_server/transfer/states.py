@@ -3,17 +3,19 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import IntEnum, auto
 
 from feed_server.transfer.times import NEVER
 from feed_storage.errors import Invalid
 from feed_storage.records.clock import DAY
 
 
-class State(Enum):
+class State(IntEnum):
     FOR_FOLLOWERS = auto()
     FOR_FRIENDS = auto()
     ONLY_ME = auto()
+    # A post that isn't shown to its audience, whichever that is: a draft, say, or one that a moderator has hidden.
+    WITHHELD = auto()
     DELETED = auto()
     PENDING = auto()
     PROTECTED = auto()
@@ -42,9 +44,10 @@ POSTS = (
     _words(State.FOR_FOLLOWERS, "followers followers_only only_followers unlisted", "listed")
     | _words(State.FOR_FRIENDS, "friends friends_only only_friends mutuals")
     | _words(State.ONLY_ME, "only_me onlyme me self private direct protected secret restricted limited custom")
-    | _words(State.ONLY_ME, "close_friends hidden invisible archived expired inactive disabled", "public everyone")
-    | _words(State.ONLY_ME, f"draft auto_draft unpublished scheduled future {_UNAPPROVED}", "published publish posted")
-    | _words(State.ONLY_ME, "rejected spam banned blocked suspended taken_down", f"approved accepted visible {_LIVE}")
+    | _words(State.ONLY_ME, "close_friends", "public everyone")
+    | _words(State.WITHHELD, f"draft auto_draft unpublished scheduled future {_UNAPPROVED}", "published publish posted")
+    | _words(State.WITHHELD, "hidden invisible archived expired inactive disabled", f"visible {_LIVE}")
+    | _words(State.WITHHELD, "rejected spam banned blocked suspended taken_down", "approved accepted")
     | _words(State.DELETED, _GONE)
 )
 FOLLOWS = _words(
@@ -143,8 +146,10 @@ class StateColumn:
         if flag is not None:
             return state, SOME_TIME if flag == holds else 0
         if not value or NEVER.fullmatch(value):
-            # An empty `deleted_at` says nothing, but an empty `published_at` says that it is not published.
-            return None if holds or self.keeps_doubtful_rows else (state, SOME_TIME)
+            # An empty `published_at` says that it is not published, but an empty `protected` says nothing.
+            if not holds and not self.keeps_doubtful_rows:
+                return state, SOME_TIME
+            return (state, 0) if state is State.WITHHELD else None
         if not any(map(str.isdigit, value)):
             return self._word(value, is_flag=False)
         return self._at_time(state, holds, parse_time(self.name, value), now)

@@ -6,6 +6,9 @@ import msgspec
 
 from feed_storage.records.media import Media
 
+# In place of an audience, where a row says that the post is no draft or the like, but not whom it is for.
+NOT_WITHHELD = 0
+
 IN_ORDER = """
     SELECT coalesce(events.account, posts.account), coalesce(events.post, posts.post),
         coalesce(events.time, posts.time), action, coalesce(dwell_ms, 0),

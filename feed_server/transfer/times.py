@@ -29,7 +29,7 @@ _ADVICE = "write ISO 8601, such as 2024-01-31T09:30:00Z, or Unix seconds or mill
 def parse_time(field: str, text: str, date_order: Callable[[], DateOrder | None] = lambda: None) -> int:
     """Unix milliseconds. `date_order` is asked only about a date such as 4/2/2025."""
     try:
-        time = _from_number(text) if _NUMBER.fullmatch(text) else _from_date(text, date_order)
+        time = _from_number(text) if text[4:5] != "-" and _NUMBER.fullmatch(text) else _from_date(text, date_order)
     except _Ambiguous as error:
         raise Invalid(f"{field}: {text[:_LONGEST]!r} {error}") from None
     except (ValueError, OverflowError):
@@ -70,7 +70,7 @@ def _from_date(text: str, date_order: Callable[[], DateOrder | None]) -> int:
         if parts := _SHORT_DATE.fullmatch(text):
             return _from_date(f"{_one_date(parts, date_order)} {parts[5].strip()}".strip(), date_order)
         moment = _from_words(text)
-    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _UNIX) // _MILLISECOND
+    return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _UNIX) // _MILLISECOND
 
 
 def _one_date(parts: re.Match[str], date_order: Callable[[], DateOrder | None]) -> date:

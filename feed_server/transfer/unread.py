@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from feed_server.transfer import states
-from feed_server.transfer.formats.table import column_name
+from feed_server.transfer.formats.table import column_name, printable
 from feed_server.transfer.nested import as_structure
 
 _HIDING_NAME = re.compile(
@@ -75,7 +75,7 @@ def hiding_parts(
             yield from hiding_parts(path, item, settled, is_of_posts, depth + 1)
     elif isinstance(value, dict):
         for key, item in value.items():
-            inner, name = f"{path}.{key}", column_name(str(key))
+            inner, name = f"{path}.{printable(str(key))}", column_name(str(key))
             if column_name(inner) in settled:
                 continue
             if name_may_hide(name, is_of_posts) and not any(

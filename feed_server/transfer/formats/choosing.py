@@ -7,12 +7,12 @@ from functools import partial
 
 from feed_server.transfer.formats.dialects import Punctuation, split
 from feed_server.transfer.formats.table import Source
-from feed_server.transfer.options import Dialect
+from feed_server.transfer.options import DateOrder, Dialect
+from feed_server.transfer.times import parse_time
 from feed_storage.errors import Invalid
 
 Body = Callable[[], Iterator[str]]
 
-_TIME = re.compile(r'[\s"]*(\d{9}|\d{1,4}[-/.]\d\d?[-/.]\d|.*\b20\d\d\b)')
 _POSTGRES_TIME = re.compile(r"\d\d:\d\d:\d\d(\.\d+)?[+-]\d\d(\t|\r?$)")
 _MYSQL_NULL = re.compile(r"(^|\t)NULL(\t|\r?$)")
 
@@ -26,17 +26,38 @@ class Shape:
     required: Mapping[str, int]
     punctuation: Punctuation
 
-    def holds_rows(self, written: Sequence[str]) -> bool:
+    def holds_rows(self, written: Sequence[str], dialect: Dialect) -> bool:
         """Whether what was read as one row may be several, of which one began a text with a quote."""
-        is_escaped = all(line.rstrip("\r\n").endswith("\\") for line in written[:-1])
-        return not is_escaped and self._is_row(written[0]) and any(map(self._is_row, written[1:]))
+        if dialect is Dialect.COPY:
+            # Without quotes, rows that ran together have too many cells.
+            return False
+        separator, time = self.punctuation.separator, self.required.get("created_at")
+        first, *others = (line.rstrip("\r\n").split(separator + " " * self.punctuation.is_spaced) for line in written)
+        if time is None:
+            return self._has_every_cell(first) and any(map(self._has_every_cell, others))
+        if any(cell.startswith('"') and not cell.endswith('"') for cell in first[:time]):
+            # The text comes before the time and may hold separators, so the time is counted from the row's end.
+            time -= len(self.header)
+        else:
+            # A line on which the quote closes before the time is the true end of a text.
+            others = [cells for cells in others if '"' not in "".join(cells[:time])]
+        return self._has_time(first, time) and any(self._has_time(cells, time) for cells in others)
 
-    def _is_row(self, line: str) -> bool:
-        cells, time = line.split(self.punctuation.separator), self.required.get("created_at")
-        if time is None or len(cells) < len(self.header):
-            return len(cells) == len(self.header)
-        # Separators in a text that has no quotes make more cells, before the time or after it.
-        return any(_TIME.match(cells[index][:64]) for index in (time, time - len(self.header)))
+    def _has_every_cell(self, cells: Sequence[str]) -> bool:
+        """Prose such as "Runner, cook, reader" doesn't count."""
+        return len(cells) == len(self.header) and not any(cell.startswith(" ") for cell in cells)
+
+    def _has_time(self, cells: Sequence[str], index: int) -> bool:
+        starts_with_id = any(at == 0 and name.endswith("_id") for name, at in self.required.items())
+        is_prose = starts_with_id and " " in cells[0].strip()
+        return not is_prose and -len(cells) <= index < len(cells) and _is_time(cells[index])
+
+
+def _is_time(cell: str) -> bool:
+    try:
+        return any(map(str.isdigit, cell)) and bool(parse_time("", cell.strip(' "'), lambda: DateOrder.DMY))
+    except Invalid:
+        return False
 
 
 @dataclass
@@ -63,8 +84,9 @@ def choose_dialect(source: Source, body: Body, shape: Shape, has_quoted_header: 
     else:
         return Dialect.CSV
     best = as_csv = _try(Dialect.CSV, body, shape)
-    if as_csv.has_doubled_quotes and as_csv.bad_lines == as_csv.swallowed_lines > 0:
-        # Either may be right, and the rows that are in doubt will be reported with the option that settles it.
+    is_by_csv_writer = as_csv.has_doubled_quotes and as_csv.bad_lines == as_csv.swallowed_lines
+    if is_by_csv_writer and (as_csv.swallowed_lines or not _holds(source, b"\\")):
+        # A cell that seems to hold rows will be reported, with the option that settles it.
         return Dialect.CSV
     escaped = None
     for dialect in rivals:
@@ -98,7 +120,7 @@ def _try(dialect: Dialect, body: Body, shape: Shape, give_up_after: int | None =
             trial.bad_lines += len(written)
         elif keeps_quotes and any(cells[index].startswith('"') for index in shape.required.values()):
             trial.bad_lines += 1
-        elif len(written) > 1 and shape.holds_rows(written):
+        elif len(written) > 1 and shape.holds_rows(written, dialect):
             trial.bad_lines += len(written)
             trial.swallowed_lines += len(written)
         elif dialect is Dialect.CSV and '"' in written[0]:

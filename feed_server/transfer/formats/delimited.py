@@ -40,15 +40,16 @@ class DelimitedTable:
         has_short_rows = False
         for cells, written in split(self._body(), self._dialect, self._shape.punctuation):
             line, following = following, following + len(written)
-            if written[0].startswith(_END_MARK) and written[0].rstrip() == _END_MARK:
+            if written[0][0] == "\\" and written[0].rstrip() == _END_MARK:
                 continue
             if isinstance(cells, Invalid):
                 yield line, Invalid(f"{cells} (the row runs to line {following - 1})") if written[1:] else cells
-            elif not any(map(str.strip, cells)) or cells == header:
+            elif cells == header or not "".join(cells).strip():
                 continue
-            elif len(written) > 1 and not self._is_dialect_given and self._shape.holds_rows(written):
+            elif len(written) > 1 and not self._is_dialect_given and self._shape.holds_rows(written, self._dialect):
                 cause = f"a quoted cell runs on to line {following - 1}, over lines that look like rows of their own"
-                yield line, Invalid(f"{cause}; pass --format csv if it is one text, or --format plain if they are rows")
+                advice = f"pass --format {self._dialect} if it is one text, or --format plain if they are rows"
+                yield line, Invalid(f"{cause}; {advice}")
             elif len(cells) != width and not self._may_differ(cells, written, has_short_rows):
                 yield line, Invalid(f"has {len(cells)} cells, and the header has {width}")
             else:
@@ -118,8 +119,8 @@ def _cells(line: str, separator: str) -> list[str]:
 
 
 def _rows_of_width(lines: list[str], separator: str, width: int) -> int:
-    whole = csv.reader(lines, delimiter=separator)
-    return max(sum(len(cells) == width for cells in whole), sum(each.count(separator) + 1 == width for each in lines))
+    readings = (split(lines, dialect, Punctuation(separator, _line_end(lines))) for dialect in Dialect)
+    return max(sum(isinstance(cells, list) and len(cells) == width for cells, _ in rows) for rows in readings)
 
 
 def _line_end(lines: list[str]) -> str:

@@ -29,7 +29,7 @@ class ParquetTable:
                 [_values(batch[name]) if name in names else repeat(None, len(batch)) for name in self.header]
                 for batch in batches
             )
-            yield from enumerate(chain.from_iterable(zip(*batch, strict=True) for batch in columns), 1)
+            yield from enumerate(map(list, chain.from_iterable(zip(*batch, strict=True) for batch in columns)), 1)
 
 
 def _values(column: pa.Array) -> list[Any]:

@@ -18,7 +18,7 @@ from feed_storage.errors import Invalid
 LONGEST_ROW = 16 * 1024 * 1024
 
 # The line, and either a value for each column of the header or why they can't be told.
-Row = tuple[int, Sequence[Any] | Invalid]
+Row = tuple[int, list[Any] | Invalid]
 
 
 class Table(Protocol):
@@ -83,6 +83,11 @@ def column_name(heading: str) -> str:
 def column_key(heading: str) -> str:
     """Tells columns apart as `column_name` does, and also MongoDB's `_id` from an `id` beside it."""
     return "_" * heading.lstrip().startswith("_") + column_name(heading)
+
+
+def printable(heading: str) -> str:
+    """For a message. A heading may hold bytes that aren't UTF-8."""
+    return heading.strip().encode(errors="replace").decode()
 
 
 class _OwnPosition(io.RawIOBase):

@@ -7,6 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from feed_server.transfer.report import Outcome
+from feed_server.transfer.steps import NOT_WITHHELD
 from feed_server.transfer.times import parse_time
 from feed_storage.errors import Invalid
 from feed_storage.records.posts import Audience
@@ -81,7 +82,7 @@ def json_lines(*extras):
 )
 async def test_what_a_posts_columns_say(read, cells, column, audience, deleted):
     [post] = (await read(posts=one_row("posts", cells), column=column)).rows()
-    assert (post["audience"], post["deleted"]) == (audience, deleted)
+    assert (post["audience"] or PUBLIC, post["deleted"]) == (audience, deleted)
 
 
 @pytest.mark.parametrize(
@@ -104,7 +105,7 @@ async def test_what_a_posts_columns_say(read, cells, column, audience, deleted):
         ("accounts", "deleted_at=2025-02-01 suspended=f", {"suspended": True}),
         ("accounts", "is_deleted=f", {"suspended": None}),
         ("posts", "group_id=g", {"place": "g"}),
-        ("posts", "place_id=a", {"place": None}),
+        ("posts", "place_id=a", {"place": ""}),
         ("events", "deleted_at=2025-02-01", {"action": "unlike", "time": LATER}),
         ("events", "is_active=f", {"action": "unlike", "time": CREATED}),
     ],
@@ -112,6 +113,26 @@ async def test_what_a_posts_columns_say(read, cells, column, audience, deleted):
 async def test_what_other_columns_say(read, kind, cells, expected):
     [row] = (await read(**{"posts": one_row("posts", ""), kind: one_row(kind, cells)})).rows(kind)
     assert {name: row[name] for name in expected} == expected
+
+
+@pytest.mark.parametrize(
+    ("first", "later", "expected"),
+    [
+        ("audience=followers group_id=g", "", (FOLLOWERS, "g")),
+        ("audience=followers group_id=g", "audience= group_id=", (FOLLOWERS, "")),
+        ("audience=followers", "status=published", (FOLLOWERS, "")),
+        ("audience=followers", "is_private=f", (PUBLIC, "")),
+        ("audience=only_me", "is_deleted=f", (ONLY_ME, "")),
+        ("status=draft", "status=published", (PUBLIC, "")),
+        ("hidden_at=2025-01-01", "hidden_at=", (PUBLIC, "")),
+        ("status=draft audience=friends", "status=published audience=friends", (FRIENDS, "")),
+    ],
+)
+async def test_a_later_file_changes_only_what_it_speaks_of(load, post, first, later, expected):
+    await load(posts=one_row("posts", f"text=Hello {first}"))
+    await load(posts=one_row("posts", f"updated_at=2025-02-01 {later}"))
+    stored = await post("1")
+    assert (stored.text, stored.audience, stored.place_id) == ("Hello", *expected)
 
 
 async def test_an_undone_event_takes_back_a_like_and_is_otherwise_left_out(load, core, post):
@@ -172,13 +193,13 @@ async def test_a_column_that_is_not_understood_is_refused_until_it_is_settled(re
 
 async def test_harmless_columns_are_ignored_and_named(read):
     checked = await read(posts=one_row("posts", "title=Private tags=deleted language=en report_count=1 preview=x"))
-    assert checked.column("posts", "audience") == [PUBLIC]
+    assert checked.column("posts", "audience") == [None]
     assert checked.report.ignored_columns == {"posts": ["title", "tags", "language", "report_count", "preview"]}
 
 
 async def test_a_key_that_first_appears_late_counts_for_every_row(read):
     checked = await read(posts=json_lines(*[{}] * 2500, {"publishedAt": "2025-02-01"}))
-    assert checked.column("posts", "audience") == [ONLY_ME] * 2500 + [PUBLIC]
+    assert checked.column("posts", "audience") == [ONLY_ME] * 2500 + [NOT_WITHHELD]
     with pytest.raises(Invalid, match="--ignore-column posts:expiry"):
         await read(posts=json_lines(*[{}] * 2500, {"expiry": 1}))
 
@@ -191,9 +212,9 @@ async def test_a_nested_key_is_refused_until_it_is_read_or_ignored(read, tmp_pat
     with pytest.raises(Invalid, match=r" 2, the column meta\.sharing\.visibility could hide"):
         await read(posts=posts)
     checked = await read(posts=posts, column="meta.sharing.visibility=audience")
-    assert checked.column("posts", "audience") == [PUBLIC, FRIENDS]
+    assert checked.column("posts", "audience") == [None, FRIENDS]
     for ignored in ("meta", "meta.sharing.visibility"):
-        assert (await read(posts=posts, ignore_column=ignored)).column("posts", "audience") == [PUBLIC, PUBLIC]
+        assert (await read(posts=posts, ignore_column=ignored)).column("posts", "audience") == [None, None]
 
 
 async def test_reading_one_nested_key_does_not_settle_the_others(read):

@@ -1,8 +1,10 @@
 import json
 import os
+import re
 import subprocess
 import sys
 from collections import Counter
+from pathlib import Path
 
 from pyarrow import csv
 
@@ -67,3 +69,25 @@ async def test_an_import_killed_midway_resumes_in_step_and_doubles_nothing(tmp_p
         assert not (data_dir / "importing").exists()
     finally:
         store.close()
+
+
+def test_the_manuals_column_options_read_an_apps_own_tables(tmp_path):
+    manual = (Path(__file__).parents[3] / "docs/import.md").read_text()
+    command = re.search(r"homefeed import (--posts statuses.csv.*?)```", manual, re.DOTALL)[1]
+    arguments = [tmp_path / word if word.endswith(".csv") else word for word in command.split() if word != "\\"]
+    (tmp_path / "likes.csv").write_text("id,user_id,post_id,action,created_at\n9,v,1,like,2025-01-02\n")
+    (tmp_path / "statuses.csv").write_text(
+        'id;user_id;created_at;meta;status;expires_at\n1;a;2025-01-01;{"sharing":"friends"};0;\n2;a;2025-01-01;;1;\n'
+    )
+
+    output, errors, status = run(tmp_path / "data", *arguments[:-2])
+    assert (output, status) == ("", 1)
+    assert "--ignore-column posts:expires_at" in " ".join(errors.split())
+
+    output, errors, status = run(tmp_path / "data", *arguments)
+    assert status == 0, errors
+    assert output.splitlines()[:3] == [
+        "posts: 2 added",
+        "events: 1 added",
+        "Rows of the posts file that were marked as not public or not live: 1 by meta.sharing, 1 by status",
+    ]

@@ -129,6 +129,25 @@ async def test_quotes_in_a_comma_file_swallow_no_row(read):
     assert len((await read(posts=content, format="csv")).rows()) == 1
 
 
+@pytest.mark.parametrize("rows", ['1,a,2025-01-01,"C:\\\n2,a,2025-01-01,27",\n', '1,a,1/2/25,"Big\n2,a,1/2/25,27"\n'])
+async def test_short_rows_are_not_swallowed_either(read, rows):
+    assert "look like rows" in (await read(posts=f"post_id,author_id,created_at,text,note\n{rows}")).faults[2]
+
+
+async def test_a_text_before_the_time_swallows_no_row(read):
+    rows = '1,a,"Big, wide,2025-01-01\n2,a,Mine is 27",2025-01-01\n'
+    assert "look like rows" in (await read(posts=f"post_id,author_id,text,created_at\n{rows}")).faults[2]
+
+
+async def test_prose_with_commas_is_not_taken_for_rows(read):
+    text = "Trips\nRome, Paris, in 2019, Oslo\nSee you, all, 3 May 2025, at noon"
+    posts, accounts = (
+        f'post_id,author_id,created_at,text\n1,a,2025-01-01,"{text}"',
+        'account_id,bio\na,"Hi\nCook, reader"',
+    )
+    assert (await read(posts=posts, accounts=accounts)).column("posts", "text") == [text]
+
+
 async def test_a_text_that_imitates_a_row_does_not_become_one(read):
     content = with_texts(TABS, ['"She said ""hi"""', '"Hello\n9\tb\t2025-01-01\tpublic\tforged"'])
     checked = await read(posts=content)
@@ -238,6 +257,6 @@ async def test_zero_means_none_unless_something_has_that_id(read):
         return [(row["target"], row["is_repost"], row["place"]) for row in checked.rows()][:3]
 
     checked = await read(posts=posts, accounts="account_id,kind\n0,person")
-    assert references(checked) == [(None, False, None), ("1", True, None), (None, False, None)]
+    assert references(checked) == [(None, False, ""), ("1", True, None), (None, False, "")]
     checked = await read(posts=posts + "0,a,2025-01-01,0,,\n", accounts="account_id,kind\n0,group")
     assert references(checked) == [(None, False, "0"), ("1", True, None), ("0", False, "0")]

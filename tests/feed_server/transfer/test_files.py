@@ -12,7 +12,7 @@ from feed_server.transfer.times import parse_time
 from feed_storage.errors import Invalid
 
 TIME = 1_706_693_400_000  # 2024-01-31T09:30:00Z
-POST = ("007", "author", TIME, "Café, open", 2, '{"a":1}', "", "8", False, None, None, None)
+POST = ("007", "author", TIME, "Café, open", 2, '{"a":1}', None, "8", False, None, None, None)
 HEADER = "post_id,author_id,created_at,text,audience,attributes,reply_to_post_id"
 ROW = '007,author,2024-01-31T09:30:00Z,"Café, open",followers,"{""a"":1}",8'
 RECORD = {
@@ -84,6 +84,13 @@ async def test_a_text_that_imitates_the_header_is_not_taken_for_it(read):
     assert (await read(posts=f'post_id,author_id,created_at,text\n1,a,2024-01-31,"{text}"')).column(
         "posts", "text"
     ) == [text]
+
+
+async def test_json_that_is_not_unicode_is_refused_in_words(read):
+    checked = await read(posts=json.dumps([RECORD | {"attributes": {"a": "\ud800"}}]))
+    assert checked.faults == {1: "is not UTF-8; save the file in that encoding"}
+    with pytest.raises(Invalid, match=r"the column expiry\? could"):
+        await read(posts=json.dumps([RECORD | {"expiry\ud800": 1}]))
 
 
 async def test_a_json_array_is_read_across_its_buffers(read):
