@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from io import BytesIO
-from typing import Any
 
 import pi_heif  # type: ignore[import-untyped]
 from PIL import AvifImagePlugin, ExifTags, GifImagePlugin, Image, JpegImagePlugin, WebPImagePlugin
@@ -97,8 +96,7 @@ def _open_webp(original: bytes) -> Source:
 def _open_avif(original: bytes) -> Source:
     file = AvifImagePlugin.AvifImageFile(BytesIO(original))
     _check_size(file.size, formats.MOST_PHOTO_PIXELS, file.n_frames)
-    # Pillow doesn't report a colour space that is named by codes, but the container is HEIF's.
-    to_srgb = _heif_conversion(file.info if file.n_frames > 1 else pi_heif.open_heif(original).info)
+    to_srgb = _avif_conversion(original, file.info.get("icc_profile"))
     return Source(file.size, _with_durations(_frames(file, file.n_frames)), to_srgb, _orientation(file), file.n_frames)
 
 
@@ -108,15 +106,20 @@ def _open_heic(original: bytes) -> Source:
     _check_size(file.size, formats.MOST_PHOTO_PIXELS)
     # It scales colour to 8 bits, but not grey.
     mode, stored_as = ("L", "L;16") if file.mode == "I;16" else (file.mode, file.mode)
+    # Decoding can change its size, so it comes first.
     pixels = file.data
     image = Image.frombytes(mode, file.size, pixels, "raw", stored_as, file.stride)
-    return Source(image.size, [(image, 0)], _heif_conversion(file.info))
+    to_srgb = colour.from_profile(file.info.get("icc_profile"))
+    if codes := file.info.get("nclx_profile"):
+        to_srgb = colour.from_codes(codes["color_primaries"], codes["transfer_characteristics"])
+    return Source(image.size, [(image, 0)], to_srgb)
 
 
-def _heif_conversion(info: dict[Any, Any]) -> colour.Conversion:
-    if "icc_profile" not in info and (codes := info.get("nclx_profile")):
-        return colour.from_codes(codes["color_primaries"], codes["transfer_characteristics"])
-    return colour.from_profile(info.get("icc_profile"))
+def _avif_conversion(original: bytes, profile: bytes | None) -> colour.Conversion:
+    """Pillow doesn't report a colour space that is named by codes. The file's first such box is the main image's."""
+    if not profile and (box := original.find(b"colrnclx")) >= 0:
+        return colour.from_codes(*struct.unpack_from(">HH", original, box + 8))
+    return colour.from_profile(profile)
 
 
 def _check_size(size: Size, most_pixels: int, frames: int = 1) -> None:

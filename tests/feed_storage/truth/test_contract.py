@@ -13,6 +13,7 @@ from feed_storage.records.copies import Copy
 from feed_storage.records.entries import Entries
 from feed_storage.records.graph import Tie
 from feed_storage.records.ids import IMPORT_GENERATORS, MAX_ID, id_at
+from feed_storage.records.media import Media, MediaKind, Rendition
 from feed_storage.records.posts import Audience, Counts, Idempotency, Reaction
 from feed_storage.records.profiles import Kind, Profile
 from feed_storage.truth.contract import first_written
@@ -105,6 +106,18 @@ async def test_edits_apply_in_their_order_whatever_the_clock_says(store, act, cl
     assert await ids(store.posts.newest_public(9)) == []
     await act.edit(post, audience=Audience.PUBLIC)
     assert await ids(store.posts.newest_public(9)) == [post.id]
+
+
+async def test_descriptions_and_renditions_are_merged_into_the_stored_media(store, act):
+    ready = (Rendition("small", "media/1/a.jpg"),)
+    post = await act.post(media=tuple(Media(MediaKind.IMAGE, upload) for upload in ("ready", "deleted", "waiting")))
+    await act.edit(post, descriptions=("one", "two", "three"))
+    await act.edit(post, upload_results={"ready": ready, "deleted": None, "of an older version": ready})
+    await act.edit(post, descriptions=("for", "an older", "version"))
+    media = (await store.posts.get([post.id]))[post.id].media
+    assert media == (Media(MediaKind.IMAGE, "ready", ready, "one"), Media(MediaKind.IMAGE, "waiting", (), "three"))
+    await act.edit(post, upload_results={"ready": None, "waiting": None})
+    assert (await store.posts.get([post.id]))[post.id].media == ()
 
 
 async def test_a_delete_beats_racing_edits_and_counts_once(store, act, rival):
