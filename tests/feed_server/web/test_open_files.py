@@ -6,8 +6,11 @@ from contextlib import ExitStack
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
+import grpc
 import psutil
 import pytest
+from grpc_health.v1.health_pb2 import HealthCheckRequest
+from grpc_health.v1.health_pb2_grpc import HealthStub
 
 from tests.serving import HOMEFEED, Server
 from tests.waiting import PATIENCE, wait_until
@@ -53,3 +56,19 @@ def test_silent_connections_cannot_keep_the_last_files(server):
         wait_until(lambda: process.num_fds() < HARD - 16)
         answer = get(stack, server, "/v1/feed")
         assert answer.status == 503 and "open files" in json.load(answer)["error"]["message"]
+
+
+def test_grpc_connections_leave_files_for_other_calls(server):
+    def connect():
+        options = [("grpc.use_local_subchannel_pool", 1)]
+        channel = stack.enter_context(grpc.insecure_channel(server.address, options))
+        HealthStub(channel).Check(HealthCheckRequest(), timeout=PATIENCE)
+
+    server.client.follow("viewer", "author")
+    wait_until(lambda: psutil.Process(server.process.pid).num_fds() < SOFT)
+    with ExitStack() as stack:
+        with pytest.raises(grpc.RpcError, match="UNAVAILABLE"):
+            for _ in range(HARD):
+                connect()
+        assert SOFT < psutil.Process(server.process.pid).num_fds() < HARD
+        assert server.client.create_post("author", "still written").post_id
