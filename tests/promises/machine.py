@@ -1,10 +1,9 @@
 """Drives a real server at random, and holds every answer against the model.
 
-The rules for media, account deletion and trends are here, and the others in rules.py.
+The rules for media and account deletion are here, and the others in rules.py, trend_rules.py and token_rules.py.
 """
 
 import sys
-import time
 from collections import Counter
 from contextlib import closing
 from http.client import HTTPConnection
@@ -17,36 +16,41 @@ from hypothesis.errors import Flaky, HypothesisException
 from hypothesis.stateful import initialize, rule, run_state_machine_as_test
 
 import homefeed
-from homefeed import ACTION_LIKE, AUDIENCE_FRIENDS, AUDIENCE_PUBLIC
+from homefeed import AUDIENCE_FRIENDS, AUDIENCE_PUBLIC
 from tests.pictures import photo
 from tests.promises.model import Post
-from tests.promises.rules import ACCOUNTS, FeedRules, accounts, picked, picks, refused_if
+from tests.promises.rules import ACCOUNTS, accounts, picked, picks, refused_if
+from tests.promises.token_rules import TokenRules
+from tests.promises.trend_rules import TrendRules
 from tests.serving import unique
-from tests.waiting import PATIENCE, wait_until
+from tests.waiting import PATIENCE
 
 PICTURE = photo((6, 8))
 # Examples take turns at what is slow: one in so many waits for its trend, and another ends by deleting an account.
 TURNS = 3
 
 
-class Promises(FeedRules):
+class Promises(TrendRules, TokenRules):
     def __init__(self, server, restarts, tally, failures):
         super().__init__(server, restarts, tally)
         self.failures = failures
-        # Of hashtags that rise alike, the last by name leads, so those of earlier examples can't crowd it out.
-        self.hashtag = f"tag{time.time_ns()}"
         self.turn = tally["examples"] % TURNS
 
     @initialize(chance=st.randoms(use_true_random=True))
     def begin(self, chance):
-        self._start_a_trend()
+        self.start_a_trend()
+        if self.turn == 1:
+            self.take_from_the_trend_and_give_back()
         self.post_with_an_upload(chance.randrange(ACCOUNTS), in_the_group=False)
         self.populate(chance)
 
     @rule(author=accounts, in_the_group=st.booleans())
     def post_with_an_upload(self, author, in_the_group):
         author, place = self.accounts[author], self.group * in_the_group
-        upload = self.client.create_upload(author, "image/jpeg", len(PICTURE))
+        with refused_if(author in self.community.suspended, homefeed.PermissionDenied):
+            upload = self.client.create_upload(author, "image/jpeg", len(PICTURE))
+        if author in self.community.suspended:
+            return
         url, media = urlsplit(upload.upload_url), homefeed.NewMedia(upload_id=upload.upload.upload_id)
         with closing(HTTPConnection(url.netloc, timeout=PATIENCE)) as connection:
             connection.request("PUT", f"{url.path}?{url.query}", PICTURE)
@@ -96,10 +100,6 @@ class Promises(FeedRules):
         self.tally["accounts deleted"] += 1
         self.changed()
 
-    @rule(viewer=accounts)
-    def look_at_the_trends(self, viewer):
-        self._trends(self.accounts[viewer])
-
     def teardown(self):
         try:
             self._end()
@@ -117,8 +117,10 @@ class Promises(FeedRules):
                 self.narrow_widen_or_edit(-1, AUDIENCE_FRIENDS)
             if self.turn == 2:
                 self.delete_an_account(self.tally["examples"] % ACCOUNTS)
-            for viewer in self.accounts:
-                self._trends(viewer)
+            for viewer in range(ACCOUNTS):
+                self.look_at_the_trends(viewer)
+            if self.turn == 1:
+                self.await_the_trends()
         finally:
             super().teardown()
 
@@ -126,31 +128,6 @@ class Promises(FeedRules):
         community = self.community
         is_barred = community.is_barred(post.place, post.author)
         return post.audience < AUDIENCE_FRIENDS and post.author not in community.protected and not is_barred
-
-    def _start_a_trend(self):
-        text = f"#{self.hashtag}"
-        for author in self.accounts:
-            last = self.client.create_post(author, text).post_id
-            self.community.posts[last] = Post(last, author, text, AUDIENCE_PUBLIC)
-        for fan in range(ACCOUNTS - 1):
-            self.react(fan, 0, ACTION_LIKE)
-        if self.turn == 1:
-            wait_until(lambda: self._trends(self.accounts[0]) == (set(self.community.posts), {last}))
-
-    def _trends(self, viewer):
-        """Counts lag behind, but what was taken away never shows. Returns the hashtag's posts, and those that trend."""
-        community, found = self.community, self.client.get_trending(viewer)
-        tagged = {post for hashtag in found.hashtags for post in hashtag.post_ids}
-        trending = {card.post_id for card in found.posts}
-        for post in map(community.posts.__getitem__, tagged | trending):
-            assert community.may_trend(viewer, post), f"{post} trends for {viewer}"
-        for hashtag in found.hashtags:
-            assert hashtag.hashtag == self.hashtag
-            assert hashtag.accounts == len({community.posts[post].author for post in hashtag.post_ids}) >= 3
-        for card in found.posts:
-            community.check_card(viewer, card)
-        self.tally.update({"trending hashtags": len(found.hashtags), "trending posts": len(found.posts)})
-        return tagged, trending
 
 
 def hold_to_the_promises(server, *, examples, steps=50, restarts=(), seeded=0):

@@ -144,6 +144,13 @@ class Community:
     def may_trend(self, viewer, post):
         return self.may_see(viewer, post) and self.is_public(post) and (viewer, post) not in self.hides
 
+    def engaged(self, post):
+        """The other accounts whose likes, replies and reposts count towards its trending."""
+        likers = {account for account, liked in self.likes if liked is post}
+        answers = filter(self.is_public, [*self.live(parent=post), *self.live(original=post)])
+        out_of_sight = self.suspended | self.departed | self.protected
+        return ((likers - out_of_sight) | {each.author for each in answers}) - {post.author}
+
     def owned(self):
         """The posts, deleted or not, whose authors are still there."""
         return [post for post in self.posts.values() if post.author not in self.departed]

@@ -16,7 +16,7 @@ def test_the_promises_hold_whatever_happens(own_server):
     tally = hold_to_the_promises(own_server, examples=EXAMPLES, restarts=restarts, seeded=SEED)
     assert tally["FEED_ORDER_RANKED"] and tally["SOURCE_RECOMMENDED"] and own_server.report("status")["celebrities"]
     assert all(tally[kind] for kind in ("posts made ready", "accounts deleted", "trending hashtags", "trending posts"))
-    assert tally["versions put"]
+    assert tally["versions put"] and tally["calls outside a token's scopes"]
 
 
 def test_the_promises_hold_without_a_ranker(own_server):
