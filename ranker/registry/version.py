@@ -2,11 +2,11 @@
 
 import math
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Struct
@@ -14,6 +14,8 @@ from msgspec import Struct
 from feed_storage.errors import Invalid, NotAllowed
 
 FORMAT = 1
+# `UPGRADES[N]` turns the fields of a manifest of format N into those of format N + 1, when it is read.
+UPGRADES: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {}
 MANIFEST = "manifest.json"
 DEFAULT_WEIGHTS = {"like": 1.0, "reply": 3.0, "repost": 2.0, "click": 0.25, "dwell": 0.5, "hide": -5.0}
 MOST_HEADS = 32
@@ -115,9 +117,14 @@ def to_files(version: Version) -> dict[str, bytes]:
 
 def read_manifest(name: str, content: bytes | None) -> Manifest:
     try:
-        if (found := msgspec.json.decode(content or b"", type=dict).get("format")) != FORMAT:
-            raise NotAllowed(f"version {name}: its format is {found}, and this release of homefeed reads {FORMAT}")
-        return msgspec.json.decode(content or b"", type=Manifest)
+        fields = msgspec.json.decode(content or b"", type=dict[str, Any])
+        if (found := msgspec.convert(fields.get("format"), Annotated[int, msgspec.Meta(ge=1)])) > FORMAT:
+            raise NotAllowed(
+                f"version {name}: its format is {found}, and this release of homefeed reads {FORMAT}: upgrade homefeed"
+            )
+        for older in range(found, FORMAT):
+            fields = UPGRADES[older](fields)
+        return msgspec.convert(fields | {"format": FORMAT}, Manifest)
     except msgspec.DecodeError as error:
         raise NotAllowed(f"version {name}: its {MANIFEST} is missing or damaged ({error})") from error
 

@@ -33,6 +33,11 @@ class ImportTurns:
                 await self._outbox.commit_stashed(name, change, writes, outdates_feeds=outdates_feeds)
         return turn
 
+    async def land_unfinished(self) -> None:
+        """Applies what dead writers left half done: an import's batch, and any other committed write."""
+        await self.settle()
+        await self._outbox.land_unfinished()
+
     async def commit(self, turn: int, writes: Sequence[Write], change: Change, outdates_feeds: bool) -> bool:
         name = await self._stash.put_writes(writes)
         if not await self._register.swap(turn, msgpack.encode((name, change, outdates_feeds))):

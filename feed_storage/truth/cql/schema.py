@@ -1,18 +1,28 @@
 """Creates the keyspace and applies migrations: `migrations/N.cql` leads from format N - 1 to format N."""
 
+import asyncio
 import re
 from importlib.resources import files
+from time import sleep
 
 from cassandra import InvalidRequest
 from cassandra.cluster import Session
+from msgspec import msgpack
 
 from feed_storage.errors import Invalid, NotAllowed
+from feed_storage.records.clock import MINUTE, system_clock
+from feed_storage.records.ids import time_of
 from feed_storage.truth.archive import UNFINISHED_RESTORE
 from feed_storage.truth.cql.connection import connect, our_errors
+from feed_storage.truth.cql.database import Database
+from feed_storage.truth.cql.format_2 import migrate_posts
 from feed_storage.truth.cql_url import CqlUrl
 
 FORMAT_VERSION = 2
 RESTORING = -1
+_NOTE = "INSERT INTO formats (part, version) VALUES (0, %s)"
+# Every process moves the outbox's mark within this time, and every writer renews its lease.
+_SIGN_OF_LIFE_SECONDS = 7
 _MOST_REPLICAS = 3
 _SCHEMA_SECONDS = 120
 _COLUMN_CHANGE = re.compile(r"ALTER TABLE (\w+) (ADD|DROP) (\w+)")
@@ -27,14 +37,59 @@ def set_up(url: CqlUrl, replicas: int | None = None) -> int:
                 session.execute(_create_keyspace(session, url, replicas), timeout=_SCHEMA_SECONDS)
             found = _format(session, url)
             session.execute("CREATE TABLE IF NOT EXISTS formats (part int, version int, PRIMARY KEY (part, version))")
-            for version in range(found + 1, FORMAT_VERSION + 1):
-                script = files(__package__).joinpath("migrations", f"{version}.cql").read_text()
-                for statement in re.sub(r"--.*", "", script).split(";")[:-1]:
-                    _change_schema(session, statement)
-                session.execute("INSERT INTO formats (part, version) VALUES (0, %s)", [version])
+            if not found:
+                _run_script(session, 1)
+                session.execute(_NOTE, [1])
+            elif found < FORMAT_VERSION and _is_in_use(session, found):
+                raise NotAllowed(
+                    f"the store at {url} must be migrated from format {found}, and another process is using it:"
+                    " stop every process of the older homefeed, and try again"
+                )
+            for version in range(max(found, 1) + 1, FORMAT_VERSION + 1):
+                # The row -N says that format N is unfinished. Its timestamp keeps it from returning once it is deleted.
+                session.execute(f"{_NOTE} USING TIMESTAMP 1", [-version])
+                # Noted first, so that an older release refuses a store that is half migrated.
+                session.execute(_NOTE, [version])
+                _run_script(session, version)
+                if version == 2:
+                    _replace_narrowed_by_import(session, url, has_posts=found > 0)
+                session.execute("DELETE FROM formats WHERE part = 0 AND version = %s", [-version])
             return found
     finally:
         session.cluster.shutdown()
+
+
+def _run_script(session: Session, version: int) -> None:
+    script = files(__package__).joinpath("migrations", f"{version}.cql").read_text()
+    for statement in re.sub(r"--.*", "", script).split(";")[:-1]:
+        _change_schema(session, statement)
+
+
+def _replace_narrowed_by_import(session: Session, url: CqlUrl, has_posts: bool) -> None:
+    try:
+        if has_posts:
+            asyncio.run(migrate_posts(Database(session, url.timeout)))
+    except InvalidRequest:
+        # Unless an earlier run, or one at the same time, has finished the step and dropped the column.
+        if _has_column(session, "posts", "narrowed_by_import"):
+            raise
+    _change_schema(session, "ALTER TABLE posts DROP narrowed_by_import")
+
+
+def _is_in_use(session: Session, found: int) -> bool:
+    """An older release that went on running would show posts by its own rules, and write rows of its own format."""
+
+    def latest_signs() -> tuple[int, int]:
+        leases = session.execute("SELECT until FROM leases WHERE part = 0")
+        marks = session.execute("SELECT value FROM registers WHERE name = 'marks of outbox'").one()
+        return max((until for (until,) in leases), default=0), time_of(msgpack.decode(marks[0])[0]) if marks else 0
+
+    before = latest_signs()
+    has_begun = session.execute("SELECT version FROM formats WHERE part = 0 AND version > %s", [found]).one()
+    if has_begun or max(before) < system_clock() - MINUTE:
+        return False
+    sleep(_SIGN_OF_LIFE_SECONDS)
+    return any(now > then for now, then in zip(latest_signs(), before, strict=True))
 
 
 def _change_schema(session: Session, statement: str) -> None:
@@ -78,7 +133,7 @@ def _format(session: Session, url: CqlUrl) -> int:
         raise NotAllowed(
             f"the store at {url} has format {found}, and this homefeed reads format {FORMAT_VERSION}: upgrade homefeed"
         )
-    return found
+    return found - 1 if -found in versions else found
 
 
 def _create_keyspace(session: Session, url: CqlUrl, replicas: int | None) -> str:

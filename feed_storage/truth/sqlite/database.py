@@ -13,9 +13,9 @@ import apsw
 import msgspec
 import numpy as np
 
-from feed_storage.errors import NotAllowed, Unavailable
+from feed_storage.errors import Unavailable
 from feed_storage.records.ids import NO_INTS, Ints
-from feed_storage.truth.sqlite.schema import migrate
+from feed_storage.truth.sqlite.schema import prepare
 
 _READERS = 4
 _GROUP = 256
@@ -49,12 +49,10 @@ class Database:
         self._connections: list[Connection] = []
         self._local = threading.local()
         try:
+            prepare(path, self._connect)
             writer = self._connect()
-            _prepare(writer, path)
-        except NotAllowed:
-            writer.close()
-            raise
-        except apsw.Error as error:
+            _tune_writer(writer)
+        except (apsw.Error, OSError) as error:
             raise Unavailable(f"can't open the store at {path}: {error}") from error
         self._readers = ThreadPoolExecutor(_READERS, "store-read")
         self._writes: SimpleQueue[_Write | None] = SimpleQueue()
@@ -123,6 +121,9 @@ class Database:
         connection.set_busy_timeout(_BUSY_MS)
         # On macOS, a plain fsync leaves the data in the drive's cache. This covers checkpoints, which readers run too.
         connection.pragma("fullfsync", "on")
+        connection.pragma("synchronous", "full")
+        # Otherwise the text of a deleted post stays in the file until its space is used again.
+        connection.pragma("secure_delete", "on")
         self._connections.append(connection)
         return connection
 
@@ -178,14 +179,9 @@ def _immediate(db: Connection) -> Iterator[None]:
             db.execute("ROLLBACK")
 
 
-def _prepare(db: Connection, path: Path) -> None:
+def _tune_writer(db: Connection) -> None:
     db.pragma("journal_mode", "wal")
-    db.pragma("synchronous", "full")
-    # Otherwise the text of a deleted post stays in the file until its space is used again.
-    db.pragma("secure_delete", "on")
     db.pragma("cache_size", -12_000)
     # A large write touches pages all over its indexes. These keep each from being written three times.
     db.pragma("temp_store", "memory")
     db.pragma("wal_autocheckpoint", 8000)
-    with _immediate(db):
-        migrate(db, path)
