@@ -10,6 +10,7 @@ import typer
 from feed_server.cli.running import Json, err, out, print_json, with_core
 
 if TYPE_CHECKING:
+    from feed_server.access.keys import ApiKeys
     from feed_server.transfer.backup.taking import Progress
     from feed_storage.blobs import Blobs
     from feed_storage.truth.contract import Store
@@ -33,6 +34,7 @@ def restore(
     as_json: Json = False,
 ) -> None:
     """Load a backup into an empty store, of either kind."""
+    from feed_server.access.keys import ApiKeys
     from feed_server.app.workers import catch_up
     from feed_server.transfer.backup import restoring
     from feed_storage.records.clock import system_clock
@@ -40,12 +42,27 @@ def restore(
     if only_check:
         _report(f"{path} is whole", restoring.check(path), as_json)
         return
-    counts = _with_store(
-        lambda store, blobs, progress: restoring.restore(store, blobs, path, system_clock, progress), may_begin=True
-    )
+
+    async def load(store: "Store", blobs: "Blobs", progress: "Progress") -> Mapping[str, int]:
+        counts = await restoring.restore(store, blobs, path, system_clock, progress)
+        keys = ApiKeys(store.documents, system_clock)
+        await keys.refresh()
+        (err if as_json else out).print(_live_keys(keys), soft_wrap=True)
+        return counts
+
+    counts = _with_store(load, may_begin=True)
     err.print("The data is restored. Computing features from its history, which a server would otherwise do.")
     with_core(catch_up)
     _report(f"Restored from {path}", counts, as_json)
+
+
+def _live_keys(keys: "ApiKeys") -> str:
+    if not keys.are_required:
+        return "The backup has no API keys, so any program on this machine may call. See `homefeed key create`."
+    if not keys.live:
+        return "No API key is live. See `homefeed key create`."
+    listed = "".join(f"\n  {key.name} ({', '.join(sorted(key.scopes))}), ID {key.id}" for key in keys.live.values())
+    return f"These API keys are live. Revoke again any that was revoked after the backup was taken:{listed}"
 
 
 def _with_store(

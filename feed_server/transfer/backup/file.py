@@ -2,24 +2,24 @@
 
 import os
 import struct
-import tempfile
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from hashlib import blake2b
 from pathlib import Path
 from typing import IO, Any
 
-import msgspec
+from msgspec import DecodeError, Raw, Struct, msgpack
 
+from feed_server.transfer.backup import upgrading
+from feed_server.transfer.backup.draft import drafting
+from feed_server.transfer.backup.records import BLOBS, RECORDS, Batches, BlobChunk, count_of
+from feed_storage.blobs.contract import CHUNK_BYTES
 from feed_storage.errors import Conflict, Invalid, NotAllowed, Unavailable
-from feed_storage.truth.archive import TABLES, Record
+from feed_storage.truth.archive import TABLES
 
-FORMAT_VERSION = 1
-# A new kind of blob is backed up once its prefix is here.
-BLOB_PREFIXES = ("models/", "log/", "media/", "uploads/")
-BLOBS = "blobs"
+FORMAT_VERSION = 2
 
 _MAGIC = b"homefeed backup "
 _FIELDS, _END = "fields", "end"
@@ -27,106 +27,118 @@ _FIELDS, _END = "fields", "end"
 _HEAD = struct.Struct(">Q16s")
 
 
-class Blob(Record, frozen=True):
-    key: str
-    content: bytes
-
-    def __post_init__(self) -> None:
-        if not self.key.startswith(BLOB_PREFIXES) or {"", ".."} & set(self.key.split("/")) or "\0" in self.key:
-            raise ValueError("a blob lies outside the places that this homefeed keeps them in")
-
-
-_RECORDS = TABLES | {BLOBS: Blob}
-_OUR_FIELDS = {table: record.__struct_fields__ for table, record in _RECORDS.items()}
-
-
-def _chain(checksum: bytes, content: bytes) -> bytes:
-    return blake2b(content, key=checksum, digest_size=16).digest()
-
-
 class Writer:
     def __init__(self, file: IO[bytes]) -> None:
         self._file, self._checksum = file, b""
-        self.counts: Counter[str] = Counter(dict.fromkeys(_RECORDS, 0))
+        self.counts: Counter[str] = Counter(dict.fromkeys([*TABLES, BLOBS], 0))
 
     def add(self, table: str, records: Sequence[Any]) -> None:
         if records:
             self.frame(table, records)
-            self.counts[table] += len(records)
+            self.counts[table] += count_of(table, list(records))
 
     def frame(self, name: str, value: object) -> None:
-        content = zlib.compress(msgspec.msgpack.encode((name, value)), 1)
-        self._checksum = _chain(self._checksum, content)
+        # Pictures, videos and Parquet are compressed already.
+        content = zlib.compress(msgpack.encode((name, value)), 0 if name == BLOBS else 1)
+        self._checksum = blake2b(content, key=self._checksum, digest_size=16).digest()
         self._file.write(_HEAD.pack(len(content), self._checksum) + content)
 
 
 @contextmanager
 def writing(path: Path) -> Iterator[Writer]:
     """The file appears only once it is whole, and only its owner can read it."""
-    if path.exists():
-        raise Conflict(f"{path} exists already: name a new file")
     try:
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as folder:
-            draft = Path(folder, "draft")
-            draft.touch(0o600)
-            with draft.open("wb") as file:
-                file.write(_MAGIC + b"%d\n" % FORMAT_VERSION)
-                writer = Writer(file)
-                writer.frame(_FIELDS, _OUR_FIELDS)
-                yield writer
-                writer.frame(_END, None)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
+        if path.exists():
+            raise FileExistsError
+        with drafting(path) as file:
+            file.write(_MAGIC + b"%d\n" % FORMAT_VERSION)
+            writer = Writer(file)
+            writer.frame(_FIELDS, {table: record.__struct_fields__ for table, record in RECORDS.items()})
+            yield writer
+            writer.frame(_END, None)
+    except FileExistsError:
+        raise Conflict(f"{path} exists already: name a new file") from None
     except OSError as error:
         raise Unavailable(f"can't write {path}: {error.strerror}") from error
 
 
-def read(path: Path) -> Iterator[tuple[str, list[Any]]]:
-    """Each frame's table and records. Only reading to the end shows that the backup is whole."""
+def read(path: Path) -> Batches:
+    """In today's format, whichever the file has. Only reading to the end shows that the backup is whole."""
     try:
         with path.open("rb") as file:
-            _check_format(path, file.readline(64))
-            for name, value in _frames(file):
-                if name == _FIELDS:
-                    _check_fields(path, msgspec.msgpack.decode(value, type=dict[str, tuple[str, ...]]))
-                else:
-                    yield name, msgspec.msgpack.decode(value, type=list[_RECORDS[name]])  # type: ignore[valid-type]
+            version = _read_format(path, file.readline(64))
+            batches = _batches(path, file, RECORDS | upgrading.DROPPED_TABLES.get(version, {}), version)
+            for older in range(version, FORMAT_VERSION):
+                batches = upgrading.STEPS[older](batches)
+            yield from batches
     except OSError as error:
         raise Invalid(f"can't read {path}: {error.strerror}") from error
-    except (ValueError, KeyError, zlib.error, msgspec.DecodeError) as error:
+    except (ValueError, KeyError, zlib.error, DecodeError) as error:
         raise Invalid(f"{path} is damaged ({error}): use another backup") from error
 
 
-def _check_format(path: Path, line: bytes) -> None:
-    version = line.removeprefix(_MAGIC).strip()
-    if not line.startswith(_MAGIC) or not version.isdigit():
+def _read_format(path: Path, line: bytes) -> int:
+    digits = line.removeprefix(_MAGIC).removesuffix(b"\n")
+    if not line.startswith(_MAGIC) or not digits.isdigit() or not (version := int(digits)):
         raise Invalid(f"{path} is not a homefeed backup")
-    if int(version) != FORMAT_VERSION:
+    if version > FORMAT_VERSION:
         raise NotAllowed(
-            f"{path} has format {int(version)}, and this homefeed reads {FORMAT_VERSION}: upgrade homefeed"
+            f"{path} has format {version}, and this homefeed reads up to format {FORMAT_VERSION}: upgrade homefeed"
         )
+    return version
 
 
-def _check_fields(path: Path, tables: dict[str, tuple[str, ...]]) -> None:
-    for table, fields in tables.items():
-        if _OUR_FIELDS.get(table, ())[: len(fields)] != fields:
-            raise NotAllowed(f"{path} holds more of {table} than this homefeed knows: upgrade homefeed")
-
-
-def _frames(file: IO[bytes]) -> Iterator[tuple[str, msgspec.Raw]]:
-    size, checksum = os.fstat(file.fileno()).st_size, b""
-    while len(head := file.read(_HEAD.size)) == _HEAD.size:
-        length, expected = _HEAD.unpack(head)
-        if length > size - (start := file.tell()):
-            break
-        content = file.read(length)
-        if (checksum := _chain(checksum, content)) != expected:
-            raise ValueError(f"the checksum fails at byte {start:,}")
-        name, value = msgspec.msgpack.decode(zlib.decompress(content), type=tuple[str, msgspec.Raw])
+def _batches(path: Path, file: IO[bytes], records: Mapping[str, type[Struct]], version: int) -> Batches:
+    for pieces in _frames(file):
+        first = next(pieces)
+        if version == 1 and upgrading.begins_large_blob(first):
+            yield from upgrading.chunks_of_large_blob(first, pieces)
+            continue
+        name, value = msgpack.decode(b"".join([first, *pieces]), type=tuple[str, Raw])
         if name == _END:
             if file.read(1):
                 raise ValueError("more follows its end")
             return
-        yield name, value
+        if name == _FIELDS:
+            _check_fields(path, msgpack.decode(value, type=dict[str, tuple[str, ...]]), records)
+        else:
+            # A frame holds one chunk of a blob, or any number of other records.
+            kind: Any = tuple[BlobChunk] if name == BLOBS else list[records[name]]  # type: ignore[valid-type]
+            yield name, list(msgpack.decode(value, type=kind))
     raise ValueError("it is cut short")
+
+
+def _check_fields(path: Path, tables: dict[str, tuple[str, ...]], records: Mapping[str, type[Struct]]) -> None:
+    for table, fields in tables.items():
+        if table not in records or records[table].__struct_fields__[: len(fields)] != fields:
+            raise NotAllowed(f"{path} holds more of {table} than this homefeed knows: upgrade homefeed")
+
+
+def _frames(file: IO[bytes]) -> Iterator[Iterator[bytes]]:
+    """Each frame's content, in pieces that must all be taken before the next frame is."""
+    size, checksum = os.fstat(file.fileno()).st_size, b""
+    while len(head := file.read(_HEAD.size)) == _HEAD.size:
+        length, expected = _HEAD.unpack(head)
+        if not 0 < length <= size - (start := file.tell()):
+            return
+        found = blake2b(key=checksum, digest_size=16)
+        for piece in _pieces(file, length):
+            found.update(piece)
+        if (checksum := found.digest()) != expected:
+            raise ValueError(f"the checksum fails at byte {start:,}")
+        file.seek(start)
+        yield _decompressed(_pieces(file, length))
+
+
+def _pieces(file: IO[bytes], length: int) -> Iterator[bytes]:
+    for done in range(0, length, CHUNK_BYTES):
+        yield file.read(min(length - done, CHUNK_BYTES))
+
+
+def _decompressed(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    stream = zlib.decompressobj()
+    for piece in pieces:
+        yield stream.decompress(piece, CHUNK_BYTES)
+        while stream.unconsumed_tail:
+            yield stream.decompress(stream.unconsumed_tail, CHUNK_BYTES)
+    yield stream.flush()

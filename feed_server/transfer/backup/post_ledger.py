@@ -1,8 +1,8 @@
-"""Which posts a backup holds and which it refers to, kept on disk because there may be billions."""
+"""Which posts a backup holds and which it refers to."""
 
 from collections.abc import Iterable, Sequence
 
-import apsw
+from apsw import Connection
 from msgspec.structs import replace
 
 from feed_storage.records.posts import Post
@@ -10,14 +10,12 @@ from feed_storage.records.posts import Post
 _SCHEMA = """
     CREATE TABLE posts (id INTEGER PRIMARY KEY, is_held INTEGER NOT NULL);
     CREATE INDEX missing ON posts (id) WHERE NOT is_held;
-    CREATE TABLE reposts (author, original, PRIMARY KEY (author, original)) WITHOUT ROWID;
-    BEGIN"""
+    CREATE TABLE reposts (author, original, PRIMARY KEY (author, original)) WITHOUT ROWID"""
 
 
 class PostLedger:
-    def __init__(self) -> None:
-        # SQLite keeps a database without a name in a temporary file.
-        self._db = apsw.Connection("")
+    def __init__(self, db: Connection) -> None:
+        self._db = db
         self._db.execute(_SCHEMA)
 
     def hold(self, posts: Sequence[Post]) -> list[Post]:
@@ -31,9 +29,6 @@ class PostLedger:
 
     def missing(self, limit: int) -> list[int]:
         return [post for (post,) in self._db.execute("SELECT id FROM posts WHERE NOT is_held LIMIT ?", [limit])]
-
-    def close(self) -> None:
-        self._db.close()
 
     def _is_second_repost(self, post: Post) -> bool:
         """A repost that was undone and made again during the scan can be met alive twice."""

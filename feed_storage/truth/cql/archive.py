@@ -19,6 +19,7 @@ from feed_storage.truth.cql.copies import COPY, as_removal, noting, store_copy
 from feed_storage.truth.cql.database import Database, side_by_side
 from feed_storage.truth.cql.feature_rows import CqlFeatureRows, as_row
 from feed_storage.truth.cql.history import CqlHistory
+from feed_storage.truth.cql.import_turns import ImportTurns
 from feed_storage.truth.cql.post_rows import COLUMNS, PostRows, as_post, read_posts
 from feed_storage.truth.cql.profiles import CqlProfiles, setting_profile
 from feed_storage.truth.cql.registers import CqlDocuments
@@ -82,8 +83,7 @@ class CqlArchive:
 
     @asynccontextmanager
     async def reading(self) -> AsyncIterator[records.Source]:
-        # Applies what dead writers left half done.
-        await self.history.outbox.get((await self.history.outbox.pending(100 * _ROWS)).tolist())
+        await ImportTurns(self.database, self.history.outbox).land_unfinished()
         yield self._read
 
     @asynccontextmanager

@@ -1,6 +1,9 @@
+from contextlib import closing
+
 import pytest
 
 from feed_storage.truth.opening import open_at
+from feed_storage.truth.sqlite import SqliteStore
 from tests.cassandra import cql_keyspace, cql_server, store_url  # noqa: F401
 from tests.feed_storage.truth.acting import Acting, Ticking
 
@@ -32,6 +35,13 @@ def open_another(url, tmp_path, clock):
 @pytest.fixture
 def store(open_another):
     return open_another()
+
+
+@pytest.fixture
+def other(tmp_path):
+    (tmp_path / "other").mkdir()
+    with closing(SqliteStore(tmp_path / "other")) as store:
+        yield store
 
 
 @pytest.fixture

@@ -79,13 +79,6 @@ async def everything(store, posts):
 
 
 @pytest.fixture
-def other(tmp_path):
-    (tmp_path / "other").mkdir()
-    with closing(SqliteStore(tmp_path / "other")) as store:
-        yield store
-
-
-@pytest.fixture
 async def small_backup(other, clock, tmp_path):
     await populate(Acting(other, clock), FileBlobs(tmp_path / "other"))
     await back_up(other, FileBlobs(tmp_path / "other"), tmp_path / "backup")

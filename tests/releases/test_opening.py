@@ -1,0 +1,184 @@
+"""What release 0.1.0 stored opens whole, through a real server."""
+
+import asyncio
+import itertools
+import re
+import signal
+import subprocess
+import sys
+from contextlib import closing, suppress
+from urllib.request import urlopen
+
+import pytest
+from cassandra.cluster import Session
+from cassandra.query import BatchStatement
+from msgspec import msgpack
+
+import homefeed
+from feed_server.app.core import open_core
+from feed_server.app.settings import Settings
+from feed_storage.blobs import FileBlobs
+from feed_storage.errors import NotAllowed
+from feed_storage.event_log import EventLog
+from feed_storage.records.clock import system_clock
+from feed_storage.truth.cql import CqlStore, schema
+from feed_storage.truth.cql_url import parse_url
+from feed_storage.truth.opening import open_at
+from tests.pictures import opened
+from tests.redis_servers import RedisServer
+from tests.releases.answers import ACCOUNTS, answers_of
+from tests.releases.stored import BACKUP, FOLDER, facts_of, unpack_data
+from tests.waiting import PATIENT, wait_until
+
+# The real command, but an erasure doesn't pause for other processes to hear of it.
+WITHOUT_PAUSES = "from feed_server.accounts import eraser; eraser.PAUSE = 0; from feed_server.cli import main; main()"
+KILLED_AFTER_A_STATEMENT = """
+import os, signal, sys
+from feed_storage.truth.cql import schema
+from feed_storage.truth.cql_url import parse_url
+change = schema._change_schema
+schema._change_schema = lambda *arguments: (change(*arguments), os.kill(os.getpid(), signal.SIGKILL))
+schema.set_up(parse_url(sys.argv[1]))
+"""
+
+
+async def look_inside(server):
+    with closing(open_at(server.data_dir, server.settings.get("store_url"))) as store:
+        names = await store.accounts.names((await store.accounts.numbers(ACCOUNTS)).values())
+        profiles = await store.profiles.get(names)
+        async with store.archive.reading() as read:
+            posts = [post async for some in read("posts") for post in some]
+    logged = [rows async for rows in EventLog(FileBlobs(server.data_dir), "ranked").read()]
+    return (
+        {names[account] for account, profile in profiles.items() if profile.has_private_posts},
+        {post.external_id for post in posts if post.audience_edited},
+        {names[viewer] for rows in logged for viewer in rows["viewer"].to_pylist()},
+    )
+
+
+def check_whole(server, facts):
+    server.program = (sys.executable, "-c", WITHOUT_PAUSES)
+    with server.start(api_key=facts["key"], log_retention_days=36_500).client as client:
+        server.run("dead-letters", "retry")
+        wait_until(
+            lambda: client.get_erasure(facts["waiting"]).finished and client.get_erasure(facts["erased"]).finished
+        )
+        assert not (server.data_dir / f"media/{facts['erased']}").exists()
+        private, widened, logged_viewers = asyncio.run(look_inside(server))
+        assert private == {"diarist", "recluse", "stashed"}
+        assert widened == {"was-for-followers", "was-for-friends"}
+        assert logged_viewers == {"fan", "friend"}
+
+        # This import would narrow the two posts that their author widened.
+        server.run("import", "--posts", FOLDER / "posts.csv")
+        assert answers_of(client) == facts["answers"]
+
+        # The sweep of uploads, which was due a day after they were made.
+        wait_until(lambda: not any(server.data_dir.glob("uploads/due/17500*")))
+        assert not list(server.data_dir.glob(f"media/*/{facts['uploads']['deleted picture']}"))
+        for name in ("picture", "unbound picture", "late picture"):
+            [media] = client.get_post("fan", name).media
+            with urlopen(media.renditions[0].url) as response:
+                assert sorted(opened(response.read()).size) == [30, 40]
+
+        post = client.create_post("author", "after the upgrade", reply_to="hello")
+        assert client.update_post("author", "hello", text="edited").reply_count == 2
+        page = client.feed_page("fan")
+        assert page.model_version == "mine"
+        assert post.post_id in [reply.post_id for reply in client.list_replies("fan", "hello")]
+        assert "trial" in server.run("experiment", "list").stdout
+        revoked = homefeed.Client(server.address, api_key=facts["revoked_key"])
+        with revoked, pytest.raises(homefeed.Unauthenticated):
+            revoked.get_post("fan", "hello")
+
+
+def test_a_sqlite_store_opens_whole(old_data, own_server):
+    check_whole(own_server, facts_of("sqlite"))
+
+
+def test_a_backup_is_restored_whole(own_server):
+    restored = own_server.run("restore", BACKUP).stdout
+    assert "backend (admin, read, write)" in restored
+    assert "leaked" not in restored
+    check_whole(own_server, facts_of("sqlite"))
+
+
+def test_a_cql_store_opens_whole_wherever_its_migration_stopped(old_keyspace, own_server, monkeypatch):
+    url = parse_url(old_keyspace.url)
+    killed = subprocess.run([sys.executable, "-c", KILLED_AFTER_A_STATEMENT, old_keyspace.url], check=False)
+    assert killed.returncode == -signal.SIGKILL
+    # An older release goes by the highest version.
+    assert max(old_keyspace.execute("SELECT version FROM formats")) == (2,)
+    with pytest.raises(NotAllowed, match=r"has format 1.*run `homefeed store setup`"):
+        CqlStore(url)
+
+    # Each run stops after the first write that no run before it has sent.
+    send, sent = Session.execute_async, []
+
+    def send_and_stop(session, statement, values=None, *arguments, **options):
+        response = send(session, statement, values, *arguments, **options)
+        if not (text := f"{text_of(statement)} {values}").startswith(("SELECT", "USE")) and text not in sent:
+            sent.append(text)
+            response.result()
+            raise Stopped
+        return response
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Session, "execute_async", send_and_stop)
+        found = None
+        while not found:
+            with suppress(Stopped):
+                found = schema.set_up(url)
+    assert any("DROP narrowed_by_import" in text for text in sent)
+    assert any(text.startswith("batch") for text in sent)
+
+    own_server.settings["store_url"] = old_keyspace.url
+    unpack_data("cql", own_server.data_dir)
+    check_whole(own_server, facts_of("cql"))
+
+
+class Stopped(Exception):
+    pass
+
+
+def text_of(statement):
+    if isinstance(statement, BatchStatement):
+        return f"batch {sorted({query for _, query, _ in statement._statements_and_parameters})}"
+    return statement if isinstance(statement, str) else statement.prepared_statement.query_string
+
+
+async def test_a_cql_store_is_not_migrated_under_a_running_process(old_keyspace, monkeypatch):
+    def renew(_seconds):
+        old_keyspace.execute("UPDATE leases SET until = %s WHERE part = 0 AND generator = 7", next(times))
+
+    times, url = itertools.count(system_clock()), parse_url(old_keyspace.url)
+    renew(0)
+    monkeypatch.setattr(schema, "sleep", renew)
+    with pytest.raises(NotAllowed, match="stop every process"):
+        schema.set_up(url)
+    assert old_keyspace.execute("SELECT version FROM formats") == [(1,)]
+
+    # The process has been killed, and its lease has yet to run out. Two machines then migrate at once.
+    monkeypatch.setattr(schema, "sleep", lambda _: None)
+    assert 1 in await asyncio.gather(*(asyncio.to_thread(schema.set_up, url) for _ in range(2)))
+    with closing(CqlStore(url)) as store:
+        [diarist] = (await store.accounts.numbers(["diarist"])).values()
+        assert (await store.profiles.get([diarist]))[diarist].has_private_posts
+
+
+@pytest.fixture
+def redis_server(tmp_path):
+    with RedisServer(tmp_path / "redis") as server:
+        yield server
+
+
+async def test_what_the_release_cached_is_not_believed(old_data, redis_server):
+    with closing(open_at(old_data, None)) as store:
+        prefix = f"hf:{(await store.documents.get('store_id')).decode()}:"
+        [diarist] = (await store.accounts.numbers(["diarist"])).values()
+    # As the release left it: a marker that vouches for this very Redis, and a profile without fields.
+    replication_id = re.search(rb"master_replid:(\w+)", redis_server.call("INFO", "replication"))[1]
+    redis_server.call("MSET", f"{prefix}marker", replication_id + b":1", f"{prefix}a:{{{diarist}}}", msgpack.encode({}))
+    async with open_core(Settings(data_dir=old_data, redis_url=redis_server.url, **PATIENT)) as core:
+        assert core.redis.is_trusted
+        assert (await core.caches.profiles.one(diarist)).approves_followers
