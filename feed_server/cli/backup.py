@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from feed_server.cli.running import Json, err, out, print_json, with_core
+from feed_server.cli.running import Json, check_files_exist, err, out, print_json, with_core
 
 if TYPE_CHECKING:
     from feed_server.access.keys import ApiKeys
@@ -50,6 +50,7 @@ def restore(
         (err if as_json else out).print(_live_keys(keys), soft_wrap=True)
         return counts
 
+    check_files_exist(path)
     counts = _with_store(load, may_begin=True)
     err.print("The data is restored. Computing features from its history, which a server would otherwise do.")
     with_core(catch_up)

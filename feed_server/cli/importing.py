@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from feed_server.cli.file_options import Column, DecimalMark, Format, Header
-from feed_server.cli.running import Json, err, out, print_json, with_core
+from feed_server.cli.running import Json, check_files_exist, err, out, print_json, with_core
 from feed_server.transfer.options import ReadingOptions
 from feed_server.transfer.report import Adjustment, Outcome, Progress, Report
 from feed_storage.errors import Invalid
@@ -92,6 +92,7 @@ def import_files(
                 await catch_up(core)
         return report
 
+    check_files_exist(*paths.values())
     report = with_core(work, may_begin=True)
     for row in report.first_bad_rows:
         err.print(str(row), soft_wrap=True)

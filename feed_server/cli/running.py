@@ -2,10 +2,13 @@
 
 import json
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 from rich.console import Console
+
+from feed_storage.errors import Invalid
 
 if TYPE_CHECKING:
     from feed_server.app.core import Core
@@ -21,6 +24,15 @@ err = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
 def print_json(report: object) -> None:
     print(json.dumps(report, indent=2, allow_nan=False))
+
+
+def check_files_exist(*paths: Path) -> None:
+    """For a command that may begin a store: in the wrong directory, it must not leave an empty one for the next."""
+    for path in paths:
+        try:
+            path.stat()
+        except OSError as error:
+            raise Invalid(f"{path}: can't be read: {error.strerror}") from error
 
 
 def with_core(work: Callable[["Core"], Awaitable[T]], *, may_begin: bool = False) -> T:

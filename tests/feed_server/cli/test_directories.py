@@ -12,7 +12,7 @@ from feed_server.app.server_lock import server_addresses
 from feed_server.app.settings import Settings
 from feed_server.app.store import open_store
 from feed_server.cli import build
-from feed_storage.errors import NotFound
+from feed_storage.errors import Invalid, NotFound
 from tests.test_reference import commands
 
 BEGIN_A_STORE = {"serve", "worker", "import", "restore", "post", "follow", "simulate", "bench", "key create", "demo"}
@@ -52,6 +52,13 @@ def elsewhere(tmp_path, monkeypatch):
 )
 def test_without_a_store_a_command_names_the_path_and_leaves_nothing(words, elsewhere):
     with pytest.raises(NotFound, match=f"no store in {elsewhere / 'homefeed-data'}: .*HOMEFEED_DATA_DIR"):
+        CliRunner().invoke(APP, words, catch_exceptions=False)
+    assert not list(elsewhere.iterdir())
+
+
+@pytest.mark.parametrize("words", [["restore", "absent"], ["import", "--posts", "absent"]], ids=" ".join)
+def test_a_command_whose_file_is_missing_begins_no_store(words, elsewhere):
+    with pytest.raises(Invalid, match="absent: can't be read"):
         CliRunner().invoke(APP, words, catch_exceptions=False)
     assert not list(elsewhere.iterdir())
 

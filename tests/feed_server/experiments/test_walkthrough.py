@@ -33,7 +33,6 @@ def test_simulated_viewers_prefer_ranking_and_a_guardrail_stops_a_bad_model(own_
         # The first simulation starts a server of its own, and the rest find this one.
         if not own_server.process:
             own_server.start()
-            own_server.settings["grpc_port"] = own_server.address.rpartition(":")[2]
 
     assert "Simulated 300 viewers" in printed["simulate"]
     for words in ("viewers are simulated", "newest is worse than control", "Split check: passed"):
