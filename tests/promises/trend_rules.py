@@ -39,6 +39,8 @@ class TrendRules(FeedRules):
 
     def take_from_the_trend_and_give_back(self):
         """Random steps seldom meet a trend, which takes seconds to appear."""
+        # So that the viewer still sees what the protected account wrote, and only a stranger does not.
+        self.follow((0, 1))
         self.await_the_trends()
         for toggle in (
             lambda: self.suspend_or_reinstate(1),
@@ -51,7 +53,9 @@ class TrendRules(FeedRules):
             self.await_the_trends()
         self.react(1, 0, ACTION_UNLIKE)
         self.look_at_the_trends(0)
-        self.post(1, "reply_to", 0, AUDIENCE_FOLLOWERS)
+        self.post(1, "reply_to", 0, AUDIENCE_PUBLIC)
+        self.await_the_trends()
+        self.only_narrow(0, AUDIENCE_FOLLOWERS)
         self.look_at_the_trends(0)
         self.react(1, 1, ACTION_LIKE)
 
