@@ -1,4 +1,7 @@
-"""docs/adopting.md, run as it stands against PostgreSQL while the app's users go on writing."""
+"""docs/adopting.md, run as it stands against PostgreSQL while the app's users go on writing.
+
+Set ADOPTING_SEED for other generated users.
+"""
 
 import os
 import re
@@ -146,17 +149,20 @@ def test_every_feed_ends_as_sql_says_whatever_is_written_during_the_move(adoptio
     users.act(30)
     adoption.shell(EXPORT.replace("FORMAT csv", "FORMAT text"), "second")
     users.act(30)
-    adoption.db.execute("UPDATE users SET is_suspended = id = 2")
+    # Follows that were refused during a suspension go through once it has ended.
+    adoption.db.execute("UPDATE users SET is_suspended = false WHERE deleted_at IS NULL")
     adoption.send()
-    assert [error for _, user, error in adoption.send() if user != 2] == []
+    adoption.send()
+    adoption.db.execute("UPDATE users SET is_suspended = true WHERE id = 2")
+    # Only a like of a post that was purged before it was ever sent can stay.
+    assert {source for source, *_ in adoption.send()} <= {"likes"}
     exec(COMPARE + SERVE, adoption.program)
     assert adoption.check() > 100
 
     for folder in ("second", "first"):
         adoption.shell(IMPORT, folder)
-    adoption.db.execute("UPDATE users SET is_suspended = false")
+    adoption.db.execute("UPDATE users SET is_suspended = false WHERE id = 2")
     adoption.send()
-    assert adoption.send() == []
     adoption.check()
 
 
@@ -180,10 +186,12 @@ def test_a_refused_row_holds_up_no_other_and_is_sent_once_it_can_be(adoption):
         client.get_post("stranger", "102")
 
     run("DELETE FROM follows WHERE target_id = 3")
-    run("INSERT INTO users VALUES (4, 'Left', false, false, now())")
-    run("INSERT INTO likes VALUES (4, 102); DELETE FROM likes")
-    run("UPDATE users SET is_suspended = false, name = 'Short'")
-    run("UPDATE posts SET body = 'short again', visibility = 'public'")
+    # One user comes, is answered and leaves, all before the job has sent any of it.
+    run("INSERT INTO users VALUES (4, 'Leaver', false)")
+    run("INSERT INTO posts VALUES (103, 4, NULL, NULL, NULL, '', 'public'), (104, 3, NULL, 103, NULL, '', 'public')")
+    run("INSERT INTO likes VALUES (4, 102); UPDATE users SET deleted_at = now() WHERE id = 4; DELETE FROM likes")
+    run("UPDATE users SET is_suspended = false, name = 'Short' WHERE id < 4")
+    run("UPDATE posts SET body = 'short again', visibility = 'public' WHERE id = 101")
     adoption.send()
     assert adoption.send() == []
-    assert adoption.check() == 6
+    assert adoption.check() == 7

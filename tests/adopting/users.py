@@ -133,7 +133,10 @@ class Users:
         self._run("UPDATE users SET is_suspended = true WHERE id = %s", user)
 
     def reinstate(self, *_):
-        self._run("UPDATE users SET is_suspended = false WHERE id = %s", self._any("users WHERE is_suspended"))
+        self._run(
+            "UPDATE users SET is_suspended = false WHERE id = %s",
+            self._any("users WHERE is_suspended AND deleted_at IS NULL"),
+        )
 
     def leave(self, user):
         with self._db.transaction():
