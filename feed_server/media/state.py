@@ -118,5 +118,10 @@ class UploadBook:
         return None
 
 
+def as_upload(name: str, value: bytes) -> Upload | None:
+    """The upload in a shared document, unless it is another kind of document or the upload is gone."""
+    return msgpack.decode(value, type=Upload) if value and name.startswith(_name("")) else None
+
+
 def _name(upload_id: str) -> str:
     return f"upload/{upload_id}"

@@ -12,7 +12,7 @@ from apsw import Connection
 from msgspec import json, msgpack
 from msgspec.structs import replace
 
-from feed_server.media.state import Upload, is_id
+from feed_server.media.state import Upload, as_upload, is_id
 from feed_server.transfer.backup.records import FOLLOW_UPS
 from feed_storage.records.changes import Change, Stale
 from feed_storage.records.ids import LEASED_GENERATORS, generator_of
@@ -64,8 +64,7 @@ class FollowUps:
         if table == FOLLOW_UPS:
             self._note_changes(records)
         if table == "documents":
-            stored = (row.value for row in records if row.name.startswith("upload/") and row.value)
-            self._note_uploads([msgpack.decode(value, type=Upload) for value in stored])
+            self._note_uploads([upload for row in records if (upload := as_upload(row.name, row.value))])
         if table == "posts":
             for post in records:
                 self._note_post(post)

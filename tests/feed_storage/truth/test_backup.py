@@ -69,7 +69,9 @@ async def everything(store, posts):
     told = [numbers, await store.accounts.names(accounts), await store.ties.follower_counts(accounts)]
     told += [await store.posts.get(ids), await store.posts.counts(ids), await store.posts.by_external_id(["x"])]
     told += [(await store.posts.timeline(accounts, MAX_ID, 99)).pack(), (await store.posts.newest_public(9)).pack()]
-    told += [await store.history.after(0, 99), await store.history.engagements(99)]
+    # The stores differ in which of an account's engagements with a post they name.
+    engaged = {(each.account, each.post) for each in await store.history.engagements(99) if not each.is_undone}
+    told += [await store.history.after(0, 99), engaged]
     told += [(await store.posts.replies(ids[0], 0, 9)).tolist(), await store.documents.get("name")]
     told.append(await store.profiles.stored(accounts))
     for account in accounts:
