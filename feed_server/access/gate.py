@@ -3,7 +3,7 @@
 import asyncio
 import hmac
 from collections import Counter
-from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection
 from contextlib import aclosing
 from typing import Any
 
@@ -44,8 +44,8 @@ class Gate:
         self._streams: Counter[str] = Counter()
         self.on_refusal: Callable[[FeedError], None] = lambda error: None
 
-    def serve_viewers(self, is_protected: IsProtected) -> None:
-        self._viewer_calls = ViewerCalls(is_protected)
+    def serve_viewers(self, is_protected: IsProtected, media_hosts: Collection[str]) -> None:
+        self._viewer_calls = ViewerCalls(is_protected, media_hosts)
 
     def admit(self, rule: Rule, authorization: str) -> Caller:
         """Takes the header or metadata of that name, and charges the call to its quota."""

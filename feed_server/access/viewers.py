@@ -1,10 +1,11 @@
 """The calls that do less for a viewer token than for a backend, so as to give nothing away."""
 
-from collections.abc import Awaitable, Callable, Sequence
+import re
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from typing import Any
 
 from feed_server.access.calls import Call
-from feed_server.limits import LARGEST_PAGE, check_count, check_id
+from feed_server.limits import LARGEST_PAGE, check_count, check_id, check_url
 from feed_storage.errors import Denied, Invalid, NotAllowed
 from homefeed.v1 import feed_pb2, graph_pb2
 
@@ -12,12 +13,12 @@ IsProtected = Callable[[Sequence[str]], Awaitable[set[str]]]
 
 
 class ViewerCalls:
-    def __init__(self, is_protected: IsProtected) -> None:
-        self._is_protected = is_protected
+    def __init__(self, is_protected: IsProtected, media_hosts: Collection[str]) -> None:
+        self._is_protected, self._media_hosts = is_protected, {host.lower() for host in media_hosts}
         self._instead: dict[str, Callable[[Call, Any, Any], Awaitable[Any]]] = {
             "GraphService.Follow": self._follow,
             "GraphService.BatchFollow": self._batch_follow,
-            "PostService.CreatePost": _create_post,
+            "PostService.CreatePost": self._create_post,
             "FeedService.RecordEvents": _record_events,
             "FeedService.ExplainPost": _explain_post,
         }
@@ -50,12 +51,15 @@ class ViewerCalls:
         refused = {*protected, *(await call.service.BatchFollow(request, context)).refused_target_ids}
         return [target for target in targets if target in refused]
 
-
-async def _create_post(call: Call, request: Any, context: Any) -> Any:
-    # A conflict would show that a hidden post exists, and a viewer could take an ID that the backend will need.
-    if request.external_id:
-        raise Denied("external_id: only the backend may set this")
-    return await call.handler(request, context)
+    async def _create_post(self, call: Call, request: Any, context: Any) -> Any:
+        # A conflict would show that a hidden post exists, and a viewer could take an ID that the backend will need.
+        if request.external_id:
+            raise Denied("external_id: only the backend may set this")
+        # The host of a picture learns the address of everyone who is shown it.
+        urls = [check_url("media.url", media.url) for media in request.media if media.url]
+        if not {re.split("[/?#]", url)[2].lower() for url in urls} <= self._media_hosts:
+            raise Denied("media.url: a viewer token may name only the hosts in HOMEFEED_TOKEN_MEDIA_HOSTS")
+        return await call.handler(request, context)
 
 
 async def _record_events(call: Call, request: Any, context: Any) -> Any:

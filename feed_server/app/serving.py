@@ -123,7 +123,7 @@ async def _server_services(
     core.tasks.start(register_features(core))
     core.tasks.repeat(partial(reading.pressure.measure, listener.probe), PROBE_SECONDS)
     streams.callback(reading.watchers.close)
-    gate.serve_viewers(writing.accounts.approving_followers)
+    gate.serve_viewers(writing.accounts.approving_followers, core.settings.token_media_hosts)
     trends = TrendReader(core.caches)
     inspector = Inspector(
         core.caches,

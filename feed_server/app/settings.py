@@ -33,6 +33,9 @@ class Settings(BaseSettings):
     allowed_origins: Annotated[list[_Origin], NoDecode, _COMMAS] = Field(
         default=[], description="Sites whose pages may call the HTTP API."
     )
+    token_media_hosts: Annotated[list[str], NoDecode, _COMMAS] = Field(
+        default=[], description="Hosts whose URLs a viewer token may attach to a post as media."
+    )
     allowed_hosts: Annotated[list[str], NoDecode, _COMMAS] = Field(
         default=[], description="Names, besides loopback's, that HTTP answers to."
     )

@@ -110,3 +110,14 @@ async def test_private_posts_are_not_in_the_answer_to_a_key_that_may_only_write(
         ]
         assert "secret" not in str(answers)
         assert (answers[0].post_id, answers[-1].text) == (post.post.post_id, "sent")
+
+
+async def test_private_are_viewers_addresses_from_a_host_that_an_author_chooses(tmp_path):
+    async with guarded(tmp_path, token_media_hosts=["CDN.example.org"]) as app:
+        author = app.client(token=await app.token("author"))
+        await author.create_post("author", media=[homefeed.NewMedia(url="https://cdn.example.org/1.jpg")])
+        for host in ("example.net", "cdn.example.org.example.net"):
+            media = [homefeed.NewMedia(url=f"https://{host}/1.jpg")]
+            with pytest.raises(homefeed.PermissionDenied, match="HOMEFEED_TOKEN_MEDIA_HOSTS"):
+                await author.create_post("author", media=media)
+            await app.backend.create_post("author", media=media)
