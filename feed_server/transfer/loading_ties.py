@@ -26,7 +26,8 @@ _PAIRS = f"""
         coalesce(min(time) FILTER (WHERE deleted IS NULL AND NOT is_pending), max(time), {UNDATED}),
         max(coalesce(time, {UNDATED})) FILTER (WHERE deleted IS NULL AND NOT is_pending),
         max(coalesce(time, {UNDATED})) FILTER (WHERE deleted IS NULL AND is_pending),
-        max(max(deleted, coalesce(time, {UNDATED})))
+        max(max(deleted, coalesce(time, {UNDATED}))),
+        coalesce(min(deleted) = {UNDATED}, false)
     FROM %s WHERE account != target GROUP BY 1, 2 ORDER BY 1, 2"""
 
 
@@ -40,6 +41,7 @@ class _Pair(NamedTuple):
     live: int | None
     pending: int | None
     ended: int | None
+    has_undated_ending: bool
 
     def latest(self) -> tuple[Status, int]:
         """The status that the rows leave the pair with, and when it got that."""
@@ -96,7 +98,8 @@ async def _numbered(loading: Loading, pairs: Sequence[_Pair]) -> list[ImportedTi
     for pair in pairs:
         status, time = pair.latest()
         since = UNDATED if pair.created == UNDATED else max(id_at(calendar.place(pair.created)), UNDATED)
-        ties.append(ImportedTie(numbers[pair.account], numbers[pair.target], status, since, time, time > calendar.now))
+        account, target, is_future = numbers[pair.account], numbers[pair.target], time > calendar.now
+        ties.append(ImportedTie(account, target, status, since, time, is_future, pair.has_undated_ending))
     return ties
 
 

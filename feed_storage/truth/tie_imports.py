@@ -37,6 +37,8 @@ class ImportedTie(NamedTuple):
     time: int = UNDATED
     # A time in the future is wrong, so it can't show that the row is later than a call.
     is_future: bool = False
+    # The file says that it ended, but not when. `time` is then only the earliest that this can have been.
+    may_be_later: bool = False
 
 
 class Result(Enum):
@@ -106,7 +108,7 @@ class TieMerge:
             # This row is a repeat that a call has overruled, or else it ends the tie that an earlier file began.
             is_after_imports = not old.called or old.since == row.since
         if old.is_live and (not is_after_imports or _yields_to_call(row, old)):
-            return noted, Result.KNOWN if old.called > row.time else Result.DIFFERS
+            return noted, Result.KNOWN if old.called > row.time and not row.may_be_later else Result.DIFFERS
         if is_pending:
             # It isn't stored as ended, since an unfollowed account is never recommended.
             return noted._replace(since=NEVER_BEGUN) if old.is_live else noted, Result.PENDING

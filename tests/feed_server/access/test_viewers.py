@@ -5,6 +5,7 @@ import pytest
 
 import homefeed
 from feed_server.access.gate import STREAMS_PER_VIEWER
+from feed_server.transfer.importer import Importer
 from feed_storage.records.clock import SECOND
 from tests.guarded import SECRET, bearer, events, guarded
 from tests.in_process import replaced
@@ -31,6 +32,33 @@ async def test_a_token_acts_as_its_account_without_naming_it(app):
     assert await answer(app, token, "POST", "/v1/events", json={"events": [like]}) == (200, {"refused": []})
     assert (await app.backend.get_post(viewer, int(like["postId"]))).viewer_liked
     assert (await app.http.get("/v1/feed", headers=bearer(token) | {"Homefeed-Account": other})).status_code == 403
+
+
+async def test_a_token_cannot_follow_its_way_to_imported_private_posts(app, tmp_path):
+    viewer, unknown, open_author = unique("viewer", "unknown", "open")
+    rows = [
+        f"{author}-{audience},{author},2024-01-01,{audience}"
+        for author in (unknown, open_author)
+        for audience in ("public", "followers")
+    ]
+    (posts := tmp_path / "posts.csv").write_text("\n".join(["post_id,author_id,created_at,audience", *rows]))
+    (accounts := tmp_path / "accounts.csv").write_text(f"account_id,protected\n{open_author},false")
+    core = app.core
+    await Importer(core.store, core.committer, core.clock, 99, tmp_path / "importing").run(
+        {"accounts": accounts, "posts": posts}
+    )
+    client = app.client(api_key=await app.token(viewer))
+
+    with pytest.raises(homefeed.FailedPrecondition):
+        await client.follow(viewer, unknown)
+    assert await client.batch_follow(viewer, [unknown, open_author]) == [unknown]
+    readable = await client.batch_get_posts(viewer, [row.partition(",")[0] for row in rows])
+    assert [post.external_id for post in readable] == [
+        f"{unknown}-public",
+        f"{open_author}-public",
+        f"{open_author}-followers",
+    ]
+    assert (await app.backend.get_account(unknown)).approves_followers
 
 
 async def test_a_block_and_a_protected_account_refuse_a_follow_alike(app):

@@ -1,5 +1,6 @@
 """Imported ties and calls, in every order and on both stores."""
 
+import asyncio
 from copy import deepcopy
 from dataclasses import dataclass
 from random import Random
@@ -12,10 +13,12 @@ from feed_server.transfer.report import Outcome
 from feed_server.transfer.times import parse_time
 from feed_server.writing.ties import TieWriter
 from feed_storage.errors import NotAllowed
+from feed_storage.records.changes import Change, Stale
 from feed_storage.records.clock import DAY, HOUR
 from feed_storage.records.graph import Tie
 from feed_storage.records.ids import id_at
 from feed_storage.truth.archive import StoredTie
+from feed_storage.truth.tie_imports import ImportedTie, Status
 from tests.cassandra import cql_keyspace, cql_server, store_url  # noqa: F401
 from tests.waiting import PATIENT, let_the_moment_pass
 
@@ -97,6 +100,31 @@ async def test_a_row_from_a_clock_that_is_ahead_never_undoes_a_call(load, core, 
     for now in (None, soon + DAY):
         await load(follows=FOLLOWS + f"v,a,{soon},,", blocks=TIES + f"v,b,2024-01-01,{soon}", now=now)
         assert (await targets(core, "v"), await targets(core, "v", Tie.BLOCKS)) == (set(), {"b"})
+
+
+async def test_an_ending_without_a_time_ends_an_imported_tie_and_is_reported_if_a_call_began_it(load, core, calls):
+    await load(follows=FOLLOWS + "v,dated,2024-01-01,,\nv,undated,,,")
+    await calls.follow("v", "called")
+    rows = "v,dated,2024-01-01,true\nv,undated,,true\nv,called,2024-01-01,true"
+    report = await load(follows=f"follower_id,followee_id,created_at,is_deleted\n{rows}")
+    assert +report.outcomes["follows"] == {Outcome.DELETED: 2, Outcome.DIFFERS: 1}
+    assert await targets(core, "v") == {"called"}
+
+
+@on_both_stores
+async def test_a_call_wins_over_an_older_row_that_it_races_with(core, calls):
+    names = ["v", "followed", "unfollowed"]
+    v, followed, unfollowed = map((await core.store.accounts.intern(names)).get, names)
+    rows = [ImportedTie(v, followed, Status.ENDED, time=core.clock() - DAY), ImportedTie(v, unfollowed)]
+    await asyncio.gather(
+        core.committer.commit(
+            Stale(), lambda change: core.store.tie_imports.add(Tie.FOLLOWS, rows, Change(change, Stale()))
+        ),
+        calls.follow("v", "followed"),
+        calls.unfollow("v", "unfollowed"),
+    )
+    assert await targets(core, "v") == {"followed"}
+    assert await core.store.ties.follower_counts([followed, unfollowed]) == {followed: 1, unfollowed: 0}
 
 
 @on_both_stores
