@@ -45,6 +45,8 @@ class _Pair(NamedTuple):
 
     def latest(self) -> tuple[Status, int]:
         """The status that the rows leave the pair with, and when it got that."""
+        if self.live and not (self.ended or self.pending):
+            return Status.LIVE, self.live
         # A request ends any earlier follow. Its approval has the request's own `created_at`, and must be later.
         requested = self.pending and self.pending - 1
         status, time = Status.ENDED, self.ended or 0
@@ -66,15 +68,19 @@ async def load_ties(loading: Loading, celebrity_threshold: int) -> None:
             ties = await _numbered(loading, kept)
             await _add(loading, name, ties)
             if tie is Tie.FOLLOWS:
-                dates = [pair.created for pair in kept if pair.created != UNDATED]
-                loading.report.adjusted[Adjustment.FUTURE] += sum(map(loading.calendar.is_future, dates))
+                latest = loading.calendar.now - loading.calendar.shift
+                loading.report.adjusted[Adjustment.FUTURE] += sum(pair.created > latest for pair in kept)
                 await _add_celebrities(loading, {row.target for row in ties}, celebrity_threshold)
             done += sum(pair.rows for pair in pairs)
             loading.progress(f"Loading {name}", done, loading.report.rows[name])
 
 
+def _accounts_of(pairs: Sequence[_Pair]) -> list[str]:
+    return list(dict.fromkeys(account for pair in pairs for account in pair[:2]))
+
+
 async def _without_erased(loading: Loading, name: str, pairs: list[_Pair]) -> list[_Pair]:
-    erasures = await erasures_of(loading, {account for pair in pairs for account in pair[:2]})
+    erasures = await erasures_of(loading, _accounts_of(pairs))
     if not erasures:
         return pairs
     kept = []
@@ -93,7 +99,7 @@ async def _without_erased(loading: Loading, name: str, pairs: list[_Pair]) -> li
 
 async def _numbered(loading: Loading, pairs: Sequence[_Pair]) -> list[ImportedTie]:
     calendar = loading.calendar
-    numbers = await loading.store.accounts.intern([account for pair in pairs for account in pair[:2]])
+    numbers = await loading.store.accounts.intern(_accounts_of(pairs))
     ties = []
     for pair in pairs:
         status, time = pair.latest()

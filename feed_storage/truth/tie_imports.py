@@ -6,7 +6,7 @@ ties that a batch names, ask `TieMerge` what changes, and write that.
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from enum import Enum, auto
+from enum import Enum, IntEnum, auto
 from typing import NamedTuple, Protocol
 
 from feed_storage.records.changes import Change
@@ -41,7 +41,7 @@ class ImportedTie(NamedTuple):
     may_be_later: bool = False
 
 
-class Result(Enum):
+class Result(IntEnum):
     BEGUN = auto()
     ENDED = auto()
     PENDING = auto()
@@ -65,10 +65,12 @@ def pairs_to_read(tie: Tie, ties: Iterable[ImportedTie]) -> list[tuple[int, int]
 class TieMerge:
     """`stored` has the ties of this kind between the `pairs_to_read`, and their follows and blocks."""
 
-    def __init__(self, tie: Tie, ties: Iterable[ImportedTie], stored: TieStates) -> None:
+    def __init__(self, tie: Tie, ties: Sequence[ImportedTie], stored: TieStates) -> None:
         self._tie, self._stored = tie, stored
         self.changed: dict[TieKey, TieState] = {}
-        self.results = Counter(map(self._merge, ties))
+        # Most rows of a repeated import are live ties that an earlier one has noted.
+        news = [row for row in ties if not _is_noted(row, stored[row.account, tie, row.target])]
+        self.results = Counter(map(self._merge, news)) + Counter({Result.KNOWN: len(ties) - len(news)})
         self.outdates_feeds = tie is Tie.FOLLOWS and Result.BEGUN in self.results
 
     def _merge(self, row: ImportedTie) -> Result:
@@ -81,7 +83,7 @@ class TieMerge:
 
     def _begin(self, row: ImportedTie, old: TieState) -> tuple[TieState, Result]:
         # Even a row that changes nothing is noted, so that repeating it later can't undo a call made in between.
-        noted = old if row.time <= old.imported else TieState(old.since, old.called, row.time)
+        noted = TieState(old.since, old.called, max(old.imported, row.time))
         if old.is_live:
             return noted, Result.KNOWN
         blocks = self._stored.blocks(row.account, row.target) if self._tie is Tie.FOLLOWS else ()
@@ -124,6 +126,10 @@ class TieMerge:
             self.changed[key] = TieState(ENDED, follow.called, max(follow.imported, UNDATED))
         else:
             self.changed[key] = follow._replace(imported=max(follow.imported, blocked_at))
+
+
+def _is_noted(row: ImportedTie, stored: TieState) -> bool:
+    return row.time <= stored.imported and stored.since > ENDED and row.status is Status.LIVE
 
 
 def _yields_to_call(row: ImportedTie, stored: TieState) -> bool:

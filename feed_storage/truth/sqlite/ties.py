@@ -16,7 +16,8 @@ from feed_storage.truth.sqlite.outbox import add_change, write_with
 _STATE = "SELECT since, called, imported FROM ties WHERE account = ? AND tie = ? AND target = ?"
 _ADD_FOLLOWERS = "INSERT OR IGNORE INTO followers SELECT value ->> 0, value ->> 1 FROM json_each(?) RETURNING account"
 _BETWEEN_PAIRS = f"""
-    SELECT ties.* FROM json_each(?) AS pair CROSS JOIN ties
+    SELECT json_group_array(json_array(json_array(account, tie, target), json_array(since, called, imported)))
+    FROM json_each(?) AS pair CROSS JOIN ties
     ON account = pair.value ->> 0 AND target = pair.value ->> 1
         AND tie IN (?, {Tie.BLOCKS}, {Tie.BLOCKED_BY}, {Tie.FOLLOWS})"""
 
@@ -28,8 +29,8 @@ def is_blocked(db: Connection, account: int, target: int) -> bool:
 
 def read_ties(db: Connection, tie: Tie, pairs: Sequence[tuple[int, int]]) -> TieStates:
     """The pairs' ties of this kind, and their follows and blocks."""
-    rows = db.execute(_BETWEEN_PAIRS, (json.encode(pairs).decode(), tie))
-    return TieStates({row[:3]: TieState._make(row[3:]) for row in rows})
+    found = db.execute(_BETWEEN_PAIRS, (json.encode(pairs).decode(), tie)).get
+    return TieStates(json.decode(found, type=list[tuple[TieKey, TieState]]))
 
 
 def _get_tie(db: Connection, key: TieKey) -> TieState:
