@@ -53,7 +53,10 @@ def from_float(field: str, text: str) -> str:
 
 def seems_rounded(digits: str) -> bool:
     """Whether a long number is as a spreadsheet or JavaScript prints a float: some 15 digits, and then zeros."""
-    return FLOAT_DIGITS <= len(digits) <= 40 and 13 <= len(digits.rstrip("0")) < len(digits) and _survives_float(digits)
+    if not (FLOAT_DIGITS <= len(digits) <= 40 and 13 <= len(digits.rstrip("0")) < len(digits)):
+        return False
+    # An ID that is a time shifted left by many bits is a float exactly, and its zeros are its own.
+    return _survives_float(digits) and int(float(digits)) != int(digits)
 
 
 def are_rounded(column: Iterable[str]) -> bool:
