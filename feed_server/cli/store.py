@@ -24,7 +24,7 @@ def setup(
 
     settings = read_settings()
     if not settings.store_url:
-        open_store(settings).close()
+        open_store(settings, may_begin=True).close()
         out.print(f"The SQLite store in {settings.data_dir} is ready.", soft_wrap=True)
         return
     from feed_storage.truth.cql.schema import FORMAT_VERSION, set_up
