@@ -1,5 +1,7 @@
 import pytest
 
+from tests.cassandra import cql_server  # noqa: F401
+from tests.each_store import app_on_each_store, module_keyspace, store_settings  # noqa: F401
 from tests.in_process import running
 
 

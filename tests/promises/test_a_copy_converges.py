@@ -82,7 +82,7 @@ def pictures(post):
     return "".join(rendition.url for media in post.media for rendition in media.renditions)
 
 
-async def test_the_copy_ends_as_the_apps_data_is(app_on_each_store, store_settings, tmp_path):
+async def test_a_copy_converges_on_the_apps_data(app_on_each_store, store_settings, tmp_path):
     app, client = app_on_each_store, app_on_each_store.client
     for seed in range(EXAMPLES // 5 if store_settings else EXAMPLES):
         print("seed", seed)

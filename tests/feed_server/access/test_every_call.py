@@ -70,7 +70,8 @@ async def over_grpc(app, name, secret, request):
 async def over_http(app, route, secret, request):
     verb, path = route.split()
     fields = MessageToDict(request, preserving_proto_field_name=True)
-    path = PATH_FIELD.sub(lambda match: fields.pop(match[1], "1"), path)
+    # What a PUT makes is not what the other calls name, so that it is not refused to them as someone else's.
+    path = PATH_FIELD.sub(lambda match: fields.pop(match[1], "2" if verb == "PUT" else "1"), path)
     options = {"params": fields} if verb in ("GET", "DELETE") else {"json": fields}
     async with app.http.stream(verb, path, headers=bearer(secret), **options) as response:
         if response.is_success:

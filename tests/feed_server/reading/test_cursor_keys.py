@@ -32,11 +32,11 @@ async def test_a_new_key_signs_only_once_every_server_knows_it(store, revoke):
         assert Cursors(early).open(old, (), int) == 1
 
 
-def test_a_cursor_hides_the_ids_in_it_and_one_of_the_first_release_still_opens():
+def test_a_cursor_hides_the_ids_in_it_and_opens_only_for_its_request():
     cursors, post, request = Cursors(SimpleNamespace(secrets=[bytes(32)])), 2**60 + 7, ("posts", "viewer")
-    old, new = "Gf1CvVgCcka-NEuxNNQqL88QAAAAAAAABw", cursors.seal(post, request)
-    assert [post.to_bytes(8) in base64.urlsafe_b64decode(each + "===") for each in (old, new)] == [True, False]
-    assert [cursors.open(each, request, int) for each in (old, new)] == [post, post]
-    for cursor in (old, new, new[:8], "=", "é"):
+    new = cursors.seal(post, request)
+    assert post.to_bytes(8) not in base64.urlsafe_b64decode(new + "===")
+    assert cursors.open(new, request, int) == post
+    for cursor in (new, new[:8], "=", "é"):
         with pytest.raises(Invalid, match="cursor"):
             cursors.open(cursor, ("posts", "another"), int)

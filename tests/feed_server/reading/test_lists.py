@@ -24,7 +24,7 @@ def test_a_batch_comes_in_the_order_asked_for_each_once_without_the_unseeable(se
 @pytest.mark.parametrize(("limit", "sizes"), [(1, [1, 1, 1, 1]), (2, [2, 2]), (3, [3, 1]), (4, [4])])
 def test_lists_have_full_pages_and_end_with_their_last_item(server, limit, sizes):
     client, (viewer, author, *others) = server.client, unique("viewer", "author", "a", "b", "c", "d")
-    root, replies = client.create_post(viewer).post_id, []
+    root, replies = client.create_post(others[0]).post_id, []
     for other in others:
         replies.append(client.create_post(author, reply_to=root))
         client.create_post(author, reply_to=root, audience=AUDIENCE_FOLLOWERS)

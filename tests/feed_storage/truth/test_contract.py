@@ -102,7 +102,9 @@ async def test_edits_apply_in_their_order_whatever_the_clock_says(store, act, cl
     clock.now -= HOUR
     await act.edit(post, audience=Audience.FOLLOWERS)
     edited = (await store.posts.get([post.id]))[post.id]
-    assert edited == replace(post, text="second", audience=Audience.FOLLOWERS, updated=post.created)
+    assert edited == replace(
+        post, text="second", audience=Audience.FOLLOWERS, audience_edited=True, updated=post.created
+    )
     assert await ids(store.posts.newest_public(9)) == []
     await act.edit(post, audience=Audience.PUBLIC)
     assert await ids(store.posts.newest_public(9)) == [post.id]
