@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from feed_storage.feeds import Feeds
 from feed_storage.records.clock import DAY, SECOND, system_clock
 from feed_storage.records.entries import Entries
 from feed_storage.records.graph import Tie
 from feed_storage.records.horizon import Horizon
 from feed_storage.records.ids import id_at
-from feed_storage.truth.sqlite import SqliteStore
-from feed_storage.truth.sqlite.database import Connection
+from feed_storage.redis.feeds import Feeds
+from feed_storage.store.sqlite import SqliteStore
+from feed_storage.store.sqlite.database import Connection
 
 _AT_ONCE = 200
 

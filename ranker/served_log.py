@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from feature_store.request import FeatureRequest
 from feed_storage.blobs import Blobs
-from feed_storage.event_log import EventLog
+from feed_storage.blobs.event_log import EventLog
 from feed_storage.records.clock import Clock
 from ranker.ranking import Ranking
 

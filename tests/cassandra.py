@@ -15,9 +15,9 @@ from uuid import uuid4
 
 import pytest
 
-from feed_storage.truth.cql.connection import connect
-from feed_storage.truth.cql.schema import set_up
-from feed_storage.truth.cql_url import parse_url
+from feed_storage.store.cql.connection import connect
+from feed_storage.store.cql.schema import set_up
+from feed_storage.store.cql_url import parse_url
 from tests.ports import free_port
 
 SCRIPT = Path(__file__).parents[1] / "scripts" / "cassandra.sh"

@@ -2,8 +2,8 @@
 
 import pytest
 
-from feed_storage.truth.cql.schema import set_up
-from feed_storage.truth.cql_url import parse_url
+from feed_storage.store.cql.schema import set_up
+from feed_storage.store.cql_url import parse_url
 from tests.cassandra import new_keyspace
 from tests.in_process import running
 

@@ -18,7 +18,7 @@ from benchmarks.results import Result, number, saved_figures, table
 from feature_store.arithmetic import VIEWS
 from feed_storage.records.clock import DAY, SECOND
 from feed_storage.redis.keys import Keys
-from feed_storage.sessions import IDLE_SECONDS
+from feed_storage.redis.sessions import IDLE_SECONDS
 
 USERS = (10_000, 10_000_000, 500_000_000)
 PAGES_PER_USER, APPENDS_PER_USER = 260_000 / USERS[-1], 700_000 / USERS[-1]

@@ -20,9 +20,9 @@ from feed_server.app.writing import open_writing
 from feed_server.delivery.fan_out import FanOut
 from feed_server.delivery.relay import Relay
 from feed_server.writing.posts import Draft
-from feed_storage.feeds import CAP, Feeds, StoredFeed
-from feed_storage.queue import Queue, Size
 from feed_storage.records.entries import Entries
+from feed_storage.redis.feeds import CAP, Feeds, StoredFeed
+from feed_storage.redis.queue import Queue, Size
 
 _TRIMMED = 50
 

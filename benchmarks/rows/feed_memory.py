@@ -13,8 +13,8 @@ from benchmarks.lab import Lab, core_on
 from benchmarks.parts import RedisServer
 from benchmarks.results import Result, require, within
 from benchmarks.stock.sorted_sets import SortedSets
-from feed_storage.feeds import CAP, Feeds, StoredFeed
 from feed_storage.records.entries import NO_ENTRIES
+from feed_storage.redis.feeds import CAP, Feeds, StoredFeed
 
 _VIEWER = 1
 

@@ -25,8 +25,8 @@ from benchmarks.stock.boosters import StockScorer
 from benchmarks.stock.feast_store import StockFeatures
 from feature_store.arithmetic import FEATURE_NAMES
 from feed_server.app.core import Core
-from feed_storage.feeds import CAP
 from feed_storage.records.ids import MAX_ID
+from feed_storage.redis.feeds import CAP
 from ranker.registry.version import Version
 from ranker.served_log import RANKED
 

@@ -24,8 +24,8 @@ from benchmarks.results import Result, table
 from feed_server.simulation.load import Load, connections
 from feed_server.simulation.load_population import Population
 from feed_server.simulation.load_steps import HEADINGS, Step, highest_rate, verdict
-from feed_storage.truth.cql.schema import set_up
-from feed_storage.truth.cql_url import parse_url
+from feed_storage.store.cql.schema import set_up
+from feed_storage.store.cql_url import parse_url
 
 _JAVA_OPTIONS = (
     "-XX:TieredStopAtLevel=4 -Xms1536m -Xmx1536m -Xmn96m -XX:MaxTenuringThreshold=1 -XX:+AlwaysPreTouch"

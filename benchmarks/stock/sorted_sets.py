@@ -7,9 +7,9 @@ from redis import Redis
 from redis.utils import HIREDIS_AVAILABLE
 
 from benchmarks.results import require
-from feed_storage.feeds import CAP
 from feed_storage.records.entries import Entries
 from feed_storage.records.ids import time_of
+from feed_storage.redis.feeds import CAP
 
 _PIPELINED = 1000
 

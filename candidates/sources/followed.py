@@ -13,7 +13,7 @@ from feed_storage.records.entries import NO_ENTRIES, RECORD_BYTES, Entries, last
 from feed_storage.records.horizon import Horizon
 from feed_storage.records.ids import MAX_ID, Ints
 from feed_storage.redis.connection import RedisDown
-from feed_storage.truth.contract import Posts
+from feed_storage.store.contract import Posts
 
 
 class Stretch(NamedTuple):

@@ -3,12 +3,12 @@
 from candidates.sets import highest
 from candidates.viewer import Viewer
 from feed_storage.caches import Caches
-from feed_storage.feeds import CAP, Feeds, StoredFeed
 from feed_storage.records.clock import DAY
 from feed_storage.records.entries import NO_ENTRIES, Entries
 from feed_storage.records.graph import Graph
 from feed_storage.records.horizon import Horizon
 from feed_storage.records.ids import MAX_ID, among, time_of
+from feed_storage.redis.feeds import CAP, Feeds, StoredFeed
 
 
 async def complete_feed(caches: Caches, viewer: Viewer, stored: bytes | None, horizon: Horizon) -> tuple[Entries, int]:

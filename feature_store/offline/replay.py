@@ -16,7 +16,7 @@ from feed_storage.records.activity import POST, Activity
 from feed_storage.records.graph import Graph
 from feed_storage.records.ids import NO_INTS, id_at
 from feed_storage.records.posts import Post
-from feed_storage.truth.contract import Store
+from feed_storage.store.contract import Store
 
 _BATCH = 10_000
 _TIME = attrgetter("time")

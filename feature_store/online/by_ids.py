@@ -12,7 +12,7 @@ from feature_store.request import FeatureRequest
 from feed_storage.errors import Unavailable
 from feed_storage.records.ids import NO_INTS
 from feed_storage.records.posts import Post
-from feed_storage.truth.contract import Store
+from feed_storage.store.contract import Store
 
 _UNNAMED = -1
 

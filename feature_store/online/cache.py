@@ -25,8 +25,8 @@ from feed_storage.redis.client import Redis, Script
 from feed_storage.redis.connection import RedisDown
 from feed_storage.redis.mirrored import Kind, get_mirrored
 from feed_storage.redis.node import Node
-from feed_storage.truth.contract import FeatureRows
-from feed_storage.truth.feature_versions import version_at
+from feed_storage.store.contract import FeatureRows
+from feed_storage.store.feature_versions import version_at
 
 _SECONDS = 3600
 # Redis does nothing else while a script runs.

@@ -30,9 +30,9 @@ from feed_storage.redis.client import Redis
 from feed_storage.redis.connection import RedisDown
 from feed_storage.redis.keys import Keys
 from feed_storage.redis.private import private_url
-from feed_storage.truth.contract import Store
-from feed_storage.truth.opening import open_at
-from feed_storage.truth.sqlite import FILE_NAME
+from feed_storage.store.contract import Store
+from feed_storage.store.opening import open_at
+from feed_storage.store.sqlite import FILE_NAME
 
 T = TypeVar("T")
 _Written = tuple[EntityKey, dict[str, Value], datetime, datetime | None]

@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 
 from feature_store.arithmetic import VIEWS
-from feed_storage.truth.contract import FeatureRows
-from feed_storage.truth.feature_versions import version_at
+from feed_storage.store.contract import FeatureRows
+from feed_storage.store.feature_versions import version_at
 
 STAMP_BYTES = 8
 # What is cached for a row that never existed. Any real row is newer.

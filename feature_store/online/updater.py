@@ -12,7 +12,7 @@ from feature_store.online.rows import PROGRESS_KEY, SCHEMA, Progress, keys_of, r
 from feed_storage.errors import Unavailable
 from feed_storage.records.activity import Activity
 from feed_storage.redis.connection import RedisDown
-from feed_storage.truth.contract import Store
+from feed_storage.store.contract import Store
 
 # Deeds for each commit, and for each turn of the event loop.
 _BATCH, _SLICE = 4096, 256

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feature_store.online.rows import STAMP_BYTES, stamp
-from feed_storage.truth.contract import Documents
+from feed_storage.store.contract import Documents
 
 # The caller's IDs for one row, in the alphabetical order of their join keys.
 Ids = tuple[str, ...]

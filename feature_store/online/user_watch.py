@@ -18,7 +18,7 @@ from feature_store.online.user_rows import Layout, layout_of
 from feature_store.online.user_views import UserView
 from feature_store.user_repo import Readable, open_repo, read_views, registry_file
 from feed_storage.records.clock import SECOND, Clock
-from feed_storage.truth.contract import Documents
+from feed_storage.store.contract import Documents
 
 # A registry that is not a local file can't say cheaply whether it has changed.
 _REMOTE_REFRESH = 5 * SECOND

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from feed_server.access.caller import Scope
 from feed_storage.errors import Conflict, Invalid, NotAllowed, NotFound
 from feed_storage.records.clock import Clock
-from feed_storage.truth.contract import Documents
+from feed_storage.store.contract import Documents
 
 REFRESH_SECONDS = 0.5
 PREFIX = "hf_"

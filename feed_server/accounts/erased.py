@@ -3,8 +3,8 @@
 from collections.abc import Collection
 
 from feed_storage.records.ids import MAX_ID
-from feed_storage.removals import Removals
-from feed_storage.truth.contract import Store
+from feed_storage.store.contract import Store
+from feed_storage.store.removals import Removals
 
 FOR_EVER = MAX_ID
 

@@ -12,8 +12,8 @@ from feed_server.accounts.leaving import Leaving
 from feed_server.accounts.recently_erased import RecentlyErased
 from feed_server.accounts.traces import Step, Traces
 from feed_storage.caches.accounts import TRUSTED
-from feed_storage.erasures import Round, Waiting
 from feed_storage.records.clock import SECOND, Clock
+from feed_storage.store.erasures import Round, Waiting
 
 POLL_SECONDS = 0.5
 # By then calls that were under way have ended, logs are flushed, and every process has heard of the round.

@@ -3,10 +3,10 @@
 from feed_server.writing.committer import Committer
 from feed_storage.caches import Caches
 from feed_storage.caches.accounts import stranger
-from feed_storage.erasures import ErasureBook, Waiting
 from feed_storage.errors import Exhausted, NotFound
 from feed_storage.records.changes import Change, Stale
 from feed_storage.records.profiles import IMPORTED
+from feed_storage.store.erasures import ErasureBook, Waiting
 
 MOST_WAITING = 20_000
 # Its kind and its protection stay, since a closed group's threads must stay closed.

@@ -16,7 +16,7 @@ from feed_storage.caches.accounts import TRUSTED
 from feed_storage.errors import Unavailable
 from feed_storage.records.clock import MINUTE, Clock
 from feed_storage.records.ids import MAX_ID
-from feed_storage.truth.contract import Store
+from feed_storage.store.contract import Store
 
 REFRESH_SECONDS, FORGET_SECONDS = 1, 60
 # Longer than any token lasts.

@@ -13,14 +13,14 @@ from feature_store.online.rows import keys_of
 from feed_server.experiments.state import Book, without_forced
 from feed_server.writing.committer import Committer
 from feed_storage.blobs import Blobs
+from feed_storage.blobs.event_log import erase_viewers
 from feed_storage.caches import Caches
-from feed_storage.event_log import erase_viewers
 from feed_storage.records.changes import Change, Stale
 from feed_storage.records.clock import Clock
 from feed_storage.records.graph import Tie
 from feed_storage.records.ids import MAX_ID, Ints
 from feed_storage.records.posts import Post
-from feed_storage.removals import Removals
+from feed_storage.store.removals import Removals
 
 Step = Callable[[str], Awaitable[object]]
 

@@ -13,7 +13,7 @@ from feed_server.accounts import recently_erased
 from feed_server.app.core import Core
 from feed_server.app.settings import Settings
 from feed_storage.errors import Invalid, NotAllowed
-from feed_storage.truth.contract import first_written
+from feed_storage.store.contract import first_written
 
 
 async def open_gate(core: Core) -> Gate:

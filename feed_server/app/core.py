@@ -16,14 +16,14 @@ from feed_server.writing.committer import Committer
 from feed_storage.blobs import Blobs
 from feed_storage.caches import Caches, accounts
 from feed_storage.errors import Unavailable
-from feed_storage.id_generator import IdGenerator
 from feed_storage.records.clock import SECOND, Clock, system_clock
 from feed_storage.redis.client import Redis
 from feed_storage.redis.connection import RedisDown
 from feed_storage.redis.keys import Keys
 from feed_storage.redis.private import PrivateRedis, private_url
+from feed_storage.store.contract import Store, first_written
+from feed_storage.store.id_generator import IdGenerator
 from feed_storage.tasks import Tasks
-from feed_storage.truth.contract import Store, first_written
 
 _REDIS_CHECK_SECONDS = 0.25
 _PRIVATE_START_SECONDS = 15

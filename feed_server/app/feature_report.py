@@ -11,7 +11,7 @@ from feature_store.request import FeatureRequest
 from feed_server.app.core import Core
 from feed_server.app.features import Features, open_features
 from feed_server.monitoring.status import FeatureReport
-from feed_storage.event_log import EventLog
+from feed_storage.blobs.event_log import EventLog
 from feed_storage.records.clock import HOUR, SECOND
 from ranker.served_log import RANKED
 

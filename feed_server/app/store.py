@@ -4,9 +4,9 @@ from feed_server.app.logs import announce
 from feed_server.app.settings import Settings
 from feed_storage.errors import Invalid, NotFound
 from feed_storage.records.clock import Clock, system_clock
-from feed_storage.truth.contract import Store
-from feed_storage.truth.opening import open_at
-from feed_storage.truth.sqlite import FILE_NAME
+from feed_storage.store.contract import Store
+from feed_storage.store.opening import open_at
+from feed_storage.store.sqlite import FILE_NAME
 
 
 def open_store(settings: Settings, clock: Clock = system_clock, *, may_begin: bool = False) -> Store:

@@ -15,10 +15,10 @@ from feed_server.delivery.progress import REFRESH_SECONDS
 from feed_server.delivery.relay import Relay
 from feed_server.delivery.replay import KEPT
 from feed_storage.errors import Unavailable
-from feed_storage.feeds import Feeds
-from feed_storage.queue import Queue, Size
 from feed_storage.records.clock import SECOND
 from feed_storage.records.ids import id_at
+from feed_storage.redis.feeds import Feeds
+from feed_storage.redis.queue import Queue, Size
 from feed_storage.tasks import Tasks
 
 # Delivery is woken by this process's writes, and by `Progress` for others'. This is also its pause after a failure.

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from feed_server.access.keys import ApiKeys
     from feed_server.transfer.backup.taking import Progress
     from feed_storage.blobs import Blobs
-    from feed_storage.truth.contract import Store
+    from feed_storage.store.contract import Store
 
 app = typer.Typer()
 

@@ -20,14 +20,14 @@ def setup(
     """Create the keyspace and tables at HOMEFEED_STORE_URL, or migrate them. It is safe to run again."""
     from feed_server.app.settings import read_settings
     from feed_server.app.store import open_store
-    from feed_storage.truth.cql_url import parse_url
+    from feed_storage.store.cql_url import parse_url
 
     settings = read_settings()
     if not settings.store_url:
         open_store(settings, may_begin=True).close()
         out.print(f"The SQLite store in {settings.data_dir} is ready.", soft_wrap=True)
         return
-    from feed_storage.truth.cql.schema import FORMAT_VERSION, set_up
+    from feed_storage.store.cql.schema import FORMAT_VERSION, set_up
 
     url = parse_url(settings.store_url)
     found = set_up(url, replicas)

@@ -7,12 +7,12 @@ from time import monotonic
 import structlog
 
 from feed_server.monitoring.meters import Meters
-from feed_storage.feeds import Feeds
-from feed_storage.queue import Job, Queue, Size, Taken
 from feed_storage.records.changes import Change, Stale
 from feed_storage.records.clock import SECOND, Clock
 from feed_storage.records.ids import IMPORT_GENERATORS, SEQUENCE_BITS, id_at, time_of
-from feed_storage.truth.contract import Store, Ties
+from feed_storage.redis.feeds import Feeds
+from feed_storage.redis.queue import Job, Queue, Size, Taken
+from feed_storage.store.contract import Store, Ties
 
 BATCH = 2000
 ATTEMPTS = 5

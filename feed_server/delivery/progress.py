@@ -2,11 +2,11 @@
 
 import asyncio
 
-from feed_storage.id_generator import IdGenerator
 from feed_storage.records.clock import SECOND, Clock
 from feed_storage.records.horizon import Horizon
 from feed_storage.records.ids import NO_INTS, time_of
-from feed_storage.truth.contract import Outbox
+from feed_storage.store.contract import Outbox
+from feed_storage.store.id_generator import IdGenerator
 
 REFRESH_SECONDS = 0.5
 _PROMISED_LAG = 5 * SECOND

@@ -7,10 +7,10 @@ import structlog
 
 from feed_server.delivery.fan_out import BATCH
 from feed_storage.caches import Caches
-from feed_storage.queue import Job, Queue, Size
 from feed_storage.records.changes import Change
 from feed_storage.records.clock import SECOND, Clock
 from feed_storage.records.ids import id_at
+from feed_storage.redis.queue import Job, Queue, Size
 
 _CHANGES = 1000
 _FRESH = 2 * SECOND

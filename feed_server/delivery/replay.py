@@ -5,13 +5,13 @@ from collections.abc import AsyncIterator
 from feed_server.delivery.fan_out import deliver
 from feed_server.delivery.progress import Progress
 from feed_storage.caches import stale_keys
-from feed_storage.feeds import Feeds
-from feed_storage.queue import Job
 from feed_storage.records.changes import Change
 from feed_storage.records.clock import MINUTE, SECOND, Clock
 from feed_storage.records.ids import MAX_ID, id_at, time_of
 from feed_storage.redis.client import Redis
-from feed_storage.truth.contract import Store
+from feed_storage.redis.feeds import Feeds
+from feed_storage.redis.queue import Job
+from feed_storage.store.contract import Store
 
 # The outbox keeps finished changes for an hour.
 KEPT = 60 * MINUTE

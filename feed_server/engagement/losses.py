@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 
 from msgspec import json
 
-from feed_storage.truth.contract import Documents
+from feed_storage.store.contract import Documents
 
 _NAME = "losses"
 

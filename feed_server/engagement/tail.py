@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Sequence
 
 from feed_storage.records.activity import Activity
-from feed_storage.truth.contract import History
+from feed_storage.store.contract import History
 
 # How far back a process looks when it starts.
 LOOK_BACK = 100_000

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from feed_storage.blobs import Blobs
+from feed_storage.blobs.event_log import EventLog
 from feed_storage.caches.accounts import AccountNumbers
-from feed_storage.event_log import EventLog
 from feed_storage.records.clock import Clock
 
 FLUSH_SECONDS = 0.5

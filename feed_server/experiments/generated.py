@@ -4,7 +4,7 @@ from itertools import count
 
 from feed_server.simulation.tastes import GENERATED
 from feed_storage.errors import NotAllowed
-from feed_storage.truth.contract import Accounts
+from feed_storage.store.contract import Accounts
 
 _BATCH = 1000
 

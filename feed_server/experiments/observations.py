@@ -14,7 +14,7 @@ from feed_storage.blobs import Blobs
 from feed_storage.records.activity import BUILT_IN, Activity
 from feed_storage.records.clock import SECOND, Clock
 from feed_storage.records.ids import Ints, among
-from feed_storage.truth.contract import Store
+from feed_storage.store.contract import Store
 
 Rows = NDArray[np.void]
 

@@ -16,8 +16,8 @@ from feed_server.transfer.columns import Schema
 from feed_server.transfer.files import check_mapped, open_file
 from feed_server.transfer.options import ReadingOptions
 from feed_storage.blobs import Blobs
+from feed_storage.blobs.event_log import EventLog
 from feed_storage.errors import Invalid
-from feed_storage.event_log import EventLog
 
 MOST_VALUES = 10_000
 

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from feed_server.experiments.declaration import Declaration, Treatment
 from feed_storage.errors import NotAllowed, NotFound
-from feed_storage.truth.contract import Documents
+from feed_storage.store.contract import Documents
 
 # Those that ended earlier move to documents of their own, so that what every server polls stays small.
 ENDED_KEPT = 50

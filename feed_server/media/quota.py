@@ -8,7 +8,7 @@ from feed_server.media.state import account_folder
 from feed_storage.blobs import Blobs
 from feed_storage.errors import NotAllowed
 from feed_storage.records.clock import DAY, HOUR, MINUTE, Clock
-from feed_storage.truth.contract import Documents
+from feed_storage.store.contract import Documents
 
 GIB = 2**30
 

@@ -21,7 +21,7 @@ from feed_server.media.state import (
 from feed_storage.blobs import Blobs
 from feed_storage.records.clock import DAY, HOUR, Clock
 from feed_storage.records.ids import id_at
-from feed_storage.truth.contract import Store
+from feed_storage.store.contract import Store
 
 KEPT = DAY
 

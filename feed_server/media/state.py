@@ -9,7 +9,7 @@ from msgspec import Struct, msgpack
 
 from feed_storage.errors import NotFound
 from feed_storage.records.media import MediaKind, Rendition
-from feed_storage.truth.contract import Documents
+from feed_storage.store.contract import Documents
 
 ORIGINAL = "original"
 # Empty blobs that stand in lists: by the time at which to look at an upload again, and of videos by age.

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from feed_server.delivery.progress import Progress
 from feed_server.engagement.losses import read_losses
 from feed_storage.errors import Unavailable
-from feed_storage.queue import Queue, Size
 from feed_storage.records.clock import SECOND
 from feed_storage.redis.client import Redis
 from feed_storage.redis.connection import RedisDown
-from feed_storage.truth.contract import Store
+from feed_storage.redis.queue import Queue, Size
+from feed_storage.store.contract import Store
 
 # Less than the 10 s that Prometheus gives a scrape.
 _PATIENCE_SECONDS = 8

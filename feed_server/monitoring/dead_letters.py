@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from feed_storage.errors import NotFound
-from feed_storage.truth.contract import Store
+from feed_storage.store.contract import Store
 
 
 class Undelivered(NamedTuple):

@@ -5,7 +5,7 @@ import secrets
 from msgspec import Struct, msgpack
 
 from feed_storage.records.clock import SECOND, Clock
-from feed_storage.truth.contract import Documents, first_written
+from feed_storage.store.contract import Documents, first_written
 
 REFRESH_SECONDS = 1
 # A new key signs only once every server has had time to learn it.

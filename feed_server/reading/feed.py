@@ -25,7 +25,7 @@ from feed_storage.records.clock import Clock
 from feed_storage.records.entries import Entries
 from feed_storage.records.ids import MAX_ID
 from feed_storage.redis.connection import RedisDown
-from feed_storage.sessions import Saved, Session, Snapshot
+from feed_storage.redis.sessions import Saved, Session, Snapshot
 from ranker.served_log import ServedLog
 
 # What a page can't do without, such as visibility, may overrun the page's budget by this much before it fails.

@@ -11,7 +11,7 @@ from feed_storage.compiled import FLOATS, INT, INTS, TABLE, compiled_for
 from feed_storage.records.clock import MINUTE
 from feed_storage.records.entries import Entries
 from feed_storage.records.ids import Ints, id_at
-from feed_storage.sessions import Snapshot
+from feed_storage.redis.sessions import Snapshot
 
 Floats = NDArray[np.float64]
 

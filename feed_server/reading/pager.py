@@ -17,7 +17,7 @@ from feed_server.reading.visit import Visit
 from feed_storage.compiled import INTS, TABLE, compiled_for
 from feed_storage.records.entries import REASON_SHIFT, REPOST, Entries
 from feed_storage.records.ids import MAX_ID, Ints, Mask
-from feed_storage.sessions import Snapshot
+from feed_storage.redis.sessions import Snapshot
 
 SCAN_LIMIT = 5000
 _REPOSTERS = 20

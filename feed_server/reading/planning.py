@@ -19,7 +19,7 @@ from feed_server.reading.visit import Visit
 from feed_storage.errors import Unavailable
 from feed_storage.records.entries import NO_ENTRIES, Entries
 from feed_storage.records.ids import MAX_ID, Ints
-from feed_storage.sessions import Snapshot
+from feed_storage.redis.sessions import Snapshot
 from feed_storage.tasks import Tasks
 from ranker.ranking import Ranker, RankerOverloaded, Ranking
 

@@ -7,7 +7,7 @@ from feed_server import limits
 from feed_server.monitoring.dead_letters import list_dead_letters, retry_dead_letters
 from feed_server.monitoring.status import Status
 from feed_server.rpc.errors import Context
-from feed_storage.truth.contract import Store
+from feed_storage.store.contract import Store
 from homefeed.v1 import status_pb2 as pb
 from homefeed.v1.status_pb2_grpc import StatusServiceServicer
 

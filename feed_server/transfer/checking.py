@@ -19,7 +19,7 @@ from feed_server.transfer.rows import KINDS, FileKind, Rules, Values
 from feed_server.transfer.stage import Stage
 from feed_storage.errors import Invalid
 from feed_storage.records.profiles import Kind
-from feed_storage.truth.contract import Posts, Store
+from feed_storage.store.contract import Posts, Store
 
 BAD_ROWS_NAMED = 20
 _IGNORED_COLUMNS_NAMED = 50

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from feed_server.accounts.erased import FOR_EVER, erased_at
 from feed_server.transfer.loading import Loading
-from feed_storage.erasures import ErasureBook
+from feed_storage.store.erasures import ErasureBook
 
 # Made only if the files name an erased account, since most imports never need it.
 _LAST_ACTIVE = """

@@ -18,7 +18,7 @@ from feed_server.transfer.stage import open_stage
 from feed_server.writing.committer import Committer
 from feed_server.writing.copy_applier import CopyApplier
 from feed_storage.records.clock import Clock
-from feed_storage.truth.contract import Store
+from feed_storage.store.contract import Store
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from feed_server.transfer.stage import Stage
 from feed_server.writing.committer import Committer
 from feed_storage.errors import Unavailable
 from feed_storage.records.changes import Change, Stale
-from feed_storage.truth.contract import Store
+from feed_storage.store.contract import Store
 
 T = TypeVar("T")
 

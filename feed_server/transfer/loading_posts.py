@@ -12,7 +12,7 @@ from feed_server.writing.copy_applier import CopyApplier
 from feed_server.writing.post_changes import private_post_marks
 from feed_storage.errors import Conflict
 from feed_storage.records.changes import Stale
-from feed_storage.removals import Removals
+from feed_storage.store.removals import Removals
 
 
 async def load_posts_and_events(loading: Loading, applier: CopyApplier) -> None:

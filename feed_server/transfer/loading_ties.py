@@ -10,7 +10,7 @@ from feed_server.transfer.report import Adjustment, Outcome
 from feed_storage.records.changes import Stale
 from feed_storage.records.graph import Tie
 from feed_storage.records.ids import id_at
-from feed_storage.truth.tie_imports import UNDATED, ImportedTie, Result, Status
+from feed_storage.store.tie_imports import UNDATED, ImportedTie, Result, Status
 
 # Blocks and mutes first, so that an import that stops midway shows nothing that it shouldn't.
 _TIES = {"blocks": Tie.BLOCKS, "mutes": Tie.MUTES, "follows": Tie.FOLLOWS}

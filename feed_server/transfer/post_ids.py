@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from feed_storage.records.ids import IMPORT_GENERATORS, id_at, time_of
-from feed_storage.truth.imports import Imports
+from feed_storage.store.imports import Imports
 
 
 class PostIds:

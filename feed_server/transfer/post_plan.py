@@ -13,9 +13,9 @@ from feed_storage.records.activity import LIKE, UNLIKE, dated_key, done_to, of_c
 from feed_storage.records.changes import Stale
 from feed_storage.records.copies import NO_REMOVAL, Removal
 from feed_storage.records.posts import PUBLIC, Audience, Post, pointer_to
-from feed_storage.removals import Removals
-from feed_storage.truth.contract import Store
-from feed_storage.truth.imports import HistoryBatch
+from feed_storage.store.contract import Store
+from feed_storage.store.imports import HistoryBatch
+from feed_storage.store.removals import Removals
 
 
 class Plan:

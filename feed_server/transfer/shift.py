@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from feed_server.transfer.stage import Stage
 from feed_storage.records.ids import EPOCH
-from feed_storage.truth.contract import Documents, first_written
+from feed_storage.store.contract import Documents, first_written
 
 _LAST_SHIFT = "import_shift"
 # One stray row dated next year must not push all the others a year back.

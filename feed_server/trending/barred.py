@@ -10,7 +10,7 @@ from msgspec import msgpack
 
 from candidates.trending.hashtags import hashtags
 from feed_storage.errors import Invalid, NotAllowed
-from feed_storage.truth.contract import Documents
+from feed_storage.store.contract import Documents
 
 MOST_BARRED = 10_000
 _DOCUMENT = "barred_hashtags"

@@ -12,8 +12,8 @@ from feed_server.delivery.progress import Progress
 from feed_server.watching.counting import Count
 from feed_storage.caches import Caches
 from feed_storage.errors import Exhausted, Unavailable
-from feed_storage.feeds import Feeds
 from feed_storage.records.ids import NO_INTS, Ints, among
+from feed_storage.redis.feeds import Feeds
 
 LOOK_SECONDS = 1
 WATCHERS = 20_000

@@ -18,7 +18,7 @@ from feed_storage.records.entries import Entries
 from feed_storage.records.ids import time_of
 from feed_storage.records.media import UploadResults
 from feed_storage.records.posts import Edit, Idempotency, Post, pointer_to
-from feed_storage.truth.contract import Posts
+from feed_storage.store.contract import Posts
 
 # A post that is older than this when it arrives is history, as an imported one is, and polls don't get it.
 _NEWS = DAY

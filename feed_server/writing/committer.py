@@ -6,9 +6,9 @@ from typing import TypeVar
 
 from feed_storage.caches import Caches
 from feed_storage.errors import Unavailable
-from feed_storage.id_generator import IdGenerator
 from feed_storage.records.changes import Stale
 from feed_storage.redis.connection import RedisDown
+from feed_storage.store.id_generator import IdGenerator
 from feed_storage.tasks import Tasks
 
 T = TypeVar("T")

@@ -15,7 +15,7 @@ from feed_storage.records.clock import Clock
 from feed_storage.records.copies import NO_VERSION, Content, Copy, Removal
 from feed_storage.records.media import Media
 from feed_storage.records.posts import Post
-from feed_storage.removals import Removals
+from feed_storage.store.removals import Removals
 
 # Holds an author's uploads for the version that its block stores. Also takes the external ID, and the post so far.
 Attach = Callable[[str, Sequence[Media], str, Post | None], AbstractAsyncContextManager[tuple[Media, ...]]]

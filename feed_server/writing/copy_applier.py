@@ -17,8 +17,8 @@ from feed_storage.records.clock import Clock
 from feed_storage.records.copies import Content, Copy
 from feed_storage.records.entries import Entries
 from feed_storage.records.posts import Audience, Post
-from feed_storage.removals import Removals
-from feed_storage.truth.contract import Store
+from feed_storage.store.contract import Store
+from feed_storage.store.removals import Removals
 
 
 def blanked(content: Content) -> Content:

@@ -5,8 +5,8 @@ from feed_server.writing.copy_applier import CopyApplier
 from feed_server.writing.post_changes import delete_post, edit_post
 from feed_storage.records.clock import Clock
 from feed_storage.records.posts import Audience, Edit, Post
-from feed_storage.removals import Removals
-from feed_storage.truth.contract import Store
+from feed_storage.store.contract import Store
+from feed_storage.store.removals import Removals
 
 
 class EarlyChanges:

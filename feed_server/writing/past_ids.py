@@ -4,7 +4,7 @@ from hashlib import blake2b
 
 from feed_storage.records.ids import PUT_GENERATORS, SEQUENCE_BITS, id_at, time_of
 from feed_storage.records.posts import Post
-from feed_storage.truth.contract import Posts
+from feed_storage.store.contract import Posts
 
 _IN_A_MILLISECOND = len(PUT_GENERATORS) << SEQUENCE_BITS
 # After so many taken IDs, the millisecond counts as full.

@@ -9,7 +9,7 @@ from feed_storage.records.activity import of_deleting
 from feed_storage.records.changes import Change, Stale
 from feed_storage.records.posts import FOLLOWERS, FRIENDS, PUBLIC, Edit, Post
 from feed_storage.records.profiles import ProfileFields
-from feed_storage.truth.contract import Posts, Store
+from feed_storage.store.contract import Posts, Store
 
 
 def outdated_by(author: int, target: int) -> Stale:

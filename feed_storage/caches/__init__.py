@@ -19,7 +19,7 @@ from feed_storage.records.posts import Counts, Post
 from feed_storage.records.profiles import NO_PROFILE, Profile
 from feed_storage.redis.client import Redis, Script
 from feed_storage.redis.keys import Keys
-from feed_storage.truth.contract import Store
+from feed_storage.store.contract import Store
 
 V = TypeVar("V")
 

@@ -8,9 +8,9 @@ from collections import OrderedDict
 from collections.abc import Awaitable, Collection
 from hashlib import blake2b
 
-from feed_storage.erasures import ErasureBook
 from feed_storage.records.clock import SECOND, Clock
-from feed_storage.truth.contract import Store
+from feed_storage.store.contract import Store
+from feed_storage.store.erasures import ErasureBook
 
 REFRESH_SECONDS = 1
 # For so long after a refresh, a write may rely on what is remembered.

@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from feed_storage.truth.contract import Documents
+from feed_storage.store.contract import Documents
 
 TOP = 10
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from feed_storage.errors import NotFound
 from feed_storage.records.clock import Clock
-from feed_storage.truth.contract import Documents
+from feed_storage.store.contract import Documents
 
 DEFAULT = "default"
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from feed_storage.blobs import Blobs
 from feed_storage.errors import Conflict, NotAllowed
 from feed_storage.records.clock import Clock
-from feed_storage.truth.contract import Documents
+from feed_storage.store.contract import Documents
 from ranker.registry.ledger import DEFAULT, Ledger, State
 from ranker.registry.version import (
     MANIFEST,

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from feature_store.request import FeatureRequest
 from feed_storage.errors import FeedError
+from feed_storage.store.contract import Documents
 from feed_storage.tasks import Tasks
-from feed_storage.truth.contract import Documents
 from ranker.ranking import Ranking
 from ranker.registry.agreement import Agreement, add_agreement
 from ranker.registry.ledger import Shadow

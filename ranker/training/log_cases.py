@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from feature_store.arithmetic import CONTEXT_PREFIX
 from feed_storage.blobs import Blobs
-from feed_storage.event_log import EventLog
+from feed_storage.blobs.event_log import EventLog
 from feed_storage.records.activity import POST, Activity
 from ranker.served_log import HEAD_PREFIX, PAGES, RANKED
 from ranker.training.case import Case, Logged, note_outcome

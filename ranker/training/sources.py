@@ -10,7 +10,7 @@ from feature_store.offline.replay import Past, read_past
 from feed_storage.blobs import Blobs
 from feed_storage.records.activity import Activity
 from feed_storage.records.clock import system_clock
-from feed_storage.truth.contract import Store
+from feed_storage.store.contract import Store
 from ranker.training.case import Case, is_outcome
 from ranker.training.impression_cases import impression_cases
 from ranker.training.log_cases import log_cases

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from feed_storage.records.entries import RECORD_BYTES, Entries, Reason, last_id
 from feed_storage.records.ids import MAX_ID
 from feed_storage.records.posts import Post
-from feed_storage.sessions import Snapshot
+from feed_storage.redis.sessions import Snapshot
 
 ids, accounts = st.integers(1, MAX_ID), st.integers(1, 2**55 - 1)
 posts = st.lists(

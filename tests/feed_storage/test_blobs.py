@@ -13,8 +13,8 @@ from feed_server.app.models import open_registry
 from feed_server.app.settings import Settings
 from feed_storage.blobs import FileBlobs
 from feed_storage.blobs.contract import CHUNK_BYTES
+from feed_storage.blobs.event_log import erase_viewers
 from feed_storage.errors import Unavailable
-from feed_storage.event_log import erase_viewers
 from tests.ranker.made import version_of
 from tests.waiting import PATIENT
 

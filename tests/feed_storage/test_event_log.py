@@ -5,7 +5,7 @@ import pytest
 
 from feed_server.app.blobs import open_blobs
 from feed_server.app.settings import Settings
-from feed_storage.event_log import MERGE_PERIOD, EventLog
+from feed_storage.blobs.event_log import MERGE_PERIOD, EventLog
 from feed_storage.records.clock import DAY
 
 START = 2_833_333 * MERGE_PERIOD

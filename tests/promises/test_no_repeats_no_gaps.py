@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 import homefeed
-from feed_storage.feeds import CAP
+from feed_storage.redis.feeds import CAP
 from homefeed import FEED_ORDER_CHRONOLOGICAL, FEED_ORDER_RANKED
 from tests.in_process import held, ids, running
 from tests.promises.ranker_faults import failing

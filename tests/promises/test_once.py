@@ -5,9 +5,9 @@ import asyncio
 import pytest
 
 import homefeed
-from feed_storage.feeds import Feeds
 from feed_storage.records.clock import DAY, MINUTE
 from feed_storage.records.entries import Entries
+from feed_storage.redis.feeds import Feeds
 from homefeed import ACTION_CLICK, ACTION_LIKE, ACTION_UNLIKE, Event
 from tests.in_process import held
 from tests.serving import unique

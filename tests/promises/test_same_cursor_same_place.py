@@ -6,7 +6,7 @@ import pytest
 
 import homefeed
 from feed_storage.redis.private import private_url
-from feed_storage.sessions import IDLE_SECONDS
+from feed_storage.redis.sessions import IDLE_SECONDS
 from homefeed import FEED_ORDER_CHRONOLOGICAL, FEED_ORDER_RANKED
 from tests.in_process import ids, running
 from tests.promises.ranker_faults import failing

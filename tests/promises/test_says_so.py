@@ -3,7 +3,7 @@
 from feature_store.online import RowCache
 from feed_server.reading import trail
 from feed_storage.redis.connection import RedisDown
-from feed_storage.sessions import Session
+from feed_storage.redis.sessions import Session
 from homefeed import FEED_ORDER_CHRONOLOGICAL, FEED_ORDER_RANKED
 from homefeed.v1 import feed_pb2 as pb
 from tests.in_process import ids, replaced, running

@@ -8,7 +8,7 @@ from feed_server.app.core import open_core
 from feed_server.app.served_log import open_served_log
 from feed_server.app.settings import Settings
 from feed_storage.blobs import FileBlobs
-from feed_storage.event_log import EventLog
+from feed_storage.blobs.event_log import EventLog
 from feed_storage.records.clock import HOUR, SECOND
 from feed_storage.records.ids import NO_INTS
 from ranker.ranking import Ranking

@@ -6,8 +6,8 @@ import tarfile
 from pathlib import Path
 from unittest.mock import patch
 
-from feed_storage.truth.cql import schema
-from feed_storage.truth.cql_url import parse_url
+from feed_storage.store.cql import schema
+from feed_storage.store.cql_url import parse_url
 
 FOLDER = Path(__file__).parent / "0.1.0"
 BACKUP = FOLDER / "homefeed.backup"

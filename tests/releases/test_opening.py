@@ -18,12 +18,12 @@ import homefeed
 from feed_server.app.core import open_core
 from feed_server.app.settings import Settings
 from feed_storage.blobs import FileBlobs
+from feed_storage.blobs.event_log import EventLog
 from feed_storage.errors import NotAllowed
-from feed_storage.event_log import EventLog
 from feed_storage.records.clock import system_clock
-from feed_storage.truth.cql import CqlStore, schema
-from feed_storage.truth.cql_url import parse_url
-from feed_storage.truth.opening import open_at
+from feed_storage.store.cql import CqlStore, schema
+from feed_storage.store.cql_url import parse_url
+from feed_storage.store.opening import open_at
 from tests.pictures import opened
 from tests.redis_servers import RedisServer
 from tests.releases.answers import ACCOUNTS, answers_of
@@ -34,8 +34,8 @@ from tests.waiting import PATIENT, wait_until
 WITHOUT_PAUSES = "from feed_server.accounts import eraser; eraser.PAUSE = 0; from feed_server.cli import main; main()"
 KILLED_AFTER_A_STATEMENT = """
 import os, signal, sys
-from feed_storage.truth.cql import schema
-from feed_storage.truth.cql_url import parse_url
+from feed_storage.store.cql import schema
+from feed_storage.store.cql_url import parse_url
 change = schema._change_schema
 schema._change_schema = lambda *arguments: (change(*arguments), os.kill(os.getpid(), signal.SIGKILL))
 schema.set_up(parse_url(sys.argv[1]))

@@ -9,14 +9,14 @@ import apsw
 import pytest
 
 from feed_storage.errors import NotAllowed
-from feed_storage.truth.sqlite import FILE_NAME, SqliteStore, schema
+from feed_storage.store.sqlite import FILE_NAME, SqliteStore, schema
 from tests.releases.stored import unpack_data
 
 # Kills itself just before the COMMIT, once the migration has reached the write-ahead log.
 KILLED = """
 import os, signal, sys, apsw
 from pathlib import Path
-from feed_storage.truth.sqlite import SqliteStore
+from feed_storage.store.sqlite import SqliteStore
 
 def die_at_commit(cursor, sql, values):
     if sql == "COMMIT":
@@ -30,7 +30,7 @@ SqliteStore(Path(sys.argv[1]))
 AT_A_SIGNAL = """
 import sys
 from pathlib import Path
-from feed_storage.truth.sqlite import SqliteStore
+from feed_storage.store.sqlite import SqliteStore
 print(flush=True)
 for line in sys.stdin:
     store = SqliteStore(Path(line.strip()))

@@ -26,13 +26,14 @@ HERE = Path(__file__).resolve().parent
 OUT = HERE / "0.1.0"
 sys.path.insert(0, sys.argv[1])
 
+from feed_storage.truth.cql.outbox import CqlOutbox  # noqa: E402
+from feed_storage.truth.imports import HistoryBatch  # noqa: E402
+from feed_storage.truth.opening import open_at  # noqa: E402
+
 import homefeed  # noqa: E402
 from feed_storage.records.changes import Change, Stale  # noqa: E402
 from feed_storage.records.ids import IMPORT_GENERATORS, id_at  # noqa: E402
 from feed_storage.records.posts import Audience, Post  # noqa: E402
-from feed_storage.truth.cql.outbox import CqlOutbox  # noqa: E402
-from feed_storage.truth.imports import HistoryBatch  # noqa: E402
-from feed_storage.truth.opening import open_at  # noqa: E402
 from tests.cassandra import new_keyspace  # noqa: E402
 from tests.pictures import photo  # noqa: E402
 from tests.ranker.made import preferring  # noqa: E402

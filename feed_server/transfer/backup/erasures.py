@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from apsw import Connection
 
 from feed_server.transfer.backup.records import Erasure
-from feed_storage.erasures import ErasureBook, Round
-from feed_storage.truth.archive import StoredProfile
-from feed_storage.truth.contract import Store
+from feed_storage.store.archive import StoredProfile
+from feed_storage.store.contract import Store
+from feed_storage.store.erasures import ErasureBook, Round
 
 
 class ErasureLedger:

@@ -17,7 +17,7 @@ from feed_server.transfer.backup.draft import drafting
 from feed_server.transfer.backup.records import BLOBS, RECORDS, Batches, BlobChunk, count_of
 from feed_storage.blobs.contract import CHUNK_BYTES
 from feed_storage.errors import Conflict, Invalid, NotAllowed, Unavailable
-from feed_storage.truth.archive import TABLES
+from feed_storage.store.archive import TABLES
 
 FORMAT_VERSION = 2
 

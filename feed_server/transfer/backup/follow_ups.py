@@ -18,7 +18,7 @@ from feed_storage.records.changes import Change, Stale
 from feed_storage.records.ids import LEASED_GENERATORS, generator_of
 from feed_storage.records.media import Media, MediaKind
 from feed_storage.records.posts import Post
-from feed_storage.truth.contract import Outbox
+from feed_storage.store.contract import Outbox
 
 _CHANGES_AT_ONCE = 1000
 _SCHEMA = """

@@ -17,8 +17,8 @@ from feed_server.transfer.backup.taking import RESTORE_CLAIM, STORE_ID, Progress
 from feed_storage.blobs import Blobs
 from feed_storage.errors import NotAllowed, Unavailable
 from feed_storage.records.clock import Clock
-from feed_storage.truth.archive import TABLES
-from feed_storage.truth.contract import Store
+from feed_storage.store.archive import TABLES
+from feed_storage.store.contract import Store
 
 # While a restore runs, this blob lists the blobs that it adds.
 _JOURNAL = "unfinished-restore"

@@ -14,8 +14,8 @@ from feed_server.transfer.backup.records import BLOB_PREFIXES, BLOBS, ERASURES, 
 from feed_server.transfer.backup.scratch import scratch
 from feed_storage.blobs import Blobs
 from feed_storage.errors import Unavailable
-from feed_storage.truth.archive import TABLES
-from feed_storage.truth.contract import Store
+from feed_storage.store.archive import TABLES
+from feed_storage.store.contract import Store
 
 # Documents that are about one store, and so are in no backup. The first prefixes the keys in Redis, which would hold
 # another moment's data than the restored store.

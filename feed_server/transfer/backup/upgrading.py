@@ -11,8 +11,8 @@ from feed_server.transfer.backup.records import BLOBS, ERASURES, Batches, BlobCh
 from feed_server.transfer.backup.scratch import scratch
 from feed_storage.caches.accounts import stranger
 from feed_storage.records.posts import Post
-from feed_storage.truth.archive import Record, StoredProfile
-from feed_storage.truth.format_2 import PRIVATE_POSTS, is_imported_private, was_widened
+from feed_storage.store.archive import Record, StoredProfile
+from feed_storage.store.format_2 import PRIVATE_POSTS, is_imported_private, was_widened
 
 _ROWS = 1000
 # How MessagePack begins `("blobs", [(key, content)])`.

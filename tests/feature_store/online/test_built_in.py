@@ -19,7 +19,7 @@ from feed_server.app.core import open_core
 from feed_server.app.features import open_features
 from feed_server.app.settings import Settings
 from feed_storage.errors import Invalid, Unavailable
-from feed_storage.truth.sqlite import SqliteStore
+from feed_storage.store.sqlite import SqliteStore
 from tests.feature_store.community import assert_same, found_community
 from tests.waiting import eventually
 

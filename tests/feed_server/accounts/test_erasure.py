@@ -33,9 +33,9 @@ from feed_storage.caches.accounts import AccountNumbers, stranger
 from feed_storage.records.graph import Tie
 from feed_storage.records.ids import MAX_ID
 from feed_storage.redis.private import private_url
-from feed_storage.truth.cql.schema import set_up
-from feed_storage.truth.cql_url import parse_url
-from feed_storage.truth.sqlite import SqliteStore
+from feed_storage.store.cql.schema import set_up
+from feed_storage.store.cql_url import parse_url
+from feed_storage.store.sqlite import SqliteStore
 from homefeed import ACCOUNT_KIND_GROUP, ACTION_HIDE, ACTION_LIKE, ACTION_UNLIKE, NewMedia
 from tests.cassandra import cql_server, new_keyspace  # noqa: F401
 from tests.guarded import bearer, guarded

@@ -8,9 +8,9 @@ import pytest
 import homefeed
 from feed_server.delivery import fan_out, relay
 from feed_storage.errors import Unavailable
-from feed_storage.feeds import StoredFeed
-from feed_storage.queue import Queue, Size
 from feed_storage.records.clock import MINUTE
+from feed_storage.redis.feeds import StoredFeed
+from feed_storage.redis.queue import Queue, Size
 from tests.in_process import held, replaced, running
 from tests.promises.redis_faults import command, restart_from_dump
 from tests.serving import Server

@@ -9,7 +9,7 @@ from feed_server.transfer.options import ReadingOptions
 from feed_server.transfer.report import Report
 from feed_server.transfer.rows import KINDS, Rules
 from feed_server.transfer.stage import open_stage
-from feed_storage.truth.sqlite import SqliteStore
+from feed_storage.store.sqlite import SqliteStore
 
 _NEW_YEAR_2026 = 1_767_225_600_000
 

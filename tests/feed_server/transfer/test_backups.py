@@ -27,7 +27,7 @@ from feed_server.writing.posts import Draft
 from feed_storage.blobs import FileBlobs
 from feed_storage.errors import Conflict, NotAllowed
 from feed_storage.records.clock import system_clock
-from feed_storage.truth.sqlite import SqliteStore
+from feed_storage.store.sqlite import SqliteStore
 from tests.pictures import photo
 from tests.serving import Server
 from tests.waiting import PATIENT

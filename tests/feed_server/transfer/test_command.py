@@ -10,7 +10,7 @@ from pyarrow import csv
 
 from feed_server.simulation.community import generate_community
 from feed_storage.records.clock import DAY, system_clock
-from feed_storage.truth.sqlite import SqliteStore
+from feed_storage.store.sqlite import SqliteStore
 from tests.waiting import eventually
 
 COMMAND = [sys.executable, "-c", "from feed_server.cli import main; main()", "import"]

@@ -16,7 +16,7 @@ from feed_storage.records.clock import DAY, HOUR
 from feed_storage.records.graph import Tie
 from feed_storage.records.ids import IMPORT_GENERATORS, MAX_ID, id_at, time_of
 from feed_storage.records.posts import Audience, Counts, Edit, Post
-from feed_storage.truth.imports import HistoryBatch
+from feed_storage.store.imports import HistoryBatch
 
 JANUARY_1 = parse_time("", "2024-01-01")
 NOW = parse_time("", "2025-01-01")

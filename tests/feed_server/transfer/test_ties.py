@@ -17,8 +17,8 @@ from feed_storage.records.changes import Change, Stale
 from feed_storage.records.clock import DAY, HOUR
 from feed_storage.records.graph import Tie
 from feed_storage.records.ids import id_at
-from feed_storage.truth.archive import StoredTie
-from feed_storage.truth.tie_imports import ImportedTie, Status
+from feed_storage.store.archive import StoredTie
+from feed_storage.store.tie_imports import ImportedTie, Status
 from tests.cassandra import cql_keyspace, cql_server, store_url  # noqa: F401
 from tests.waiting import PATIENT, let_the_moment_pass
 

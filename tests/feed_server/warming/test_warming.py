@@ -2,9 +2,9 @@ from feed_server.app.writing import open_writing
 from feed_server.warming.visits import Visits
 from feed_server.warming.warmer import Warmer
 from feed_server.writing.posts import Draft
-from feed_storage.feeds import StoredFeed
 from feed_storage.records.activity import Activity
 from feed_storage.records.clock import DAY, HOUR, MINUTE
+from feed_storage.redis.feeds import StoredFeed
 
 NOW = 20_000 * DAY + 7 * HOUR + 55 * MINUTE
 # The hour of each viewer's visits, and how many days ago they were.

@@ -1,0 +1,257 @@
+"""What a store must do.
+
+A write is durable when it returns, and commits together with the outbox row that it is given. A store
+that can't be reached raises `Unavailable`. Reads of many things leave out those that don't exist.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Protocol
+
+from feed_storage.records.activity import Activity, Engagement
+from feed_storage.records.changes import Change, DeadLetter
+from feed_storage.records.clock import HOUR
+from feed_storage.records.entries import Entries
+from feed_storage.records.graph import Graph, Tie
+from feed_storage.records.ids import Ints
+from feed_storage.records.posts import Counts, Edit, Idempotency, Post, Reaction
+from feed_storage.records.profiles import Profile, ProfileFields
+from feed_storage.store.archive import Archive
+from feed_storage.store.copies import Copies
+from feed_storage.store.erasing import Erasing
+from feed_storage.store.imports import Imports
+from feed_storage.store.tie_imports import TieImports
+
+FINISHED_KEPT = HOUR
+
+
+class Accounts(Protocol):
+    """The caller's account IDs, and the positive numbers that stand for them everywhere else."""
+
+    async def intern(self, names: Collection[str]) -> dict[str, int]: ...
+
+    async def numbers(self, names: Collection[str]) -> dict[str, int]: ...
+
+    async def names(self, numbers: Collection[int]) -> dict[int, str]: ...
+
+
+class Profiles(Protocol):
+    async def get(self, accounts: Collection[int]) -> dict[int, Profile]: ...
+
+    async def stored(self, accounts: Collection[int]) -> dict[int, ProfileFields]:
+        """The fields from which `Profile.of` builds each profile."""
+
+    async def update(self, fields: Mapping[int, ProfileFields], change: Change) -> None:
+        """Sets these stored fields of each account in one write, and leaves the others."""
+
+
+class Posts(Protocol):
+    async def create(
+        self, post: Post, activity: Sequence[Activity], idempotency: Idempotency | None, change: Change
+    ) -> int:
+        """Returns the post's ID, or an earlier post's if this repeats its key or its repost.
+
+        Raises `Conflict` for a key with other content, or an ID or external ID that is taken.
+        """
+
+    async def created_with(self, author: int, idempotency: Idempotency, now: int) -> int | None:
+        """The post that this key made in the last day. Raises `Conflict` if its content was other."""
+
+    async def edit(self, post: int, edit: Edit, now: int, change: Change) -> None:
+        """Leaves a deleted post as it is. A `now` of 0 leaves the time of its last edit."""
+
+    async def revise(self, post: Post, activity: Sequence[Activity], change: Change) -> None:
+        """Gives the stored post this one's `REVISED` fields, unless it has this revision or a higher one.
+
+        Raises `Conflict` if that would undelete a repost while its author has another of the same original.
+        """
+
+    async def delete(self, post: Post, activity: Sequence[Activity], change: Change) -> None: ...
+
+    async def get(self, ids: Collection[int]) -> dict[int, Post]:
+        """Deleted posts included."""
+
+    async def by_external_id(self, external_ids: Collection[str]) -> dict[str, int]: ...
+
+    async def counts(self, ids: Collection[int]) -> dict[int, Counts]: ...
+
+    async def timeline(self, authors: Collection[int], at_most: int, limit: int) -> Entries:
+        """The newest entries of all these authors together, with IDs up to `at_most`."""
+
+    async def replies(self, post: int, after: int, limit: int) -> Ints:
+        """Oldest first."""
+
+    async def newest_public(self, limit: int) -> Entries:
+        """Neither replies nor reposts."""
+
+    async def forget_keys(self, now: int) -> None:
+        """Drops idempotency keys that are over a day old."""
+
+
+class Ties(Protocol):
+    async def follow(self, account: int, targets: Collection[int], change: Change) -> list[int]:
+        """Returns the targets that a block rules out, and follows the rest."""
+
+    async def block(self, account: int, target: int, change: Change) -> None:
+        """Also ends both follows."""
+
+    async def mute(self, account: int, target: int, change: Change) -> None: ...
+
+    async def show_less(self, account: int, target: int, change: Change) -> None:
+        """Asking again begins the tie anew."""
+
+    async def targets(self, tie: Tie, account: int, after: int, limit: int) -> Ints:
+        """Ascending."""
+
+    async def end(self, tie: Tie, account: int, target: int, change: Change) -> None:
+        """The ending and its time are remembered, so that an older export can't undo it."""
+
+    async def graph(self, account: int) -> Graph: ...
+
+    async def following(self, account: int, after: int, limit: int) -> Ints:
+        """Ascending."""
+
+    async def followers(self, account: int, after: int, limit: int) -> Ints:
+        """Ascending."""
+
+    async def follower_counts(self, accounts: Collection[int]) -> dict[int, int]: ...
+
+
+class History(Protocol):
+    """Activity in the order of its arrival, which a position counts, and the reactions that follow from it."""
+
+    async def record(self, activity: Sequence[Activity], change: Change | None) -> None:
+        """Skips a row whose key is known, and a like, unlike or hide that changes nothing or is outdated."""
+
+    async def after(self, position: int, limit: int) -> tuple[list[Activity], int]:
+        """The rows that arrived after `position`, and the position of the last. Positions count 1, 2, 3 with no gap."""
+
+    async def position(self) -> int:
+        """Of the last row."""
+
+    async def reactions(self, viewer: int, at_most: int, limit: int) -> dict[int, Reaction]:
+        """The viewer's reactions to the newest posts with IDs up to `at_most`."""
+
+    async def reactions_to(self, viewer: int, posts: Collection[int]) -> dict[int, Reaction]: ...
+
+    async def seen(self, viewer: int, limit: int) -> Ints:
+        """The posts that the viewer saw or acted on last, oldest first."""
+
+    async def engaged(self, account: int, limit: int) -> Entries:
+        """The posts that the account liked or replied to last."""
+
+    async def engagements(self, limit: int) -> list[Engagement]:
+        """The latest of all accounts, newest first. One may stand for another by the same account on the same post."""
+
+
+class Outbox(Protocol):
+    async def pending(self, limit: int, after: int = 0) -> Ints:
+        """The IDs of unfinished changes, oldest first, without dead letters."""
+
+    async def size(self) -> int: ...
+
+    async def get(self, ids: Collection[int]) -> list[Change]:
+        """Those that are unfinished, oldest first."""
+
+    async def finish(self, ids: Collection[int]) -> None:
+        """They stay in `since` for `FINISHED_KEPT`."""
+
+    async def since(self, after: int, limit: int) -> list[Change]:
+        """The changes with IDs above `after`, finished or not, oldest first. Complete for the last `FINISHED_KEPT`."""
+
+    async def forget(self, before: int) -> None:
+        """Lets finished changes with IDs below `before` go. A store may instead expire them by itself."""
+
+    async def bury(self, change: int, cause: str) -> None:
+        """Makes it a dead letter."""
+
+    async def dead_letters(self) -> list[DeadLetter]: ...
+
+    async def retry(self, ids: Collection[int]) -> None:
+        """Makes dead letters pending again."""
+
+    async def add_celebrities(self, authors: Collection[int]) -> None: ...
+
+    async def celebrities(self) -> Ints:
+        """Ascending."""
+
+    async def undelivered_authors(self) -> Ints:
+        """The authors of changes that were once buried and aren't finished yet."""
+
+    async def versions(self) -> tuple[int, int]:
+        """Two counters: one moves when either list of authors does, one when stored feeds are outdated."""
+
+
+class Leases(Protocol):
+    """Who may use each ID generator. `settled` says that the holder will commit no more IDs up to it."""
+
+    async def acquire(self, holder: str, now: int, until: int) -> tuple[int, int]:
+        """Returns a free generator, and the highest ID that any holder has called settled."""
+
+    async def renew(self, generator: int, holder: str, until: int, settled: int) -> bool:
+        """False if the lease has passed to another holder."""
+
+    async def settled(self, now: int, other_than: str) -> int | None:
+        """The lowest over the live leases of other holders."""
+
+
+class Documents(Protocol):
+    """Small values that all processes share, by name."""
+
+    async def get(self, name: str) -> bytes | None: ...
+
+    async def swap(self, name: str, old: bytes | None, new: bytes) -> bool:
+        """Writes only if the value is still `old`."""
+
+
+class FeatureRows(Protocol):
+    """The durable copy of the online features. A row begins with its version, in 8 bytes, and versions only rise."""
+
+    async def get(self, keys: Collection[bytes]) -> dict[bytes, bytes]: ...
+
+    async def put(self, rows: Mapping[bytes, bytes]) -> None: ...
+
+    async def position(self) -> int:
+        """How much of the history the rows reflect."""
+
+    async def advance(self, rows: Mapping[bytes, bytes], old: int, new: int) -> bool:
+        """Writes the rows and the position together, if the position is still `old`."""
+
+
+class Store(Protocol):
+    @property
+    def accounts(self) -> Accounts: ...
+    @property
+    def profiles(self) -> Profiles: ...
+    @property
+    def posts(self) -> Posts: ...
+    @property
+    def copies(self) -> Copies: ...
+    @property
+    def ties(self) -> Ties: ...
+    @property
+    def history(self) -> History: ...
+    @property
+    def outbox(self) -> Outbox: ...
+    @property
+    def leases(self) -> Leases: ...
+    @property
+    def documents(self) -> Documents: ...
+    @property
+    def feature_rows(self) -> FeatureRows: ...
+    @property
+    def imports(self) -> Imports: ...
+    @property
+    def tie_imports(self) -> TieImports: ...
+    @property
+    def archive(self) -> Archive: ...
+    @property
+    def erasing(self) -> Erasing: ...
+
+    def close(self) -> None: ...
+
+
+async def first_written(documents: Documents, name: str, proposal: bytes) -> bytes:
+    """The value that the first process to get here proposed."""
+    while (value := await documents.get(name)) is None:
+        await documents.swap(name, None, proposal)
+    return value

@@ -1,0 +1,63 @@
+"""The store for many machines: ScyllaDB or Cassandra. docs/stores.md explains its tables and what keeps them right."""
+
+from feed_storage.records.clock import Clock, system_clock
+from feed_storage.store.cql.accounts import CqlAccounts
+from feed_storage.store.cql.archive import CqlArchive
+from feed_storage.store.cql.claims import Claims
+from feed_storage.store.cql.connection import connect
+from feed_storage.store.cql.copies import CqlCopies
+from feed_storage.store.cql.creating import Creator
+from feed_storage.store.cql.database import Database
+from feed_storage.store.cql.erasing import CqlErasing
+from feed_storage.store.cql.feature_rows import CqlFeatureRows
+from feed_storage.store.cql.history import CqlHistory
+from feed_storage.store.cql.import_turns import ImportTurns
+from feed_storage.store.cql.imports import CqlImports
+from feed_storage.store.cql.leases import CqlLeases
+from feed_storage.store.cql.lists import Lists
+from feed_storage.store.cql.outbox import CqlOutbox
+from feed_storage.store.cql.post_rows import PostRows
+from feed_storage.store.cql.posts import CqlPosts
+from feed_storage.store.cql.profiles import CqlProfiles
+from feed_storage.store.cql.reactions import Reactions
+from feed_storage.store.cql.registers import CqlDocuments
+from feed_storage.store.cql.schema import use_keyspace
+from feed_storage.store.cql.sequence import Sequencer
+from feed_storage.store.cql.stash import Stash
+from feed_storage.store.cql.tie_imports import CqlTieImports
+from feed_storage.store.cql.ties import CqlTies
+from feed_storage.store.cql_url import CqlUrl
+
+
+class CqlStore:
+    def __init__(self, url: CqlUrl, clock: Clock = system_clock) -> None:
+        self._session = connect(url)
+        try:
+            use_keyspace(self._session, url)
+        except BaseException:
+            self.close()
+            raise
+        self.database = database = Database(self._session, url.timeout)
+        lists = Lists(database)
+        reactions = Reactions(database, lists)
+        rows = PostRows(lists, reactions)
+        self.outbox = outbox = CqlOutbox(database, clock)
+        turns = ImportTurns(database, outbox)
+        sequencer = Sequencer(database, outbox.arrivals, reactions)
+        self.history = history = CqlHistory(database, lists, outbox, reactions, sequencer)
+        creator = Creator(database, Claims(database), Stash(database), rows, history, outbox, turns)
+        self.accounts = CqlAccounts(database)
+        self.profiles = CqlProfiles(database, outbox)
+        self.posts = CqlPosts(database, lists, rows, creator, history, outbox)
+        self.copies = CqlCopies(database, creator)
+        self.ties = CqlTies(database, lists, outbox)
+        self.leases = CqlLeases(database, outbox.changes)
+        self.documents = CqlDocuments(database)
+        self.feature_rows = CqlFeatureRows(database, clock)
+        self.imports = CqlImports(database, turns, rows, creator, history, self.copies)
+        self.tie_imports = CqlTieImports(turns, self.ties)
+        self.erasing = CqlErasing(database, lists, rows, self.ties, history)
+        self.archive = CqlArchive(database, self.accounts, rows, self.ties, history, self.feature_rows)
+
+    def close(self) -> None:
+        self._session.cluster.shutdown()

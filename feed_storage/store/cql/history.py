@@ -1,0 +1,141 @@
+"""Activity, and the reactions and lists that move with it."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from zlib import crc32
+
+import numpy as np
+from msgspec import msgpack
+
+from feed_storage.records.activity import ERASED, LIKE, POST, REACTING, REPLY, REPOST, Activity, Engagement
+from feed_storage.records.changes import Change
+from feed_storage.records.entries import Entries
+from feed_storage.records.ids import MAX_ID, TIME_SHIFT, Ints, id_at, time_of
+from feed_storage.records.posts import Audience, Post, Reaction
+from feed_storage.store.cql.database import FIRST, Database, Write, pieces, side_by_side
+from feed_storage.store.cql.lists import Lists, Series
+from feed_storage.store.cql.outbox import CqlOutbox
+from feed_storage.store.cql.post_rows import read_posts
+from feed_storage.store.cql.reactions import Reactions
+from feed_storage.store.cql.sequence import Sequencer, noting_key
+
+ENGAGING = (LIKE, REPLY, REPOST)
+# For each post that is wanted, since some have been unliked, narrowed or deleted.
+_DEEDS_LOOKED_AT = 4
+# To one post, in one millisecond.
+_REPLIES_AT_ONE_TIME = 32
+
+
+def place_of(row: Activity) -> int:
+    return id_at(row.time) | crc32(row.key) % (1 << TIME_SHIFT)
+
+
+async def _latest(deeds: Series, account: int, limit: int) -> list[tuple[int, str]]:
+    return list(map(msgpack.decode, await deeds.newest([account], MAX_ID, limit)))
+
+
+@dataclass
+class CqlHistory:
+    database: Database
+    lists: Lists
+    outbox: CqlOutbox
+    reacted: Reactions
+    sequencer: Sequencer
+
+    async def record(self, activity: Sequence[Activity], change: Change | None) -> None:
+        carrier = change or self.outbox.blank_change()
+        writes, _ = await self.recording(activity, carrier.id)
+        if writes or change:
+            await self.outbox.commit(writes, carrier, blank=not change)
+
+    async def recording(self, activity: Sequence[Activity], change: int) -> tuple[list[Write], int]:
+        """The writes that record it, and how many rows are new."""
+        known = set(await self.sequencer.keys({row.key for row in activity}))
+        arrived = []
+        for row in activity:
+            if row.key not in known:
+                known.add(row.key)
+                arrived.append(row)
+        standings = await self.reacted.standings(arrived)
+        new = [row for row in arrived if row.action not in REACTING or standings[row.actor, row.post].take(row)]
+        writes = [noting_key(row.key, logged=False) for row in arrived] + self.arriving(arrived, new, change)
+        return writes + [write for each in standings.items() for write in self.reacted.setting(*each)], len(new)
+
+    def arriving(self, arrived: Sequence[Activity], new: Sequence[Activity], change: int) -> list[Write]:
+        queued = self.outbox.arrivals.add(change, msgpack.encode(arrived)) if arrived else []
+        # The rows of one page all touch the same bucket.
+        return queued + list(dict.fromkeys(write for row in new for write in self.listing(row)))
+
+    def listing(self, row: Activity) -> list[Write]:
+        if row.action in (POST, ERASED):
+            return []
+        place = place_of(row)
+        deed = msgpack.encode((row.post, row.action))
+        writes = self.lists.deeds.put(row.actor, place, deed, FIRST)
+        if row.action in (LIKE, REPLY):
+            writes += self.lists.engaged.put(row.actor, place, deed, FIRST)
+        if row.action in ENGAGING:
+            engagement = msgpack.encode((row.post, row.actor, row.author))
+            writes += self.lists.engagements.put(row.actor % len(Lists.SHARDS), place, engagement, FIRST)
+        return writes
+
+    async def after(self, position: int, limit: int) -> tuple[list[Activity], int]:
+        last = min(await self.sequencer.reach(position + limit), position + limit)
+        return (await self.sequencer.read(position, last), last) if last > position else ([], position)
+
+    async def position(self) -> int:
+        return await self.sequencer.reach(MAX_ID)
+
+    async def reactions(self, viewer: int, at_most: int, limit: int) -> dict[int, Reaction]:
+        return await self.reacted.newest(viewer, at_most, limit)
+
+    async def reactions_to(self, viewer: int, posts: Collection[int]) -> dict[int, Reaction]:
+        return await self.reacted.to(viewer, posts)
+
+    async def seen(self, viewer: int, limit: int) -> Ints:
+        return np.array([post for post, _ in reversed(await _latest(self.lists.deeds, viewer, limit))], np.int64)
+
+    async def engaged(self, account: int, limit: int) -> Entries:
+        deeds = await _latest(self.lists.engaged, account, _DEEDS_LOOKED_AT * limit)
+        reactions = await self.reacted.to(account, {post for post, action in deeds if action == LIKE})
+        liked = {post for post, reaction in reactions.items() if reaction.liked}
+        posts = [post for post, action in deeds if action == REPLY or (action == LIKE and post in liked)]
+        return await self._showable(list(dict.fromkeys(posts)), limit)
+
+    async def engagements(self, limit: int) -> list[Engagement]:
+        """The list doesn't say which action a row was. So a like or repost that stands answers for any of its pair."""
+        rows = await self.lists.engagements.newest_with_ids(Lists.SHARDS, MAX_ID, limit)
+        latest = [(time_of(place), *msgpack.decode(value)[:2]) for place, value in rows]
+        reactions = await self.reacted.of_pairs({(account, post) for _, post, account in latest})
+        through = {
+            pair: 0 if each.liked else each.repost for pair, each in reactions.items() if each.liked or each.repost
+        }
+        replies = await self._replies(
+            [(time, post) for time, post, account in latest if (account, post) not in through]
+        )
+        through = {(reply.author, reply.parent): reply.id for reply in replies} | through
+        return [
+            Engagement(post, account, through.get((account, post), 0), (account, post) not in through)
+            for _, post, account in latest
+        ]
+
+    async def _replies(self, times_and_parents: Sequence[tuple[int, int]]) -> Collection[Post]:
+        """The replies that were made to these posts at these times, and have not been deleted."""
+
+        async def read(time_and_parent: tuple[int, int]) -> list[int]:
+            time, parent = time_and_parent
+            following = await self.lists.replies.ascending(parent, id_at(time) - 1, _REPLIES_AT_ONE_TIME)
+            return [reply for reply in following.tolist() if time_of(reply) == time]
+
+        found = await side_by_side(read, set(times_and_parents))
+        return (await read_posts(self.database, [reply for replies in found for reply in replies])).values()
+
+    async def _showable(self, ids: list[int], limit: int) -> Entries:
+        shown: list[Post] = []
+        for some in pieces(ids, limit):
+            found = await read_posts(self.database, some)
+            posts = (found[post] for post in some if post in found)
+            shown += (post for post in posts if post.audience is Audience.PUBLIC and not post.deleted)
+            if len(shown) >= limit:
+                break
+        return Entries.of(shown[:limit])

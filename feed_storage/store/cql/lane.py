@@ -1,0 +1,165 @@
+"""A queue in ID order that deletes nothing where it reads.
+
+Rows lie in slots: four seconds of IDs, from a sixteenth of the generators. Finishing a row flags it, and it expires
+hours later. Readers start at a low mark, below which all is done. A write that timed out can still land below that
+mark, so two more marks follow it, and pull it back to any unfinished row that they meet.
+"""
+
+from collections.abc import AsyncIterator, Collection, Mapping
+from itertools import groupby
+from typing import Any
+
+from msgspec import msgpack
+
+from feed_storage.records.clock import HOUR, MINUTE, SECOND, Clock
+from feed_storage.records.ids import MAX_ID, SEQUENCE_BITS, TIME_SHIFT, id_at
+from feed_storage.store.contract import FINISHED_KEPT
+from feed_storage.store.cql.database import FINAL, FIRST, Database, Write, pieces, side_by_side
+from feed_storage.store.cql.registers import Register
+
+_SPAN_SHIFT, _SHARD_BITS = 34, 4
+_SHARD_MASK = (1 << _SHARD_BITS) - 1
+_SLOTS_AT_ONCE, _ROWS_AT_ONCE = 64, 64
+# For each mark: how far it stays behind the present, and the least step that is worth a write.
+_MARKS = ((5 * SECOND, 2 * SECOND), (3 * MINUTE, 20 * SECOND), (FINISHED_KEPT + HOUR, MINUTE))
+_DONE_SECONDS = (FINISHED_KEPT + 2 * HOUR) // SECOND
+_LATE = 4 * SECOND
+_TEND_EVERY = 3 * SECOND
+_UNFINISHED = "WHERE slot IN ? AND id > ? AND done = false"
+
+
+def _slot(row: int) -> int:
+    return row >> _SPAN_SHIFT << _SHARD_BITS | row >> SEQUENCE_BITS & _SHARD_MASK
+
+
+def _first_slot(row: int) -> int:
+    return _slot(row) & ~_SHARD_MASK
+
+
+def _as_ids(duration: int) -> int:
+    return duration << TIME_SHIFT
+
+
+async def lowest_settled(database: Database, now: int, other_than: str = "") -> int | None:
+    leases = await database.rows("SELECT holder, until, settled FROM leases WHERE part = 0")
+    return min((settled for holder, until, settled in leases if until >= now and holder != other_than), default=None)
+
+
+class Lane:
+    def __init__(self, database: Database, table: str, clock: Clock) -> None:
+        self._database, self._table, self._clock = database, table, clock
+        self._marks = Register(database, f"marks of {table}")
+        self._last_seen_mark = self._tended = 0
+
+    def add(self, row: int, body: bytes, redo: bytes = b"") -> list[Write]:
+        insert = f"UPDATE {self._table} USING TIMESTAMP {FIRST} SET done = false, body = ?, redo = ?"
+        return [(f"{insert} WHERE slot = ? AND id = ?", (body, redo, _slot(row), row)), self.add_slot(row)]
+
+    def add_slot(self, row: int) -> Write:
+        return "INSERT INTO slots (queue, slot) VALUES (?, ?)", (self._table, _slot(row))
+
+    def clear_redo(self, row: int) -> Write:
+        update = f"UPDATE {self._table} USING TIMESTAMP {FIRST + 1} SET redo = 0x WHERE slot = ? AND id = ?"
+        return update, (_slot(row), row)
+
+    def finish(self, bodies: Mapping[int, bytes]) -> list[Write]:
+        """The rows keep these bodies until they expire."""
+        update = f"UPDATE {self._table} USING TIMESTAMP {FINAL} AND TTL {_DONE_SECONDS}"
+        update += " SET done = true, body = ?, redo = 0x WHERE slot = ? AND id = ?"
+        return [(update, (body, _slot(row), row)) for row, body in bodies.items()]
+
+    async def added(self, row: int) -> None:
+        """Call it once a row is written. It pulls the marks back if they may have passed the row."""
+        if row > max(id_at(self._clock() - _LATE), self._last_seen_mark + _as_ids(SECOND)):
+            return
+        while True:
+            # Written even if nothing changes, so that a move which was worked out without the row fails.
+            version, marks = await self._read_marks()
+            if await self._marks.swap(version, msgpack.encode([min(mark, row - 1) for mark in marks])):
+                return
+
+    async def get(self, rows: Collection[int]) -> list[tuple[int, bool, bytes, bytes]]:
+        query = f"SELECT id, done, body, redo FROM {self._table} WHERE slot IN ? AND id IN ?"
+        found = await side_by_side(
+            lambda some: self._database.rows(query, list(set(map(_slot, some))), some),
+            pieces(sorted(set(rows), key=_slot), _ROWS_AT_ONCE),
+        )
+        return sorted(row for some in found for row in some if row[1] is not None)
+
+    async def unfinished(self, limit: int, after: int = 0) -> list[int]:
+        await self._tend()
+        return await self._unfinished(max(after, await self.low_mark()), limit)
+
+    async def since(self, after: int, limit: int) -> list[tuple[int, bytes, bytes]]:
+        query = f"SELECT id, body, redo FROM {self._table} WHERE slot IN ? AND id > ? PER PARTITION LIMIT ?"
+        return await self._oldest(query, after, limit)
+
+    async def size(self) -> int:
+        query, after = f"SELECT count(*) FROM {self._table} {_UNFINISHED} ALLOW FILTERING", await self.low_mark()
+        size = 0
+        async for slots in self._slots(after, MAX_ID):
+            counts = await side_by_side(lambda slot: self._database.row(query, [slot], after), slots)
+            size += sum(count for (count,) in counts)
+        return size
+
+    async def low_mark(self) -> int:
+        return (await self._read_marks())[1][0]
+
+    async def _read_marks(self) -> tuple[int, list[int]]:
+        version, value = await self._marks.read()
+        marks = msgpack.decode(value) if version else [0] * len(_MARKS)
+        self._last_seen_mark = marks[0]
+        return version, marks
+
+    async def _unfinished(self, after: int, limit: int, up_to: int = MAX_ID) -> list[int]:
+        query = f"SELECT id FROM {self._table} {_UNFINISHED} PER PARTITION LIMIT ? ALLOW FILTERING"
+        return [row for (row,) in await self._oldest(query, after, limit, up_to) if row <= up_to]
+
+    async def _oldest(self, query: str, after: int, limit: int, up_to: int = MAX_ID) -> list[Any]:
+        found: list[Any] = []
+        async for slots in self._slots(after, up_to):
+            found += await self._database.rows(query, slots, after, limit)
+            if len(found) >= limit:
+                break
+        return sorted(found)[:limit]
+
+    async def _slots(self, after: int, up_to: int) -> AsyncIterator[list[int]]:
+        """Oldest first, a few spans at a time, each with all of its slots."""
+        query = f"SELECT slot FROM slots WHERE queue = ? AND slot >= ? AND slot <= ? LIMIT {_SLOTS_AT_ONCE}"
+        start, more = _first_slot(after), True
+        while more:
+            slots = [
+                slot for (slot,) in await self._database.rows(query, self._table, start, _slot(up_to) | _SHARD_MASK)
+            ]
+            if more := len(slots) == _SLOTS_AT_ONCE:
+                start = slots[-1] & ~_SHARD_MASK
+                slots = [slot for slot in slots if slot < start]
+            some: list[int] = []
+            for _, span in groupby(slots, lambda slot: slot >> _SHARD_BITS):
+                some += span
+                if len(some) > _SHARD_MASK // 2:
+                    yield some
+                    some = []
+            if some:
+                yield some
+
+    async def _tend(self) -> None:
+        if abs(self._clock() - self._tended) < _TEND_EVERY:
+            return
+        self._tended = self._clock()
+        version, old = await self._read_marks()
+        # Neither clock is trusted alone: a mark in the future would stop every writer.
+        (now,) = await self._database.row("SELECT toUnixTimestamp(now()) FROM formats WHERE part = 0 LIMIT 1")
+        now = min(now, self._clock())
+        settled = min(id_at(now), await lowest_settled(self._database, now) or MAX_ID)
+        marks = list(old)
+        for place, (distance, step) in enumerate(_MARKS):
+            target = min([settled - _as_ids(distance), *marks[:place]])
+            if target - marks[place] < _as_ids(step):
+                continue
+            if unfinished := await self._unfinished(marks[place], 1, target):
+                target = unfinished[0] - 1
+            marks[: place + 1] = [*(min(mark, target) if unfinished else mark for mark in marks[:place]), target]
+        if marks != old and await self._marks.swap(version, msgpack.encode(marks)) and marks[-1] > old[-1]:
+            trim = "DELETE FROM slots WHERE queue = ? AND slot >= ? AND slot < ?"
+            await self._database.write(trim, self._table, _first_slot(old[-1]), _first_slot(marks[-1]))

@@ -1,0 +1,208 @@
+"""Lists that could grow without bound, cut by ID into one partition for each bucket."""
+
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from feed_storage.records.clock import DAY, MINUTE, SECOND
+from feed_storage.records.ids import MAX_ID, Ints
+from feed_storage.store.cql.database import Database, Write, side_by_side
+
+_BUCKETS_AT_ONCE, _OWNERS_AT_ONCE = 16, 200
+_SPARE_ROWS = 16
+# A tally is final once it was taken this long after its bucket's last write, by when a delayed batch has landed.
+_QUIET = 3 * MINUTE
+# Lists up to this size are counted exactly on every read. A longer one recounts a few buckets each time.
+_EXACT, _RECOUNTS, _RECOUNT_AFTER = 2000, 16, 2 * SECOND
+_MEMBERS_IN_A_TALLY = 32
+_TALLIES_AT_ONCE = 512
+_TALLY = "bucket, tally, members, writetime(touched), writetime(tally), toUnixTimestamp(now())"
+
+
+@dataclass(frozen=True)
+class Bucketed:
+    database: Database
+    table: str
+    shift: int
+
+    def update(self, owner: int, member: int, stamp: int, assignments: str, *values: Any) -> list[Write]:
+        update = f"UPDATE {self.table} USING TIMESTAMP ? SET {assignments} WHERE owner = ? AND bucket = ? AND id = ?"
+        return [(update, (stamp, *values, owner, member >> self.shift, member)), self.touch(owner, member)]
+
+    def touch(self, owner: int, member: int) -> Write:
+        update = "UPDATE buckets SET touched = true WHERE list = ? AND owner = ? AND bucket = ?"
+        return update, (self.table, owner, member >> self.shift)
+
+    async def newest_by(
+        self, read: Callable[[int, int], Awaitable[list[Any]]], owners: Collection[int], at_most: int, limit: int
+    ) -> list[Any]:
+        """Merges the rows that `read(owner, bucket)` gives, which begin with their IDs, until it has enough."""
+        query = "SELECT owner, bucket FROM buckets WHERE owner IN ? AND list = ? AND bucket <= ?"
+        query += f" PER PARTITION LIMIT {_BUCKETS_AT_ONCE}"
+        found: list[Any] = []
+        # For each owner who may have more buckets than are known, the highest that those could be.
+        unread = dict.fromkeys(owners, at_most >> self.shift)
+        known: list[tuple[int, int]] = []
+        while len(found) < limit and (unread or known):
+            floor = max(unread.values(), default=-MAX_ID)
+            if not known or known[-1][0] <= floor:
+                behind = [(owner, top) for owner, top in unread.items() if top == floor]
+                listed = await side_by_side(
+                    lambda each: self.database.rows_of(query, each[0], self.table, each[1]), behind, _OWNERS_AT_ONCE
+                )
+                for (owner, _), buckets in zip(behind, listed, strict=True):
+                    del unread[owner]
+                    if len(buckets) == _BUCKETS_AT_ONCE:
+                        unread[owner] = buckets[-1][0] - 1
+                    known += ((bucket, owner) for (bucket,) in buckets)
+                known.sort()
+                continue
+            wave: list[tuple[int, int]] = []
+            for bucket, partitions in groupby(reversed(known), itemgetter(0)):
+                if bucket <= floor or len(wave) >= 2:
+                    break
+                wave += partitions
+            del known[-len(wave) :]
+            for rows in await side_by_side(lambda each: read(each[1], each[0]), wave, _OWNERS_AT_ONCE):
+                found += rows
+        return sorted(found, key=itemgetter(0), reverse=True)[:limit]
+
+
+class Series(Bucketed):
+    """Values by ID, read newest first."""
+
+    def put(self, owner: int, member: int, value: bytes, stamp: int, live: bool = True) -> list[Write]:
+        return self.update(owner, member, stamp, "live = ?, value = ?", live, value)
+
+    async def newest(self, owners: Collection[int], at_most: int, limit: int) -> list[bytes]:
+        return [value for _, value in await self.newest_with_ids(owners, at_most, limit)]
+
+    async def newest_with_ids(self, owners: Collection[int], at_most: int, limit: int) -> list[tuple[int, bytes]]:
+        """Reads little more than each owner's share at first, and the rest only of those who have more than that."""
+        query = f"SELECT owner, id, value FROM {self.table} WHERE owner IN ? AND bucket = ? AND id <= ?"
+        query += " AND live = true PER PARTITION LIMIT ? ALLOW FILTERING"
+        share = min(limit, limit * 5 // 4 // max(len(owners), 1) + _SPARE_ROWS)
+        cut_short: list[tuple[int, int, int]] = []
+
+        async def read(owner: int, bucket: int) -> list[Any]:
+            rows = await self.database.rows_of(query, owner, bucket, at_most, share)
+            if len(rows) == share < limit:
+                cut_short.append((owner, bucket, rows[-1][0] - 1))
+            return rows
+
+        found = await self.newest_by(read, owners, at_most, limit)
+        wanting = [each for each in cut_short if len(found) < limit or each[2] >= found[-1][0]]
+        for rows in await side_by_side(lambda each: self.database.rows_of(query, *each, limit - share), wanting):
+            found += rows
+        return sorted(found, key=itemgetter(0), reverse=True)[:limit]
+
+
+class _Tally(NamedTuple):
+    bucket: int
+    size: int | None
+    members: bytes | None
+    # The store's own clock: two in microseconds, and the present in milliseconds.
+    touched: int
+    taken: int | None
+    now: int
+
+    @property
+    def age(self) -> int:
+        return self.now - (self.taken or 0) // 1000
+
+    @property
+    def is_final(self) -> bool:
+        return ((self.taken or 0) - self.touched) // 1000 > _QUIET and self.age < DAY
+
+
+class Members(Bucketed):
+    """Sets of IDs, read in ascending order. Their sizes are counted from the rows, so no retry can add twice."""
+
+    def put(self, owner: int, member: int, live: bool, stamp: int) -> list[Write]:
+        return self.update(owner, member, stamp, "live = ?", live)
+
+    async def ascending(self, owner: int, after: int, limit: int) -> Ints:
+        found: list[int] = []
+
+        async def read(tally: _Tally) -> list[int]:
+            if tally.is_final and (tally.size or 0) <= _MEMBERS_IN_A_TALLY:
+                return [member for member in np.frombuffer(tally.members or b"", "<i8").tolist() if member > after]
+            return await self._members(owner, tally.bucket, after, limit - len(found))
+
+        start, more = after >> self.shift, True
+        while more and len(found) < limit:
+            tallies = await self._tallies(owner, start, _TALLIES_AT_ONCE)
+            if more := len(tallies) == _TALLIES_AT_ONCE:
+                start = tallies[-1].bucket + 1
+            while tallies and len(found) < limit:
+                # As many buckets as look needed. One that was never counted may be full.
+                wave, expected = [], len(found)
+                while tallies and expected < limit:
+                    wave.append(tally := tallies.pop(0))
+                    expected += limit // 4 + 1 if tally.size is None else tally.size
+                for members in await side_by_side(read, wave):
+                    found += members
+        return np.array(found[:limit], np.int64)
+
+    async def size(self, owner: int, tallies: list[_Tally]) -> int:
+        sizes = {tally.bucket: tally.size or 0 for tally in tallies}
+        due = sorted((tally for tally in tallies if not tally.is_final), key=lambda tally: -tally.age)
+        if sum(sizes.values()) > _EXACT:
+            due = [tally for tally in due[:_RECOUNTS] if tally.age > _RECOUNT_AFTER]
+        sizes |= await side_by_side(lambda tally: self._recount(owner, tally, len(tallies) == 1), due)
+        return sum(sizes.values())
+
+    async def _tallies(self, owner: int, start: int, limit: int) -> list[_Tally]:
+        query = f"SELECT {_TALLY} FROM buckets WHERE list = ? AND owner = ? AND bucket >= ? ORDER BY bucket ASC"
+        return list(map(_Tally._make, await self.database.rows(f"{query} LIMIT ?", self.table, owner, start, limit)))
+
+    async def _members(self, owner: int, bucket: int, after: int, limit: int) -> list[int]:
+        query = f"SELECT owner, id FROM {self.table} WHERE owner IN ? AND bucket = ? AND id > ? AND live = true"
+        rows = await self.database.rows_of(
+            f"{query} PER PARTITION LIMIT ? ALLOW FILTERING", owner, bucket, after, limit
+        )
+        return [member for (member,) in rows]
+
+    async def _recount(self, owner: int, tally: _Tally, is_alone: bool) -> tuple[int, int]:
+        members = await self._members(owner, tally.bucket, -1, _MEMBERS_IN_A_TALLY + 1)
+        if (size := len(members)) > _MEMBERS_IN_A_TALLY:
+            query = f"SELECT count(*) FROM {self.table} WHERE owner = ? AND bucket = ? AND live = true ALLOW FILTERING"
+            (size,) = await self.database.row(query, owner, tally.bucket)
+        # Kept only if a later read can use it. It is dated from before the counting.
+        is_exact = is_alone and max(size, tally.size or 0) <= _EXACT
+        is_news = size != tally.size or size > _MEMBERS_IN_A_TALLY
+        if (is_news and not is_exact) or tally.now - tally.touched // 1000 > _QUIET:
+            update = "UPDATE buckets USING TIMESTAMP ? SET tally = ?, members = ? WHERE list = ? AND owner = ?"
+            values = (tally.now * 1000, size, np.array(members, "<i8").tobytes(), self.table, owner, tally.bucket)
+            await self.database.write(f"{update} AND bucket = ?", *values)
+        return tally.bucket, size
+
+
+async def sizes_of(lists: Sequence[Members], owners: Collection[int]) -> dict[tuple[str, int], int]:
+    """By table and owner, for those that ever had a member. Most have not, which the first query tells."""
+    by_table = {members.table: members for members in lists}
+    query = f"SELECT list, owner, {_TALLY} FROM buckets WHERE list IN ? AND owner IN ?"
+    tallies: dict[tuple[str, int], list[_Tally]] = {}
+    for table, owner, *tally in await lists[0].database.rows_for(query, owners, list(by_table)):
+        tallies.setdefault((table, owner), []).append(_Tally(*tally))
+    sizes = await side_by_side(lambda each: by_table[each[0]].size(each[1], tallies[each]), tallies)
+    return dict(zip(tallies, sizes, strict=True))
+
+
+class Lists:
+    """A shift of 16 is 65,536 accounts. Of post IDs, 42 is 17 minutes, 44 is 70, 51 is 6 days, and 54 is 50 days."""
+
+    # Lists of the whole community are spread over this many owners.
+    SHARDS = range(8)
+
+    def __init__(self, database: Database) -> None:
+        self.followers, self.likers = Members(database, "followers", 16), Members(database, "likers", 16)
+        self.replies, self.reposts = Members(database, "replies", 44), Members(database, "reposts", 44)
+        self.timelines, self.deeds = Series(database, "timelines", 51), Series(database, "deeds", 51)
+        self.engaged = Series(database, "engaged", 54)
+        self.public_posts, self.engagements = Series(database, "public_posts", 42), Series(database, "engagements", 42)
+        self.reactions = Bucketed(database, "reactions", 54)

@@ -1,0 +1,93 @@
+"""Posts, their timelines and their counts."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from feed_storage.errors import Conflict
+from feed_storage.records.activity import Activity
+from feed_storage.records.changes import Change
+from feed_storage.records.entries import Entries
+from feed_storage.records.ids import MAX_ID, Ints
+from feed_storage.records.posts import Counts, Edit, Idempotency, Post
+from feed_storage.store.cql.claims import EXTERNAL, Claim, key_name, repost_name
+from feed_storage.store.cql.creating import OTHER_CONTENT, Attempt, Creator
+from feed_storage.store.cql.database import Database
+from feed_storage.store.cql.history import CqlHistory
+from feed_storage.store.cql.lists import Lists, sizes_of
+from feed_storage.store.cql.outbox import CqlOutbox
+from feed_storage.store.cql.post_rows import PostRows, first_stamp, next_edit_stamp, read_for_editing, read_posts
+
+
+@dataclass
+class CqlPosts:
+    database: Database
+    lists: Lists
+    rows: PostRows
+    creator: Creator
+    history: CqlHistory
+    outbox: CqlOutbox
+
+    async def create(
+        self, post: Post, activity: Sequence[Activity], idempotency: Idempotency | None, change: Change
+    ) -> int:
+        return await self.creator.create(Attempt(post, activity, idempotency, change))
+
+    async def created_with(self, author: int, idempotency: Idempotency, now: int) -> int | None:
+        name = key_name(author, idempotency.key)
+        claim = (await self.creator.claims.read([name])).get(name)
+        if not claim or claim.expires <= now or not await self.creator.post_of(claim):
+            return None
+        if claim.digest != idempotency.digest:
+            raise Conflict(OTHER_CONTENT)
+        return claim.post
+
+    async def edit(self, post: int, edit: Edit, now: int, change: Change) -> None:
+        writes = []
+        for stored, stamp in await read_for_editing(self.database, [post]):
+            if not stored.deleted:
+                writes += self.rows.editing(stored, edit, now, next_edit_stamp(stored, stamp))
+        await self.outbox.commit(writes, change)
+
+    async def revise(self, post: Post, activity: Sequence[Activity], change: Change) -> None:
+        before, writes = (await self.get([post.id]))[post.id], []
+        if before.revision < post.revision and before.external_id:
+            if post.reposts and before.deleted and not post.deleted:
+                claim = Claim(post.id, b"revision %d" % change.id)
+                if (await self.creator.win(repost_name(post.author, post.original), claim)).post != post.id:
+                    raise Conflict("the author has another repost of this post")
+            writes = self.rows.revising(post, first_stamp(post))
+            if before.deleted != post.deleted:
+                writes += self.history.arriving(activity, activity, change.id)
+        await self.outbox.commit(writes, change)
+
+    async def delete(self, post: Post, activity: Sequence[Activity], change: Change) -> None:
+        stored = (await self.get([post.id])).get(post.id)
+        if stored and not stored.deleted:
+            writes = self.rows.removing(stored) + self.history.arriving(activity, activity, change.id)
+            await self.outbox.commit(writes, change)
+
+    async def get(self, ids: Collection[int]) -> dict[int, Post]:
+        return await read_posts(self.database, ids)
+
+    async def by_external_id(self, external_ids: Collection[str]) -> dict[str, int]:
+        claims = await self.creator.claims.read([EXTERNAL + external_id for external_id in external_ids])
+        query = "SELECT external_id, id FROM posts WHERE id IN ?"
+        found = await self.database.rows_for(query, [claim.post for claim in claims.values()])
+        return {external_id: post for external_id, post in found if EXTERNAL + external_id in claims}
+
+    async def counts(self, ids: Collection[int]) -> dict[int, Counts]:
+        counted = (self.lists.likers, self.lists.replies, self.lists.reposts)
+        sizes = await sizes_of(counted, ids)
+        return {post: Counts(*(sizes.get((each.table, post), 0) for each in counted)) for _, post in sizes}
+
+    async def timeline(self, authors: Collection[int], at_most: int, limit: int) -> Entries:
+        return Entries.unpack(b"".join(await self.lists.timelines.newest(authors, at_most, limit)))
+
+    async def replies(self, post: int, after: int, limit: int) -> Ints:
+        return await self.lists.replies.ascending(post, after, limit)
+
+    async def newest_public(self, limit: int) -> Entries:
+        return Entries.unpack(b"".join(await self.lists.public_posts.newest(Lists.SHARDS, MAX_ID, limit)))
+
+    async def forget_keys(self, now: int) -> None:
+        """Keys expire by themselves."""

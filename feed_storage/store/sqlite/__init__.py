@@ -1,0 +1,43 @@
+"""The store for one machine: a SQLite file that any number of processes can open."""
+
+from pathlib import Path
+
+from feed_storage.store.sqlite.accounts import SqliteAccounts
+from feed_storage.store.sqlite.archive import SqliteArchive
+from feed_storage.store.sqlite.copies import SqliteCopies
+from feed_storage.store.sqlite.database import Database
+from feed_storage.store.sqlite.documents import SqliteDocuments
+from feed_storage.store.sqlite.erasing import SqliteErasing
+from feed_storage.store.sqlite.feature_rows import SqliteFeatureRows
+from feed_storage.store.sqlite.history import SqliteHistory
+from feed_storage.store.sqlite.imports import SqliteImports
+from feed_storage.store.sqlite.leases import SqliteLeases
+from feed_storage.store.sqlite.outbox import SqliteOutbox
+from feed_storage.store.sqlite.posts import SqlitePosts
+from feed_storage.store.sqlite.profiles import SqliteProfiles
+from feed_storage.store.sqlite.tie_imports import SqliteTieImports
+from feed_storage.store.sqlite.ties import SqliteTies
+
+FILE_NAME = "store.sqlite"
+
+
+class SqliteStore:
+    def __init__(self, data_dir: Path) -> None:
+        self._database = database = Database(data_dir / FILE_NAME)
+        self.accounts = SqliteAccounts(database)
+        self.profiles = SqliteProfiles(database)
+        self.posts = SqlitePosts(database)
+        self.copies = SqliteCopies(database)
+        self.ties = SqliteTies(database)
+        self.history = SqliteHistory(database)
+        self.outbox = SqliteOutbox(database)
+        self.leases = SqliteLeases(database)
+        self.documents = SqliteDocuments(database)
+        self.feature_rows = SqliteFeatureRows(database)
+        self.imports = SqliteImports(database)
+        self.tie_imports = SqliteTieImports(database)
+        self.archive = SqliteArchive(database)
+        self.erasing = SqliteErasing(database)
+
+    def close(self) -> None:
+        self._database.close()

@@ -1,0 +1,126 @@
+"""Whole tables out of the SQLite store, from one snapshot, and into an empty one."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import msgspec
+from msgspec.structs import astuple
+
+from feed_storage.records.activity import Activity
+from feed_storage.records.copies import Copy
+from feed_storage.records.graph import Tie
+from feed_storage.store.archive import (
+    TABLES,
+    Source,
+    StoredCopy,
+    StoredProfile,
+    StoredReaction,
+    StoredTie,
+    as_activity,
+    pairs_of,
+    restored_ties,
+)
+from feed_storage.store.sqlite.copies import write_copy
+from feed_storage.store.sqlite.database import Connection, Database
+from feed_storage.store.sqlite.history import COLUMNS, append_activity, react
+from feed_storage.store.sqlite.posts import POST_AS_JSON, add_post
+from feed_storage.store.sqlite.schema import FORMAT_VERSION, RESTORING
+from feed_storage.store.sqlite.ties import read_ties, set_ties
+
+_ROWS = 1000
+_QUERIES = {
+    "documents": "SELECT name, value FROM documents",
+    "feature_rows": "SELECT key, row FROM feature_rows",
+    "activity_keys": "SELECT key FROM activity_keys",
+    "reactions": "SELECT viewer, post, liked, like_time, hidden FROM reactions WHERE like_time OR hidden",
+    "ties": f"SELECT account, tie, target, since, called, imported FROM ties WHERE tie != {Tie.BLOCKED_BY}",
+    "idempotency_keys": "SELECT author, key, digest, post, expires FROM idempotency_keys",
+    "removals": "SELECT digest, deleted, audience, erased FROM removals",
+    "copies": "SELECT copy FROM copies",
+    "history": f"SELECT {COLUMNS} FROM activity ORDER BY position",
+    "posts": f"SELECT {POST_AS_JSON} FROM posts LEFT JOIN accounts ON number = author",
+    "profiles": "SELECT json_array(account, json(fields)) FROM profiles",
+    "accounts": "SELECT number, name FROM accounts",
+}
+
+
+def _inserting(insert: str) -> Callable[[Connection, Any], object]:
+    return lambda db, record: db.execute(insert, astuple(record))
+
+
+def _load_reaction(db: Connection, reaction: StoredReaction) -> None:
+    for row in as_activity([reaction]):
+        react(db, row)
+
+
+def _load_ties(db: Connection, ties: Sequence[StoredTie]) -> None:
+    set_ties(db, restored_ties(ties, read_ties(db, Tie.FOLLOWS, pairs_of(ties))))
+
+
+def _load_profile(db: Connection, row: StoredProfile) -> None:
+    db.execute("INSERT INTO profiles VALUES (?, ?)", (row.account, msgspec.json.encode(row.profile).decode()))
+    if row.profile.get("deleted"):
+        # It may have no ID to restore, and its number must not be given out again.
+        db.execute("INSERT INTO accounts VALUES (?, '', 0); DELETE FROM accounts WHERE name = ''", [row.account])
+
+
+def _load_activity(db: Connection, row: Activity) -> None:
+    db.execute("INSERT OR IGNORE INTO activity_keys VALUES (?)", [row.key])
+    react(db, row)
+    append_activity(db, [row])
+
+
+_LOADERS: dict[str, Callable[[Connection, Any], object]] = {
+    "documents": _inserting("INSERT INTO documents VALUES (?, ?)"),
+    "feature_rows": _inserting("INSERT INTO feature_rows VALUES (?, ?)"),
+    "activity_keys": _inserting("INSERT INTO activity_keys VALUES (?)"),
+    "reactions": _load_reaction,
+    "idempotency_keys": _inserting("INSERT INTO idempotency_keys VALUES (?, ?, ?, ?, ?)"),
+    "removals": _inserting("INSERT INTO removals VALUES (?, ?, ?, ?)"),
+    "copies": lambda db, record: write_copy(db, record.copy),
+    "history": _load_activity,
+    "posts": add_post,
+    "profiles": _load_profile,
+    "accounts": _inserting("INSERT INTO accounts VALUES (?1, ?2, (SELECT count(*) FROM followers WHERE account = ?1))"),
+}
+
+
+def _record(table: str, row: Sequence[Any]) -> Any:
+    if table in ("posts", "profiles"):
+        return msgspec.json.decode(row[0], type=TABLES[table])
+    if table == "copies":
+        return StoredCopy(msgspec.msgpack.decode(row[0], type=Copy))
+    # Not strict, as SQLite's booleans are numbers.
+    return msgspec.convert(row, TABLES[table], strict=False)
+
+
+@dataclass
+class SqliteArchive:
+    database: Database
+
+    @asynccontextmanager
+    async def reading(self) -> AsyncIterator[Source]:
+        with self.database.snapshot() as db:
+
+            async def read(table: str) -> AsyncIterator[Sequence[Any]]:
+                rows = db.execute(_QUERIES[table])
+                while records := await asyncio.to_thread(lambda: [_record(table, row) for row in islice(rows, _ROWS)]):
+                    yield records
+
+            yield read
+
+    @asynccontextmanager
+    async def restoring(self) -> AsyncIterator[None]:
+        await self.database.write(lambda db: db.pragma("user_version", RESTORING))
+        yield
+        await self.database.write(lambda db: db.pragma("user_version", FORMAT_VERSION))
+
+    async def load(self, table: str, records: Sequence[Any]) -> None:
+        if table == "ties":
+            await self.database.write(lambda db: _load_ties(db, records))
+        else:
+            await self.database.write(lambda db: [_LOADERS[table](db, record) for record in records])

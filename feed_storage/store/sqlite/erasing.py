@@ -1,0 +1,85 @@
+"""Erases an account's rows, and their older copies in the write-ahead log."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from feed_storage.records.activity import ERASED
+from feed_storage.records.changes import Change
+from feed_storage.records.graph import Tie
+from feed_storage.records.posts import Post
+from feed_storage.store.sqlite.database import LIST, Connection, Database, as_list
+from feed_storage.store.sqlite.history import add_counts
+from feed_storage.store.sqlite.outbox import write_with
+from feed_storage.store.sqlite.posts import remove_post
+from feed_storage.store.sqlite.ties import is_blocked, remove_follower, set_by_call
+
+# Each part has an index of its own.
+_POSTS = """
+    SELECT id FROM posts WHERE author = ?1 AND id > ?2 AND deleted = 0
+    UNION SELECT id FROM posts WHERE author = ?1 AND id > ?2 AND deleted = 1
+    UNION SELECT id FROM posts WHERE place = ?1 AND id > ?2 AND place != 0
+    ORDER BY id LIMIT ?3"""
+_BLANK_HISTORY = f"""
+    UPDATE activity SET time = 0, actor = 0, action = '{ERASED}', post = 0, author = 0, root = 0, parent_author = 0,
+        dwell_ms = 0, request_id = ''
+    WHERE position IN (SELECT position FROM activity WHERE actor IN {LIST} LIMIT ?)"""
+
+
+@dataclass
+class SqliteErasing:
+    database: Database
+
+    async def posts(self, account: int, after: int, limit: int) -> list[int]:
+        return [post for (post,) in await self.database.rows(_POSTS, account, after, limit)]
+
+    async def blank_posts(self, account: int, posts: Sequence[Post], change: Change) -> None:
+        def blank(db: Connection) -> None:
+            for post in posts:
+                if post.author == account:
+                    remove_post(db, post)
+                    db.execute("UPDATE posts SET external_id = NULL WHERE id = ?", [post.id])
+
+        await write_with(self.database, change, blank)
+
+    async def cut_ties(self, account: int, others: Collection[int], change: Change) -> None:
+        def cut(db: Connection) -> None:
+            delete = f"DELETE FROM ties WHERE account = ? AND tie IN {LIST} AND target = ?"
+            for other in others:
+                if is_blocked(db, other, account):
+                    set_by_call(db, (other, Tie.MUTES, account), change.id, change)
+                for one, target in ((account, other), (other, account)):
+                    remove_follower(db, one, target)
+                    db.execute(delete, (one, as_list(set(Tie) - {Tie.MUTES}), target))
+
+        await write_with(self.database, change, cut)
+
+    async def drop_reactions(self, account: int, posts: Collection[int], change: Change) -> None:
+        def drop(db: Connection) -> None:
+            delete = f"DELETE FROM reactions WHERE viewer = ? AND post IN {LIST} RETURNING post, liked"
+            for post, liked in list(db.execute(delete, (account, as_list(posts)))):
+                add_counts(db, post, likes=-liked)
+
+        await write_with(self.database, change, drop)
+
+    async def blank_history(self, accounts: Collection[int], after: int, limit: int) -> int | None:
+        def blank(db: Connection) -> int | None:
+            db.execute(_BLANK_HISTORY, (as_list(accounts), limit))
+            return after if db.changes() == limit else None
+
+        return await self.database.write(blank)
+
+    async def drop_rest(self, account: int, feature_keys: Collection[bytes], change: Change) -> None:
+        def drop(db: Connection) -> None:
+            db.execute("DELETE FROM idempotency_keys WHERE author = ?", [account])
+            db.execute("DELETE FROM reactions WHERE viewer = ? AND NOT liked", [account])
+            own = f"tie IN ({Tie.MUTES}, {Tie.SHOWS_LESS}) OR since <= 0"
+            db.execute(f"DELETE FROM ties WHERE account = ? AND ({own})", [account])
+            db.executemany("DELETE FROM feature_rows WHERE key = ?", ([key] for key in feature_keys))
+
+        await write_with(self.database, change, drop)
+
+    async def release(self, account: int) -> None:
+        await self.database.write(lambda db: db.execute("DELETE FROM accounts WHERE number = ?", [account]).fetchall())
+
+    async def purge(self) -> None:
+        await self.database.empty_log()

@@ -1,0 +1,211 @@
+"""Posts, their timelines and their idempotency keys."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import apsw
+import msgspec
+
+from feed_storage.errors import Conflict
+from feed_storage.records.activity import Activity
+from feed_storage.records.changes import Change
+from feed_storage.records.clock import DAY
+from feed_storage.records.entries import FOR_POLLS, POINTER, REPLY, REPOST, Entries
+from feed_storage.records.ids import Ints
+from feed_storage.records.posts import REVISED, Counts, Edit, Idempotency, Post
+from feed_storage.store.sqlite.database import LIST, Connection, Database, as_list
+from feed_storage.store.sqlite.history import add_activity, add_counts
+from feed_storage.store.sqlite.outbox import add_change
+
+
+def _boolean(column: str) -> str:
+    return f"json(iif({column}, 'true', 'false'))"
+
+
+def _json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+_ENTRY = f"""
+    id, author, iif(original, original, id) AS post, iif(original, target_author, author) AS post_author,
+    iif(original, iif(is_pointer, iif(announces, {POINTER | FOR_POLLS}, {POINTER}), {REPOST}), iif(parent, {REPLY}, 0))
+    AS flags"""
+POST_AS_JSON = f"""
+    json_array(
+        id, author, ifnull(name, ''), audience, text, attributes, ifnull(external_id, ''), json(ancestors), original,
+        target_author, updated, {_boolean("deleted")}, place,
+        ifnull((SELECT name FROM accounts WHERE number = place), ''), json(media), {_boolean("is_late")},
+        {_boolean("is_pointer")}, {_boolean("taken_down")}, revision, {_boolean("audience_edited")}, announces,
+        imported_as_of, json(former_places)
+    )"""
+_POSTS = f"SELECT json_group_array({POST_AS_JSON}) FROM posts LEFT JOIN accounts ON number = author WHERE id IN {LIST}"
+# A place's ID is kept with its account.
+_REVISED = [field for field in REVISED if field != "place_id"]
+
+
+def add_post(db: Connection, post: Post) -> None:
+    row = (
+        *(post.id, post.author, post.audience, post.text, post.attributes, post.external_id or None),
+        *(
+            as_list(post.ancestors),
+            post.parent,
+            post.original,
+            post.target_author,
+            post.updated,
+            post.deleted,
+        ),
+        *(post.place, _json(post.media), post.is_late, post.is_pointer, post.taken_down),
+        *(post.revision, post.audience_edited, post.announces, post.imported_as_of, _json(post.former_places)),
+    )
+    try:
+        db.execute(f"INSERT INTO posts VALUES ({', '.join('?' * len(row))})", row)
+    except apsw.ConstraintError as error:
+        field = "external_id" if "external_id" in str(error) else "post_id"
+        raise Conflict(f"{field}: another post has this ID") from error
+    if not post.deleted:
+        _count(db, post, +1)
+
+
+def remove_post(db: Connection, post: Post) -> bool:
+    """False if it was deleted already."""
+    db.execute(
+        "UPDATE posts SET deleted = 1, text = '', attributes = '', media = '[]' WHERE id = ? AND NOT deleted", [post.id]
+    )
+    if not db.changes():
+        return False
+    _count(db, post, -1)
+    return True
+
+
+def read_posts(db: Connection, ids: Collection[int]) -> dict[int, Post]:
+    return {post.id: post for post in msgspec.json.decode(db.execute(_POSTS, [as_list(ids)]).get, type=list[Post])}
+
+
+def revise_post(db: Connection, before: Post, post: Post) -> None:
+    if before.deleted != post.deleted:
+        if post.reposts and not post.deleted and live_repost(db, post.author, post.original):
+            raise Conflict("the author has another repost of this post")
+        _count(db, post, -1 if post.deleted else +1)
+    values = [_json(value) if isinstance(value := getattr(post, field), tuple) else value for field in _REVISED]
+    db.execute(f"UPDATE posts SET {', '.join(f'{field} = ?' for field in _REVISED)} WHERE id = ?", (*values, post.id))
+
+
+def live_repost(db: Connection, account: int, original: int) -> int:
+    return db.execute("SELECT repost FROM reactions WHERE viewer = ? AND post = ?", (account, original)).get or 0
+
+
+def _count(db: Connection, post: Post, step: int) -> None:
+    if post.parent:
+        add_counts(db, post.parent, replies=step)
+    if post.reposts:
+        add_counts(db, post.original, reposts=step)
+        db.execute(
+            "INSERT INTO reactions (viewer, post, repost) VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET repost = ?3",
+            (post.author, post.original, post.id if step > 0 else 0),
+        )
+
+
+def _created_with(db: Connection, author: int, idempotency: Idempotency, now: int) -> int | None:
+    query = "SELECT post, digest FROM idempotency_keys WHERE author = ? AND key = ? AND expires > ?"
+    post, digest = db.execute(query, (author, idempotency.key, now)).get or (None, idempotency.digest)
+    if digest != idempotency.digest:
+        raise Conflict("idempotency_key: this key was used for a post with other content")
+    return post
+
+
+@dataclass
+class SqlitePosts:
+    database: Database
+
+    async def create(
+        self, post: Post, activity: Sequence[Activity], idempotency: Idempotency | None, change: Change
+    ) -> int:
+        def create(db: Connection) -> int:
+            if idempotency and (earlier := _created_with(db, post.author, idempotency, post.created)):
+                return earlier
+            stored = post.reposts and not post.deleted and live_repost(db, post.author, post.original)
+            if not stored:
+                stored = post.id
+                add_post(db, post)
+                add_activity(db, activity)
+                add_change(db, change)
+            if idempotency:
+                row = (post.author, idempotency.key, idempotency.digest, stored, post.created + DAY)
+                db.execute("REPLACE INTO idempotency_keys VALUES (?, ?, ?, ?, ?)", row)
+            return stored
+
+        return await self.database.write(create)
+
+    async def created_with(self, author: int, idempotency: Idempotency, now: int) -> int | None:
+        return await self.database.read(lambda db: _created_with(db, author, idempotency, now))
+
+    async def edit(self, post: int, edit: Edit, now: int, change: Change) -> None:
+        def update(db: Connection) -> None:
+            stored = read_posts(db, [post]).get(post) if edit.changes_media else None
+            db.execute(
+                "UPDATE posts SET text = ifnull(?, text), audience = ifnull(?, audience),"
+                " attributes = ifnull(?, attributes), media = ifnull(?, media), taken_down = ifnull(?, taken_down),"
+                " audience_edited = ? OR audience_edited, updated = max(?, updated) WHERE id = ? AND NOT deleted",
+                (
+                    edit.text,
+                    edit.audience,
+                    edit.attributes,
+                    _json(edit.edited_media(stored)) if stored else None,
+                    edit.taken_down,
+                    edit.audience is not None,
+                    now,
+                    post,
+                ),
+            )
+            add_change(db, change)
+
+        await self.database.write(update)
+
+    async def revise(self, post: Post, activity: Sequence[Activity], change: Change) -> None:
+        def revise(db: Connection) -> None:
+            before = read_posts(db, [post.id])[post.id]
+            if before.revision < post.revision and before.external_id:
+                revise_post(db, before, post)
+                add_activity(db, activity if before.deleted != post.deleted else [])
+            add_change(db, change)
+
+        await self.database.write(revise)
+
+    async def delete(self, post: Post, activity: Sequence[Activity], change: Change) -> None:
+        def delete(db: Connection) -> None:
+            if remove_post(db, post):
+                add_activity(db, activity)
+                add_change(db, change)
+
+        await self.database.write(delete)
+
+    async def get(self, ids: Collection[int]) -> dict[int, Post]:
+        return await self.database.read(lambda db: read_posts(db, ids))
+
+    async def by_external_id(self, external_ids: Collection[str]) -> dict[str, int]:
+        query = f"SELECT external_id, id FROM posts WHERE external_id IN {LIST}"
+        return dict(await self.database.rows(query, as_list(external_ids)))
+
+    async def counts(self, ids: Collection[int]) -> dict[int, Counts]:
+        query = f"SELECT * FROM counts WHERE post IN {LIST}"
+        rows = await self.database.ints("post, likes, replies, reposts", query, as_list(ids))
+        return {post: Counts(*counts) for post, *counts in rows.T.tolist()}
+
+    async def timeline(self, authors: Collection[int], at_most: int, limit: int) -> Entries:
+        condition = f"INDEXED BY timelines WHERE author IN {LIST} AND id <= ?"
+        return await self._newest(condition, as_list(authors), at_most, limit)
+
+    async def replies(self, post: int, after: int, limit: int) -> Ints:
+        query = "SELECT id FROM posts WHERE parent = ? AND parent != 0 AND deleted = 0 AND id > ? ORDER BY id LIMIT ?"
+        return await self.database.column("id", query, post, after, limit)
+
+    async def newest_public(self, limit: int) -> Entries:
+        return await self._newest("WHERE audience = 1 AND parent = 0 AND original = 0", limit)
+
+    async def forget_keys(self, now: int) -> None:
+        delete = "DELETE FROM idempotency_keys WHERE expires <= ?"
+        await self.database.write(lambda db: db.execute(delete, [now]).fetchall())
+
+    async def _newest(self, condition: str, *values: int | str) -> Entries:
+        query = f"SELECT {_ENTRY} FROM posts {condition} AND deleted = 0 ORDER BY id DESC LIMIT ?"
+        return Entries(await self.database.ints("id, author, post, post_author, flags", query, *values))

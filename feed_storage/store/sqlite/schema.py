@@ -1,0 +1,57 @@
+"""Brings a SQLite file to today's format: `migrations/N.sql` leads from format N - 1 to format N."""
+
+import fcntl
+from collections.abc import Callable
+from contextlib import closing
+from importlib.resources import files
+from pathlib import Path
+
+from apsw import BusyError, Connection
+
+from feed_storage.errors import NotAllowed
+from feed_storage.store.archive import UNFINISHED_RESTORE
+
+FORMAT_VERSION = 2
+RESTORING = -1
+# Long enough for a command of the older release to end.
+_ALONE_MS = 3000
+
+
+def prepare(path: Path, connect: Callable[[], Connection]) -> None:
+    """Creates or migrates the file. Call it before connecting to it."""
+    # Processes take turns, so that the one that migrates has the file to itself, however long that takes.
+    with path.with_name("opening.lock").open("a") as turn:
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        with closing(connect()) as db:
+            found = db.pragma("user_version")
+            if found == RESTORING:
+                raise NotAllowed(
+                    f"can't open {path}: {UNFINISHED_RESTORE}."
+                    f" If it was cut short, delete {path.name}* and restore again"
+                )
+            if found > FORMAT_VERSION:
+                raise NotAllowed(
+                    f"{path} has format {found}, and this homefeed reads format {FORMAT_VERSION}: upgrade homefeed"
+                )
+            if found < FORMAT_VERSION:
+                _migrate(db, path, found)
+
+
+def _migrate(db: Connection, path: Path, found: int) -> None:
+    """In one transaction with the version, so that a process that is killed leaves the file as it was."""
+    db.pragma("journal_mode", "wal")
+    if found:
+        # An older release that went on running would show posts by its own rules, and write rows of its own format.
+        db.pragma("locking_mode", "exclusive")
+        db.set_busy_timeout(_ALONE_MS)
+    try:
+        db.execute("BEGIN EXCLUSIVE")
+    except BusyError:
+        raise NotAllowed(
+            f"{path} must be migrated from format {found}, and another process has it open:"
+            " stop every process of the older homefeed, and try again"
+        ) from None
+    for version in range(found + 1, FORMAT_VERSION + 1):
+        db.execute(files(__package__).joinpath("migrations", f"{version}.sql").read_text()).fetchall()
+    db.pragma("user_version", FORMAT_VERSION)
+    db.execute("COMMIT")
