@@ -1,7 +1,7 @@
 PYTHON ?= $(if $(wildcard .venv/installed),.venv/bin/python,python3)
 BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps
-SOURCE := homefeed feed_storage feature_store candidates ranker feed_server $(wildcard benchmarks)
+SOURCE := homefeed feed_storage feature_store candidates ranker feed_server feed_tools $(wildcard benchmarks)
 
 # The plug-ins that write the .pyi files are found on PATH.
 protoc = PATH="$(BIN):$$PATH" $(BIN)/python -m grpc_tools.protoc -I protos protos/homefeed/v1/*.proto \

@@ -9,8 +9,8 @@ from pyarrow import csv
 
 from benchmarks.scales import Scale
 from benchmarks.timed import Timing, timed
-from feed_server.simulation.community import Community, generate_community
 from feed_storage.records.clock import MINUTE, system_clock
+from feed_tools.simulation.community import Community, generate_community
 
 # Only a viewer's own follows bear on the cost of their page, so the rest have few, which keeps importing short.
 _FOLLOWS_OF_OTHERS = 10

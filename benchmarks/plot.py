@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from html import escape
 from math import ceil, log10
 
-from feed_server.simulation.load_steps import MOST_P99_MS, Step
+from feed_tools.simulation.load_steps import MOST_P99_MS, Step
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 60, 620, 60, 320
 _COLOURS = ("#0969da", "#bc4c00")

@@ -15,7 +15,7 @@ from benchmarks.parts import Server, psutil
 from benchmarks.results import require
 
 _LOADED_FIRST = {
-    "import": ("feed_server.app.workers", "feed_server.transfer.importer"),
+    "import": ("feed_server.app.workers", "feed_tools.importing.importer"),
     "features": ("feed_server.app.features",),
     "train": ("feed_server.app.features", "ranker.training.train", "lightgbm"),
 }
@@ -40,7 +40,7 @@ def timed(data_dir: Path, *arguments: object) -> Timing:
 
 
 def _main() -> None:
-    from feed_server.cli import main
+    from feed_tools.cli import main
 
     for module in _LOADED_FIRST[sys.argv[1]]:
         import_module(module)

@@ -11,7 +11,7 @@ from collections import defaultdict
 import duckdb
 import numpy as np
 
-from feed_server.warming.habits import likely_visitors
+from feed_server.workers.warming.habits import likely_visitors
 from feed_storage.records.ids import Ints
 
 IDLE_HOURS = (3, 12, 72)

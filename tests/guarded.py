@@ -11,8 +11,8 @@ from pathlib import Path
 import httpx
 
 import homefeed
-from feed_server.access.caller import Scope
-from feed_server.access.keys import ApiKeys
+from feed_server.api.access.caller import Scope
+from feed_server.api.access.keys import ApiKeys
 from feed_server.app.core import Core, open_core
 from feed_server.app.roles import Role
 from feed_server.app.serving import serve

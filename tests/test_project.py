@@ -44,7 +44,7 @@ def test_importing_the_client_loads_only_grpc_and_protobuf():
 
 
 def test_help_loads_no_heavy_library():
-    loaded = loaded_by("from feed_server.cli import main; sys.argv = ['homefeed', '--help']; main()")
+    loaded = loaded_by("from feed_tools.cli import main; sys.argv = ['homefeed', '--help']; main()")
     assert "typer" in loaded
     assert not loaded & {"numpy", "feast", "lightgbm", "numba", "duckdb", "pandas", "pyarrow"}
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import typer
 
 from feed_server.app.settings import Settings
-from feed_server.cli import build
+from feed_tools.cli import build
 
 ROOT = Path(__file__).parents[1]
 ROWS = dict(re.findall(r"^\| `([^`]+)` \|([^|]*)\|", (ROOT / "docs/reference.md").read_text(), re.MULTILINE))

@@ -17,9 +17,9 @@ from benchmarks.results import Line, Result, require
 from benchmarks.stock.sorted_sets import SortedSets
 from feed_server.app.media import open_announcer
 from feed_server.app.writing import open_writing
-from feed_server.delivery.fan_out import FanOut
-from feed_server.delivery.relay import Relay
-from feed_server.writing.posts import Draft
+from feed_server.community.posts.writing import Draft
+from feed_server.workers.delivery.fan_out import FanOut
+from feed_server.workers.delivery.relay import Relay
 from feed_storage.records.entries import Entries
 from feed_storage.redis.feeds import CAP, Feeds, StoredFeed
 from feed_storage.redis.queue import Queue, Size

@@ -21,11 +21,11 @@ from benchmarks.lab import Lab
 from benchmarks.parts import RedisCluster
 from benchmarks.plot import latency_plot
 from benchmarks.results import Result, table
-from feed_server.simulation.load import Load, connections
-from feed_server.simulation.load_population import Population
-from feed_server.simulation.load_steps import HEADINGS, Step, highest_rate, verdict
 from feed_storage.store.cql.schema import set_up
 from feed_storage.store.cql_url import parse_url
+from feed_tools.simulation.load import Load, connections
+from feed_tools.simulation.load_population import Population
+from feed_tools.simulation.load_steps import HEADINGS, Step, highest_rate, verdict
 
 _JAVA_OPTIONS = (
     "-XX:TieredStopAtLevel=4 -Xms1536m -Xmx1536m -Xmn96m -XX:MaxTenuringThreshold=1 -XX:+AlwaysPreTouch"

@@ -13,9 +13,9 @@ from benchmarks.lab import Lab
 from benchmarks.networks import viewers
 from benchmarks.parts import Server
 from benchmarks.results import Result, table, within
-from feed_server.simulation.load import Load, connections
-from feed_server.simulation.load_population import Population
-from feed_server.simulation.load_steps import HEADINGS
+from feed_tools.simulation.load import Load, connections
+from feed_tools.simulation.load_population import Population
+from feed_tools.simulation.load_steps import HEADINGS
 
 RATE = 10
 PARTS = 6

@@ -19,8 +19,8 @@ from benchmarks.networks import viewers
 from benchmarks.pages import Pages, failure, pages_of
 from benchmarks.parts import Server
 from benchmarks.results import Result, require, table
-from feed_server.simulation.load import connections
-from feed_server.simulation.load_steps import percentile
+from feed_tools.simulation.load import connections
+from feed_tools.simulation.load_steps import percentile
 
 _TO_A_CONNECTION = 100
 

@@ -3,15 +3,15 @@
 import hmac
 import secrets
 
-from feed_server.access.endpoint import Endpoint, is_loopback
-from feed_server.access.gate import PEER_PREFIX, SWEEP_SECONDS, Gate
-from feed_server.access.keys import REFRESH_SECONDS, ApiKeys
-from feed_server.access.quotas import SHARE_SECONDS, KeyQuotas, ViewerQuotas
-from feed_server.access.tls import Tls
-from feed_server.access.tokens import Tokens
-from feed_server.accounts import recently_erased
+from feed_server.api.access.endpoint import Endpoint, is_loopback
+from feed_server.api.access.gate import PEER_PREFIX, SWEEP_SECONDS, Gate
+from feed_server.api.access.keys import REFRESH_SECONDS, ApiKeys
+from feed_server.api.access.quotas import SHARE_SECONDS, KeyQuotas, ViewerQuotas
+from feed_server.api.access.tls import Tls
+from feed_server.api.access.tokens import Tokens
 from feed_server.app.core import Core
 from feed_server.app.settings import Settings
+from feed_server.community.accounts import recently_erased
 from feed_storage.errors import Invalid, NotAllowed
 from feed_storage.store.contract import first_written
 

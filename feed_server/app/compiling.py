@@ -9,7 +9,7 @@ from ranker.registry.versions import BUILT_IN
 from ranker.scoring.scorer import Scorer
 
 if __name__ == "__main__":
-    import_module("feed_server.reading.feed")
+    import_module("feed_server.feeds.feed")
     entries.loops()
     compile_now()
     files = {file.name: file.read_bytes() for file in BUILT_IN.iterdir()}

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from feed_server.app.blobs import open_blobs
 from feed_server.app.settings import Settings
 from feed_server.app.store import open_store
-from feed_server.delivery.progress import REFRESH_SECONDS, Progress
-from feed_server.delivery.replay import OutboxReplay
-from feed_server.monitoring.meters import Meters
-from feed_server.writing.committer import Committer
+from feed_server.community.committer import Committer
+from feed_server.meters import Meters
+from feed_server.workers.delivery.progress import REFRESH_SECONDS, Progress
+from feed_server.workers.delivery.replay import OutboxReplay
 from feed_storage.blobs import Blobs
 from feed_storage.caches import Caches, accounts
 from feed_storage.errors import Unavailable

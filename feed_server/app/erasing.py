@@ -1,11 +1,11 @@
 """Builds the worker that erases deleted accounts."""
 
-from feed_server.accounts.eraser import Eraser
-from feed_server.accounts.leaving import Leaving
-from feed_server.accounts.traces import Traces
 from feed_server.app.core import Core
 from feed_server.app.media import open_attachments
-from feed_server.transfer.stage import remove_abandoned_stage
+from feed_server.community.accounts.leaving import Leaving
+from feed_server.workers.erasure.eraser import Eraser
+from feed_server.workers.erasure.steps import Traces
+from feed_tools.importing.stage import remove_abandoned_stage
 
 
 def open_eraser(core: Core) -> Eraser:

@@ -9,7 +9,7 @@ from feed_server.experiments.guardrails import CHECK_SECONDS, TIDY_SECONDS, Guar
 from feed_server.experiments.live import REFRESH_SECONDS, LiveExperiments
 from feed_server.experiments.observations import Sources
 from feed_server.experiments.state import Book
-from feed_server.reading.request import Policy
+from feed_server.feeds.request import Policy
 
 
 async def open_live_experiments(core: Core, base: Policy) -> LiveExperiments:

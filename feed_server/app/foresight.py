@@ -1,10 +1,10 @@
 """The worker's jobs that look ahead from the history: trends, and warming feeds."""
 
 from feed_server.app.core import Core
-from feed_server.engagement.tail import Tail
-from feed_server.trending.counting import TrendCounter
-from feed_server.warming.visits import Visits
-from feed_server.warming.warmer import Warmer
+from feed_server.workers.history_tail import Tail
+from feed_server.workers.trending.counting import TrendCounter
+from feed_server.workers.warming.visits import Visits
+from feed_server.workers.warming.warmer import Warmer
 
 TRENDS_SECONDS = 2
 _WARMING_SECONDS = 60

@@ -7,7 +7,7 @@ from contextlib import suppress
 import structlog
 from structlog.typing import EventDict, Processor
 
-from feed_server.monitoring.request_id import REQUEST_ID
+from feed_server.request_id import REQUEST_ID
 
 
 class _Stderr:

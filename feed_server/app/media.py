@@ -6,9 +6,13 @@ from typing import cast
 
 from starlette.routing import Route
 
-from feed_server.access.endpoint import Endpoint
+from feed_server.api.access.endpoint import Endpoint
+from feed_server.api.grpc.media import MediaService
+from feed_server.api.http.media import media_routes, upload_routes
 from feed_server.app.core import Core
 from feed_server.app.settings import Settings
+from feed_server.community.posts.pointer_entries import Announcer
+from feed_server.cursors.keys import REFRESH_SECONDS, CursorKeys
 from feed_server.media.attachments import Attachments
 from feed_server.media.images.pool import RenderPool
 from feed_server.media.links import Links
@@ -19,10 +23,6 @@ from feed_server.media.signing import Signer
 from feed_server.media.state import UploadBook
 from feed_server.media.uploads import Uploads
 from feed_server.media.videos import Videos
-from feed_server.reading.cursor_keys import REFRESH_SECONDS, CursorKeys
-from feed_server.rpc.media import MediaService
-from feed_server.web.media import media_routes, upload_routes
-from feed_server.writing.announcing import Announcer
 from feed_storage.blobs import FileBlobs
 from feed_storage.records.clock import MINUTE, SECOND
 

@@ -6,14 +6,14 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from feed_server.access.gate import Gate
-from feed_server.access.rules import Rule
+from feed_server.api.access.gate import Gate
+from feed_server.api.access.rules import Rule
+from feed_server.api.http.app import WebApp
+from feed_server.api.http.origins import Origins
+from feed_server.api.http.server import HttpListener
 from feed_server.app.access import endpoint, open_gate
 from feed_server.app.monitoring import Monitoring
 from feed_server.monitoring.prometheus import CONTENT_TYPE
-from feed_server.web.app import WebApp
-from feed_server.web.origins import Origins
-from feed_server.web.server import HttpListener
 from feed_storage.errors import Conflict
 
 _ANY_KEY = Rule(frozenset())

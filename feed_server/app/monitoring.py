@@ -6,14 +6,14 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from feed_server.access import open_files
+from feed_server.api.access import open_files
 from feed_server.app.core import Core
 from feed_server.app.features import Features
 from feed_server.app.roles import Role
 from feed_server.app.status import read_status
+from feed_server.meters import Readings
 from feed_server.monitoring.backlog import read_backlog
 from feed_server.monitoring.board import POST_SECONDS, Reporter
-from feed_server.monitoring.meters import Readings
 from feed_server.monitoring.pages import PageMeter
 from feed_server.monitoring.prometheus import exposition
 from feed_server.monitoring.status import Status

@@ -13,17 +13,17 @@ from feed_server.app.core import Core
 from feed_server.app.experiments import open_live_experiments
 from feed_server.app.features import Features
 from feed_server.app.served_log import open_served_log
-from feed_server.engagement.impressions import Impressions
-from feed_server.engagement.losses import Losses
+from feed_server.cursors.sealing import Cursors
 from feed_server.experiments.live import LiveExperiments
-from feed_server.reading.cursor import Cursors
-from feed_server.reading.explaining import Explainer
-from feed_server.reading.feed import FeedReader
-from feed_server.reading.overload import Pressure
-from feed_server.reading.planning import Planner
-from feed_server.reading.request import Policy
-from feed_server.watching.counting import count_new_posts
-from feed_server.watching.watchers import LOOK_SECONDS, Watchers
+from feed_server.feeds.explaining import Explainer
+from feed_server.feeds.feed import FeedReader
+from feed_server.feeds.impressions import Impressions
+from feed_server.feeds.overload import Pressure
+from feed_server.feeds.planning import Planner
+from feed_server.feeds.request import Policy
+from feed_server.feeds.watching.counting import count_new_posts
+from feed_server.feeds.watching.watchers import LOOK_SECONDS, Watchers
+from feed_server.monitoring.losses import Losses
 from feed_storage.records.clock import SECOND
 from ranker.ranking import Ranker
 

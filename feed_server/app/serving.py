@@ -7,8 +7,23 @@ from functools import partial
 
 import pyarrow
 
-from feed_server.access.calls import calls_of
-from feed_server.access.gate import Gate
+from feed_server.api.access.calls import calls_of
+from feed_server.api.access.gate import Gate
+from feed_server.api.grpc.access import AccessService
+from feed_server.api.grpc.accounts import AccountService
+from feed_server.api.grpc.admin import AdminService
+from feed_server.api.grpc.experiments import ExperimentService
+from feed_server.api.grpc.feed import FeedService
+from feed_server.api.grpc.graph import GraphService
+from feed_server.api.grpc.inspecting import InspectService
+from feed_server.api.grpc.metered import meter
+from feed_server.api.grpc.models import ModelService
+from feed_server.api.grpc.posts import PostService
+from feed_server.api.grpc.ranker import RankerService
+from feed_server.api.grpc.server import Listener
+from feed_server.api.grpc.status import StatusService
+from feed_server.api.grpc.trending import TrendingService
+from feed_server.api.http.server import HttpListener
 from feed_server.app.access import endpoint, open_gate
 from feed_server.app.core import Core
 from feed_server.app.experiments import open_conductor, start_guardrails
@@ -25,24 +40,9 @@ from feed_server.app.server_lock import publishing_address, running
 from feed_server.app.web import open_web
 from feed_server.app.workers import start_erasing, start_workers
 from feed_server.app.writing import open_writing
-from feed_server.reading.inspecting import Inspector
-from feed_server.reading.overload import PROBE_SECONDS
-from feed_server.rpc.access import AccessService
-from feed_server.rpc.accounts import AccountService
-from feed_server.rpc.admin import AdminService
-from feed_server.rpc.experiments import ExperimentService
-from feed_server.rpc.feed import FeedService
-from feed_server.rpc.graph import GraphService
-from feed_server.rpc.inspecting import InspectService
-from feed_server.rpc.metered import meter
-from feed_server.rpc.models import ModelService
-from feed_server.rpc.posts import PostService
-from feed_server.rpc.ranker import RankerService
-from feed_server.rpc.server import Listener
-from feed_server.rpc.status import StatusService
-from feed_server.rpc.trending import TrendingService
-from feed_server.trending.reading import TrendReader
-from feed_server.web.server import HttpListener
+from feed_server.feeds.inspecting import Inspector
+from feed_server.feeds.overload import PROBE_SECONDS
+from feed_server.workers.trending.reading import TrendReader
 from feed_storage.records import entries
 from feed_storage.records.clock import SECOND
 from ranker.ranking import Ranker

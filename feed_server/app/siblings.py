@@ -58,7 +58,7 @@ async def siblings(count: int, grpc_address: str, http_url: str) -> AsyncIterato
 @asynccontextmanager
 async def child_server(env: dict[str, str], *options: str) -> AsyncIterator[tuple[asyncio.subprocess.Process, str]]:
     """Runs `homefeed serve`. Yields it with its gRPC address, which is empty if it failed to start."""
-    command = (sys.executable, "-P", "-m", "feed_server", "serve", "--sibling", *options)
+    command = (sys.executable, "-P", "-m", "feed_tools", "serve", "--sibling", *options)
     pipe = asyncio.subprocess.PIPE
     child = await asyncio.create_subprocess_exec(*command, env=env, stdin=pipe, stdout=pipe)
     assert child.stdin and child.stdout

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from starlette.routing import BaseRoute
 
-from feed_server.access.calls import Call
-from feed_server.access.gate import Gate
+from feed_server.api.access.calls import Call
+from feed_server.api.access.gate import Gate
+from feed_server.api.console.routes import console_routes
+from feed_server.api.http.app import WebApp
+from feed_server.api.http.origins import Origins
 from feed_server.app.core import Core
 from feed_server.app.metrics_route import metrics_route
 from feed_server.app.monitoring import Monitoring
-from feed_server.web.app import WebApp
-from feed_server.web.console_routes import console_routes
-from feed_server.web.origins import Origins
 from feed_storage.records.ids import id_at
 
 

@@ -3,17 +3,18 @@
 import asyncio
 from functools import partial
 
-from feed_server.accounts import eraser, recently_erased
 from feed_server.app.core import Core
 from feed_server.app.erasing import open_eraser
 from feed_server.app.features import Features, open_features
 from feed_server.app.media import open_announcer, open_settler
 from feed_server.app.roles import Role
 from feed_server.app.server_lock import is_running
-from feed_server.delivery.fan_out import FanOut
-from feed_server.delivery.progress import REFRESH_SECONDS
-from feed_server.delivery.relay import Relay
-from feed_server.delivery.replay import KEPT
+from feed_server.community.accounts import recently_erased
+from feed_server.workers.delivery.fan_out import FanOut
+from feed_server.workers.delivery.progress import REFRESH_SECONDS
+from feed_server.workers.delivery.relay import Relay
+from feed_server.workers.delivery.replay import KEPT
+from feed_server.workers.erasure import eraser
 from feed_storage.errors import Unavailable
 from feed_storage.records.clock import SECOND
 from feed_storage.records.ids import id_at

@@ -2,18 +2,18 @@
 
 from dataclasses import dataclass
 
-from feed_server.accounts.leaving import Leaving
-from feed_server.accounts.profiles import Profiles
 from feed_server.app.core import Core
 from feed_server.app.media import open_attachments
-from feed_server.engagement.events import EventRecorder
-from feed_server.reading.cursor import Cursors
-from feed_server.reading.cursor_keys import REFRESH_SECONDS, CursorKeys
-from feed_server.reading.posts import PostReader
-from feed_server.reading.ties import TieReader
-from feed_server.writing.copies import CopyWriter
-from feed_server.writing.posts import PostWriter
-from feed_server.writing.ties import TieWriter
+from feed_server.community.accounts.leaving import Leaving
+from feed_server.community.accounts.profiles import Profiles
+from feed_server.community.events import EventRecorder
+from feed_server.community.posts.copies import CopyWriter
+from feed_server.community.posts.reading import PostReader
+from feed_server.community.posts.writing import PostWriter
+from feed_server.community.ties.reading import TieReader
+from feed_server.community.ties.writing import TieWriter
+from feed_server.cursors.keys import REFRESH_SECONDS, CursorKeys
+from feed_server.cursors.sealing import Cursors
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from feed_server.experiments.declaration import Treatment
 from feed_server.experiments.slots import VACANT, slot_of
 from feed_server.experiments.state import Experiment, State
-from feed_server.reading.request import Policy, Seat
+from feed_server.feeds.request import Policy, Seat
 
 # Stands for the stratum of a forced viewer, who is in none.
 FORCED = -1

@@ -2,9 +2,9 @@
 
 from itertools import count
 
-from feed_server.simulation.tastes import GENERATED
 from feed_storage.errors import NotAllowed
 from feed_storage.store.contract import Accounts
+from feed_tools.simulation.tastes import GENERATED
 
 _BATCH = 1000
 

@@ -8,9 +8,9 @@ from time import monotonic
 from feed_server.experiments.assignment import FORCED, Assigner, Enrolment
 from feed_server.experiments.exposures import Exposure, Exposures
 from feed_server.experiments.state import Book, State, decode_state
-from feed_server.reading.cursor import Position
-from feed_server.reading.request import Policy
-from feed_server.reading.visit import Visit
+from feed_server.feeds.position import Position
+from feed_server.feeds.request import Policy
+from feed_server.feeds.visit import Visit
 from feed_storage.errors import Unavailable
 
 REFRESH_SECONDS = 0.5

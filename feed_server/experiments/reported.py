@@ -11,13 +11,13 @@ import pyarrow as pa
 from feed_server.experiments.observations import Sources
 from feed_server.experiments.state import Experiment
 from feed_server.limits import check_id
-from feed_server.transfer.cells import Cells
-from feed_server.transfer.columns import Schema
-from feed_server.transfer.files import check_mapped, open_file
-from feed_server.transfer.options import ReadingOptions
 from feed_storage.blobs import Blobs
 from feed_storage.blobs.event_log import EventLog
 from feed_storage.errors import Invalid
+from feed_tools.importing.cells import Cells
+from feed_tools.importing.columns import Schema
+from feed_tools.importing.files import check_mapped, open_file
+from feed_tools.importing.options import ReadingOptions
 
 MOST_VALUES = 10_000
 

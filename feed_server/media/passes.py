@@ -4,7 +4,7 @@ from collections.abc import AsyncIterable, AsyncIterator, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
-from feed_server.accounts.profiles import check_active
+from feed_server.community.accounts.profiles import check_active
 from feed_server.media.signing import Signer
 from feed_server.media.state import ORIGINAL, State, UploadBook, folder, owner
 from feed_storage.blobs import FileBlobs

@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 
 from msgspec import msgpack
 
-from feed_server.reading.cursor_keys import CursorKeys
+from feed_server.cursors.keys import CursorKeys
 from feed_storage.errors import Denied
 from feed_storage.records.clock import SECOND, Clock
 

@@ -5,7 +5,7 @@ import secrets
 
 from msgspec.structs import replace
 
-from feed_server.accounts.profiles import check_active
+from feed_server.community.accounts.profiles import check_active
 from feed_server.media.formats import HEAD_BYTES, SERVED, TAKEN, check_file_size, kind_of, real_type
 from feed_server.media.images.pool import RenderPool
 from feed_server.media.passes import PASS_LIFETIME, Passes

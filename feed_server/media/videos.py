@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from feed_server import limits
-from feed_server.accounts.profiles import check_active
+from feed_server.community.accounts.profiles import check_active
 from feed_server.media.formats import HEAD_BYTES, SERVED, check_file_size, kind_of, real_type
 from feed_server.media.passes import PASS_LIFETIME, Passes
 from feed_server.media.quota import Quota

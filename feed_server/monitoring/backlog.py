@@ -4,8 +4,8 @@ import asyncio
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from feed_server.delivery.progress import Progress
-from feed_server.engagement.losses import read_losses
+from feed_server.monitoring.losses import read_losses
+from feed_server.workers.delivery.progress import Progress
 from feed_storage.errors import Unavailable
 from feed_storage.records.clock import SECOND
 from feed_storage.redis.client import Redis

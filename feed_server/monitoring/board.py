@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from msgspec import Struct, msgpack
 
-from feed_server.monitoring.meters import Readings
+from feed_server.meters import Readings
 from feed_storage.records.clock import HOUR, MINUTE, SECOND, Clock
 from feed_storage.redis.client import Redis
 from feed_storage.redis.connection import RedisDown

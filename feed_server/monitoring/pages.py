@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from feed_server.monitoring.meters import Meters
-from feed_server.reading.request import Degradation, Page
+from feed_server.feeds.request import Degradation, Page
+from feed_server.meters import Meters
 
 REASONS = {reason.value: reason.name.lower() for reason in Degradation}
 

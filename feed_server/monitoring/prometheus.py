@@ -7,9 +7,9 @@ from itertools import accumulate
 from prometheus_client import Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 
+from feed_server.meters import BOUNDS
 from feed_server.monitoring.backlog import Backlog
 from feed_server.monitoring.board import Summary
-from feed_server.monitoring.meters import BOUNDS
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 

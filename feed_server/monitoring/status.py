@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from feed_server.delivery.fan_out import BATCH
+from feed_server.meters import Readings, percentile, share_within
 from feed_server.monitoring.backlog import Backlog
 from feed_server.monitoring.board import Summary
-from feed_server.monitoring.meters import Readings, percentile, share_within
+from feed_server.workers.delivery.fan_out import BATCH
 
 FRESH_SECONDS = 5.0
 PAGE_SECONDS = 0.2

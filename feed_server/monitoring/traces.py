@@ -10,9 +10,9 @@ from opentelemetry.sdk.resources import OTELResourceDetector, Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
+from feed_server.feeds.request import Page
 from feed_server.monitoring.pages import REASONS
-from feed_server.monitoring.request_id import REQUEST_ID
-from feed_server.reading.request import Page
+from feed_server.request_id import REQUEST_ID
 
 _FAULTS = {"INTERNAL", "UNAVAILABLE", "UNKNOWN", "DEADLINE_EXCEEDED"}
 

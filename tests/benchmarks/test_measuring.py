@@ -10,7 +10,7 @@ from benchmarks.costs import Side, compare, family
 from benchmarks.plot import latency_plot
 from benchmarks.results import Mismatch, Result, cheaper, markdown, save, saved_figures, within
 from benchmarks.stock.child import child
-from feed_server.simulation.load_steps import Step
+from feed_tools.simulation.load_steps import Step
 
 BURNER = """
 import sys, time

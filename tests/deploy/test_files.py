@@ -8,7 +8,7 @@ import typer
 import yaml
 
 from feed_server.app.settings import Settings
-from feed_server.cli import build
+from feed_tools.cli import build
 
 ROOT = Path(__file__).parents[2]
 COMPOSE = yaml.safe_load((ROOT / "deploy/compose.yaml").read_text())

@@ -9,8 +9,8 @@ from functools import partial
 from random import Random
 
 import homefeed
-from feed_server.transfer.importer import Importer
-from tests.feed_server.writing.app_database import AUDIENCES, AppDatabase
+from feed_tools.importing.importer import Importer
+from tests.feed_server.posts.app_database import AUDIENCES, AppDatabase
 from tests.waiting import eventually
 
 EXAMPLES = int(os.environ.get("CONVERGING_EXAMPLES", "20"))

@@ -8,8 +8,8 @@ from itertools import count
 import pytest
 
 import homefeed
-from feed_server.engagement import impressions
-from feed_server.engagement.losses import read_losses
+from feed_server.feeds import impressions
+from feed_server.monitoring.losses import read_losses
 from tests.waiting import eventually, wait_until
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from feed_server.reading import pager
+from feed_server.feeds import pager
 from homefeed import AUDIENCE_FOLLOWERS, FEED_ORDER_CHRONOLOGICAL, FEED_ORDER_RANKED
 from homefeed.v1.feed_pb2 import DEGRADATION_SCAN_LIMIT
 from tests.in_process import ids

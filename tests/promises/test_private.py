@@ -3,7 +3,7 @@
 import pytest
 
 import homefeed
-from feed_server.access.caller import Scope
+from feed_server.api.access.caller import Scope
 from homefeed import ACCOUNT_KIND_GROUP, ACTION_LIKE, AUDIENCE_FOLLOWERS, AUDIENCE_FRIENDS, AUDIENCE_ONLY_ME, Event
 from tests.guarded import guarded
 from tests.serving import unique

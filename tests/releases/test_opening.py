@@ -31,7 +31,9 @@ from tests.releases.stored import BACKUP, FOLDER, facts_of, unpack_data
 from tests.waiting import PATIENT, wait_until
 
 # The real command, but an erasure doesn't pause for other processes to hear of it.
-WITHOUT_PAUSES = "from feed_server.accounts import eraser; eraser.PAUSE = 0; from feed_server.cli import main; main()"
+WITHOUT_PAUSES = (
+    "from feed_server.community.accounts import eraser; eraser.PAUSE = 0; from feed_tools.cli import main; main()"
+)
 KILLED_AFTER_A_STATEMENT = """
 import os, signal, sys
 from feed_storage.store.cql import schema

@@ -7,7 +7,7 @@ import pytest
 from msgspec import msgpack
 
 import homefeed
-from feed_server.accounts.recently_erased import KEPT, RecentlyErased
+from feed_server.community.accounts.recently_erased import KEPT, RecentlyErased
 from feed_storage.records.clock import MINUTE, SECOND
 from tests.feed_server.accounts.test_erasure import hurried
 from tests.guarded import SECRET, bearer, events, guarded
@@ -19,9 +19,9 @@ ID = "used-twice"
 
 @pytest.fixture
 async def app(tmp_path, monkeypatch):
-    monkeypatch.setattr("feed_server.accounts.eraser.POLL_SECONDS", 0.02)
+    monkeypatch.setattr("feed_server.workers.erasure.eraser.POLL_SECONDS", 0.02)
     # As on a server that has stalled, and must not go by the list that it last read.
-    monkeypatch.setattr("feed_server.accounts.recently_erased.REFRESH_SECONDS", 3600)
+    monkeypatch.setattr("feed_server.community.accounts.recently_erased.REFRESH_SECONDS", 3600)
     async with guarded(tmp_path) as app:
         yield app
 

@@ -9,10 +9,10 @@ import pytest_asyncio
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message_factory import GetMessageClass
 
-from feed_server.access.caller import Scope, TokenScope
-from feed_server.access.rules import RULES, UNDECLARED
+from feed_server.api.access.caller import Scope, TokenScope
+from feed_server.api.access.rules import RULES, UNDECLARED
+from feed_server.api.http.routes import PATH_FIELD
 from feed_server.app.access import peer_key
-from feed_server.web.routes import PATH_FIELD
 from tests.guarded import ROOT, SECRET, bearer, guarded
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -101,7 +101,7 @@ def token_scope_of(name):
 
 
 async def test_every_call_is_declared_and_nothing_else():
-    assert sorted(METHODS.keys() - RULES.keys()) == [], "give these a rule in feed_server/access/rules.py"
+    assert sorted(METHODS.keys() - RULES.keys()) == [], "give these a rule in feed_server/api/access/rules.py"
     assert sorted(RULES.keys() - METHODS.keys()) == []
     routes = [PATH_FIELD.sub("{}", route) for rule in RULES.values() for route in rule.routes]
     assert len(routes) == len(set(routes))

@@ -4,13 +4,13 @@ from dataclasses import replace
 import pytest
 
 import homefeed
-from feed_server.access.caller import Scope, current_caller
-from feed_server.access.calls import calls_of
-from feed_server.access.keys import ApiKeys
-from feed_server.access.rules import RULES, UNDECLARED
+from feed_server.api.access.caller import Scope, current_caller
+from feed_server.api.access.calls import calls_of
+from feed_server.api.access.keys import ApiKeys
+from feed_server.api.access.rules import RULES, UNDECLARED
+from feed_server.api.grpc.access import AccessService
+from feed_server.api.http.routes import routes_of
 from feed_server.app.access import open_gate
-from feed_server.rpc.access import AccessService
-from feed_server.web.routes import routes_of
 from feed_storage.errors import Conflict, Invalid, NotAllowed, NotFound
 from homefeed.v1.model_pb2 import AddModelRequest, PromoteModelRequest
 from homefeed.v1.model_pb2_grpc import ModelServiceServicer

@@ -1,7 +1,7 @@
 import pytest
 
-from feed_server.access.keys import Key
-from feed_server.access.quotas import KeyQuotas, ViewerQuotas
+from feed_server.api.access.keys import Key
+from feed_server.api.access.quotas import KeyQuotas, ViewerQuotas
 from feed_storage.errors import Exhausted
 from feed_storage.records.clock import HOUR, SECOND
 from tests.in_process import MovableClock

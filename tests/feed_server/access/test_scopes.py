@@ -4,7 +4,7 @@ import jwt
 import pytest
 
 import homefeed
-from feed_server.access.caller import Scope
+from feed_server.api.access.caller import Scope
 from homefeed.v1.media_pb2 import UPLOAD_STATE_READY, Upload
 from tests.guarded import SECRET, bearer
 from tests.pictures import photo

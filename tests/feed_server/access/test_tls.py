@@ -7,7 +7,7 @@ import httpx
 import pytest
 
 import homefeed
-from feed_server.access.tls import Tls
+from feed_server.api.access.tls import Tls
 from feed_server.app.access import endpoint
 from feed_server.app.dialing import channel_credentials, open_channel
 from feed_server.app.settings import Settings

@@ -4,9 +4,9 @@ import jwt
 import pytest
 
 import homefeed
-from feed_server.access.gate import STREAMS_PER_VIEWER
-from feed_server.transfer.importer import Importer
+from feed_server.api.access.gate import STREAMS_PER_VIEWER
 from feed_storage.records.clock import SECOND
+from feed_tools.importing.importer import Importer
 from tests.guarded import SECRET, bearer, events, guarded
 from tests.in_process import replaced
 from tests.serving import unique

@@ -13,21 +13,17 @@ from typer.testing import CliRunner
 
 import homefeed
 from feature_store.online.rows import keys_of
-from feed_server.accounts import eraser
-from feed_server.accounts.leaving import Leaving
 from feed_server.app.core import open_core
 from feed_server.app.erasing import open_eraser
 from feed_server.app.experiments import open_conductor, sources_of
 from feed_server.app.features import open_features
 from feed_server.app.settings import Settings
 from feed_server.app.writing import open_writing
-from feed_server.cli import build
+from feed_server.community.accounts.leaving import Leaving
+from feed_server.community.posts.writing import Draft
 from feed_server.experiments.reported import store_values
 from feed_server.experiments.state import Book
-from feed_server.transfer.backup.restoring import restore
-from feed_server.transfer.backup.taking import back_up
-from feed_server.transfer.importer import Importer
-from feed_server.writing.posts import Draft
+from feed_server.workers.erasure import eraser
 from feed_storage.blobs import FileBlobs
 from feed_storage.caches.accounts import AccountNumbers, stranger
 from feed_storage.records.graph import Tie
@@ -36,6 +32,10 @@ from feed_storage.redis.private import private_url
 from feed_storage.store.cql.schema import set_up
 from feed_storage.store.cql_url import parse_url
 from feed_storage.store.sqlite import SqliteStore
+from feed_tools.backup.restoring import restore
+from feed_tools.backup.taking import back_up
+from feed_tools.cli import build
+from feed_tools.importing.importer import Importer
 from homefeed import ACCOUNT_KIND_GROUP, ACTION_HIDE, ACTION_LIKE, ACTION_UNLIKE, NewMedia
 from tests.cassandra import cql_server, new_keyspace  # noqa: F401
 from tests.guarded import bearer, guarded

@@ -6,7 +6,7 @@ from contextlib import nullcontext
 import pytest
 
 import homefeed
-from feed_server.delivery import fan_out, relay
+from feed_server.workers.delivery import fan_out, relay
 from feed_storage.errors import Unavailable
 from feed_storage.records.clock import MINUTE
 from feed_storage.redis.feeds import StoredFeed

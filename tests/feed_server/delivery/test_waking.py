@@ -12,7 +12,7 @@ async def test_another_processs_post_wakes_the_relay_and_the_fan_out(tmp_path, m
     for interval in ("_UNWOKEN_SECONDS", "_SWEEP_SECONDS"):
         monkeypatch.setattr(workers, interval, 3600)
     # So that only a missing wake can fail it, however slow the machine.
-    monkeypatch.setattr("feed_server.delivery.relay._FRESH", 3_600_000)
+    monkeypatch.setattr("feed_server.workers.delivery.relay._FRESH", 3_600_000)
     async with running(tmp_path) as app, open_core(app.core.settings) as other:
         await app.client.follow("viewer", "author")
         earlier = await app.delivered(await app.post("author"))

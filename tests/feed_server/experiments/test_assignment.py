@@ -7,7 +7,7 @@ from feed_server.experiments.assignment import FORCED, Assigner
 from feed_server.experiments.declaration import read_declaration
 from feed_server.experiments.slots import slot_of
 from feed_server.experiments.state import ENDED_KEPT, Book, State
-from feed_server.reading.request import Policy
+from feed_server.feeds.request import Policy
 from feed_storage.errors import NotAllowed
 from tests.feed_server.experiments.files import experiment_file
 

@@ -17,13 +17,13 @@ from feed_server.experiments.observations import Sources
 from feed_server.experiments.report import read_report
 from feed_server.experiments.reported import read_values, store_values
 from feed_server.experiments.state import Book
-from feed_server.reading.request import Policy
-from feed_server.transfer.options import ReadingOptions
+from feed_server.feeds.request import Policy
 from feed_storage.blobs import FileBlobs
 from feed_storage.caches.accounts import AccountNumbers
 from feed_storage.errors import Invalid
 from feed_storage.records.activity import Activity
 from feed_storage.records.clock import DAY, HOUR
+from feed_tools.importing.options import ReadingOptions
 from homefeed.v1 import experiment_pb2 as pb
 from ranker.registry.ledger import Ledger
 from tests.feed_server.experiments.files import experiment_file

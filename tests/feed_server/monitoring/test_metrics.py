@@ -16,16 +16,16 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from prometheus_client.parser import text_string_to_metric_families
 
 import homefeed
-from feed_server.access.caller import Scope
-from feed_server.access.keys import ApiKeys
+from feed_server.api.access.caller import Scope
+from feed_server.api.access.keys import ApiKeys
 from feed_server.app.core import open_core
 from feed_server.app.logs import log_to_stderr
 from feed_server.app.roles import Role
 from feed_server.app.serving import serve
 from feed_server.app.settings import Settings
+from feed_server.feeds.feed import FeedReader
+from feed_server.meters import Meters
 from feed_server.monitoring.board import Reporter
-from feed_server.monitoring.meters import Meters
-from feed_server.reading.feed import FeedReader
 from feed_storage.errors import Invalid, Unavailable
 from feed_storage.tasks import Tasks
 from homefeed.v1.feed_pb2 import GetFeedRequest

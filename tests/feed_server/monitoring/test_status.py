@@ -6,9 +6,9 @@ import pytest
 
 from feature_store.online import OnlineFeatures, RowCache
 from feed_server.app.models import open_curator
+from feed_server.meters import Meters
 from feed_server.monitoring.backlog import Backlog
 from feed_server.monitoring.board import WINDOW, Reporter, Summary, read_summaries
-from feed_server.monitoring.meters import Meters
 from feed_server.monitoring.status import Latency, status_of
 from feed_storage.errors import Unavailable
 from homefeed.v1 import status_pb2 as pb

@@ -1,7 +1,7 @@
 from feed_server.app.writing import open_writing
-from feed_server.warming.visits import Visits
-from feed_server.warming.warmer import Warmer
-from feed_server.writing.posts import Draft
+from feed_server.community.posts.writing import Draft
+from feed_server.workers.warming.visits import Visits
+from feed_server.workers.warming.warmer import Warmer
 from feed_storage.records.activity import Activity
 from feed_storage.records.clock import DAY, HOUR, MINUTE
 from feed_storage.redis.feeds import StoredFeed

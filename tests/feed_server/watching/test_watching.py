@@ -6,7 +6,7 @@ from contextlib import aclosing
 import pytest
 
 import homefeed
-from feed_server.watching import watchers
+from feed_server.feeds.watching import watchers
 from tests.in_process import running
 from tests.waiting import PATIENCE, eventually
 

@@ -7,7 +7,7 @@ import pytest
 import homefeed
 from feed_server.app.core import open_core
 from feed_server.app.writing import open_writing
-from feed_server.reading.posts import PostName
+from feed_server.community.posts.reading import PostName
 from feed_storage.errors import Unavailable
 from feed_storage.redis.client import Redis
 from feed_storage.redis.connection import RedisDown

@@ -5,9 +5,6 @@ from contextlib import asynccontextmanager, closing
 
 import pytest
 
-from feed_server.transfer.backup import file
-from feed_server.transfer.backup.restoring import check, restore
-from feed_server.transfer.backup.taking import back_up
 from feed_storage.blobs import FileBlobs
 from feed_storage.errors import Conflict, FeedError, Invalid, NotAllowed, Unavailable
 from feed_storage.records.clock import HOUR
@@ -17,6 +14,9 @@ from feed_storage.records.ids import MAX_ID
 from feed_storage.records.posts import Audience
 from feed_storage.store.opening import open_at
 from feed_storage.store.sqlite import SqliteStore
+from feed_tools.backup import file
+from feed_tools.backup.restoring import check, restore
+from feed_tools.backup.taking import back_up
 from tests.feed_storage.store.acting import Acting
 from tests.serving import Server
 

@@ -5,8 +5,6 @@ from unittest.mock import patch
 
 import pytest
 
-from feed_server.transfer.backup.restoring import restore
-from feed_server.transfer.backup.taking import back_up
 from feed_storage.blobs import FileBlobs
 from feed_storage.errors import NotAllowed
 from feed_storage.records.changes import Change, Stale
@@ -14,6 +12,8 @@ from feed_storage.records.ids import IMPORT_GENERATORS, id_at
 from feed_storage.records.posts import Post
 from feed_storage.store.cql.outbox import CqlOutbox
 from feed_storage.store.imports import HistoryBatch
+from feed_tools.backup.restoring import restore
+from feed_tools.backup.taking import back_up
 from tests.feed_storage.store.acting import Acting
 
 

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from structlog.testing import capture_logs
 
+from feed_server.api.grpc.models import ModelCalls
 from feed_server.app.ranking import open_ranker
-from feed_server.rpc.models import ModelCalls
 from feed_storage.errors import NotFound
 from homefeed.v1.model_pb2 import GetShadowReportRequest
 from ranker.ranking import RankerOverloaded

@@ -7,11 +7,11 @@ import msgspec
 import numpy as np
 import pytest
 
-from feed_server.access.calls import calls_of
-from feed_server.access.endpoint import Endpoint
+from feed_server.api.access.calls import calls_of
+from feed_server.api.access.endpoint import Endpoint
+from feed_server.api.grpc.ranker import RankerService
+from feed_server.api.grpc.server import Listener
 from feed_server.app.access import open_gate
-from feed_server.rpc.ranker import RankerService
-from feed_server.rpc.server import Listener
 from feed_storage.errors import Invalid, NotAllowed, NotFound, Unavailable
 from homefeed.v1.ranker_pb2 import RankResponse
 from ranker.ranking import RankerOverloaded

@@ -1,0 +1,1 @@
+"""How calls reach the server: gRPC, HTTP, who may call what, and the console."""

@@ -1,0 +1,53 @@
+"""AccountService."""
+
+from feed_server import limits
+from feed_server.api.access.caller import current_caller
+from feed_server.api.grpc.errors import Context
+from feed_server.api.grpc.messages import fill_profile
+from feed_server.community.accounts.leaving import Leaving
+from feed_server.community.accounts.profiles import Profiles
+from feed_server.limits import check_id
+from feed_storage.errors import Invalid
+from homefeed.v1 import account_pb2 as pb
+from homefeed.v1.account_pb2_grpc import AccountServiceServicer
+
+
+class AccountService(AccountServiceServicer):
+    def __init__(self, profiles: Profiles, leaving: Leaving) -> None:
+        self._profiles, self._leaving = profiles, leaving
+
+    async def UpdateAccount(self, request: pb.UpdateAccountRequest, context: Context) -> pb.UpdateAccountResponse:
+        if request.kind not in pb.AccountKind.values():
+            raise Invalid(f"kind: {request.kind} is not a kind of account")
+        limits.check_optional_id("display_name", request.display_name)
+        if request.avatar_url:
+            limits.check_url("avatar_url", request.avatar_url)
+        fields = {field.name: value for field, value in request.ListFields() if field.name != "account_id"}
+        profile = await self._profiles.update(check_id("account_id", request.account_id), fields)
+        if not current_caller.get().may_read:
+            return pb.UpdateAccountResponse(profile=pb.Profile(**fields))
+        return pb.UpdateAccountResponse(profile=fill_profile(pb.Profile(), profile))
+
+    async def GetAccount(self, request: pb.GetAccountRequest, context: Context) -> pb.GetAccountResponse:
+        [profile] = (await self._profiles.get([check_id("account_id", request.account_id)])).values()
+        return pb.GetAccountResponse(
+            profile=fill_profile(pb.Profile(), profile),
+            recommendations=not profile.no_recommendations,
+            suspended=profile.suspended,
+            deleting=profile.deleted,
+            approves_followers=profile.approves_followers,
+        )
+
+    async def SetRecommendations(
+        self, request: pb.SetRecommendationsRequest, context: Context
+    ) -> pb.SetRecommendationsResponse:
+        account_id = check_id("account_id", request.account_id)
+        await self._profiles.update(account_id, {"no_recommendations": not request.recommendations})
+        return pb.SetRecommendationsResponse()
+
+    async def DeleteAccount(self, request: pb.DeleteAccountRequest, context: Context) -> pb.DeleteAccountResponse:
+        erasure = await self._leaving.delete(check_id("account_id", request.account_id))
+        return pb.DeleteAccountResponse(erasure_id=erasure)
+
+    async def GetErasure(self, request: pb.GetErasureRequest, context: Context) -> pb.GetErasureResponse:
+        return pb.GetErasureResponse(finished=await self._leaving.is_erased(request.erasure_id))

@@ -1,0 +1,62 @@
+"""AdminService."""
+
+from candidates.filters import Filters
+from feed_server.api.grpc.errors import Context
+from feed_server.api.grpc.messages import post_name
+from feed_server.community.accounts.profiles import Profiles
+from feed_server.community.posts.writing import PostWriter
+from feed_server.feeds.explaining import Explainer, Trace
+from feed_server.feeds.request import FeedRequest
+from feed_server.limits import check_context, check_id
+from feed_server.workers.trending.barred import BarredHashtags
+from homefeed.v1 import admin_pb2 as pb
+from homefeed.v1.admin_pb2_grpc import AdminServiceServicer
+
+
+class AdminService(AdminServiceServicer):
+    def __init__(self, explainer: Explainer, posts: PostWriter, profiles: Profiles, barred: BarredHashtags) -> None:
+        self._explainer, self._posts, self._profiles, self._barred = explainer, posts, profiles, barred
+
+    async def TracePost(self, request: pb.TracePostRequest, context: Context) -> pb.TracePostResponse:
+        feed = FeedRequest(
+            check_id("viewer_id", request.viewer_id),
+            filters=Filters(request.exclude_replies, request.exclude_reposts, request.exclude_recommendations),
+            context=check_context(request.context),
+        )
+        return trace_message(await self._explainer.trace(feed, post_name(request)))
+
+    async def TakeDownPost(self, request: pb.TakeDownPostRequest, context: Context) -> pb.TakeDownPostResponse:
+        await self._posts.take_down(post_name(request), is_down=True)
+        return pb.TakeDownPostResponse()
+
+    async def RestorePost(self, request: pb.RestorePostRequest, context: Context) -> pb.RestorePostResponse:
+        await self._posts.take_down(post_name(request), is_down=False)
+        return pb.RestorePostResponse()
+
+    async def SuspendAccount(self, request: pb.SuspendAccountRequest, context: Context) -> pb.SuspendAccountResponse:
+        await self._profiles.update(check_id("account_id", request.account_id), {"suspended": True})
+        return pb.SuspendAccountResponse()
+
+    async def ReinstateAccount(
+        self, request: pb.ReinstateAccountRequest, context: Context
+    ) -> pb.ReinstateAccountResponse:
+        await self._profiles.update(check_id("account_id", request.account_id), {"suspended": False})
+        return pb.ReinstateAccountResponse()
+
+    async def BarHashtag(self, request: pb.BarHashtagRequest, context: Context) -> pb.BarHashtagResponse:
+        await self._barred.bar(request.hashtag)
+        return pb.BarHashtagResponse()
+
+    async def UnbarHashtag(self, request: pb.UnbarHashtagRequest, context: Context) -> pb.UnbarHashtagResponse:
+        await self._barred.unbar(request.hashtag)
+        return pb.UnbarHashtagResponse()
+
+    async def ListBarredHashtags(
+        self, request: pb.ListBarredHashtagsRequest, context: Context
+    ) -> pb.ListBarredHashtagsResponse:
+        return pb.ListBarredHashtagsResponse(hashtags=sorted(await self._barred.current()))
+
+
+def trace_message(trace: Trace) -> pb.TracePostResponse:
+    stage = pb.Stage.ValueType(trace.stage)
+    return pb.TracePostResponse(shown=trace.shown, stage=stage, cause=trace.cause, position=trace.position)

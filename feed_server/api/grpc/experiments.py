@@ -1,0 +1,75 @@
+"""`ExperimentService`."""
+
+import asyncio
+import json
+
+from feed_server import limits
+from feed_server.api.grpc.errors import Context
+from feed_server.experiments.conductor import Conductor
+from feed_server.experiments.describing import described
+from feed_server.experiments.generated import check_only_generated
+from feed_server.experiments.live import LiveExperiments
+from feed_server.experiments.report import HISTORY_POINTS, read_report
+from feed_server.experiments.reported import MOST_VALUES, store_values
+from homefeed.v1 import experiment_pb2 as pb
+from homefeed.v1.experiment_pb2_grpc import ExperimentServiceServicer
+
+_MOST_HISTORY_POINTS = 50
+
+
+class ExperimentService(ExperimentServiceServicer):
+    def __init__(self, conductor: Conductor, live: LiveExperiments) -> None:
+        self._conductor, self._live = conductor, live
+        # A report takes a core and much memory, which a server can spare for only one.
+        self._reporting = asyncio.Lock()
+
+    async def ApplyExperiment(self, request: pb.ApplyExperimentRequest, context: Context) -> pb.ApplyExperimentResponse:
+        experiment = await self._conductor.apply(request.toml)
+        await self._live.refresh()
+        return pb.ApplyExperimentResponse(experiment=described(experiment))
+
+    async def ListExperiments(self, request: pb.ListExperimentsRequest, context: Context) -> pb.ListExperimentsResponse:
+        state = await self._conductor.book.state()
+        return pb.ListExperimentsResponse(
+            experiments=map(described, state.experiments.values()), defaults=json.dumps(state.defaults.settings)
+        )
+
+    async def StopExperiment(self, request: pb.StopExperimentRequest, context: Context) -> pb.StopExperimentResponse:
+        experiment = await self._conductor.stop(request.name, request.variant, request.reason)
+        await self._live.refresh()
+        return pb.StopExperimentResponse(experiment=described(experiment))
+
+    async def ShipExperiment(self, request: pb.ShipExperimentRequest, context: Context) -> pb.ShipExperimentResponse:
+        experiment = await self._conductor.ship(request.name, request.variant, request.force)
+        await self._live.refresh()
+        return pb.ShipExperimentResponse(experiment=described(experiment))
+
+    async def GetExperimentReport(
+        self, request: pb.GetExperimentReportRequest, context: Context
+    ) -> pb.GetExperimentReportResponse:
+        points = limits.check_not_negative("history_points", request.history_points) or HISTORY_POINTS
+        conductor = self._conductor
+        async with self._reporting:
+            experiment = await conductor.book.get(request.name)
+            await self._live.exposures.flush()
+            ledger = conductor.registry.ledger
+            return await read_report(conductor.sources, ledger, experiment, min(points, _MOST_HISTORY_POINTS))
+
+    async def GetAssignments(self, request: pb.GetAssignmentsRequest, context: Context) -> pb.GetAssignmentsResponse:
+        assigner, viewer = self._live.assigner, limits.check_id("viewer_id", request.viewer_id)
+        seats = assigner.enrol(viewer, limits.check_context(request.context)).seats
+        return pb.GetAssignmentsResponse(assignments=assigner.names(seats))
+
+    async def ReportViewerMetric(
+        self, request: pb.ReportViewerMetricRequest, context: Context
+    ) -> pb.ReportViewerMetricResponse:
+        limits.check_count("values", request.values, MOST_VALUES)
+        experiment = await self._conductor.book.get(request.name)
+        await store_values(self._conductor.sources, experiment, request.metric, dict(request.values))
+        return pb.ReportViewerMetricResponse()
+
+    async def CheckOnlyGenerated(
+        self, request: pb.CheckOnlyGeneratedRequest, context: Context
+    ) -> pb.CheckOnlyGeneratedResponse:
+        await check_only_generated(self._conductor.sources.store.accounts)
+        return pb.CheckOnlyGeneratedResponse()

@@ -1,0 +1,155 @@
+"""FeedService."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import aclosing
+from math import inf
+
+from candidates.filters import Filters
+from feed_server import limits
+from feed_server.api.access.caller import current_caller
+from feed_server.api.grpc.errors import Context
+from feed_server.api.grpc.messages import fill_post, post_name
+from feed_server.community.events import Event, EventRecorder
+from feed_server.feeds.explaining import Explainer, Why
+from feed_server.feeds.feed import FeedReader
+from feed_server.feeds.request import FeedRequest, Page
+from feed_server.feeds.watching.watchers import Watchers
+from feed_server.limits import check_id, check_not_negative, check_optional_id
+from feed_server.media.links import Links, UrlOf
+from feed_storage.errors import Invalid
+from homefeed.v1 import feed_pb2 as pb
+from homefeed.v1.feed_pb2_grpc import FeedServiceServicer
+from ranker.serving.wire import explanation_to_proto
+
+_ORDERS = frozenset(pb.FeedOrder.values())
+_ACTIONS = {number: name.removeprefix("ACTION_").lower() for name, number in pb.Action.items() if number}
+
+
+class FeedService(FeedServiceServicer):
+    def __init__(
+        self,
+        reader: FeedReader,
+        recorder: EventRecorder,
+        explainer: Explainer,
+        watchers: Watchers,
+        measure: Callable[[Page], None],
+        links: Links,
+    ) -> None:
+        self._reader, self._recorder, self._explainer = reader, recorder, explainer
+        self._watchers, self._measure, self._links = watchers, measure, links
+
+    async def GetFeed(self, request: pb.GetFeedRequest, context: Context) -> pb.GetFeedResponse:
+        page = await self._reader.page(_feed_request(request, context.time_remaining() or inf))
+        self._measure(page)
+        return page_message(page, await self._links.for_viewer(request.viewer_id))
+
+    async def RecordEvents(self, request: pb.RecordEventsRequest, context: Context) -> pb.RecordEventsResponse:
+        limits.check_count("events", request.events, limits.BATCH)
+        events, causes = {}, {}
+        for index, event in enumerate(request.events):
+            try:
+                events[index] = _event(event)
+            except Invalid as error:
+                causes[index] = str(error)
+        causes |= await self._recorder.record(events)
+        return pb.RecordEventsResponse(
+            refused=[
+                pb.RefusedEvent(index=index, event_id=request.events[index].event_id, cause=cause)
+                for index, cause in sorted(causes.items())
+            ]
+        )
+
+    async def WatchFeed(self, request: pb.WatchFeedRequest, context: Context) -> AsyncIterator[pb.WatchFeedResponse]:
+        viewer_id, since_id = check_id("viewer_id", request.viewer_id), check_not_negative("since_id", request.since_id)
+        async with aclosing(self._watchers.watch(viewer_id, since_id)) as counts:
+            async for count in counts:
+                yield pb.WatchFeedResponse(new_post_count=count)
+
+    async def ExplainPost(self, request: pb.ExplainPostRequest, context: Context) -> pb.ExplainPostResponse:
+        feed = FeedRequest(check_id("viewer_id", request.viewer_id), context=limits.check_context(request.context))
+        return why_message(await self._explainer.explain(feed, post_name(request)))
+
+
+def why_message(why: Why) -> pb.ExplainPostResponse:
+    response = pb.ExplainPostResponse(explanation=explanation_to_proto(why.score))
+    if why.reason:
+        response.source = pb.SOURCE_RECOMMENDED
+        response.recommendation_reason = pb.RecommendationReason.ValueType(why.reason)
+    elif why.is_followed:
+        response.source = pb.SOURCE_OWN if why.is_own else pb.SOURCE_FOLLOWED
+    return response
+
+
+def _feed_request(request: pb.GetFeedRequest, seconds: float) -> FeedRequest:
+    if request.order not in _ORDERS:
+        raise Invalid(f"order: {request.order} is not an order")
+    posts, external_ids = request.extra_candidates, request.extra_candidate_external_ids
+    limits.check_count("extra_candidates", range(len(posts) + len(external_ids)), limits.EXTRA_CANDIDATES)
+    return FeedRequest(
+        viewer_id=check_id("viewer_id", request.viewer_id),
+        limit=limits.page_size(request.limit),
+        cursor=request.cursor,
+        chronological=bool(request.order == pb.FEED_ORDER_CHRONOLOGICAL or request.since_id or request.max_id),
+        names_order=bool(request.order or request.since_id or request.max_id),
+        since_id=check_not_negative("since_id", request.since_id),
+        max_id=check_not_negative("max_id", request.max_id),
+        filters=Filters(request.exclude_replies, request.exclude_reposts, request.exclude_recommendations),
+        reports_impressions=request.reports_impressions,
+        peek=request.peek,
+        context=limits.check_context(request.context),
+        extra_posts=[check_not_negative("extra_candidates", post) for post in posts],
+        extra_external_ids=[check_id("extra_candidate_external_ids", name) for name in external_ids],
+        seconds=seconds,
+    )
+
+
+def page_message(page: Page, url_of: UrlOf) -> pb.GetFeedResponse:
+    response = pb.GetFeedResponse(
+        next_cursor=page.next_cursor,
+        next_since_id=page.next_since_id,
+        served_order=pb.FEED_ORDER_RANKED if page.is_ranked else pb.FEED_ORDER_CHRONOLOGICAL,
+        degradations=map(pb.Degradation.ValueType, page.degradations),
+        model_version=page.model_version,
+        session_restarted=page.session_restarted,
+        request_id=page.request_id,
+        assignments=page.assignments,
+    )
+    add, own, followed = response.items.add, pb.SOURCE_OWN, pb.SOURCE_FOLLOWED
+    for item in page.items:
+        message = add()
+        message.entry_id = item.entry
+        if item.score:
+            message.score = item.score
+        if item.seen:
+            message.seen = True
+        fill_post(message.post, item.card, url_of)
+        if item.parent:
+            fill_post(message.parent, item.parent, url_of)
+        if item.reposted_by:
+            message.reposted_by.extend(item.reposted_by)
+        if item.reason:
+            message.source = pb.SOURCE_RECOMMENDED
+            message.recommendation_reason = pb.RecommendationReason.ValueType(item.reason)
+        else:
+            message.source = own if item.is_own else followed
+    return response
+
+
+def _event(event: pb.Event) -> Event:
+    if event.custom_action and event.action:
+        raise Invalid("action: set this or custom_action, not both")
+    if event.custom_action:
+        action = limits.check_custom_action("custom_action", event.custom_action)
+    elif not (action := _ACTIONS.get(event.action, "")):
+        raise Invalid("action: set this to a known action, or set custom_action")
+    time = event.event_time.seconds * 1000 + event.event_time.nanos // 1_000_000
+    return Event(
+        event_id=check_optional_id("event_id", event.event_id),
+        viewer_id=check_id("viewer_id", event.viewer_id),
+        post=post_name(event),
+        action=action,
+        time=time if event.HasField("event_time") else None,
+        dwell_ms=limits.check_dwell(event.dwell_ms),
+        request_id=check_optional_id("request_id", event.request_id),
+        is_from_backend=not current_caller.get().viewer_id,
+    )

@@ -1,0 +1,80 @@
+"""InspectService."""
+
+import numpy as np
+
+from feed_server import limits
+from feed_server.api.grpc.admin import trace_message
+from feed_server.api.grpc.errors import Context
+from feed_server.api.grpc.feed import page_message, why_message
+from feed_server.api.grpc.messages import fill_post, post_name
+from feed_server.feeds.inspecting import Inspector, Lens
+from feed_server.feeds.request import FeedRequest
+from feed_server.limits import check_context, check_id, check_not_negative, check_optional_id
+from feed_server.media.links import Links
+from feed_storage.errors import Invalid
+from homefeed.v1 import feed_pb2, trending_pb2
+from homefeed.v1 import inspect_pb2 as pb
+from homefeed.v1.inspect_pb2_grpc import InspectServiceServicer
+
+
+class InspectService(InspectServiceServicer):
+    def __init__(self, inspector: Inspector, links: Links) -> None:
+        self._inspector, self._links = inspector, links
+
+    async def InspectFeed(self, request: pb.InspectFeedRequest, context: Context) -> pb.InspectFeedResponse:
+        if request.order not in feed_pb2.FeedOrder.values():
+            raise Invalid(f"order: {request.order} is not an order")
+        asked = FeedRequest(
+            viewer_id=check_id("viewer_id", request.viewer_id),
+            limit=limits.page_size(request.limit),
+            cursor=request.cursor,
+            chronological=request.order == feed_pb2.FEED_ORDER_CHRONOLOGICAL,
+            names_order=bool(request.order),
+            context=check_context(request.context),
+        )
+        page = await self._inspector.page(asked, _lens(request))
+        counts = np.bincount(page.gathered.reason).tolist() if page.gathered else []
+        return pb.InspectFeedResponse(
+            page=page_message(page, await self._links.for_viewer(request.viewer_id)),
+            stages=[
+                pb.FunnelStage(name=lap.stage, count=lap.left, duration_ms=lap.seconds * 1000) for lap in page.laps
+            ],
+            sources=[
+                pb.FunnelSource(recommendation_reason=feed_pb2.RecommendationReason.ValueType(reason), count=count)
+                for reason, count in enumerate(counts)
+                if count
+            ],
+        )
+
+    async def InspectPost(self, request: pb.InspectPostRequest, context: Context) -> pb.InspectPostResponse:
+        asked = FeedRequest(check_id("viewer_id", request.viewer_id), context=check_context(request.context))
+        trace, why, card = await self._inspector.post(asked, _lens(request), post_name(request))
+        response = pb.InspectPostResponse(trace=trace_message(trace), why=why_message(why) if why else None)
+        if card:
+            fill_post(response.post, card, await self._links.for_viewer(request.viewer_id))
+        return response
+
+    async def InspectNews(self, request: pb.InspectNewsRequest, context: Context) -> pb.InspectNewsResponse:
+        viewer_id, since_id = check_id("viewer_id", request.viewer_id), check_not_negative("since_id", request.since_id)
+        count, hashtags = await self._inspector.news(viewer_id, since_id)
+        return pb.InspectNewsResponse(
+            new_post_count=count,
+            hashtags=[
+                trending_pb2.TrendingHashtag(hashtag=name, accounts=accounts, usual_accounts=usual, post_ids=posts)
+                for name, accounts, usual, posts in hashtags
+            ],
+        )
+
+    async def InspectCommunity(
+        self, request: pb.InspectCommunityRequest, context: Context
+    ) -> pb.InspectCommunityResponse:
+        account_ids, generated = await self._inspector.community()
+        return pb.InspectCommunityResponse(account_ids=account_ids, generated=generated)
+
+
+def _lens(request: pb.InspectFeedRequest | pb.InspectPostRequest) -> Lens:
+    return Lens(
+        check_optional_id("model_version", request.model_version),
+        check_optional_id("experiment", request.experiment),
+        check_optional_id("variant", request.variant),
+    )

@@ -1,0 +1,98 @@
+"""Between the API's messages and ours, for the parts that several calls share."""
+
+from functools import lru_cache
+from typing import Protocol
+
+from candidates.known_posts import Card
+from feed_server.community.posts.reading import PostName
+from feed_server.limits import check_id, check_not_negative
+from feed_server.media.links import UrlOf
+from feed_storage.errors import Invalid
+from feed_storage.records.profiles import NO_PROFILE, Profile
+from homefeed.v1 import account_pb2, media_pb2, post_pb2
+
+_REMEMBERED_CARDS, _REMEMBERED_CHARACTERS = 10_000, 1000
+
+
+def optional_post_name(field: str, post_id: int, external_field: str, external_id: str) -> PostName | None:
+    if post_id and external_id:
+        raise Invalid(f"{field}: set this or {external_field}, not both")
+    if external_id:
+        return PostName(external_field, check_id(external_field, external_id))
+    return PostName(field, post_id) if check_not_negative(field, post_id) else None
+
+
+class NamesAPost(Protocol):
+    post_id: int
+    post_external_id: str
+
+
+def post_name(request: NamesAPost) -> PostName:
+    if name := optional_post_name("post_id", request.post_id, "post_external_id", request.post_external_id):
+        return name
+    raise Invalid("post_id: set this or post_external_id")
+
+
+def fill_profile(message: account_pb2.Profile, profile: Profile) -> account_pb2.Profile:
+    message.kind, message.protected = account_pb2.AccountKind.ValueType(profile.kind), profile.protected
+    message.display_name, message.avatar_url = profile.display_name, profile.avatar_url
+    return message
+
+
+def _add_media(message: post_pb2.Post, card: Card, url_of: UrlOf) -> None:
+    for media in card.post.media:
+        added = message.media.add(kind=media_pb2.MediaKind.ValueType(media.kind), description=media.description)
+        if not media.renditions:
+            added.upload_id = media.upload_id
+        for each in media.renditions:
+            url = url_of(card, each)
+            added.renditions.add(
+                name=each.name, url=url, content_type=each.content_type, width=each.width, height=each.height
+            )
+
+
+def fill_post(message: post_pb2.Post, card: Card, url_of: UrlOf) -> post_pb2.Post:
+    """Many pages show the same cards, and parsing one is several times quicker than setting its fields."""
+    post = card.post
+    if len(post.text) + len(post.attributes) > _REMEMBERED_CHARACTERS or post.media:
+        _add_media(_fill(message, card), card, url_of)
+    else:
+        message.MergeFromString(_serialized(card))
+    return message
+
+
+@lru_cache(_REMEMBERED_CARDS)
+def _serialized(card: Card) -> bytes:
+    return _fill(post_pb2.Post(), card).SerializeToString()
+
+
+def _fill(message: post_pb2.Post, card: Card) -> post_pb2.Post:
+    post, counts, reaction, author = card.post, card.counts, card.reaction, card.author
+    message.post_id, message.author_id, message.text = post.id, post.author_id, post.text
+    message.audience = post_pb2.Audience.ValueType(post.audience)
+    created = message.create_time
+    created.seconds, milliseconds = divmod(post.created, 1000)
+    created.nanos = milliseconds * 1_000_000
+    if post.external_id:
+        message.external_id = post.external_id
+    if post.attributes:
+        message.attributes = post.attributes
+    if post.target_author:
+        message.reply_to_post_id, message.repost_of_post_id = post.parent, post.original
+    if author != NO_PROFILE:
+        fill_profile(message.author, author)
+    if post.place:
+        message.place_id = post.place_id
+        fill_profile(message.place, card.place)
+    if post.updated:
+        message.update_time.FromMilliseconds(post.updated)
+    message.like_count, message.reply_count, message.repost_count = counts.likes, counts.replies, counts.reposts
+    if reaction.liked:
+        message.viewer_liked = True
+    if reaction.repost:
+        message.viewer_reposted, message.viewer_repost_id = True, reaction.repost
+    return message
+
+
+def post_message(card: Card, url_of: UrlOf) -> post_pb2.Post:
+    return fill_post(post_pb2.Post(), card, url_of)

@@ -1,0 +1,168 @@
+"""PostService."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from candidates.known_posts import Card
+from feed_server import limits
+from feed_server.api.access.caller import current_caller
+from feed_server.api.grpc.errors import Context
+from feed_server.api.grpc.media import requested_media
+from feed_server.api.grpc.messages import optional_post_name, post_message, post_name
+from feed_server.community.posts.copies import CopyWriter, Version
+from feed_server.community.posts.reading import PostReader
+from feed_server.community.posts.writing import Draft, PostWriter
+from feed_server.limits import check_attributes, check_id, check_optional_id, check_text, page_size
+from feed_server.media.attachments import Attachments
+from feed_server.media.links import Links
+from feed_server.media.requested import check_description
+from feed_storage.errors import Invalid
+from feed_storage.records.copies import Content
+from feed_storage.records.ids import EPOCH
+from feed_storage.records.posts import Audience, Edit
+from homefeed.v1 import post_pb2 as pb
+from homefeed.v1.post_pb2_grpc import PostServiceServicer
+
+_Write = pb.CreatePostRequest | pb.PutPostRequest | pb.UpdatePostRequest
+_ECHOED = {"author_id", "text", "audience", "attributes", "external_id", "place_id"}
+
+
+def _audience(number: int) -> Audience | None:
+    try:
+        return Audience(number) if number else None
+    except ValueError:
+        raise Invalid(f"audience: {number} is not an audience") from None
+
+
+def _is_backend() -> bool:
+    return not current_caller.get().viewer_id
+
+
+def _draft(request: pb.CreatePostRequest | pb.PutPostRequest) -> Draft:
+    draft = Draft(
+        author_id=check_id("author_id", request.author_id),
+        text=check_text(request.text),
+        audience=_audience(request.audience) or Audience.PUBLIC,
+        attributes=check_attributes(request.attributes),
+        external_id=request.external_id and check_id("external_id", request.external_id),
+        place_id=check_optional_id("place_id", request.place_id),
+        media=requested_media(request.media),
+        reply_to=optional_post_name(
+            "reply_to_post_id", request.reply_to_post_id, "reply_to_external_id", request.reply_to_external_id
+        ),
+        repost_of=optional_post_name(
+            "repost_of_post_id", request.repost_of_post_id, "repost_of_external_id", request.repost_of_external_id
+        ),
+    )
+    if draft.reply_to and draft.repost_of:
+        raise Invalid(f"{draft.repost_of.field}: a post can't be a repost and also have {draft.reply_to.field}")
+    if draft.repost_of and (draft.place_id or draft.media):
+        raise Invalid(f"{draft.repost_of.field}: a repost can have neither a place_id nor media")
+    return draft
+
+
+def _version(request: pb.PutPostRequest) -> Version:
+    draft, created = _draft(request), 0
+    target = draft.reply_to or draft.repost_of
+    if target and target.value == request.external_id:
+        raise Invalid(f"{target.field}: must not be the post's own external_id")
+    if draft.place_id == draft.author_id:
+        raise Invalid("place_id: must not be the same as author_id")
+    if request.HasField("create_time"):
+        created = request.create_time.seconds * 1000 + request.create_time.nanos // 1_000_000
+        if created < EPOCH:
+            raise Invalid("create_time: must not be before the year 2000")
+    content = Content(
+        *(created, draft.audience, draft.text, draft.attributes, draft.media, draft.place_id),
+        target=target.value if target else 0,
+        is_repost=bool(draft.repost_of),
+    )
+    return Version(
+        external_id=check_id("external_id", request.external_id),
+        number=limits.check_not_negative("version", request.version),
+        author_id=draft.author_id,
+        content=content,
+        deleted=request.deleted,
+        states_content=bool(request.audience) or not request.deleted,
+    )
+
+
+class PostService(PostServiceServicer):
+    def __init__(
+        self, reader: PostReader, writer: PostWriter, copies: CopyWriter, attachments: Attachments, links: Links
+    ) -> None:
+        self._reader, self._writer, self._copies = reader, writer, copies
+        self._attachments, self._links = attachments, links
+
+    async def CreatePost(self, request: pb.CreatePostRequest, context: Context) -> pb.CreatePostResponse:
+        draft = replace(_draft(request), is_unapproved=not _is_backend())
+        key = check_optional_id("idempotency_key", request.idempotency_key)
+        async with self._attachments.attach(draft.author_id, draft.media, key) as media:
+            card = await self._writer.create(replace(draft, media=media), key)
+        return pb.CreatePostResponse(post=await self._written(request, card))
+
+    async def PutPost(self, request: pb.PutPostRequest, context: Context) -> pb.PutPostResponse:
+        post_id, applied = await self._copies.put(_version(request))
+        if not post_id:
+            return pb.PutPostResponse(applied=applied)
+        card = await self._writer.written(request.author_id, post_id)
+        return pb.PutPostResponse(post=await self._written(request, card), applied=applied)
+
+    async def GetPost(self, request: pb.GetPostRequest, context: Context) -> pb.GetPostResponse:
+        card = await self._reader.get(check_id("viewer_id", request.viewer_id), post_name(request))
+        return pb.GetPostResponse(post=await self._message(request.viewer_id, card))
+
+    async def BatchGetPosts(self, request: pb.BatchGetPostsRequest, context: Context) -> pb.BatchGetPostsResponse:
+        limits.check_count("post_ids", range(len(request.post_ids) + len(request.post_external_ids)), limits.BATCH)
+        names: list[int | str] = [limits.check_not_negative("post_ids", post) for post in request.post_ids]
+        names += [check_id("post_external_ids", name) for name in request.post_external_ids]
+        cards = await self._reader.get_many(check_id("viewer_id", request.viewer_id), names)
+        return pb.BatchGetPostsResponse(posts=await self._messages(request.viewer_id, cards))
+
+    async def UpdatePost(self, request: pb.UpdatePostRequest, context: Context) -> pb.UpdatePostResponse:
+        edit = Edit(
+            text=check_text(request.text) if request.HasField("text") else None,
+            audience=_audience(request.audience),
+            attributes=check_attributes(request.attributes) if request.HasField("attributes") else None,
+            descriptions=tuple(check_description(text, "media_descriptions") for text in request.media_descriptions)
+            or None,
+        )
+        card = await self._writer.update(
+            check_id("author_id", request.author_id), post_name(request), edit, _is_backend()
+        )
+        return pb.UpdatePostResponse(post=await self._written(request, card))
+
+    async def DeletePost(self, request: pb.DeletePostRequest, context: Context) -> pb.DeletePostResponse:
+        await self._writer.delete(check_id("author_id", request.author_id), post_name(request), _is_backend())
+        return pb.DeletePostResponse()
+
+    async def ListPosts(self, request: pb.ListPostsRequest, context: Context) -> pb.ListPostsResponse:
+        viewer_id, author_id = check_id("viewer_id", request.viewer_id), check_id("author_id", request.author_id)
+        cards, cursor = await self._reader.by_author(viewer_id, author_id, page_size(request.limit), request.cursor)
+        return pb.ListPostsResponse(posts=await self._messages(viewer_id, cards), next_cursor=cursor)
+
+    async def ListReplies(self, request: pb.ListRepliesRequest, context: Context) -> pb.ListRepliesResponse:
+        viewer_id, name = check_id("viewer_id", request.viewer_id), post_name(request)
+        cards, cursor = await self._reader.replies(viewer_id, name, page_size(request.limit), request.cursor)
+        return pb.ListRepliesResponse(posts=await self._messages(viewer_id, cards), next_cursor=cursor)
+
+    async def ListHiddenPosts(self, request: pb.ListHiddenPostsRequest, context: Context) -> pb.ListHiddenPostsResponse:
+        viewer_id = check_id("viewer_id", request.viewer_id)
+        cards, cursor = await self._reader.hidden(viewer_id, page_size(request.limit), request.cursor)
+        return pb.ListHiddenPostsResponse(posts=await self._messages(viewer_id, cards), next_cursor=cursor)
+
+    async def _written(self, request: _Write, card: Card) -> pb.Post:
+        """A caller who may not read gets the post's ID and time, and what it sent itself."""
+        if current_caller.get().may_read:
+            return await self._message(request.author_id, card)
+        sent = {field.name: value for field, value in request.ListFields() if field.name in _ECHOED}
+        message = pb.Post(post_id=card.post.id, **sent)
+        message.create_time.FromMilliseconds(card.post.created)
+        return message
+
+    async def _message(self, viewer_id: str, card: Card) -> pb.Post:
+        return post_message(card, await self._links.for_viewer(viewer_id))
+
+    async def _messages(self, viewer_id: str, cards: Iterable[Card]) -> list[pb.Post]:
+        url_of = await self._links.for_viewer(viewer_id)
+        return [post_message(card, url_of) for card in cards]

@@ -1,0 +1,26 @@
+"""TrendingService."""
+
+from feed_server.api.grpc.errors import Context
+from feed_server.api.grpc.messages import post_message
+from feed_server.limits import check_id, page_size
+from feed_server.media.links import Links
+from feed_server.workers.trending.reading import TrendReader
+from homefeed.v1 import trending_pb2 as pb
+from homefeed.v1.trending_pb2_grpc import TrendingServiceServicer
+
+
+class TrendingService(TrendingServiceServicer):
+    def __init__(self, reader: TrendReader, links: Links) -> None:
+        self._reader, self._links = reader, links
+
+    async def GetTrending(self, request: pb.GetTrendingRequest, context: Context) -> pb.GetTrendingResponse:
+        viewer_id = check_id("viewer_id", request.viewer_id)
+        tags, cards = await self._reader.read(viewer_id, page_size(request.limit))
+        url_of = await self._links.for_viewer(viewer_id)
+        return pb.GetTrendingResponse(
+            hashtags=[
+                pb.TrendingHashtag(hashtag=name, accounts=accounts, usual_accounts=usual, post_ids=posts)
+                for name, accounts, usual, posts in tags
+            ],
+            posts=[post_message(card, url_of) for card in cards],
+        )

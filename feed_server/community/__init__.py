@@ -1,0 +1,1 @@
+"""What accounts write and do: posts, ties, events and profiles."""

@@ -1,0 +1,126 @@
+"""RecordEvents: checks each event against what its viewer may see, and stores the rest in one write."""
+
+import asyncio
+import secrets
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+from candidates.known_posts import KnownPosts
+from candidates.viewer import load_viewer
+from feed_server.community.committer import Committer
+from feed_server.community.posts.reading import PostName, resolve
+from feed_storage.caches import Caches
+from feed_storage.records.activity import (
+    CLICK,
+    DWELL,
+    HIDE,
+    IMPRESSION,
+    REACTING,
+    UNHIDE,
+    UNLIKE,
+    Activity,
+    activity_key,
+    done_to,
+)
+from feed_storage.records.changes import Change, Stale
+from feed_storage.records.ids import time_of
+from feed_storage.records.posts import Post
+from feed_storage.redis.connection import RedisDown
+
+# These add nothing to a post that others could see.
+_READING = frozenset({IMPRESSION, CLICK, DWELL, HIDE, UNHIDE, UNLIKE})
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    event_id: str
+    viewer_id: str
+    post: PostName
+    action: str
+    time: int | None = None
+    dwell_ms: int = 0
+    request_id: str = ""
+    # Not sent with a viewer token.
+    is_from_backend: bool = True
+
+    @property
+    def is_copy(self) -> bool:
+        """It names a post of the app's own database and a time, so it has happened, whatever has changed since."""
+        return self.is_from_backend and isinstance(self.post.value, str) and self.time is not None
+
+
+def _is_permitted(event: Event, known: KnownPosts, post_id: int) -> bool:
+    reaction = known.reaction(post_id)
+    # A like or hide can be taken back even after its post has gone out of sight.
+    if (event.action == UNLIKE and reaction.liked) or (event.action == UNHIDE and reaction.hidden):
+        return True
+    is_seen, is_writable = not known.obstacle(post_id), not known.obstacle(post_id, to_write=True)
+    if is_writable:
+        return is_seen or event.is_from_backend
+    return is_seen and event.action in _READING
+
+
+class EventRecorder:
+    def __init__(self, caches: Caches, committer: Committer) -> None:
+        self._caches, self._committer = caches, committer
+
+    async def record(self, events: Mapping[int, Event]) -> dict[int, str]:
+        """Takes events by their place in the request, and returns the causes of refusals by theirs."""
+        posts, inactive = await self._permitted(events)
+        if posts:
+            await self._store([(events[index], post) for index, post in sorted(posts.items())])
+        return {
+            index: "viewer_id: the account is suspended or being deleted"
+            if index in inactive
+            else str(event.post.not_found())
+            for index, event in events.items()
+            if index not in posts
+        }
+
+    async def _permitted(self, events: Mapping[int, Event]) -> tuple[dict[int, Post], set[int]]:
+        """The posts of the events that count, and the events of viewers who may not act."""
+        ids = dict(
+            zip(events, await resolve(self._caches, [event.post.value for event in events.values()]), strict=True)
+        )
+        by_viewer: dict[str, list[int]] = {}
+        for index, event in events.items():
+            by_viewer.setdefault(event.viewer_id, []).append(index)
+        permitted: dict[int, Post] = {}
+        inactive: set[int] = set()
+
+        async def check(viewer_id: str, indexes: list[int]) -> None:
+            known = KnownPosts(self._caches, await load_viewer(self._caches, viewer_id))
+            await known.load([ids[index] for index in indexes])
+            for index in indexes:
+                event, post, profile = events[index], ids[index], known.viewer.profile
+                if profile.deleted or (profile.suspended and not event.is_copy):
+                    inactive.add(index)
+                elif (event.is_copy and post in known.posts) or _is_permitted(event, known, post):
+                    permitted[index] = known.shown_by(post)
+
+        await asyncio.gather(*(check(*each) for each in by_viewer.items()))
+        return permitted, inactive
+
+    async def _store(self, kept: list[tuple[Event, Post]]) -> None:
+        numbers = await self._caches.accounts.intern({event.viewer_id for event, _ in kept})
+        reacting = [(numbers[event.viewer_id], post.id) for event, post in kept if event.action in REACTING]
+        stale = Stale(reactions=list({viewer for viewer, _ in reacting}), counts=list({post for _, post in reacting}))
+
+        async def write(change: int) -> None:
+            # The ID's time never runs backwards, so an unlike can't be dated before its like.
+            activity = [_as_activity(event, post, numbers[event.viewer_id], time_of(change)) for event, post in kept]
+            await self._caches.store.history.record(activity, Change(change, stale) if reacting else None)
+
+        await self._committer.commit(stale, write)
+        seen: dict[int, list[int]] = {}
+        for event, post in kept:
+            seen.setdefault(numbers[event.viewer_id], []).append(post.id)
+        with suppress(RedisDown):
+            await self._caches.mark_seen(seen)
+
+
+def _as_activity(event: Event, post: Post, viewer: int, now: int) -> Activity:
+    key = activity_key("event", viewer, event.event_id) if event.event_id else secrets.token_bytes(16)
+    time = now if event.time is None else min(max(event.time, post.created), now)
+    return done_to(post, event.action, viewer, time, key, event.dwell_ms, event.request_id)

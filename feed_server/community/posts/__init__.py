@@ -1,0 +1,1 @@
+"""Writing posts, and reading them outside of feeds."""

@@ -1,0 +1,52 @@
+"""Steps that every way of writing posts shares: the calls, `PutPost` and import."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from feed_server.community.committer import Committer
+from feed_storage.records.activity import of_deleting
+from feed_storage.records.changes import Change, Stale
+from feed_storage.records.posts import FOLLOWERS, FRIENDS, PUBLIC, Edit, Post
+from feed_storage.records.profiles import ProfileFields
+from feed_storage.store.contract import Posts, Store
+
+
+def outdated_by(author: int, target: int) -> Stale:
+    """What a post outdates by coming or going. `target` is its parent or original, or 0."""
+    if not target:
+        return Stale(timelines=[author])
+    return Stale(timelines=[author], counts=[target], reactions=[author], seen=[author])
+
+
+async def edit_post(posts: Posts, committer: Committer, post_id: int, edit: Edit, now: int) -> None:
+    stale = Stale(posts=[post_id])
+    takes_away = edit.audience not in (None, PUBLIC) or edit.taken_down is not None
+    # On CQL, new descriptions can overwrite renditions that arrive at the same moment. The follow-up restores them.
+    follow_up = post_id if edit.descriptions else 0
+    await committer.commit(
+        stale,
+        lambda change: posts.edit(post_id, edit, now, Change(change, stale, follow_up=follow_up)),
+        takes_away=takes_away,
+    )
+
+
+async def delete_post(posts: Posts, committer: Committer, post: Post, now: int) -> None:
+    target = post.parent or post.original
+    stale = replace(outdated_by(post.author, target), posts=[post.id])
+    activity = of_deleting(post, (await posts.get([target])).get(target) if target else None, now)
+
+    async def write(change: int) -> None:
+        follow_up = post.id if post.uploads else 0
+        await posts.delete(post, activity, Change(change, stale, follow_up=follow_up, uploads=post.uploads))
+
+    await committer.commit(stale, write, takes_away=True)
+
+
+async def private_post_marks(store: Store, copied: Iterable[Post]) -> dict[int, ProfileFields]:
+    """The profile fields to set first, so that no viewer token can read these posts by following without approval."""
+    private = [post for post in copied if post.audience in (FOLLOWERS, FRIENDS)]
+    accounts = {account for post in private for account in (post.author, post.place) if account}
+    profiles = await store.profiles.get(accounts) if accounts else {}
+    marked = {account for account, profile in profiles.items() if profile.has_private_posts}
+    return {account: {"has_private_posts": True} for account in accounts - marked}

@@ -1,0 +1,127 @@
+"""Posts by ID, and paged lists of posts."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from candidates.known_posts import Card, KnownPosts
+from candidates.viewer import load_viewer
+from feed_server.cursors.sealing import Cursors
+from feed_server.feeds.pager import SCAN_LIMIT
+from feed_storage.caches import Caches
+from feed_storage.errors import NotFound
+from feed_storage.records.ids import MAX_ID, Ints
+from feed_storage.records.posts import Post
+
+
+class PostName(NamedTuple):
+    """A post's ID or external ID, and the field of the request that gave it."""
+
+    field: str
+    value: int | str
+
+    def not_found(self) -> NotFound:
+        return NotFound(f"{self.field}: no such post")
+
+
+async def resolve(caches: Caches, names: Sequence[int | str]) -> list[int]:
+    """An external ID that no post has becomes 0."""
+    external = [name for name in names if isinstance(name, str)]
+    found = await caches.store.posts.by_external_id(external) if external else {}
+    return [found.get(name, 0) if isinstance(name, str) else name for name in names]
+
+
+def _is_late_entry(post: Post) -> bool:
+    return post.is_pointer and (post.author == post.target_author or post.announces != 0)
+
+
+class PostReader:
+    def __init__(self, caches: Caches, cursors: Cursors) -> None:
+        self._caches, self._store, self._cursors = caches, caches.store, cursors
+
+    async def open(self, viewer_id: str, name: PostName) -> tuple[KnownPosts, int]:
+        """Reads a post, and leaves it to the caller to ask whether it is visible."""
+        [post] = await resolve(self._caches, [name.value])
+        known = await self._known_to(viewer_id)
+        await known.load([post], counted=[post])
+        if post in known.posts and known.posts[post].is_pointer:
+            return await self.open(viewer_id, name._replace(value=known.posts[post].original))
+        return known, post
+
+    async def get(self, viewer_id: str, name: PostName) -> Card:
+        known, post = await self.open(viewer_id, name)
+        if known.obstacle(post):
+            raise name.not_found()
+        return known.card(post)
+
+    async def shown_by(self, viewer_id: str, name: PostName) -> Post:
+        """The post or, for a repost, its original."""
+        known, post = await self.open(viewer_id, name)
+        if known.obstacle(post):
+            raise name.not_found()
+        return known.shown_by(post)
+
+    async def get_many(self, viewer_id: str, names: Sequence[int | str]) -> list[Card]:
+        ids = list(dict.fromkeys(await resolve(self._caches, names)))
+        known = await self._known_to(viewer_id)
+        await known.load(ids, counted=ids)
+        return [known.card(post) for post in ids if not known.obstacle(post) and not known.posts[post].is_pointer]
+
+    async def by_author(self, viewer_id: str, author_id: str, limit: int, cursor: str) -> tuple[list[Card], str]:
+        author, known = await self._caches.accounts.find(author_id), await self._known_to(viewer_id)
+
+        async def older(than: int, count: int) -> Ints:
+            # Paging through nothing would tell a blocked viewer how much there is.
+            authors = [] if author in known.viewer.barred else [author]
+            return (await self._store.posts.timeline(authors, than - 1 if than else MAX_ID, count)).id
+
+        return await self._list(known, older, limit, cursor, ("posts", viewer_id, author_id))
+
+    async def replies(self, viewer_id: str, name: PostName, limit: int, cursor: str) -> tuple[list[Card], str]:
+        parent = (await self.shown_by(viewer_id, name)).id
+
+        async def later(than: int, count: int) -> Ints:
+            return await self._store.posts.replies(parent, than, count)
+
+        return await self._list(await self._known_to(viewer_id), later, limit, cursor, ("replies", viewer_id, parent))
+
+    async def hidden(self, viewer_id: str, limit: int, cursor: str) -> tuple[list[Card], str]:
+        known = await self._known_to(viewer_id)
+
+        async def older(than: int, count: int) -> Ints:
+            reactions = await self._store.history.reactions(known.viewer.number, than - 1 if than else MAX_ID, count)
+            return np.array(sorted(reactions, reverse=True), np.int64)
+
+        return await self._list(
+            known, older, limit, cursor, ("hidden", viewer_id), lambda post: known.reaction(post.id).hidden
+        )
+
+    async def _known_to(self, viewer_id: str) -> KnownPosts:
+        return KnownPosts(self._caches, await load_viewer(self._caches, viewer_id))
+
+    async def _list(
+        self,
+        known: KnownPosts,
+        read: Callable[[int, int], Awaitable[Ints]],
+        limit: int,
+        cursor: str,
+        binding: tuple[object, ...],
+        wanted: Callable[[Post], bool] = lambda post: not _is_late_entry(post),
+    ) -> tuple[list[Card], str]:
+        """`read` gives the IDs that follow an ID, or the first ones for 0."""
+        last = self._cursors.open(cursor, binding, int) if cursor else 0
+        visible: list[int] = []
+        scanned, has_more = 0, True
+        while has_more and len(visible) <= limit and scanned < SCAN_LIMIT:
+            count = max(limit + 1, scanned)
+            ids = (await read(last, count)).tolist()
+            await known.load(ids)
+            visible += [post for post in ids if not known.obstacle(post) and wanted(known.posts[post])]
+            scanned, has_more, last = scanned + len(ids), len(ids) == count, ids[-1] if ids else last
+        if len(visible) > limit:
+            del visible[limit:]
+            has_more, last = True, visible[-1]
+        visible = [known.posts[post].original if known.posts[post].is_pointer else post for post in visible]
+        await known.load((), counted=visible)
+        return [known.card(post) for post in visible], self._cursors.seal(last, binding) if has_more else ""

@@ -1,0 +1,205 @@
+"""Creating, editing and deleting posts."""
+
+import dataclasses
+from dataclasses import dataclass
+from hashlib import blake2b
+
+from msgspec import msgpack
+from msgspec.structs import replace
+
+from candidates.known_posts import Card, KnownPosts
+from feed_server.community.accounts.profiles import check_active
+from feed_server.community.committer import Committer
+from feed_server.community.posts.early_changes import EarlyChanges
+from feed_server.community.posts.post_changes import delete_post, edit_post, outdated_by
+from feed_server.community.posts.reading import PostName, PostReader, resolve
+from feed_server.limits import THREAD_DEPTH
+from feed_storage.caches import Caches
+from feed_storage.errors import Conflict, Denied, Invalid, NotAllowed
+from feed_storage.records.activity import of_creating, of_deleting
+from feed_storage.records.changes import Change
+from feed_storage.records.clock import Clock
+from feed_storage.records.copies import NO_REMOVAL
+from feed_storage.records.entries import Entries
+from feed_storage.records.media import Media
+from feed_storage.records.posts import Audience, Counts, Edit, Idempotency, Post, Reaction
+from feed_storage.records.profiles import NO_PROFILE, Kind, Profile
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    author_id: str
+    text: str = ""
+    audience: Audience = Audience.PUBLIC
+    attributes: str = ""
+    external_id: str = ""
+    reply_to: PostName | None = None
+    repost_of: PostName | None = None
+    place_id: str = ""
+    # The author posts by themselves, and not through a backend that has approved it.
+    is_unapproved: bool = False
+    media: tuple[Media, ...] = ()
+
+
+def _digest(draft: Draft) -> bytes:
+    """Of what the caller asked for, which doesn't include whether an upload has become ready since."""
+    media = tuple(replace(each, renditions=()) if each.upload_id else each for each in draft.media)
+    return blake2b(
+        msgpack.encode(dataclasses.replace(draft, media=media, is_unapproved=False)), digest_size=16
+    ).digest()
+
+
+def _check_writable(known: KnownPosts, post_id: int, name: PostName, is_backend: bool) -> None:
+    """A backend may write to a post that its user has muted. To a viewer token, that post doesn't exist."""
+    is_seen, is_writable = not known.obstacle(post_id), not known.obstacle(post_id, to_write=True)
+    if not (is_seen or (is_writable and is_backend)):
+        raise name.not_found()
+    if not is_writable:
+        raise Denied(f"{name.field}: the author is kept from its thread or group, and may only read or delete it")
+
+
+def _shown(known: KnownPosts, post_id: int) -> Card:
+    """The answer to a write. It has no content if its author may not see the post, as after a takedown."""
+    card = known.card(post_id)
+    if known.obstacle(post_id):
+        return Card(replace(card.post, text="", attributes="", media=(), place=0), Counts(), Reaction())
+    return card
+
+
+class PostWriter:
+    def __init__(self, caches: Caches, reader: PostReader, committer: Committer, clock: Clock) -> None:
+        self._caches, self._accounts, self._posts = caches, caches.accounts, caches.store.posts
+        self._reader, self._committer, self._clock = reader, committer, clock
+        self._early = EarlyChanges(caches.store, committer, clock)
+
+    async def create(self, draft: Draft, idempotency_key: str) -> Card:
+        author = (await self._accounts.intern([draft.author_id]))[draft.author_id]
+        profile = await self._caches.profiles.one(author)
+        check_active("author_id", profile)
+        digest = _digest(draft)
+        idempotency = Idempotency(idempotency_key, digest) if idempotency_key else None
+        name = draft.reply_to or draft.repost_of
+        is_aimed = name or draft.place_id
+        # A repeat gets its first answer even if the target has gone since.
+        if is_aimed and idempotency and (earlier := await self._posts.created_with(author, idempotency, self._clock())):
+            return await self._repeated(draft.author_id, earlier)
+        target = await self._target(draft, name) if name else None
+        place, place_profile = await self._place(draft, author) if draft.place_id else (0, NO_PROFILE)
+        stale = outdated_by(author, target.id if target else 0)
+        removal = (
+            await self._early.removals.of_post(draft.author_id, draft.external_id) if draft.external_id else NO_REMOVAL
+        )
+
+        async def write(post_id: int) -> tuple[Post, int]:
+            post = Post(
+                *(post_id, author, draft.author_id, draft.audience, draft.text, draft.attributes, draft.external_id),
+                ancestors=(*target.ancestors, target.id) if target and draft.reply_to else (),
+                original=target.id if target and draft.repost_of else 0,
+                target_author=target.author if target else 0,
+                place=place,
+                place_id=draft.place_id,
+                media=draft.media,
+                is_late=not all(media.renditions for media in draft.media),
+            )
+            post = replace(post, audience=Audience(max(post.audience, removal.audience)))
+            change = Change(post_id, stale, author, Entries.of([post]).pack(), post_id if place or post.uploads else 0)
+            activity = of_creating(post, target)
+            if removal.deleted:
+                # Stored all the same, so that its replies have a parent.
+                post = replace(post, deleted=True, text="", attributes="", media=())
+                change, activity = Change(post_id, stale), activity + of_deleting(post, target, post.created)
+            return post, await self._posts.create(post, activity, idempotency, change)
+
+        post, stored = await self._committer.commit(stale, write)
+        if stored != post.id:
+            return await self._repeated(draft.author_id, stored)
+        has_changed = bool(post.external_id) and await self._early.catch_up(post)
+        if post.deleted:
+            raise Conflict("external_id: the post with this ID was deleted before it arrived")
+        # Whether its media's URLs need a signature depends on the posts above it too.
+        if has_changed or post.media:
+            return await self.written(draft.author_id, stored)
+        return Card(post, Counts(), Reaction(), profile, place_profile)
+
+    async def update(self, author_id: str, name: PostName, edit: Edit, is_backend: bool = True) -> Card:
+        if edit.audience and is_backend and (external_id := await self._unknown(name)):
+            await self._early.remember_audience(author_id, external_id, edit.audience)
+        known, post = await self._owned(author_id, name)
+        if post.deleted or post.taken_down:
+            raise name.not_found()
+        # Showing a post to fewer people harms nobody, and refusing it would leave the post where it is not wanted.
+        if not (edit.audience and edit.audience > post.audience and edit == Edit(audience=edit.audience)):
+            check_active("author_id", known.viewer.profile)
+            _check_writable(known, post.id, name, is_backend=True)
+        if edit.descriptions and len(edit.descriptions) != len(post.media):
+            raise Invalid(f"media_descriptions: give one for each of the post's {len(post.media)} images and videos")
+        if edit == Edit():
+            return _shown(known, post.id)
+        await edit_post(self._posts, self._committer, post.id, edit, self._clock())
+        return await self.written(author_id, post.id)
+
+    async def delete(self, author_id: str, name: PostName, is_backend: bool = True) -> None:
+        if is_backend and (external_id := await self._unknown(name)):
+            await self._early.remember_delete(author_id, external_id)
+            # Unless it has arrived meanwhile.
+            if await self._unknown(name):
+                return
+        _, post = await self._owned(author_id, name)
+        await delete_post(self._posts, self._committer, post, self._clock())
+        if post.reposts and post.external_id:
+            # The author's next repost of the same post may have come first.
+            await self._early.applier.apply([post.external_id])
+
+    async def take_down(self, name: PostName, is_down: bool) -> None:
+        [post_id] = await resolve(self._caches, [name.value])
+        post = (await self._posts.get([post_id])).get(post_id)
+        if not post or post.deleted or post.is_pointer:
+            raise name.not_found()
+        await edit_post(self._posts, self._committer, post_id, Edit(taken_down=is_down), 0)
+
+    async def written(self, author_id: str, post_id: int) -> Card:
+        """The answer to a write: the post as its author sees it now."""
+        known, _ = await self._reader.open(author_id, PostName("post_id", post_id))
+        return _shown(known, post_id)
+
+    async def _repeated(self, author_id: str, post_id: int) -> Card:
+        card = await self.written(author_id, post_id)
+        if card.post.deleted:
+            raise Conflict("idempotency_key: what this key made has been deleted; use a new key to make it again")
+        if card.post.external_id:
+            # The first call may have been cut short.
+            await self._early.applier.apply([card.post.external_id])
+        return card
+
+    async def _unknown(self, name: PostName) -> str:
+        """The external ID, if that is how the post is named and no post has it."""
+        is_unknown = isinstance(name.value, str) and await resolve(self._caches, [name.value]) == [0]
+        return str(name.value) if is_unknown else ""
+
+    async def _place(self, draft: Draft, author: int) -> tuple[int, Profile]:
+        place = await self._accounts.find(draft.place_id)
+        profile, graph = await self._caches.profiles.one(place), await self._caches.graphs.one(author)
+        if profile.kind is Kind.PERSON or profile.is_gone or place == author:
+            raise NotAllowed("place_id: must be another account, and a page or a group")
+        is_member = profile.kind is Kind.GROUP and place in graph.following
+        is_barred = place in (graph.barred if draft.is_unapproved else graph.blocked)
+        if is_barred or (not is_member and (profile.is_closed or draft.is_unapproved)):
+            raise Denied("place_id: the author may not post there")
+        return place, profile
+
+    async def _target(self, draft: Draft, name: PostName) -> Post:
+        known, post_id = await self._reader.open(draft.author_id, name)
+        _check_writable(known, post_id, name, is_backend=not draft.is_unapproved)
+        target = known.shown_by(post_id)
+        if draft.repost_of and not known.is_public(target):
+            raise NotAllowed(f"{name.field}: only a public post can be reposted")
+        if draft.reply_to and len(target.ancestors) >= THREAD_DEPTH:
+            raise NotAllowed(f"{name.field}: the thread is at its limit of {THREAD_DEPTH} levels; reply further up")
+        return target
+
+    async def _owned(self, author_id: str, name: PostName) -> tuple[KnownPosts, Post]:
+        known, post_id = await self._reader.open(author_id, name)
+        post = known.posts.get(post_id)
+        if post and post.author == known.viewer.number:
+            return known, post
+        raise name.not_found() if known.obstacle(post_id) else Denied("author_id: the post is another account's")

@@ -1,0 +1,1 @@
+"""The cursors of every paged call."""

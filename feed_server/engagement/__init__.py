@@ -1,1 +1,0 @@
-"""What viewers do with posts."""

@@ -1,0 +1,1 @@
+"""Serving feeds, and explaining them."""

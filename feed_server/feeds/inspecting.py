@@ -1,0 +1,101 @@
+"""An admin's look at a viewer's feed, under the viewer's own policy or another. It only peeks."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from msgspec import structs
+
+from candidates.known_posts import Card
+from feed_server.community.posts.reading import PostName, PostReader
+from feed_server.experiments.generated import is_only_generated
+from feed_server.experiments.live import LiveExperiments
+from feed_server.experiments.state import Book
+from feed_server.feeds.explaining import Explainer, Stage, Trace, Why
+from feed_server.feeds.feed import FeedReader
+from feed_server.feeds.request import FeedRequest, Page, Policy
+from feed_server.feeds.watching.counting import count_new_posts
+from feed_server.workers.trending.reading import Hashtag, TrendReader
+from feed_storage.caches import Caches
+from feed_storage.errors import Invalid
+from feed_storage.redis.connection import RedisDown
+from ranker.registry.versions import Registry
+
+_FIRST_ACCOUNTS = 20
+_HASHTAGS = 10
+# A version that serves nobody must be loaded first, and a fallback would show nothing of its order.
+_LOADING_SECONDS = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Lens:
+    """What to rank by in place of the viewer's own policy: a version, or a variant of an experiment."""
+
+    model: str = ""
+    experiment: str = ""
+    variant: str = ""
+
+
+class Finding(NamedTuple):
+    trace: Trace
+    # Neither is given for a post that the viewer may not see.
+    why: Why | None
+    card: Card | None
+
+
+@dataclass(frozen=True)
+class Inspector:
+    caches: Caches
+    feed: FeedReader
+    explainer: Explainer
+    posts: PostReader
+    experiments: LiveExperiments
+    registry: Registry
+    trends: TrendReader
+
+    async def page(self, request: FeedRequest, lens: Lens) -> Page:
+        return await self.feed.page(await self._through(lens, request))
+
+    async def post(self, request: FeedRequest, lens: Lens, name: PostName) -> Finding:
+        request = await self._through(lens, request)
+        trace = await self.explainer.trace(request, name)
+        if trace.stage is Stage.VISIBILITY:
+            return Finding(trace, None, None)
+        shown = await self.posts.shown_by(request.viewer_id, name)
+        card = await self.posts.get(request.viewer_id, PostName(name.field, shown.id))
+        return Finding(trace, await self.explainer.explain(request, name), card)
+
+    async def news(self, viewer_id: str, since_id: int) -> tuple[int, list[Hashtag]]:
+        hashtags: list[Hashtag] = []
+        with suppress(RedisDown):
+            hashtags, _ = await self.trends.read(viewer_id, _HASHTAGS)
+        return (await count_new_posts(self.feed, viewer_id, since_id)).posts, hashtags
+
+    async def community(self) -> tuple[list[str], bool]:
+        """The earliest accounts, and whether there are some and all are generated."""
+        accounts = self.caches.store.accounts
+        names = await accounts.names(range(1, _FIRST_ACCOUNTS + 1))
+        return [names[number] for number in sorted(names)], bool(names) and await is_only_generated(accounts)
+
+    async def _through(self, lens: Lens, request: FeedRequest) -> FeedRequest:
+        if sum(map(bool, (request.names_order, lens.model, lens.experiment or lens.variant))) > 1:
+            raise Invalid("order, model_version, variant: set at most one")
+        if bool(lens.experiment) != bool(lens.variant):
+            raise Invalid("experiment, variant: set both or neither")
+        if not (lens.model or lens.variant):
+            return structs.replace(request, peek=True)
+        policy = await self._policy(lens, request)
+        patient = replace(policy, rank_seconds=max(policy.rank_seconds, _LOADING_SECONDS))
+        return structs.replace(request, peek=True, policy=patient)
+
+    async def _policy(self, lens: Lens, request: FeedRequest) -> Policy:
+        if lens.variant:
+            experiment = await Book(self.caches.store.documents).get(lens.experiment)
+            policy = self.experiments.assigner.policy_of(experiment, lens.variant)
+        else:
+            own, _ = self.experiments.enrol(request.viewer_id, request.context)
+            policy = replace(own, model=lens.model, weights=None, chronological=False)
+        if policy.model:
+            # Ranking fails open, so it would answer an unknown version with the newest posts.
+            (await self.registry.ledger.state()).folder(policy.model)
+        return policy

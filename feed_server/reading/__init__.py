@@ -1,1 +1,0 @@
-"""Feeds, posts and lists, as one viewer may see them."""

@@ -1,0 +1,82 @@
+"""Takes changes from the outbox: tells the caches, and queues each post by the size of its fan-out."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+import structlog
+
+from feed_server.workers.delivery.fan_out import BATCH
+from feed_storage.caches import Caches
+from feed_storage.records.changes import Change
+from feed_storage.records.clock import SECOND, Clock
+from feed_storage.records.ids import id_at
+from feed_storage.redis.queue import Job, Queue, Size
+
+_CHANGES = 1000
+_FRESH = 2 * SECOND
+
+log = structlog.get_logger()
+
+
+class Relay:
+    """Keeps nothing that matters: a change without a job in Redis is relayed again, however it lost it."""
+
+    def __init__(
+        self,
+        caches: Caches,
+        queue: Queue,
+        clock: Clock,
+        celebrity_threshold: int,
+        follow_up: Callable[[Change], Awaitable[None]],
+    ) -> None:
+        self._follow_up = follow_up
+        self._caches, self._store, self._queue = caches, caches.store, queue
+        self._clock, self._celebrity_threshold = clock, celebrity_threshold
+        # Wake the fan-out workers of this process.
+        self.queued = {size: asyncio.Event() for size in Size}
+
+    async def fresh(self) -> None:
+        """The newest changes, which must not wait for a sweep of a long backlog."""
+        await self._relay_after(id_at(self._clock() - _FRESH))
+
+    async def sweep(self) -> None:
+        await self._relay_after(0)
+
+    async def _relay_after(self, after: int) -> None:
+        while self._caches.redis.is_trusted and (ids := (await self._store.outbox.pending(_CHANGES, after)).tolist()):
+            if absent := await self._queue.absent(ids):
+                await self._relay(absent)
+            if len(ids) < _CHANGES:
+                return
+            after = ids[-1]
+
+    async def _relay(self, ids: list[int]) -> None:
+        changes = await self._store.outbox.get(ids)
+        await self._caches.forget(*(change.stale for change in changes))
+        changes = [change for change in changes if not change.follow_up or await self._followed_up(change)]
+        authors = {change.author for change in changes if change.entry}
+        followers = await self._store.ties.follower_counts(authors) if authors else {}
+        if celebrities := {author for author, count in followers.items() if count >= self._celebrity_threshold}:
+            await self._store.outbox.add_celebrities(celebrities)
+        jobs: dict[Size, list[Job]] = {}
+        finished = []
+        for change in changes:
+            if change.entry and change.author not in celebrities:
+                size = Size.SMALL if followers.get(change.author, 0) < BATCH else Size.LARGE
+                jobs.setdefault(size, []).append(Job(change.id, change.author, change.entry))
+            else:
+                finished.append(change.id)
+        for size, queued in jobs.items():
+            await self._queue.add(size, queued)
+            self.queued[size].set()
+        if finished:
+            await self._store.outbox.finish(finished)
+
+    async def _followed_up(self, change: Change) -> bool:
+        """One that fails is tried again by the next sweep, and holds up no other."""
+        try:
+            await self._follow_up(change)
+        except Exception as error:
+            log.warning("following up a post failed", post=change.follow_up, cause=str(error))
+            return False
+        return True

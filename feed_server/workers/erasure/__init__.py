@@ -1,0 +1,1 @@
+"""Erases deleted accounts."""

@@ -1,0 +1,83 @@
+"""The worker that erases deleted accounts, in rounds that any other worker can carry on."""
+
+import secrets
+from collections.abc import Awaitable, Callable
+from functools import partial
+from itertools import islice
+
+import structlog
+from msgspec.structs import replace
+
+from feed_server.community.accounts.leaving import Leaving
+from feed_server.community.accounts.recently_erased import RecentlyErased
+from feed_server.workers.erasure.steps import Step, Traces
+from feed_storage.caches.accounts import TRUSTED
+from feed_storage.records.clock import SECOND, Clock
+from feed_storage.store.erasures import Round, Waiting
+
+POLL_SECONDS = 0.5
+# By then calls that were under way have ended, logs are flushed, and every process has heard of the round.
+PAUSE = TRUSTED + 7 * SECOND
+LEASE = 30 * SECOND
+_TURN = SECOND
+_IN_A_ROUND = 2000
+
+log = structlog.get_logger()
+
+
+class Eraser:
+    def __init__(self, leaving: Leaving, traces: Traces, clock: Clock) -> None:
+        self._leaving, self._book, self._traces, self._clock = leaving, leaving.book, traces, clock
+        self._store, self._holder = traces.caches.store, secrets.token_hex(8)
+        self._recent = RecentlyErased(self._store, clock)
+
+    async def step(self) -> bool:
+        """About a second of work. Returns whether there was any."""
+        now, old = self._clock(), await self._book.round()
+        if old.holder != self._holder and now < old.until:
+            return False
+        waiting, held = await self._book.waiting(), replace(old, holder=self._holder, until=now + LEASE)
+        if not old.accounts:
+            if not waiting:
+                return False
+            accounts, history = tuple(islice(waiting, _IN_A_ROUND)), await self._store.history.position()
+            held = Round(old.number + 1, accounts, history, holder=held.holder, until=held.until)
+        if await self._book.advance(old, held):
+            await self._book.advance(held, await self._work(held, waiting))
+        return True
+
+    async def _work(self, held: Round, waiting: Waiting) -> Round:
+        steps = self._plan(held, waiting)
+        if held.steps != len(steps):
+            # The round is new, or an older release began it. Any step may be repeated, so it starts from the first.
+            held = replace(held, steps=len(steps), step=0, after="")
+        index, after, began = held.step, held.after, self._clock()
+        while index < len(steps):
+            if (step := steps[index]) is None:
+                return replace(held, step=index + 1, after="", holder="", until=self._clock() + PAUSE)
+            place = await step(after)
+            index, after = (index + 1, "") if place is None else (index, str(place))
+            if self._clock() > began + _TURN:
+                return replace(held, step=index, after=after)
+        done = set(held.accounts)
+        await self._book.change_waiting(lambda now: {account: now[account] for account in now if account not in done})
+        log.info("erased accounts", count=len(done))
+        return Round(held.number)
+
+    def _plan(self, held: Round, waiting: Waiting) -> list[Step | None]:
+        """None is a pause. The second sweep takes what came in under an ID until it was released."""
+        accounts, traces, erasing = held.accounts, self._traces, self._store.erasing
+        strangers = [waiting[account] for account in accounts if account in waiting]
+        own = [step for account in accounts for step in traces.of_one(account)]
+        marks = [_whole(partial(self._leaving.mark, account)) for account in accounts]
+        first: list[Step] = [*own, *traces.of_all(accounts, strangers, 0), partial(traces.unforce, accounts)]
+        releases = [_whole(partial(traces.release, account)) for account in accounts]
+        second = [*marks, *own, *traces.of_all(accounts, strangers, held.history)]
+        # Servers have the first pause to learn whose tokens to refuse.
+        leaving = _whole(partial(self._recent.note_leaving, held.number, accounts))
+        released = _whole(partial(self._recent.note_released, held.number))
+        return [*marks, leaving, None, *first, *releases, released, None, *second, _whole(erasing.purge)]
+
+
+def _whole(work: Callable[[], Awaitable[None]]) -> Step:
+    return lambda _: work()

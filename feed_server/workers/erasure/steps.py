@@ -1,0 +1,137 @@
+"""Each place in which an account leaves traces, and a step that removes some of them.
+
+A step takes the place that it last returned, or "" at first, and returns None once it is done. Any may be repeated.
+"""
+
+import re
+from collections.abc import Awaitable, Callable, Collection, Iterable
+from dataclasses import dataclass
+from functools import partial
+
+from feature_store.arithmetic import VIEWS
+from feature_store.online.rows import keys_of
+from feed_server.community.committer import Committer
+from feed_server.experiments.state import Book, without_forced
+from feed_storage.blobs import Blobs
+from feed_storage.blobs.event_log import erase_viewers
+from feed_storage.caches import Caches
+from feed_storage.records.changes import Change, Stale
+from feed_storage.records.clock import Clock
+from feed_storage.records.graph import Tie
+from feed_storage.records.ids import MAX_ID, Ints
+from feed_storage.records.posts import Post
+from feed_storage.store.removals import Removals
+
+Step = Callable[[str], Awaitable[object]]
+
+_ACCOUNT_VIEWS = [view.name for view in VIEWS if view.entity in ("author", "viewer")]
+_OWNER = re.compile(rb"\{(-?\d+)\}")
+_SCANNED_FOR_EACH = 20
+_TWO_SIDED = (Tie.FOLLOWS, Tie.BLOCKS, Tie.BLOCKED_BY)
+
+
+@dataclass(frozen=True)
+class Traces:
+    caches: Caches
+    committer: Committer
+    blobs: Blobs
+    erase_media: Callable[[int, Iterable[Post]], Awaitable[None]]
+    clock: Clock
+    # Of posts, ties or reactions in a step.
+    batch: int = 100
+
+    def of_one(self, account: int) -> list[Step]:
+        ties = self.caches.store.ties
+        return [
+            partial(self._copies, account),
+            partial(self._posts, account),
+            partial(self._ties, ties.followers, account),
+            *(partial(self._ties, partial(ties.targets, tie), account) for tie in _TWO_SIDED),
+            partial(self._reactions, account),
+            partial(self._rest, account),
+        ]
+
+    def of_all(self, accounts: Collection[int], strangers: Collection[int], history: int) -> list[Step]:
+        """Each reads all that there is, the history from a position on."""
+        viewers = {*accounts, *strangers}
+        return [
+            partial(self._history, set(accounts), history),
+            partial(erase_viewers, self.blobs, viewers),
+            partial(self._redis, viewers),
+        ]
+
+    async def unforce(self, accounts: Collection[int], _: str) -> None:
+        store = self.caches.store
+        names = set((await store.accounts.names(accounts)).values())
+        await Book(store.documents).change(lambda state: without_forced(state, names))
+
+    async def release(self, account: int) -> None:
+        """Frees the ID. What the app says about it from before this moment belongs to the erased account."""
+        await self._note_erased(account, [])
+        await self.caches.store.erasing.release(account)
+
+    async def _note_erased(self, account: int, external_ids: Collection[str]) -> None:
+        store = self.caches.store
+        for account_id in (await store.accounts.names([account])).values():
+            await Removals(store).note_erased(account_id, external_ids, self.clock())
+
+    async def _copies(self, account: int, _: str) -> int | None:
+        copies = self.caches.store.copies
+        if external_ids := await copies.by_author(account, self.batch):
+            await self._note_erased(account, external_ids)
+            await copies.drop(account, external_ids)
+        return 0 if len(external_ids) >= self.batch else None
+
+    async def _posts(self, account: int, after: str) -> int | None:
+        store = self.caches.store
+        ids = await store.erasing.posts(account, int(after or 0), self.batch)
+        posts = list((await store.posts.get(ids)).values())
+        own = [post for post in posts if post.author == account]
+        # First, since only the posts know all of their uploads and external IDs.
+        await self.erase_media(account, own)
+        await self._note_erased(account, [post.external_id for post in own if post.external_id])
+        if posts:
+            targets = {post.parent or post.reposts for post in posts} - {0}
+            stale = Stale(posts=ids, counts=list(targets), timelines=[account])
+            await self._commit(stale, partial(store.erasing.blank_posts, account, posts))
+        return self._last(ids)
+
+    async def _ties(self, read: Callable[[int, int, int], Awaitable[Ints]], account: int, after: str) -> int | None:
+        if others := (await read(account, int(after or 0), self.batch)).tolist():
+            cut = partial(self.caches.store.erasing.cut_ties, account, others)
+            await self._commit(Stale(graphs=[account, *others]), cut)
+        return self._last(others)
+
+    async def _reactions(self, account: int, after: str) -> int | None:
+        store = self.caches.store
+        reactions = await store.history.reactions(account, int(after) - 1 if after else MAX_ID, self.batch)
+        if posts := sorted(reactions, reverse=True):
+            await self._commit(Stale(counts=posts), partial(store.erasing.drop_reactions, account, posts))
+        return self._last(posts)
+
+    async def _rest(self, account: int, _: str) -> None:
+        one, redis = [account], self.caches.redis
+        keys = keys_of(dict.fromkeys(_ACCOUNT_VIEWS, one))
+        stale = Stale(graphs=one, timelines=one, reactions=one, seen=one)
+        await self._commit(stale, partial(self.caches.store.erasing.drop_rest, account, keys))
+        await redis.delete([redis.keys.feature % key for key in keys])
+
+    async def _history(self, accounts: set[int], start: int, after: str) -> int | None:
+        erasing = self.caches.store.erasing
+        return await erasing.blank_history(accounts, int(after or start), self.batch * _SCANNED_FOR_EACH)
+
+    async def _redis(self, viewers: set[int], after: str) -> str | None:
+        """Sessions' keys have random names, so only a scan finds them."""
+        redis = self.caches.redis
+        place, cursor = map(int, (after or "0 0").split())
+        for node in redis.topology.nodes[place : place + 1]:
+            cursor, keys = await redis.scan(node, cursor, self.batch * _SCANNED_FOR_EACH)
+            await redis.delete([key for key in keys if (owner := _OWNER.search(key)) and int(owner[1]) in viewers])
+            return f"{place + (not cursor)} {cursor}"
+        return None
+
+    async def _commit(self, stale: Stale, write: Callable[[Change], Awaitable[None]]) -> None:
+        await self.committer.commit(stale, lambda change: write(Change(change, stale)), takes_away=True)
+
+    def _last(self, ids: list[int]) -> int | None:
+        return ids[-1] if len(ids) >= self.batch else None

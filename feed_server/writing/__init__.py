@@ -1,1 +1,0 @@
-"""Posts and ties, from a call to the store."""

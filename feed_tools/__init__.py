@@ -1,0 +1,1 @@
+"""What people run against homefeed: the command, import, backup and generated traffic."""

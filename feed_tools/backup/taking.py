@@ -1,0 +1,96 @@
+"""Takes a backup of a store that may be in use."""
+
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from feature_store.arithmetic import VIEWS
+from feature_store.online.rows import PROGRESS_KEY
+from feed_storage.blobs import Blobs
+from feed_storage.errors import Unavailable
+from feed_storage.store.archive import TABLES
+from feed_storage.store.contract import Store
+from feed_tools.backup.erasures import ErasureLedger
+from feed_tools.backup.file import Writer, writing
+from feed_tools.backup.follow_ups import unfinished_follow_ups
+from feed_tools.backup.post_ledger import PostLedger
+from feed_tools.backup.records import BLOB_PREFIXES, BLOBS, ERASURES, FOLLOW_UPS, BlobChunk
+from feed_tools.backup.scratch import scratch
+
+# Documents that are about one store, and so are in no backup. The first prefixes the keys in Redis, which would hold
+# another moment's data than the restored store.
+STORE_ID, RESTORE_CLAIM = "store_id", "restore_claim"
+# Told each table's name, and how many of its records are done.
+Progress = Callable[[str, int], None]
+
+_BUILT_IN_ROWS = tuple(f"{view.name}:".encode() for view in VIEWS)
+_POSTS_AT_ONCE = 1000
+
+
+async def back_up(store: Store, blobs: Blobs, path: Path, progress: Progress = lambda *_: None) -> Mapping[str, int]:
+    """Returns how many records of each table it holds."""
+    with writing(path) as file, scratch() as db:
+        ledger, erasures = PostLedger(db), ErasureLedger(db, store)
+        await erasures.begin()
+        # Before the tables, so that one which a worker finishes meanwhile is repeated rather than lost.
+        async for changes in unfinished_follow_ups(store.outbox):
+            ledger.refer_to(change.follow_up for change in changes)
+            file.add(FOLLOW_UPS, changes)
+        # Documents name blobs, which are written before them and deleted after them. So blobs are copied on both sides.
+        copied: set[str] = set()
+        await _copy_blobs(blobs, file, copied, progress)
+        async with store.archive.reading() as read:
+            for table, record in TABLES.items():
+                async for records in read(table):
+                    if "post" in record.__struct_fields__:
+                        ledger.refer_to({each.post for each in records if each.post})
+                    file.add(table, ledger.hold(records) if table == "posts" else _worth_keeping(table, records))
+                    if table == "profiles":
+                        file.add(ERASURES, await erasures.unfinished(records))
+                    progress(table, file.counts[table])
+                if table == "documents":
+                    await _copy_blobs(blobs, file, copied, progress)
+                if table == "posts":
+                    await _add_missing_posts(store, file, ledger)
+    return file.counts
+
+
+def _worth_keeping(table: str, records: Sequence[Any]) -> Sequence[Any]:
+    if table == "documents":
+        return [document for document in records if document.name not in (STORE_ID, RESTORE_CLAIM)]
+    if table == "feature_rows":
+        return [row for row in records if row.key != PROGRESS_KEY and not row.key.startswith(_BUILT_IN_ROWS)]
+    return records
+
+
+async def _add_missing_posts(store: Store, file: Writer, ledger: PostLedger) -> None:
+    """A scan can pass a post's place before it is written, and then meet a reply to it."""
+    while missing := ledger.missing(_POSTS_AT_ONCE):
+        found = await store.posts.get(missing)
+        if len(found) < len(missing):
+            raise Unavailable(f"post {min(missing - found.keys())} is still being written: try again in a minute")
+        file.add("posts", ledger.hold(list(found.values())))
+
+
+async def _copy_blobs(blobs: Blobs, file: Writer, copied: set[str], progress: Progress) -> None:
+    for prefix in BLOB_PREFIXES:
+        merged_meanwhile = True
+        while merged_meanwhile:
+            merged_meanwhile = False
+            for key in await blobs.list(prefix):
+                if key in copied:
+                    continue
+                copied.add(key)
+                before = file.counts[BLOBS]
+                async for content in _chunks(blobs, key):
+                    file.add(BLOBS, [BlobChunk(key, content, more=bool(content))])
+                merged_meanwhile |= file.counts[BLOBS] == before
+                progress(BLOBS, file.counts[BLOBS])
+
+
+async def _chunks(blobs: Blobs, key: str) -> AsyncIterator[bytes]:
+    try:
+        async for content in blobs.get_stream(key):
+            yield content
+    except OSError as error:
+        raise Unavailable(f"can't read {key} in the data directory: {error.strerror}") from error

@@ -1,0 +1,65 @@
+"""What the demo adds for the console while it serves: a second model version, and an experiment with results."""
+
+import asyncio
+import json
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import homefeed
+    from feed_server.app.core import Core
+
+_VERSION = "learned-from-generated"
+_ACTOR = "demo"
+_VIEWERS = 200
+_ROUNDS = 2
+_LEARNS_FROM_DAYS = 6
+_EXPERIMENT = """
+name = "ranked-or-not"
+# Wide, or the guardrail would stop the worse variant before anyone has looked at it.
+guardrails.hide_rate = 0.5
+[variants.control]
+percent = 50
+forced = [{viewer}]
+[variants.newest]
+percent = 50
+order = "chronological"
+"""
+
+
+async def run_trials(core: "Core", client: "homefeed.AsyncClient", viewer: str) -> None:
+    """Trains and evaluates a version, puts it in shadow, and has generated viewers take part in an experiment."""
+    import msgspec
+
+    from feed_server.app.experiments import open_conductor
+    from feed_server.app.features import open_features
+    from feed_server.app.models import open_curator
+    from feed_storage.records.clock import DAY, MINUTE
+    from feed_tools.simulation import tastes
+    from feed_tools.simulation.showcase import name_accounts
+    from feed_tools.simulation.traffic import Traffic
+    from ranker.evaluation.evaluate import evaluate
+    from ranker.training.options import Options, Period, Source
+    from ranker.training.sources import gather
+    from ranker.training.train import train
+
+    online = (await open_features(core)).online
+    await open_conductor(core, online).apply(_EXPERIMENT.format(viewer=json.dumps(viewer)))
+
+    curator = open_curator(core, online)
+    registry = curator.registry
+    material = await gather(core.store, core.blobs, round(core.settings.attribution_minutes * MINUTE))
+    period = Period(since=core.clock() - _LEARNS_FROM_DAYS * DAY)
+    options = Options(Source.IMPRESSIONS, period, heads=("like", "click"), parameters={"num_iterations": "40"})
+    version = await asyncio.to_thread(train, _VERSION, material, options)
+    live = await registry.load(await registry.live())
+    report = await asyncio.to_thread(evaluate, version, live, material, Source.AUTO, period)
+    # Our own training made it, so it needs no trial in a child process.
+    await registry.publish(version, _ACTOR)
+    await registry.save_evaluation(_VERSION, msgspec.to_builtins(report))
+    await curator.start_shadow(_VERSION, 0.5, _ACTOR)
+
+    await name_accounts(client, (tastes.author(number).id for number in range(tastes.AUTHORS)))
+    traffic = Traffic(client, _VIEWERS, seed=1)
+    await traffic.follow()
+    for _ in range(_ROUNDS):
+        await traffic.round()

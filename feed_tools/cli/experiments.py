@@ -1,0 +1,183 @@
+"""`homefeed experiment ...`: runs A/B experiments and reads their results."""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+
+from feed_tools.cli.file_options import Column, DecimalMark, Format, Header
+from feed_tools.cli.running import Json, out, print_json, with_core
+from feed_tools.cli.tables import plain, table
+from feed_tools.importing.options import ReadingOptions
+
+if TYPE_CHECKING:
+    from google.protobuf.message import Message
+
+    from feed_server.app.core import Core
+    from feed_server.experiments.conductor import Conductor
+    from feed_server.experiments.state import Experiment
+    from homefeed.v1 import experiment_pb2 as pb
+
+T = TypeVar("T")
+
+app = typer.Typer()
+group = typer.Typer(help="Run A/B experiments, and read their results.", no_args_is_help=True)
+app.add_typer(group, name="experiment")
+
+Name = Annotated[str, typer.Argument(help="The experiment.")]
+
+
+@group.command()
+def apply(file: Annotated[Path, typer.Argument(help="The experiment, in TOML.")], as_json: Json = False) -> None:
+    """Start an experiment, or change its percentages. Every server follows within 5 s."""
+    from feed_server.experiments.declaration import read_text
+
+    text = read_text(file)
+    _show(_conduct(lambda conductor: conductor.apply(text)), as_json)
+
+
+@group.command("list")
+def list_experiments(as_json: Json = False) -> None:
+    """Show the experiments that run, and those that ended last."""
+    from feed_server.experiments.describing import described
+
+    state = _conduct(lambda conductor: conductor.book.state())
+    if as_json:
+        return print_json([_as_dict(described(experiment)) for experiment in state.experiments.values()])
+    for experiment in state.experiments.values():
+        _show(experiment, as_json=False)
+        out.print()
+    if state.defaults.settings:
+        out.print(f"Shipped defaults: {json.dumps(state.defaults.settings)}")
+    return None if state.experiments else out.print("No experiments. Start one with: homefeed experiment apply FILE")
+
+
+@group.command()
+def stop(
+    name: Name,
+    variant: Annotated[str, typer.Argument(help="Only this variant.", show_default=False)] = "",
+    reason: Annotated[str, typer.Option(help="For the record.")] = "",
+    as_json: Json = False,
+) -> None:
+    """Stop an experiment or one variant. Its viewers get the default again, and its results stay."""
+    _show(_conduct(lambda conductor: conductor.stop(name, variant, reason)), as_json)
+
+
+@group.command()
+def ship(
+    name: Name,
+    variant: Annotated[str, typer.Argument(help="The variant that everyone gets from now on.")],
+    force: Annotated[bool, typer.Option("--force", help="Even though it was stopped.")] = False,
+    as_json: Json = False,
+) -> None:
+    """End an experiment, and make a variant the default."""
+    _show(_conduct(lambda conductor: conductor.ship(name, variant, force), reads_features=True), as_json)
+
+
+@group.command()
+def report(name: Name, as_json: Json = False) -> None:
+    """Compare each variant with the control. Look as often as you like."""
+    from feed_server.experiments.report import HISTORY_POINTS, read_report
+    from feed_tools.cli.experiment_report import print_report
+
+    async def read(conductor: "Conductor") -> "pb.GetExperimentReportResponse":
+        experiment, points = await conductor.book.get(name), HISTORY_POINTS if as_json else 1
+        return await read_report(conductor.sources, conductor.registry.ledger, experiment, points)
+
+    found = _conduct(read)
+    return print_json(_as_dict(found)) if as_json else print_report(found)
+
+
+@group.command("export")
+def export_results(
+    name: Name,
+    folder: Annotated[Path | None, typer.Argument(help="By default one named after the experiment.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Write exposures.parquet and viewers.parquet, under your own IDs."""
+    from feed_server.experiments.export import export
+
+    async def write(conductor: "Conductor") -> dict[Path, int]:
+        return await export(conductor.sources, await conductor.book.get(name), folder or Path(name))
+
+    written = {str(path): rows for path, rows in _conduct(write).items()}
+    if as_json:
+        return print_json(written)
+    return out.print("\n".join(f"Wrote {rows:,} rows to {path}" for path, rows in written.items()), soft_wrap=True)
+
+
+@group.command("import")
+def import_metric(
+    name: Name,
+    metric: Annotated[str, typer.Argument(help="The column to read beside viewer_id, such as revenue.")],
+    file: Annotated[Path, typer.Argument(help="CSV, TSV, JSON Lines or Parquet, with a row for each viewer.")],
+    column: Column = None,
+    header: Header = None,
+    file_format: Format = None,
+    decimal_mark: DecimalMark = None,
+    as_json: Json = False,
+) -> None:
+    """Set a number of your own for each viewer. It replaces the viewer's earlier one."""
+    from feed_server.experiments.reported import read_values, store_known_values
+
+    reading = ReadingOptions(
+        column or (), header=header or (), format=file_format or (), decimal_mark=decimal_mark or ()
+    )
+    values = asyncio.run(read_values(file, metric, reading))
+
+    async def store(conductor: "Conductor") -> dict[str, float]:
+        return await store_known_values(conductor.sources, await conductor.book.get(name), metric, values)
+
+    stored = _conduct(store)
+    total, unknown = sum(stored.values()), [viewer for viewer in values if viewer not in stored]
+    if as_json:
+        return print_json({"viewers": len(stored), "total": total, "unknown_viewers": len(unknown)})
+    if unknown:
+        out.print(f"Left out {len(unknown):,} IDs that homefeed has never met, such as {unknown[0]!r}.")
+    return out.print(f"Set reported_{metric} for {len(stored):,} viewers, {total:,.10g} in all.")
+
+
+@group.command()
+def schema() -> None:
+    """Print the JSON Schema of experiment files."""
+    from feed_server.experiments.declaration import json_schema
+
+    print_json(json_schema())
+
+
+def _conduct(work: Callable[["Conductor"], Awaitable[T]], *, reads_features: bool = False) -> T:
+    """What checks no features works even while the user's Feast repository is broken."""
+
+    async def run(core: "Core") -> T:
+        from feature_store.online import OnlineFeatures, RowCache
+        from feed_server.app.experiments import open_conductor
+        from feed_server.app.features import open_features
+
+        built_in = OnlineFeatures(RowCache(core.redis, core.store.feature_rows))
+        return await work(open_conductor(core, (await open_features(core)).online if reads_features else built_in))
+
+    return with_core(run)
+
+
+def _show(experiment: "Experiment", as_json: bool) -> None:
+    from feed_server.experiments.describing import described
+    from feed_tools.cli.experiment_report import heading
+
+    shown = described(experiment)
+    if as_json:
+        return print_json(_as_dict(shown))
+    rows = [(each.name, f"{each.percent:g}", plain(each.settings)) for each in shown.variants]
+    out.print(heading(shown), table(["variant", "percent", "sets"], rows))
+    for mark in shown.marks:
+        if mark.kind in ("stop", "guardrail"):
+            out.print(plain(mark.text), soft_wrap=True)
+    return None
+
+
+def _as_dict(message: "Message") -> dict[str, Any]:
+    from google.protobuf.json_format import MessageToDict
+
+    return MessageToDict(message, always_print_fields_with_no_presence=True, preserving_proto_field_name=True)

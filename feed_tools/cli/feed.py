@@ -1,0 +1,158 @@
+"""`homefeed feed` and `homefeed explain`. Both only peek."""
+
+from dataclasses import replace
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from feed_tools.cli.running import Json, out, print_json, with_core
+from feed_tools.cli.tables import card, table, words
+
+if TYPE_CHECKING:
+    from google.protobuf.message import Message
+
+    from feed_server.app.core import Core
+    from feed_server.app.reading import Reading
+    from feed_server.community.posts.reading import PostName
+    from homefeed.v1.admin_pb2 import TracePostResponse
+    from homefeed.v1.feed_pb2 import ExplainPostResponse, GetFeedResponse
+
+app = typer.Typer()
+
+PATIENCE_MS = 5000
+
+Viewer = Annotated[str, typer.Argument(help="Whose feed.")]
+
+
+class Order(StrEnum):
+    RANKED = "ranked"
+    CHRONOLOGICAL = "chronological"
+
+
+def as_dict(message: "Message") -> dict[str, Any]:
+    from google.protobuf.json_format import MessageToDict
+
+    return MessageToDict(message, always_print_fields_with_no_presence=True, preserving_proto_field_name=True)
+
+
+async def named_post(core: "Core", post: str) -> "PostName":
+    """An external ID if a post has it, and otherwise a post ID."""
+    from feed_server.community.posts.reading import PostName
+    from feed_server.limits import check_id
+
+    is_external = await core.store.posts.by_external_id([check_id("POST", post)])
+    is_number = post.isascii() and post.isdigit() and int(post) < 2**63
+    return PostName("POST", int(post) if is_number and not is_external else post)
+
+
+async def _open(core: "Core") -> "Reading":
+    from feed_server.app.features import open_features
+    from feed_server.app.ranking import open_ranker
+    from feed_server.app.reading import open_reading
+    from feed_server.app.roles import Role
+    from feed_server.app.server_lock import is_running
+    from feed_server.app.workers import catch_up
+    from feed_server.app.writing import open_writing
+
+    if core.redis.is_trusted and not is_running(core.settings.data_dir, Role.WORKER):
+        await catch_up(core)
+    # A new process's first page is its slowest, and no app is waiting for this one.
+    patient = dict.fromkeys({"source_deadline_ms", "rank_deadline_ms"} - core.settings.model_fields_set, PATIENCE_MS)
+    core = replace(core, settings=core.settings.model_copy(update=patient))
+    features = await open_features(core)
+    ranker = await open_ranker(core, features.online)
+    return await open_reading(core, (await open_writing(core)).cursors, features, ranker)
+
+
+@app.command()
+def feed(
+    viewer: Viewer,
+    order: Annotated[Order | None, typer.Option(help="Best first, as by default, or newest first.")] = None,
+    limit: Annotated[int, typer.Option(min=1, max=200, help="How many posts.")] = 20,
+    as_json: Json = False,
+) -> None:
+    """Show the first page of a viewer's feed, without marking anything as seen."""
+
+    async def work(core: "Core") -> tuple["GetFeedResponse", int]:
+        from feed_server.api.grpc.feed import page_message
+        from feed_server.app.media import open_links
+        from feed_server.feeds.request import FeedRequest
+        from feed_server.limits import check_id
+
+        request = FeedRequest(
+            check_id("VIEWER", viewer),
+            limit,
+            chronological=order is Order.CHRONOLOGICAL,
+            names_order=bool(order),
+            peek=True,
+        )
+        url_of = await (await open_links(core)).for_viewer(viewer)
+        return page_message(await (await _open(core)).feed.page(request), url_of), core.clock()
+
+    page, now = with_core(work)
+    if as_json:
+        return print_json(as_dict(page))
+    from homefeed.v1.feed_pb2 import Degradation
+
+    rows = [(card(item, now), f"{item.score:.4g}" if item.score else "", str(item.post.post_id)) for item in page.items]
+    listed = table([f"Ranked by {page.model_version}" if page.model_version else "Newest first", "Score", "Post"], rows)
+    listed.columns[2].no_wrap = True
+    out.print(listed if rows else "The feed is empty.")
+    for degradation in page.degradations:
+        out.print(f"Degraded: {words(Degradation.Name(degradation), 'DEGRADATION_')}")
+    return None
+
+
+@app.command()
+def explain(
+    viewer: Viewer,
+    post: Annotated[str, typer.Argument(help="Your own ID of it, or its post ID.")],
+    as_json: Json = False,
+) -> None:
+    """Say why a post is in a viewer's feed and how it scores, or which stage dropped it."""
+
+    async def work(core: "Core") -> tuple["TracePostResponse", "ExplainPostResponse | None"]:
+        from feed_server.api.grpc.admin import trace_message
+        from feed_server.api.grpc.feed import why_message
+        from feed_server.feeds.explaining import Stage
+        from feed_server.feeds.request import FeedRequest
+        from feed_server.limits import check_id
+
+        explainer, name = (await _open(core)).explainer, await named_post(core, post)
+        request = FeedRequest(check_id("VIEWER", viewer))
+        trace = await explainer.trace(request, name)
+        why = None if trace.stage is Stage.VISIBILITY else why_message(await explainer.explain(request, name))
+        return trace_message(trace), why
+
+    trace, why = with_core(work)
+    if as_json:
+        print_json(as_dict(trace) | (as_dict(why) if why else {}))
+    else:
+        _print_explanation(trace, why)
+
+
+def _print_explanation(trace: "TracePostResponse", why: "ExplainPostResponse | None") -> None:
+    from homefeed.v1.admin_pb2 import Stage
+    from homefeed.v1.feed_pb2 import RecommendationReason, Source
+
+    if trace.shown:
+        out.print(f"Shown{f' at position {trace.position}' if trace.position else ''}: {trace.cause}.")
+    else:
+        out.print(f"Not shown. Dropped at {words(Stage.Name(trace.stage), 'STAGE_')}: {trace.cause}.")
+    if not why:
+        return
+    if why.source:
+        reason = words(RecommendationReason.Name(why.recommendation_reason), "RECOMMENDATION_REASON_")
+        out.print(
+            f"Source: {words(Source.Name(why.source), 'SOURCE_')}{f' ({reason})' * bool(why.recommendation_reason)}"
+        )
+    score = why.explanation
+    out.print(f"Score by {score.model_version}: {score.score:.4g}\n")
+    heads = [(head.name, f"{head.prediction:.4g}", f"{head.weight:g}") for head in score.heads]
+    out.print(table(["Action", "Probability", "Weight"], heads), "")
+    features = [
+        (each.name, f"{each.value:.6g}" if each.HasField("value") else "unknown", f"{each.effect:+.3g}")
+        for each in score.features
+    ]
+    out.print(table(["Feature", "Value", "Effect"], features))

@@ -1,0 +1,67 @@
+"""What `train` and `evaluate` print."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+from rich.console import RenderableType
+
+from feed_tools.cli.tables import table
+
+if TYPE_CHECKING:
+    from ranker.evaluation.evaluate import Evaluation
+    from ranker.registry.version import Version
+
+
+def trained(version: "Version") -> Iterator[RenderableType]:
+    name, facts = version.name, version.manifest.facts
+    period = _period(facts["since"], version.manifest.trained_until or 0)
+    yield f"Trained {name} on {facts['cases']:,} cases ({facts['source']}), {period}."
+    yield table(
+        ["action", "weight", "examples", "trees"],
+        (
+            [head, f"{weight:g}", f"{facts['examples'][head]:,}", str(facts["trees"][head])]
+            for head, weight in version.weights.items()
+        ),
+    )
+    for head, cause in facts["left_out"].items():
+        yield f"Left out {head}: {cause}."
+    yield f"Judge it on the {facts['held_out_cases']:,} later cases with: homefeed evaluate {name}"
+    yield f"Make it live with: homefeed model promote {name}"
+
+
+def evaluated(report: "Evaluation") -> Iterator[RenderableType]:
+    yield f"{report.version} on {report.cases:,} cases ({report.source}), {_period(report.since, report.until)}."
+    labels = {"model": report.version, "live": f"live ({report.live_version})"}
+    if report.ndcg_at_10:
+        yield table(
+            ["order", "NDCG@10", "95% interval", f"lead of {report.version}"],
+            (
+                [
+                    labels.get(order, order.replace("_", " ")),
+                    f"{value:.3f}",
+                    " to ".join(f"{end:.3f}" for end in report.ndcg_at_10_interval[order]),
+                    " to ".join(f"{end:+.3f}" for end in report.lead_interval.get(order, ())),
+                ]
+                for order, value in report.ndcg_at_10.items()
+            ),
+        )
+    if report.auc:
+        headings = ["action", "AUC", "live's AUC", "log loss", "predicted", "true rate", "examples"]
+        yield table(headings, (_head_row(report, head) for head in report.auc))
+    if (surviving := report.top_20_surviving_cheap_cut) is not None:
+        yield f"Of its top 20 among the 500 newest posts, {surviving:.1f} survive the cheap cut to 100."
+    for note in report.notes:
+        yield f"Note: {note}."
+
+
+def _head_row(report: "Evaluation", head: str) -> list[str]:
+    row = [head, f"{report.auc[head]:.3f}", f"{report.live_auc[head]:.3f}" if head in report.live_auc else ""]
+    if rates := report.calibration.get(head):
+        row += [f"{figure:.4f}" for figure in (report.log_loss[head], rates.mean_prediction, rates.true_rate)]
+        row.append(f"{rates.examples:,}")
+    return row
+
+
+def _period(since: int, until: int) -> str:
+    return " to ".join(f"{datetime.fromtimestamp(time / 1000, UTC):%Y-%m-%d %H:%M}" for time in (since, until))
