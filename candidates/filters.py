@@ -3,9 +3,9 @@
 import numpy as np
 from msgspec import Struct
 
-from candidates.known_posts import KnownPosts
+from candidates.hydration import PostHydrator
 from candidates.viewer import Viewer
-from candidates.visibility import Obstacle
+from candidates.visibility import Denial
 from feed_storage.compiled import INT, INTS, TABLE, compiled_for, find
 from feed_storage.records.entries import FOR_POLLS, POINTER, REASON_SHIFT, REPLY, REPOST, Entries
 from feed_storage.records.ids import Ints, Mask, among
@@ -57,7 +57,7 @@ def polled_already(entries: Entries, viewer: Viewer, since_id: int) -> Mask:
     return polled
 
 
-def is_needless_announcement(known: KnownPosts, filters: Filters, entry: int, since_id: int) -> bool:
+def is_needless_announcement(known: PostHydrator, filters: Filters, entry: int, since_id: int) -> bool:
     """Whether it is a pointer for polls whose own entry is in this poll anyway, or is a repost that it excludes."""
     announced = known.posts[entry].announces
     return bool(announced) and (
@@ -65,15 +65,15 @@ def is_needless_announcement(known: KnownPosts, filters: Filters, entry: int, si
     )
 
 
-def objection(known: KnownPosts, filters: Filters, entry: int, post_id: int, reason: int) -> str | None:
+def objection(known: PostHydrator, filters: Filters, entry: int, post_id: int, reason: int) -> str | None:
     """Why an admitted entry can't be shown, if it can't. `known` must have loaded the entry."""
-    if obstacle := known.obstacle(entry):
-        return obstacle
+    if visibility_denial := known.visibility_denial(entry):
+        return visibility_denial
     post = known.posts[post_id]
     if post_id in known.hidden:
         return "the viewer hid it"
     if post.media and post.is_pending:
-        return Obstacle.PENDING
+        return Denial.PENDING
     if reason and not known.is_public(post):
         return "only public posts are recommended"
     if filters.exclude_replies and post.ancestors:

@@ -7,7 +7,7 @@ import numpy as np
 from candidates import show_less
 from candidates.cheap_score import cheap_score
 from candidates.filters import Filters, objection
-from candidates.known_posts import KnownPosts
+from candidates.hydration import PostHydrator
 from candidates.sets import highest, is_first, is_in
 from candidates.viewer import Viewer
 from feature_store.online import Affinity
@@ -79,7 +79,7 @@ def _shared_out(order: Ints, flags: Ints, is_seen: Mask, ranked: int, share: flo
     return np.concatenate((unseen[:ours], others[:theirs], unseen[ours:], others[theirs:], seen))
 
 
-async def shortlist(entries: Entries, known: KnownPosts, filters: Filters, ranked: int) -> Shortlist:
+async def shortlist(entries: Entries, known: PostHydrator, filters: Filters, ranked: int) -> Shortlist:
     """Reads posts from the top until `ranked` can be shown, so that the model's places go to visible posts."""
     chosen: dict[int, int] = {}
     checked = 0

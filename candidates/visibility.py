@@ -8,7 +8,7 @@ from feed_storage.records.posts import FOLLOWERS, FRIENDS, ONLY_ME, PUBLIC, Post
 from feed_storage.records.profiles import Kind, Profile
 
 
-class Obstacle(StrEnum):
+class Denial(StrEnum):
     MISSING = "there is no such post"
     DELETED = "it was deleted"
     TAKEN_DOWN = "it was taken down"
@@ -34,7 +34,7 @@ class Facts:
     followers: set[int]
 
 
-def obstacle(facts: Facts, post_id: int, to_write: bool = False) -> Obstacle | None:
+def visibility_denial(facts: Facts, post_id: int, to_write: bool = False) -> Denial | None:
     """Why the viewer may not see the post; or, with `to_write`, may not edit it, reply to it, repost it or like it.
 
     Writing differs in two ways. Authors can always see their own posts, but can't write to them in a thread or group
@@ -42,35 +42,37 @@ def obstacle(facts: Facts, post_id: int, to_write: bool = False) -> Obstacle | N
     """
     post = facts.posts.get(post_id)
     if post is None:
-        return Obstacle.MISSING
+        return Denial.MISSING
     if post.is_pointer:
-        return obstacle(facts, post.announces or post.original, to_write) or _moved(post, facts.posts[post.original])
+        return visibility_denial(facts, post.announces or post.original, to_write) or _moved(
+            post, facts.posts[post.original]
+        )
     if post.deleted:
-        return Obstacle.DELETED
+        return Denial.DELETED
     if post.taken_down:
-        return Obstacle.TAKEN_DOWN
+        return Denial.TAKEN_DOWN
     author = facts.profiles[post.author]
     if author.suspended or author.deleted or (post.place and facts.profiles[post.place].is_gone):
-        return Obstacle.ACCOUNT_GONE
-    if post.original and (obstacle(facts, post.original, to_write) or not is_public(facts, post.original)):
-        return Obstacle.ORIGINAL
+        return Denial.ACCOUNT_GONE
+    if post.original and (visibility_denial(facts, post.original, to_write) or not is_public(facts, post.original)):
+        return Denial.ORIGINAL
     if post.author == facts.viewer.number:
         if not to_write:
             return None
     elif post.media and post.is_pending:
-        return Obstacle.PENDING
-    if own_obstacle := _kept_from(facts, post, to_write):
-        return own_obstacle
+        return Denial.PENDING
+    if own_denial := _kept_from(facts, post, to_write):
+        return own_denial
     # An ancestor that is gone hides nothing by being gone, but its audience, author and group still count.
     for above in post.ancestors:
         if above not in facts.posts or _kept_from(facts, facts.posts[above], to_write):
-            return Obstacle.THREAD
+            return Denial.THREAD
     return None
 
 
 def is_public(facts: Facts, post_id: int) -> bool:
     """Whether a stranger may see it. Only such a post is reposted, recommended or counted in trends."""
-    return not obstacle(Facts(STRANGER, facts.posts, facts.profiles, facts.followers), post_id)
+    return not visibility_denial(Facts(STRANGER, facts.posts, facts.profiles, facts.followers), post_id)
 
 
 def is_closed(place: Profile) -> bool:
@@ -78,29 +80,29 @@ def is_closed(place: Profile) -> bool:
     return place.is_closed or place.kind is Kind.PERSON
 
 
-def _moved(pointer: Post, post: Post) -> Obstacle | None:
-    return None if pointer.announces or pointer.author in (post.author, post.place) else Obstacle.MOVED
+def _moved(pointer: Post, post: Post) -> Denial | None:
+    return None if pointer.announces or pointer.author in (post.author, post.place) else Denial.MOVED
 
 
-def _kept_from(facts: Facts, post: Post, to_write: bool) -> Obstacle | None:
+def _kept_from(facts: Facts, post: Post, to_write: bool) -> Denial | None:
     viewer, place, author = facts.viewer, post.place, post.author
     for account in (author, place) if viewer.barred else ():
         # Erasure turns an account's blocks into mutes, which must go on working as blocks.
         if account in viewer.barred and (not to_write or viewer.is_blocked(account) or facts.profiles[account].deleted):
-            return Obstacle.BARRED
+            return Denial.BARRED
     is_member = bool(place) and (place == viewer.number or viewer.follows(place))
     if place and not is_member and is_closed(facts.profiles[place]):
-        return Obstacle.CLOSED_GROUP
+        return Denial.CLOSED_GROUP
     audience, is_protected = post.audience, facts.profiles[author].protected
     if (audience is PUBLIC and not is_protected) or author == viewer.number:
         return None
     if audience is ONLY_ME:
-        return Obstacle.AUDIENCE
+        return Denial.AUDIENCE
     if post.ancestors and post.target_author == viewer.number:
         # A reply is also for the author whom it answers.
         return None
     if viewer.follows(author):
-        return Obstacle.AUDIENCE if audience is FRIENDS and author not in facts.followers else None
+        return Denial.AUDIENCE if audience is FRIENDS and author not in facts.followers else None
     if is_protected:
-        return Obstacle.PROTECTED
-    return None if audience is FOLLOWERS and is_member else Obstacle.AUDIENCE
+        return Denial.PROTECTED
+    return None if audience is FOLLOWERS and is_member else Denial.AUDIENCE

@@ -7,7 +7,7 @@ from math import inf
 from time import monotonic
 from typing import Generic, TypeVar
 
-from candidates.known_posts import KnownPosts
+from candidates.hydration import PostHydrator
 from candidates.sources import SourceRequest
 from candidates.trending.eligibility import engagement_counts, is_public, known_to_stranger
 from feed_storage.caches import Caches, each
@@ -79,13 +79,13 @@ class _Latest(Generic[Row]):
         self,
         wanted: int,
         read: Callable[[int], Awaitable[Sequence[Row]]],
-        counting: Callable[[KnownPosts, Sequence[Row]], Awaitable[list[Row]]],
+        counting: Callable[[PostHydrator, Sequence[Row]], Awaitable[list[Row]]],
     ) -> None:
         self._wanted, self._read, self._counting = wanted, read, counting
         # How many rows it last had to check for each one that it wanted. The next search begins from that.
         self.depth = 1.0
 
-    async def that_count(self, known: KnownPosts) -> list[Row]:
+    async def that_count(self, known: PostHydrator) -> list[Row]:
         most = self._wanted * _DEEPEST
         limit = min(int(self._wanted * self.depth * 1.25), most)
         while True:
@@ -102,7 +102,7 @@ class _Latest(Generic[Row]):
             limit = min(limit * 4, most)
 
 
-async def _counting_engagements(known: KnownPosts, engagements: Sequence[Engagement]) -> list[Engagement]:
+async def _counting_engagements(known: PostHydrator, engagements: Sequence[Engagement]) -> list[Engagement]:
     posts = {each.post for each in engagements}
     await known.load(
         posts.union(each.through for each in engagements if each.through),
@@ -119,6 +119,6 @@ async def _counting_engagements(known: KnownPosts, engagements: Sequence[Engagem
     ]
 
 
-async def _public_posts(known: KnownPosts, posts: Sequence[int]) -> list[int]:
+async def _public_posts(known: PostHydrator, posts: Sequence[int]) -> list[int]:
     await known.load(posts)
     return [post for post in posts if is_public(known, post)]

@@ -3,20 +3,20 @@
 The posts and accounts that these functions ask about must have been loaded into `known`.
 """
 
-from candidates.known_posts import KnownPosts
+from candidates.hydration import PostHydrator
 from candidates.trending.hashtags import hashtags
 from candidates.viewer import STRANGER, load_feed_viewer
 from feed_storage.caches import Caches
 from feed_storage.records.profiles import Profile
 
 
-async def known_to_stranger(caches: Caches) -> KnownPosts:
+async def known_to_stranger(caches: Caches) -> PostHydrator:
     """For work that has no viewer. Reading one all the same brings the mirror up to date."""
     viewer, _ = await load_feed_viewer(caches, STRANGER.id, STRANGER.number, ())
-    return KnownPosts(caches, viewer)
+    return PostHydrator(caches, viewer)
 
 
-def is_public(known: KnownPosts, post_id: int) -> bool:
+def is_public(known: PostHydrator, post_id: int) -> bool:
     return post_id in known.posts and known.is_public(known.posts[post_id])
 
 
@@ -24,7 +24,7 @@ def acts_in_public(account: Profile) -> bool:
     return not (account.protected or account.is_gone)
 
 
-def hashtag_counts(known: KnownPosts, hashtag: str, post_id: int) -> bool:
+def hashtag_counts(known: PostHydrator, hashtag: str, post_id: int) -> bool:
     """For a post that had the hashtag when it was written."""
     if not is_public(known, post_id):
         return False
@@ -32,6 +32,6 @@ def hashtag_counts(known: KnownPosts, hashtag: str, post_id: int) -> bool:
     return not post.updated or hashtag in hashtags(post.text)
 
 
-def engagement_counts(known: KnownPosts, account: int, through: int) -> bool:
+def engagement_counts(known: PostHydrator, account: int, through: int) -> bool:
     """For an engagement with a public post. `through` is the reply or repost, or 0 for a like."""
     return is_public(known, through) if through else acts_in_public(known.profiles[account])

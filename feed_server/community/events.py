@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
-from candidates.known_posts import KnownPosts
+from candidates.hydration import PostHydrator
 from candidates.viewer import load_viewer
 from feed_server.community.committer import Committer
 from feed_server.community.posts.reading import PostName, resolve
@@ -50,12 +50,12 @@ class Event:
         return self.is_from_backend and isinstance(self.post.value, str) and self.time is not None
 
 
-def _is_permitted(event: Event, known: KnownPosts, post_id: int) -> bool:
+def _is_permitted(event: Event, known: PostHydrator, post_id: int) -> bool:
     reaction = known.reaction(post_id)
     # A like or hide can be taken back even after its post has gone out of sight.
     if (event.action == UNLIKE and reaction.liked) or (event.action == UNHIDE and reaction.hidden):
         return True
-    is_seen, is_writable = not known.obstacle(post_id), not known.obstacle(post_id, to_write=True)
+    is_seen, is_writable = not known.visibility_denial(post_id), not known.visibility_denial(post_id, to_write=True)
     if is_writable:
         return is_seen or event.is_from_backend
     return is_seen and event.action in _READING
@@ -90,7 +90,7 @@ class EventRecorder:
         inactive: set[int] = set()
 
         async def check(viewer_id: str, indexes: list[int]) -> None:
-            known = KnownPosts(self._caches, await load_viewer(self._caches, viewer_id))
+            known = PostHydrator(self._caches, await load_viewer(self._caches, viewer_id))
             await known.load([ids[index] for index in indexes])
             for index in indexes:
                 event, post, profile = events[index], ids[index], known.viewer.profile

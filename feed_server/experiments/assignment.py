@@ -7,7 +7,7 @@ from typing import NamedTuple
 from feed_server.experiments.declaration import Treatment
 from feed_server.experiments.slots import VACANT, slot_of
 from feed_server.experiments.state import Experiment, State
-from feed_server.feeds.request import Policy, Seat
+from feed_server.feeds.request import Assignment, Policy
 
 # Stands for the stratum of a forced viewer, who is in none.
 FORCED = -1
@@ -18,7 +18,7 @@ _POLICY_FIELDS = {"ranked_candidates": "ranked", "author_spread": "author_run"}
 
 class Enrolment(NamedTuple):
     policy: Policy
-    seats: tuple[Seat, ...]
+    seats: tuple[Assignment, ...]
 
 
 def policy_under(policy: Policy, treatment: Treatment) -> Policy:
@@ -38,7 +38,7 @@ class Assigner:
         self._outside = Enrolment(policy_under(base, state.defaults), ())
         self._by_number = {each.number: (each.name, each.variants) for each in state.experiments.values()}
         self._layers: dict[str, list[Experiment]] = {}
-        self._forced: dict[tuple[str, str], Seat] = {}
+        self._forced: dict[tuple[str, str], Assignment] = {}
         self._treatments: dict[int, list[Treatment]] = {}
         self._policies: dict[tuple[tuple[int, int], ...], Policy] = {}
         for experiment in state.running:
@@ -61,7 +61,7 @@ class Assigner:
         """For a viewer who is in this variant and in no other experiment."""
         return policy_under(self._outside.policy, experiment.treatment(variant))
 
-    def names(self, seats: Sequence[Seat]) -> dict[str, str]:
+    def names(self, seats: Sequence[Assignment]) -> dict[str, str]:
         known = ((self._by_number[number], variant) for number, variant, _ in seats if number in self._by_number)
         return {name: variants[variant] for (name, variants), variant in known}
 
@@ -74,7 +74,7 @@ class Assigner:
             if name not in experiment.stopped:
                 self._forced |= {(layer, viewer): (experiment.number, place, FORCED) for viewer in variant.forced}
 
-    def _seat(self, layer: str, viewer_id: str, context: Mapping[str, str]) -> Seat | None:
+    def _seat(self, layer: str, viewer_id: str, context: Mapping[str, str]) -> Assignment | None:
         if forced := self._forced.get((layer, viewer_id)):
             return forced
         slot = slot_of(layer, viewer_id)

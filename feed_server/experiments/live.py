@@ -8,9 +8,9 @@ from time import monotonic
 from feed_server.experiments.assignment import FORCED, Assigner, Enrolment
 from feed_server.experiments.exposures import Exposure, Exposures
 from feed_server.experiments.state import Book, State, decode_state
+from feed_server.feeds.context import FeedContext
 from feed_server.feeds.position import Position
 from feed_server.feeds.request import Policy
-from feed_server.feeds.visit import Visit
 from feed_storage.errors import Unavailable
 
 REFRESH_SECONDS = 0.5
@@ -34,7 +34,7 @@ class LiveExperiments:
         """For a session that begins now."""
         return self.assigner.enrol(viewer_id, context)
 
-    async def served(self, visit: Visit, position: Position, posts: int, begins_session: bool) -> dict[str, str]:
+    async def served(self, visit: FeedContext, position: Position, posts: int, begins_session: bool) -> dict[str, str]:
         """Notes the page's exposures, and returns the session's assignments."""
         if not position.seats:
             return {}
@@ -46,7 +46,7 @@ class LiveExperiments:
             self._expose(visit, position, posts, begins_session)
         return self.assigner.names(position.seats)
 
-    def _expose(self, visit: Visit, position: Position, posts: int, begins_session: bool) -> None:
+    def _expose(self, visit: FeedContext, position: Position, posts: int, begins_session: bool) -> None:
         row = int(visit.request_id[:15], 16), visit.viewer.number, visit.now
         fell_back = begins_session and not (position.is_ranked or visit.policy.chronological)
         latency_us = round((monotonic() - visit.started) * 1e6)

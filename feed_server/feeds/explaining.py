@@ -7,11 +7,11 @@ import numpy as np
 
 from candidates.filters import admitted, objection
 from feed_server.community.posts.reading import PostName, resolve
+from feed_server.feeds.context import FeedContext
 from feed_server.feeds.feed import FeedReader
 from feed_server.feeds.pager import SCAN_LIMIT
 from feed_server.feeds.planning import Plan, Planner
 from feed_server.feeds.request import FeedRequest
-from feed_server.feeds.visit import Visit
 from feed_storage.errors import Unavailable
 from feed_storage.records.entries import Entries
 from feed_storage.records.ids import MAX_ID
@@ -52,7 +52,7 @@ class Explainer:
 
     async def explain(self, request: FeedRequest, name: PostName) -> Why:
         visit, post_id = await self._open(request, name)
-        if visit.known.obstacle(post_id):
+        if visit.known.visibility_denial(post_id):
             raise name.not_found()
         post = visit.known.shown_by(post_id)
         plan = await self._planner.plan(visit)
@@ -69,8 +69,8 @@ class Explainer:
 
     async def trace(self, request: FeedRequest, name: PostName) -> Trace:
         visit, post_id = await self._open(request, name)
-        if obstacle := visit.known.obstacle(post_id):
-            return Trace(False, Stage.VISIBILITY, obstacle)
+        if visibility_denial := visit.known.visibility_denial(post_id):
+            return Trace(False, Stage.VISIBILITY, visibility_denial)
         post = visit.known.shown_by(post_id)
         plan = await self._planner.plan(visit)
         entries, removal = await _reasons(visit, plan, post)
@@ -79,14 +79,14 @@ class Explainer:
             return Trace(False, Stage.FILTERS, removal) if removal else Trace(False, Stage.SOURCES, nobody)
         return _trace_candidate(visit, plan, post, is_followed=bool((entries.reason == 0).any()))
 
-    async def _open(self, request: FeedRequest, name: PostName) -> tuple[Visit, int]:
+    async def _open(self, request: FeedRequest, name: PostName) -> tuple[FeedContext, int]:
         visit, _ = await self._feed.visit(request)
         [post_id] = await resolve(visit.caches, [name.value])
         await visit.known.load([post_id])
         return visit, post_id
 
 
-async def _reasons(visit: Visit, plan: Plan, post: Post) -> tuple[Entries, str]:
+async def _reasons(visit: FeedContext, plan: Plan, post: Post) -> tuple[Entries, str]:
     """The post's entries that pass the filters, and why another did not."""
     viewer, filters = visit.viewer, visit.request.filters
     entries = plan.gathered.where(plan.gathered.post == post.id)
@@ -100,7 +100,7 @@ async def _reasons(visit: Visit, plan: Plan, post: Post) -> tuple[Entries, str]:
     return entries.where(np.array([not cause for cause in causes], np.bool_)), next(filter(None, causes), "")
 
 
-async def _reposts_further_down(visit: Visit, post: Post) -> Entries:
+async def _reposts_further_down(visit: FeedContext, post: Post) -> Entries:
     """A session goes on below its candidates. A repost is newer than its original, which bounds the search."""
     followed, top, found = await visit.followed(), MAX_ID, []
     left = SCAN_LIMIT
@@ -110,7 +110,7 @@ async def _reposts_further_down(visit: Visit, post: Post) -> Entries:
     return Entries.join(found)
 
 
-def _trace_candidate(visit: Visit, plan: Plan, post: Post, is_followed: bool) -> Trace:
+def _trace_candidate(visit: FeedContext, plan: Plan, post: Post, is_followed: bool) -> Trace:
     listed, is_seen = plan.shortlist.entries.post.tolist(), post.id in visit.viewer.seen
     if post.id not in listed:
         if is_followed:

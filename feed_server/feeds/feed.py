@@ -11,14 +11,14 @@ from candidates.sets import contains, highest
 from candidates.viewer import load_feed_viewer
 from feed_server.cursors.sealing import Cursors
 from feed_server.experiments.live import LiveExperiments
+from feed_server.feeds.context import FeedContext
 from feed_server.feeds.impressions import Impressions
 from feed_server.feeds.overload import Pressure, Shed
 from feed_server.feeds.pager import Filled, Pager
 from feed_server.feeds.planning import Planner
 from feed_server.feeds.position import Position
 from feed_server.feeds.request import Degradation, FeedRequest, Page, Policy
-from feed_server.feeds.trail import NO_TRAIL, Trail
-from feed_server.feeds.visit import Visit
+from feed_server.feeds.shown_posts import NOTHING_SHOWN, ShownPosts
 from feed_server.workers.delivery.progress import Progress
 from feed_storage.caches import Caches
 from feed_storage.errors import Invalid, Unavailable
@@ -68,7 +68,7 @@ class FeedReader:
         except TimeoutError:
             raise Unavailable("the store did not answer in time") from None
 
-    async def visit(self, request: FeedRequest, position: Position | None = None) -> tuple[Visit, Saved]:
+    async def visit(self, request: FeedRequest, position: Position | None = None) -> tuple[FeedContext, Saved]:
         # The horizon comes first: all that it calls delivered must be in what is read next.
         caches, horizon, started = self._caches, self._progress.horizon, monotonic()
         # One that ends while the page is being made has still left its mark on what was read.
@@ -93,12 +93,12 @@ class FeedReader:
         policy, seats = self._experiments.enrol(request.viewer_id, request.context)
         if request.policy:
             policy, seats = request.policy, ()
-        visit = Visit(caches, request, policy, seats, viewer, feed, horizon, self._clock(), started)
+        visit = FeedContext(caches, request, policy, seats, viewer, feed, horizon, self._clock(), started)
         visit.degradations |= outages
         visit.lap("viewer", len(viewer.graph.following))
         return visit, Saved.unpack(*saved) if saved else Saved()
 
-    async def _begin(self, visit: Visit, restarted: bool) -> Page:
+    async def _begin(self, visit: FeedContext, restarted: bool) -> Page:
         request, began = visit.request, visit.began
         session, watermark = secrets.randbits(63), visit.horizon.watermark
         start = Position(
@@ -113,22 +113,22 @@ class FeedReader:
                     return await self._begin_ranked(visit, start, restarted)
             visit.degradations.add(Degradation.SNAPSHOT_NOT_SAVED)
         start = _reaching(start, (await visit.followed()).entries, request.max_id)
-        return await self._serve(visit, start, NO_TRAIL, None, restarted)
+        return await self._serve(visit, start, NOTHING_SHOWN, None, restarted)
 
-    async def _begin_ranked(self, visit: Visit, start: Position, restarted: bool) -> Page:
+    async def _begin_ranked(self, visit: FeedContext, start: Position, restarted: bool) -> Page:
         plan = await self._planner.plan(visit)
         start = _reaching(start, plan.gathered)
         start = replace(start, has_snapshot=bool(plan.ranking or len(plan.snapshot.entries)))
         if plan.ranking:
             start = replace(start, place=MAX_ID, is_ranked=True, model_version=plan.ranking.model_version)
         new = plan.snapshot if start.has_snapshot else None
-        page = await self._serve(visit, start, NO_TRAIL, new, restarted, is_new=True)
+        page = await self._serve(visit, start, NOTHING_SHOWN, new, restarted, is_new=True)
         if plan.ranking and not visit.request.peek:
             self._served_log.ranked(start.session, plan.features, plan.ranking)
         return page
 
-    async def _resume(self, visit: Visit, position: Position, saved: Saved) -> Page:
-        trail = Trail(position.notes, saved.notes)
+    async def _resume(self, visit: FeedContext, position: Position, saved: Saved) -> Page:
+        trail = ShownPosts(position.notes, saved.notes)
         if position.has_snapshot and (saved.snapshot is None or not trail.is_whole):
             return await self._begin(visit, restarted=True)
         visit.degradations.update(position.degradations)
@@ -138,9 +138,9 @@ class FeedReader:
 
     async def _serve(
         self,
-        visit: Visit,
+        visit: FeedContext,
         position: Position,
-        trail: Trail,
+        trail: ShownPosts,
         snapshot: Snapshot | None,
         restarted: bool,
         is_new: bool = False,
@@ -172,7 +172,7 @@ class FeedReader:
         )
 
     async def _save(
-        self, visit: Visit, position: Position, new: Snapshot | None, filled: Filled, posts: list[int]
+        self, visit: FeedContext, position: Position, new: Snapshot | None, filled: Filled, posts: list[int]
     ) -> str:
         """Returns the next cursor. Only a new snapshot must be saved; the next page notices any other loss."""
         request = visit.request

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from candidates import show_less
 from candidates.mixing import mix
 from candidates.sets import is_in, places_in
-from feed_server.feeds.visit import Visit
+from feed_server.feeds.context import FeedContext
 from feed_storage.compiled import FLOATS, INT, INTS, TABLE, compiled_for
 from feed_storage.records.clock import MINUTE
 from feed_storage.records.entries import Entries
@@ -19,7 +19,7 @@ Floats = NDArray[np.float64]
 _OWN_POST_LEADS = 5 * MINUTE
 
 
-def freeze(leads: Entries, scores: Floats, followed: Entries, visit: Visit) -> Snapshot:
+def freeze(leads: Entries, scores: Floats, followed: Entries, visit: FeedContext) -> Snapshot:
     """`leads` has one entry for each post, and the first of them have `scores`."""
     is_seen = is_in(leads.post, visit.viewer.seen)
     key = np.full(len(leads), np.inf)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from candidates.known_posts import Card
+from candidates.hydration import HydratedPost
 from feed_server.community.posts.reading import PostName, PostReader
 from feed_server.experiments.generated import is_only_generated
 from feed_server.experiments.live import LiveExperiments
@@ -40,7 +40,7 @@ class Finding(NamedTuple):
     trace: Trace
     # Neither is given for a post that the viewer may not see.
     why: Why | None
-    card: Card | None
+    card: HydratedPost | None
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ from candidates import show_less
 from candidates.filters import admitted, is_needless_announcement, objection, polled_already
 from candidates.sets import contains, is_in
 from candidates.sources.followed import Followed
+from feed_server.feeds.context import FeedContext
 from feed_server.feeds.position import Position
 from feed_server.feeds.request import Degradation, Item
-from feed_server.feeds.trail import Notes, Trail
-from feed_server.feeds.visit import Visit
+from feed_server.feeds.shown_posts import Notes, ShownPosts
 from feed_storage.compiled import INTS, TABLE, compiled_for
 from feed_storage.records.entries import REASON_SHIFT, REPOST, Entries
 from feed_storage.records.ids import MAX_ID, Ints, Mask
@@ -37,12 +37,12 @@ class Filled(Struct, frozen=True):
     # None at the end.
     next_place: int | None
     notes: Notes
-    # Of the `Trail`, to be saved.
+    # Of the `ShownPosts`, to be saved.
     rows: list[tuple[int, int]]
 
 
 class Pager:
-    def __init__(self, visit: Visit, position: Position, snapshot: Snapshot | None, trail: Trail) -> None:
+    def __init__(self, visit: FeedContext, position: Position, snapshot: Snapshot | None, trail: ShownPosts) -> None:
         self._visit, self._position, self._snapshot, self._trail = visit, position, snapshot, trail
         self._followed: Followed | None = None
         # The posts of the frozen order, of which this page begins at `_start`. Those of a fallback have no order.
@@ -129,7 +129,9 @@ class Pager:
         posts = [pick.post for pick in picks]
         reposts = self._reposts_of(posts)
         parents = [
-            above[-1] for post in posts if (above := known.posts[post].ancestors) and not known.obstacle(above[-1])
+            above[-1]
+            for post in posts
+            if (above := known.posts[post].ancestors) and not known.visibility_denial(above[-1])
         ]
         await known.load([repost for each in reposts.values() for repost in each], counted=posts + parents)
         was_seen = is_in(np.array(posts, np.int64), viewer.seen).tolist()
@@ -143,7 +145,9 @@ class Pager:
             above = card.post.ancestors
             parent = known.card(above[-1]) if above and above[-1] in parents else None
             by = reposts.get(pick.post, ())
-            names = [known.posts[repost].author_id for repost in by if not known.obstacle(repost)] if by else ()
+            names = (
+                [known.posts[repost].author_id for repost in by if not known.visibility_denial(repost)] if by else ()
+            )
             is_own = viewer.number in (pick.account, card.post.author)
             items.append(Item(pick.entry, card, parent, is_own, pick.reason, names, score, seen))
         return items

@@ -13,9 +13,9 @@ from candidates.sources import Source, SourceRequest
 from candidates.sources.followed import gather_followed
 from feature_store.online import Affinity, OnlineFeatures
 from feature_store.request import FeatureRequest
+from feed_server.feeds.context import FeedContext
 from feed_server.feeds.freezing import freeze
 from feed_server.feeds.request import Degradation
-from feed_server.feeds.visit import Visit
 from feed_storage.errors import Unavailable
 from feed_storage.records.entries import NO_ENTRIES, Entries
 from feed_storage.records.ids import MAX_ID, Ints
@@ -44,7 +44,7 @@ class Planner:
         """A post that several recommenders propose keeps the first one's reason."""
         self._features, self._ranker, self._tasks, self._recommenders = features, ranker, tasks, recommenders
 
-    async def plan(self, visit: Visit) -> Plan:
+    async def plan(self, visit: FeedContext) -> Plan:
         viewer, policy, filters = visit.viewer, visit.policy, visit.request.filters
         affinity = await self._features.affinity(viewer.number)
         followed, recommended = await self._gather(visit, affinity)
@@ -74,7 +74,7 @@ class Planner:
         visit.lap("mix", len(snapshot.entries))
         return Plan(gathered, listed, features, ranking, snapshot)
 
-    async def _gather(self, visit: Visit, affinity: Affinity) -> tuple[Entries, Entries]:
+    async def _gather(self, visit: FeedContext, affinity: Affinity) -> tuple[Entries, Entries]:
         """Fails open. A late source runs on, so that the caches that it fills are ready next time."""
         viewer, request, policy = visit.viewer, visit.request, visit.policy
         celebrities = _closest(visit.celebrities, affinity, policy.celebrities)
@@ -104,7 +104,7 @@ class Planner:
             Entries.join([task.result() for task in others if task in done]),
         )
 
-    async def _rank(self, visit: Visit, features: FeatureRequest) -> Ranking | None:
+    async def _rank(self, visit: FeedContext, features: FeatureRequest) -> Ranking | None:
         """Fails open."""
         policy, deadline = visit.policy, visit.deadline(visit.policy.rank_seconds)
         try:

@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
-from feed_server.feeds.request import Seat
-from feed_server.feeds.trail import Notes
+from feed_server.feeds.request import Assignment
+from feed_server.feeds.shown_posts import Notes
 
 
 class Position(Struct, frozen=True, array_like=True):
@@ -24,6 +24,6 @@ class Position(Struct, frozen=True, array_like=True):
     is_ranked: bool = False
     # Those that last for the whole session.
     degradations: tuple[int, ...] = ()
-    seats: tuple[Seat, ...] = ()
+    seats: tuple[Assignment, ...] = ()
     # Asking for this place counts as seeing these posts.
     last_page: tuple[int, ...] = ()

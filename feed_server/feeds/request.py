@@ -8,11 +8,11 @@ from math import inf
 from msgspec import Struct
 
 from candidates.filters import Filters
-from candidates.known_posts import Card
+from candidates.hydration import HydratedPost
 from feed_storage.records.entries import Entries
 
 # A viewer's place in an experiment: its number, the variant's and the stratum's.
-Seat = tuple[int, int, int]
+Assignment = tuple[int, int, int]
 
 
 class Degradation(IntEnum):
@@ -77,7 +77,7 @@ class Policy:
     weights: Mapping[str, float] | None = None
 
 
-class Lap(Struct, frozen=True):
+class StageTiming(Struct, frozen=True):
     """A stage of a request: how many entries it left, and how long it took."""
 
     stage: str
@@ -87,8 +87,8 @@ class Lap(Struct, frozen=True):
 
 class Item(Struct, frozen=True):
     entry: int
-    card: Card
-    parent: Card | None
+    card: HydratedPost
+    parent: HydratedPost | None
     is_own: bool
     # A `Reason`, or 0 if it isn't a recommendation.
     reason: int
@@ -107,6 +107,6 @@ class Page(Struct, frozen=True):
     session_restarted: bool
     request_id: str
     assignments: Mapping[str, str]
-    laps: Sequence[Lap]
+    laps: Sequence[StageTiming]
     # What the sources proposed, on the first page of a ranked session.
     gathered: Entries | None = None

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-from candidates.known_posts import Card, KnownPosts
+from candidates.hydration import HydratedPost, PostHydrator
 from candidates.viewer import load_feed_viewer
 from feed_server.media.signing import Signer
 from feed_storage.caches import Caches
@@ -14,7 +14,7 @@ from feed_storage.records.clock import SECOND, Clock
 from feed_storage.records.ids import MAX_ID
 from feed_storage.records.media import Rendition
 
-UrlOf = Callable[[Card, Rendition], str]
+UrlOf = Callable[[HydratedPost, Rendition], str]
 
 # Nothing is stored under a negative number, so this viewer follows nobody and belongs to nothing.
 _STRANGER = -1
@@ -45,15 +45,15 @@ class Links:
             terms = self.signer.check("GET", _path(post_id, file), query, "viewer")
             viewer, sharing = terms["viewer"], "private"
             fresh_for = min(fresh_for, terms["expires"] * SECOND - self.clock())
-        known = KnownPosts(self.caches, (await load_feed_viewer(self.caches, "", viewer, ()))[0])
+        known = PostHydrator(self.caches, (await load_feed_viewer(self.caches, "", viewer, ()))[0])
         await known.load([post_id] if 0 < post_id <= MAX_ID else [])
-        for media in () if known.obstacle(post_id) else known.posts[post_id].media:
+        for media in () if known.visibility_denial(post_id) else known.posts[post_id].media:
             for rendition in media.renditions:
                 if _is_ours(rendition) and _file(rendition) == file:
                     return Permit(rendition, f"{sharing}, max-age={fresh_for // SECOND}, must-revalidate")
         raise NotFound("no such file")
 
-    def _url(self, viewer: int, card: Card, rendition: Rendition) -> str:
+    def _url(self, viewer: int, card: HydratedPost, rendition: Rendition) -> str:
         if not _is_ours(rendition):
             return rendition.location
         path = _path(card.post.id, _file(rendition))

@@ -10,7 +10,7 @@ from feed_tools.cli.feed import as_dict, named_post
 from feed_tools.cli.running import Json, out, print_json, with_core
 
 if TYPE_CHECKING:
-    from candidates.known_posts import Card
+    from candidates.hydration import HydratedPost
     from feed_server.app.core import Core
     from feed_server.app.writing import Writing
 
@@ -56,7 +56,7 @@ def post(
     if not text and not repost_of:
         raise Invalid("TEXT: say what to post")
 
-    async def work(core: "Core", writing: "Writing") -> "Card":
+    async def work(core: "Core", writing: "Writing") -> "HydratedPost":
         draft = Draft(
             author_id=check_id("AUTHOR", author),
             text=check_text(text),

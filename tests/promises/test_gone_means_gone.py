@@ -7,7 +7,7 @@ from itertools import product
 import pytest
 
 import homefeed
-from candidates.known_posts import KnownPosts
+from candidates.hydration import PostHydrator
 from candidates.viewer import load_viewer
 from feed_server.app.core import open_core
 from feed_storage.caches import Caches
@@ -163,9 +163,9 @@ async def test_gone_means_gone_from_another_servers_mirror(tmp_path, redis):
         async with open_core(app.core.settings) as elsewhere:
 
             async def visible():
-                known = KnownPosts(elsewhere.caches, await load_viewer(elsewhere.caches, "viewer"))
+                known = PostHydrator(elsewhere.caches, await load_viewer(elsewhere.caches, "viewer"))
                 await known.load(posts)
-                return [post for post in posts if not known.obstacle(post)]
+                return [post for post in posts if not known.visibility_denial(post)]
 
             async def is_mirrored():
                 return await visible() == posts and len(elsewhere.redis.mirror.shelves[elsewhere.redis.keys.post]) == 4

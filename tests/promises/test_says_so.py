@@ -1,7 +1,7 @@
 """Says so: a response names each way in which it is degraded, and no other."""
 
 from feature_store.online import RowCache
-from feed_server.feeds import trail
+from feed_server.feeds import shown_posts as trail
 from feed_storage.redis.connection import RedisDown
 from feed_storage.redis.sessions import Session
 from homefeed import FEED_ORDER_CHRONOLOGICAL, FEED_ORDER_RANKED

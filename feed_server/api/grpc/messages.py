@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import Protocol
 
-from candidates.known_posts import Card
+from candidates.hydration import HydratedPost
 from feed_server.community.posts.reading import PostName
 from feed_server.limits import check_id, check_not_negative
 from feed_server.media.links import UrlOf
@@ -39,7 +39,7 @@ def fill_profile(message: account_pb2.Profile, profile: Profile) -> account_pb2.
     return message
 
 
-def _add_media(message: post_pb2.Post, card: Card, url_of: UrlOf) -> None:
+def _add_media(message: post_pb2.Post, card: HydratedPost, url_of: UrlOf) -> None:
     for media in card.post.media:
         added = message.media.add(kind=media_pb2.MediaKind.ValueType(media.kind), description=media.description)
         if not media.renditions:
@@ -51,7 +51,7 @@ def _add_media(message: post_pb2.Post, card: Card, url_of: UrlOf) -> None:
             )
 
 
-def fill_post(message: post_pb2.Post, card: Card, url_of: UrlOf) -> post_pb2.Post:
+def fill_post(message: post_pb2.Post, card: HydratedPost, url_of: UrlOf) -> post_pb2.Post:
     """Many pages show the same cards, and parsing one is several times quicker than setting its fields."""
     post = card.post
     if len(post.text) + len(post.attributes) > _REMEMBERED_CHARACTERS or post.media:
@@ -62,11 +62,11 @@ def fill_post(message: post_pb2.Post, card: Card, url_of: UrlOf) -> post_pb2.Pos
 
 
 @lru_cache(_REMEMBERED_CARDS)
-def _serialized(card: Card) -> bytes:
+def _serialized(card: HydratedPost) -> bytes:
     return _fill(post_pb2.Post(), card).SerializeToString()
 
 
-def _fill(message: post_pb2.Post, card: Card) -> post_pb2.Post:
+def _fill(message: post_pb2.Post, card: HydratedPost) -> post_pb2.Post:
     post, counts, reaction, author = card.post, card.counts, card.reaction, card.author
     message.post_id, message.author_id, message.text = post.id, post.author_id, post.text
     message.audience = post_pb2.Audience.ValueType(post.audience)
@@ -94,5 +94,5 @@ def _fill(message: post_pb2.Post, card: Card) -> post_pb2.Post:
     return message
 
 
-def post_message(card: Card, url_of: UrlOf) -> post_pb2.Post:
+def post_message(card: HydratedPost, url_of: UrlOf) -> post_pb2.Post:
     return fill_post(post_pb2.Post(), card, url_of)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from candidates.known_posts import Card
+from candidates.hydration import HydratedPost
 from feed_server import limits
 from feed_server.api.access.caller import current_caller
 from feed_server.api.grpc.errors import Context
@@ -151,7 +151,7 @@ class PostService(PostServiceServicer):
         cards, cursor = await self._reader.hidden(viewer_id, page_size(request.limit), request.cursor)
         return pb.ListHiddenPostsResponse(posts=await self._messages(viewer_id, cards), next_cursor=cursor)
 
-    async def _written(self, request: _Write, card: Card) -> pb.Post:
+    async def _written(self, request: _Write, card: HydratedPost) -> pb.Post:
         """A caller who may not read gets the post's ID and time, and what it sent itself."""
         if current_caller.get().may_read:
             return await self._message(request.author_id, card)
@@ -160,9 +160,9 @@ class PostService(PostServiceServicer):
         message.create_time.FromMilliseconds(card.post.created)
         return message
 
-    async def _message(self, viewer_id: str, card: Card) -> pb.Post:
+    async def _message(self, viewer_id: str, card: HydratedPost) -> pb.Post:
         return post_message(card, await self._links.for_viewer(viewer_id))
 
-    async def _messages(self, viewer_id: str, cards: Iterable[Card]) -> list[pb.Post]:
+    async def _messages(self, viewer_id: str, cards: Iterable[HydratedPost]) -> list[pb.Post]:
         url_of = await self._links.for_viewer(viewer_id)
         return [post_message(card, url_of) for card in cards]

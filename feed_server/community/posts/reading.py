@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from candidates.known_posts import Card, KnownPosts
+from candidates.hydration import HydratedPost, PostHydrator
 from candidates.viewer import load_viewer
 from feed_server.cursors.sealing import Cursors
 from feed_server.feeds.pager import SCAN_LIMIT
@@ -40,7 +40,7 @@ class PostReader:
     def __init__(self, caches: Caches, cursors: Cursors) -> None:
         self._caches, self._store, self._cursors = caches, caches.store, cursors
 
-    async def open(self, viewer_id: str, name: PostName) -> tuple[KnownPosts, int]:
+    async def open(self, viewer_id: str, name: PostName) -> tuple[PostHydrator, int]:
         """Reads a post, and leaves it to the caller to ask whether it is visible."""
         [post] = await resolve(self._caches, [name.value])
         known = await self._known_to(viewer_id)
@@ -49,26 +49,30 @@ class PostReader:
             return await self.open(viewer_id, name._replace(value=known.posts[post].original))
         return known, post
 
-    async def get(self, viewer_id: str, name: PostName) -> Card:
+    async def get(self, viewer_id: str, name: PostName) -> HydratedPost:
         known, post = await self.open(viewer_id, name)
-        if known.obstacle(post):
+        if known.visibility_denial(post):
             raise name.not_found()
         return known.card(post)
 
     async def shown_by(self, viewer_id: str, name: PostName) -> Post:
         """The post or, for a repost, its original."""
         known, post = await self.open(viewer_id, name)
-        if known.obstacle(post):
+        if known.visibility_denial(post):
             raise name.not_found()
         return known.shown_by(post)
 
-    async def get_many(self, viewer_id: str, names: Sequence[int | str]) -> list[Card]:
+    async def get_many(self, viewer_id: str, names: Sequence[int | str]) -> list[HydratedPost]:
         ids = list(dict.fromkeys(await resolve(self._caches, names)))
         known = await self._known_to(viewer_id)
         await known.load(ids, counted=ids)
-        return [known.card(post) for post in ids if not known.obstacle(post) and not known.posts[post].is_pointer]
+        return [
+            known.card(post) for post in ids if not known.visibility_denial(post) and not known.posts[post].is_pointer
+        ]
 
-    async def by_author(self, viewer_id: str, author_id: str, limit: int, cursor: str) -> tuple[list[Card], str]:
+    async def by_author(
+        self, viewer_id: str, author_id: str, limit: int, cursor: str
+    ) -> tuple[list[HydratedPost], str]:
         author, known = await self._caches.accounts.find(author_id), await self._known_to(viewer_id)
 
         async def older(than: int, count: int) -> Ints:
@@ -78,7 +82,7 @@ class PostReader:
 
         return await self._list(known, older, limit, cursor, ("posts", viewer_id, author_id))
 
-    async def replies(self, viewer_id: str, name: PostName, limit: int, cursor: str) -> tuple[list[Card], str]:
+    async def replies(self, viewer_id: str, name: PostName, limit: int, cursor: str) -> tuple[list[HydratedPost], str]:
         parent = (await self.shown_by(viewer_id, name)).id
 
         async def later(than: int, count: int) -> Ints:
@@ -86,7 +90,7 @@ class PostReader:
 
         return await self._list(await self._known_to(viewer_id), later, limit, cursor, ("replies", viewer_id, parent))
 
-    async def hidden(self, viewer_id: str, limit: int, cursor: str) -> tuple[list[Card], str]:
+    async def hidden(self, viewer_id: str, limit: int, cursor: str) -> tuple[list[HydratedPost], str]:
         known = await self._known_to(viewer_id)
 
         async def older(than: int, count: int) -> Ints:
@@ -97,18 +101,18 @@ class PostReader:
             known, older, limit, cursor, ("hidden", viewer_id), lambda post: known.reaction(post.id).hidden
         )
 
-    async def _known_to(self, viewer_id: str) -> KnownPosts:
-        return KnownPosts(self._caches, await load_viewer(self._caches, viewer_id))
+    async def _known_to(self, viewer_id: str) -> PostHydrator:
+        return PostHydrator(self._caches, await load_viewer(self._caches, viewer_id))
 
     async def _list(
         self,
-        known: KnownPosts,
+        known: PostHydrator,
         read: Callable[[int, int], Awaitable[Ints]],
         limit: int,
         cursor: str,
         binding: tuple[object, ...],
         wanted: Callable[[Post], bool] = lambda post: not _is_late_entry(post),
-    ) -> tuple[list[Card], str]:
+    ) -> tuple[list[HydratedPost], str]:
         """`read` gives the IDs that follow an ID, or the first ones for 0."""
         last = self._cursors.open(cursor, binding, int) if cursor else 0
         visible: list[int] = []
@@ -117,7 +121,7 @@ class PostReader:
             count = max(limit + 1, scanned)
             ids = (await read(last, count)).tolist()
             await known.load(ids)
-            visible += [post for post in ids if not known.obstacle(post) and wanted(known.posts[post])]
+            visible += [post for post in ids if not known.visibility_denial(post) and wanted(known.posts[post])]
             scanned, has_more, last = scanned + len(ids), len(ids) == count, ids[-1] if ids else last
         if len(visible) > limit:
             del visible[limit:]

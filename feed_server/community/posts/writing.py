@@ -7,7 +7,7 @@ from hashlib import blake2b
 from msgspec import msgpack
 from msgspec.structs import replace
 
-from candidates.known_posts import Card, KnownPosts
+from candidates.hydration import HydratedPost, PostHydrator
 from feed_server.community.accounts.profiles import check_active
 from feed_server.community.committer import Committer
 from feed_server.community.posts.early_changes import EarlyChanges
@@ -49,20 +49,20 @@ def _digest(draft: Draft) -> bytes:
     ).digest()
 
 
-def _check_writable(known: KnownPosts, post_id: int, name: PostName, is_backend: bool) -> None:
+def _check_writable(known: PostHydrator, post_id: int, name: PostName, is_backend: bool) -> None:
     """A backend may write to a post that its user has muted. To a viewer token, that post doesn't exist."""
-    is_seen, is_writable = not known.obstacle(post_id), not known.obstacle(post_id, to_write=True)
+    is_seen, is_writable = not known.visibility_denial(post_id), not known.visibility_denial(post_id, to_write=True)
     if not (is_seen or (is_writable and is_backend)):
         raise name.not_found()
     if not is_writable:
         raise Denied(f"{name.field}: the author is kept from its thread or group, and may only read or delete it")
 
 
-def _shown(known: KnownPosts, post_id: int) -> Card:
+def _shown(known: PostHydrator, post_id: int) -> HydratedPost:
     """The answer to a write. It has no content if its author may not see the post, as after a takedown."""
     card = known.card(post_id)
-    if known.obstacle(post_id):
-        return Card(replace(card.post, text="", attributes="", media=(), place=0), Counts(), Reaction())
+    if known.visibility_denial(post_id):
+        return HydratedPost(replace(card.post, text="", attributes="", media=(), place=0), Counts(), Reaction())
     return card
 
 
@@ -72,7 +72,7 @@ class PostWriter:
         self._reader, self._committer, self._clock = reader, committer, clock
         self._early = EarlyChanges(caches.store, committer, clock)
 
-    async def create(self, draft: Draft, idempotency_key: str) -> Card:
+    async def create(self, draft: Draft, idempotency_key: str) -> HydratedPost:
         author = (await self._accounts.intern([draft.author_id]))[draft.author_id]
         profile = await self._caches.profiles.one(author)
         check_active("author_id", profile)
@@ -119,9 +119,9 @@ class PostWriter:
         # Whether its media's URLs need a signature depends on the posts above it too.
         if has_changed or post.media:
             return await self.written(draft.author_id, stored)
-        return Card(post, Counts(), Reaction(), profile, place_profile)
+        return HydratedPost(post, Counts(), Reaction(), profile, place_profile)
 
-    async def update(self, author_id: str, name: PostName, edit: Edit, is_backend: bool = True) -> Card:
+    async def update(self, author_id: str, name: PostName, edit: Edit, is_backend: bool = True) -> HydratedPost:
         if edit.audience and is_backend and (external_id := await self._unknown(name)):
             await self._early.remember_audience(author_id, external_id, edit.audience)
         known, post = await self._owned(author_id, name)
@@ -157,12 +157,12 @@ class PostWriter:
             raise name.not_found()
         await edit_post(self._posts, self._committer, post_id, Edit(taken_down=is_down), 0)
 
-    async def written(self, author_id: str, post_id: int) -> Card:
+    async def written(self, author_id: str, post_id: int) -> HydratedPost:
         """The answer to a write: the post as its author sees it now."""
         known, _ = await self._reader.open(author_id, PostName("post_id", post_id))
         return _shown(known, post_id)
 
-    async def _repeated(self, author_id: str, post_id: int) -> Card:
+    async def _repeated(self, author_id: str, post_id: int) -> HydratedPost:
         card = await self.written(author_id, post_id)
         if card.post.deleted:
             raise Conflict("idempotency_key: what this key made has been deleted; use a new key to make it again")
@@ -197,9 +197,11 @@ class PostWriter:
             raise NotAllowed(f"{name.field}: the thread is at its limit of {THREAD_DEPTH} levels; reply further up")
         return target
 
-    async def _owned(self, author_id: str, name: PostName) -> tuple[KnownPosts, Post]:
+    async def _owned(self, author_id: str, name: PostName) -> tuple[PostHydrator, Post]:
         known, post_id = await self._reader.open(author_id, name)
         post = known.posts.get(post_id)
         if post and post.author == known.viewer.number:
             return known, post
-        raise name.not_found() if known.obstacle(post_id) else Denied("author_id: the post is another account's")
+        raise (
+            name.not_found() if known.visibility_denial(post_id) else Denied("author_id: the post is another account's")
+        )

@@ -6,7 +6,7 @@ from feed_server.feeds.feed import FeedReader
 from feed_server.feeds.pager import Pager
 from feed_server.feeds.position import Position
 from feed_server.feeds.request import FeedRequest
-from feed_server.feeds.trail import NO_TRAIL
+from feed_server.feeds.shown_posts import NOTHING_SHOWN
 from feed_storage.records.ids import Ints, id_at
 
 MOST = 500
@@ -28,6 +28,6 @@ async def count_new_posts(feed: FeedReader, viewer_id: str, since_id: int) -> Co
         newest = await (await visit.followed()).read(began, id_at(visit.now) - 1, 1)
         since_id = max([id_at(visit.now) - 1, visit.horizon.watermark, *newest.id.tolist()])
         return Count(0, since_id, viewer.number, viewer.graph.following.copy())
-    picks, _ = await Pager(visit, Position(viewer.number, 0, began, 0, began), None, NO_TRAIL).scan()
+    picks, _ = await Pager(visit, Position(viewer.number, 0, began, 0, began), None, NOTHING_SHOWN).scan()
     posts = sum(viewer.number not in (pick.account, visit.known.posts[pick.post].author) for pick in picks)
     return Count(posts, since_id, viewer.number, viewer.graph.following.copy())

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Collection, Sequence
 from math import ceil
 from typing import NamedTuple
 
-from candidates.known_posts import Card, KnownPosts
+from candidates.hydration import HydratedPost, PostHydrator
 from candidates.trending.eligibility import engagement_counts, hashtag_counts, is_public
 from candidates.trending.hashtags import hashtags
 from candidates.trending.tally import LEAST_ACCOUNTS, least_accounts, score
@@ -47,15 +47,15 @@ class TrendReader:
     def __init__(self, caches: Caches) -> None:
         self._caches, self.barred = caches, BarredHashtags(caches.store.documents)
 
-    async def read(self, viewer_id: str, limit: int) -> tuple[list[Hashtag], list[Card]]:
-        known = KnownPosts(self._caches, await load_viewer(self._caches, viewer_id))
+    async def read(self, viewer_id: str, limit: int) -> tuple[list[Hashtag], list[HydratedPost]]:
+        known = PostHydrator(self._caches, await load_viewer(self._caches, viewer_id))
         trends, barred = await published(self._caches.redis), await self.barred.current()
         allowed, limit = [trend for trend in trends.hashtags if trend.hashtag not in barred], min(limit, MOST_TRENDS)
         tags = await _steepest(allowed, limit, lambda some: _recount_hashtags(known, some))
         posts = await _steepest(trends.posts, limit, lambda some: self._recount_posts(known, some))
         return [_hashtag(known, each) for each in tags], [known.card(each.trend.post) for each in posts]
 
-    async def _recount_posts(self, known: KnownPosts, trends: Sequence[Trend]) -> list[_Recounted]:
+    async def _recount_posts(self, known: PostHydrator, trends: Sequence[Trend]) -> list[_Recounted]:
         latest, posts = [trend.latest_uses() for trend in trends], [trend.post for trend in trends]
         await known.load(
             [*posts, *(through for uses in latest for _, through in uses if through)],
@@ -101,7 +101,7 @@ def _sample(post: _Recounted) -> list[tuple[int, int]]:
     return post.uses[: max(needed, _LIKES_SAMPLED)]
 
 
-async def _recount_hashtags(known: KnownPosts, trends: Sequence[Trend]) -> list[_Recounted]:
+async def _recount_hashtags(known: PostHydrator, trends: Sequence[Trend]) -> list[_Recounted]:
     latest = [trend.latest_uses() for trend in trends]
     await known.load(
         [post for uses in latest for _, post in uses], accounts={account for uses in latest for account, _ in uses}
@@ -134,11 +134,11 @@ async def _steepest(
     return best
 
 
-def _is_shown(known: KnownPosts, post: int) -> bool:
-    return post not in known.hidden and not known.obstacle(post)
+def _is_shown(known: PostHydrator, post: int) -> bool:
+    return post not in known.hidden and not known.visibility_denial(post)
 
 
-def _hashtag(known: KnownPosts, recounted: _Recounted) -> Hashtag:
+def _hashtag(known: PostHydrator, recounted: _Recounted) -> Hashtag:
     trend, posts = recounted.trend, [post for _, post in recounted.uses[:_POSTS_OF_A_HASHTAG]]
     spelling = hashtags(known.posts[posts[0]].text).get(trend.hashtag, trend.hashtag)
     return Hashtag(spelling, recounted.accounts, trend.usual, posts)

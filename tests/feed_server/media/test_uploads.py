@@ -12,7 +12,7 @@ import pytest
 from PIL import ExifTags, Image
 
 import homefeed
-from candidates.known_posts import Card
+from candidates.hydration import HydratedPost
 from feed_server.app.media import open_attachments, open_links, open_settler
 from feed_server.media import uploads
 from feed_server.media.attachments import Attachments
@@ -444,7 +444,7 @@ async def test_urls_lie_under_the_cdn_base(app, author):
     links = await open_links(replace(app.core, settings=app.core.settings.model_copy(update=cdn)))
     [stored] = (await app.core.store.posts.get([post.post_id])).values()
     url = (await links.for_viewer(author))(
-        Card(stored, None, None, has_public_media=True), stored.media[0].renditions[0]
+        HydratedPost(stored, None, None, has_public_media=True), stored.media[0].renditions[0]
     )
     assert url == url_of(post).replace(app.url, "https://cdn.example/feed")
     assert "max-age=60" in (await links.permit(post.post_id, url.rpartition("/")[2], {})).cache_control

@@ -6,7 +6,7 @@ from functools import partial
 from msgspec import Struct
 
 from candidates.viewer import Viewer
-from candidates.visibility import Facts, is_public, obstacle
+from candidates.visibility import Facts, is_public, visibility_denial
 from feed_storage.caches import Caches
 from feed_storage.caches.cache import read_mirrored
 from feed_storage.records.posts import FRIENDS, Counts, Post, Reaction
@@ -15,7 +15,7 @@ from feed_storage.records.profiles import NO_PROFILE, Profile
 _NO_REACTION = Reaction()
 
 
-class Card(Struct, frozen=True):
+class HydratedPost(Struct, frozen=True):
     post: Post
     counts: Counts
     reaction: Reaction
@@ -25,13 +25,13 @@ class Card(Struct, frozen=True):
     has_public_media: bool = False
 
 
-class KnownPosts:
+class PostHydrator:
     """Nothing here is older than the viewer, who must therefore have been loaded for this request."""
 
     def __init__(self, caches: Caches, viewer: Viewer) -> None:
         self._facts = Facts(viewer, {}, {viewer.number: viewer.profile, 0: NO_PROFILE}, set())
         self.viewer, self.posts, self.profiles = viewer, self._facts.posts, self._facts.profiles
-        self.obstacle = partial(obstacle, self._facts)
+        self.visibility_denial = partial(visibility_denial, self._facts)
         self._caches = caches
         self.hidden: set[int] = set()
         self._counts: dict[int, Counts] = {}
@@ -74,11 +74,11 @@ class KnownPosts:
     def reaction(self, post_id: int) -> Reaction:
         return self._reactions.get(post_id, _NO_REACTION)
 
-    def card(self, post_id: int) -> Card:
+    def card(self, post_id: int) -> HydratedPost:
         post, profiles = self.posts[post_id], self.profiles
         counts, reaction = self._counts[post_id], self._reactions.get(post_id, _NO_REACTION)
         has_public_media = bool(post.media) and is_public(self._facts, post_id)
-        return Card(post, counts, reaction, profiles[post.author], profiles[post.place], has_public_media)
+        return HydratedPost(post, counts, reaction, profiles[post.author], profiles[post.place], has_public_media)
 
     async def _read(self, ids: set[int], uncounted: set[int], accounts: set[int]) -> Collection[Post]:
         caches, reactions = self._caches, self.viewer.reactions

@@ -5,12 +5,12 @@ import secrets
 from collections.abc import Awaitable
 from time import monotonic
 
-from candidates.known_posts import KnownPosts
+from candidates.hydration import PostHydrator
 from candidates.sets import highest, split
 from candidates.sources.followed import Followed, gather_followed
 from candidates.viewer import Viewer
 from feed_server.feeds.overload import Shed
-from feed_server.feeds.request import FeedRequest, Lap, Policy, Seat
+from feed_server.feeds.request import Assignment, FeedRequest, Policy, StageTiming
 from feed_server.request_id import REQUEST_ID
 from feed_storage.caches import Caches
 from feed_storage.records.entries import Entries
@@ -21,13 +21,13 @@ from feed_storage.records.ids import Ints, id_at
 _FINISHING_SECONDS = 0.04
 
 
-class Visit:
+class FeedContext:
     def __init__(
         self,
         caches: Caches,
         request: FeedRequest,
         policy: Policy,
-        seats: tuple[Seat, ...],
+        seats: tuple[Assignment, ...],
         viewer: Viewer,
         stored_feed: bytes | None,
         horizon: Horizon,
@@ -39,9 +39,9 @@ class Visit:
         # The policy and the seats are those of a session that would begin now.
         self.seats, self.started = seats, started
         self.request_id = REQUEST_ID.get() or secrets.token_hex(12)
-        self.known = KnownPosts(caches, viewer)
+        self.known = PostHydrator(caches, viewer)
         self.shed = Shed.NOTHING
-        self.laps: list[Lap] = []
+        self.laps: list[StageTiming] = []
         self.gathered: Entries | None = None
         self._lapped = started
         self.degradations: set[int] = set()
@@ -68,7 +68,7 @@ class Visit:
     def lap(self, stage: str, left: int) -> None:
         """Ends a stage. Metrics, traces and the funnel all come from these."""
         began, self._lapped = self._lapped, monotonic()
-        self.laps.append(Lap(stage, left, self._lapped - began))
+        self.laps.append(StageTiming(stage, left, self._lapped - began))
 
     async def followed(self) -> Followed:
         if self.gathering:

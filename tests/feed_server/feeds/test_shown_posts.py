@@ -3,7 +3,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from feed_server.feeds.trail import CARRIED, NO_TRAIL, Notes, Trail
+from feed_server.feeds.shown_posts import CARRIED, NOTHING_SHOWN, Notes, ShownPosts
 
 noted = st.sets(st.integers(1, 40), max_size=2 * CARRIED)
 
@@ -14,14 +14,14 @@ def test_each_cursor_knows_what_was_noted_on_its_own_way(snapshot, pages):
     cursors, saved = [(Notes(), snapshot)], []
     for choice, posts, callers in pages:
         notes, shown = cursors[choice % len(cursors)]
-        notes, rows = Trail(notes, saved).extend(posts)
+        notes, rows = ShownPosts(notes, saved).extend(posts)
         saved += rows * callers
         cursors.append((notes, shown ^ posts))
     for notes, shown in cursors:
-        trail = Trail(notes, saved)
+        trail = ShownPosts(notes, saved)
         assert (trail.is_whole, trail.shown(list(snapshot))) == (True, shown)
 
 
 def test_only_notes_that_the_cursor_could_not_carry_can_be_lost():
-    few, many = (NO_TRAIL.extend(set(range(1, 1 + count)))[0] for count in (CARRIED, CARRIED + 1))
-    assert (Trail(few).is_whole, Trail(many).is_whole) == (True, False)
+    few, many = (NOTHING_SHOWN.extend(set(range(1, 1 + count)))[0] for count in (CARRIED, CARRIED + 1))
+    assert (ShownPosts(few).is_whole, ShownPosts(many).is_whole) == (True, False)

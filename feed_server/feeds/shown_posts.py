@@ -22,7 +22,7 @@ class Notes(Struct, frozen=True, array_like=True):
     carried: tuple[int, ...] = ()
 
 
-class Trail:
+class ShownPosts:
     def __init__(self, notes: Notes, rows: Sequence[tuple[int, int]] = ()) -> None:
         """A row is a post and its batch's mark, or minus the mark before and the mark."""
         self._notes, self._noted = notes, set(notes.carried)
@@ -50,4 +50,4 @@ class Trail:
         return Notes(mark), [] if mark in self._before else [(value, mark) for value in (-before, *carried)]
 
 
-NO_TRAIL = Trail(Notes())
+NOTHING_SHOWN = ShownPosts(Notes())
