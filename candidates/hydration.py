@@ -44,15 +44,19 @@ class PostHydrator:
         """
         unread, uncounted = set(ids).difference(self.posts), set(counted).difference(self._counts)
         strangers = set(accounts).difference(self.profiles)
-        while unread or uncounted or strangers:
-            posts = await self._read(unread, uncounted, strangers)
+        if unread or uncounted or strangers:
+            await self.load_links(await self._read(unread, uncounted, strangers))
+
+    async def load_links(self, posts: Collection[Post]) -> None:
+        """Reads all that the visibility of these posts depends on."""
+        while posts:
             links, parents, named, befriending = set[int](), set[int](), set[int](), set[int]()
             for post in posts:
                 named.add(post.author)
                 if post.target_author or post.place:
                     links.update(post.links)
                     named.update((post.target_author, post.place))
-                    # What a card's parent needs comes in the same round trip as the parent.
+                    # A served reply comes with its parent, whose counts can be read in the same round trip as it.
                     if post.ancestors and post.id in self._counts:
                         parents.add(post.ancestors[-1])
                 if post.audience is FRIENDS:
@@ -61,6 +65,7 @@ class PostHydrator:
                 await self._read_friends(befriending)
             unread, uncounted = links.difference(self.posts), parents.difference(self._counts)
             strangers = named.difference(self.profiles)
+            posts = await self._read(unread, uncounted, strangers) if unread or uncounted or strangers else ()
 
     def is_public(self, post: Post) -> bool:
         """Whether a stranger may see it."""
@@ -74,7 +79,7 @@ class PostHydrator:
     def reaction(self, post_id: int) -> Reaction:
         return self._reactions.get(post_id, _NO_REACTION)
 
-    def card(self, post_id: int) -> HydratedPost:
+    def hydrated(self, post_id: int) -> HydratedPost:
         post, profiles = self.posts[post_id], self.profiles
         counts, reaction = self._counts[post_id], self._reactions.get(post_id, _NO_REACTION)
         has_public_media = bool(post.media) and is_public(self._facts, post_id)

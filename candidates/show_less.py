@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feed_storage.records.clock import DAY
+from feed_storage.records.entries import Entries
 from feed_storage.records.graph import Graph
 from feed_storage.records.ids import Ints, Mask, among, time_of
 
@@ -19,5 +20,7 @@ def strength(graph: Graph, accounts: Ints, now: int) -> NDArray[np.float64]:
     return np.where(among(accounts, graph.less) & (age < LASTS), 0.5 ** (np.maximum(age, 0) / HALF_LIFE), 0)
 
 
-def asked_after(graph: Graph, accounts: Ints, began: int) -> Mask:
-    return among(accounts, graph.less[graph.less_since > began])
+def asked_after(graph: Graph, entries: Entries, began: int) -> Mask:
+    """Whether the viewer has asked since this ID to see less of the post's author, or of who brought it."""
+    accounts = graph.less[graph.less_since > began]
+    return among(entries.author, accounts) | among(entries.account, accounts)

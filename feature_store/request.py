@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 from feed_storage.records.ids import Ints
 from feed_storage.records.posts import Post
+from feed_storage.records.ranking_rows import RankingRows, rows_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,8 +17,16 @@ class FeatureRequest:
     viewer: int
     viewer_id: str
     now: int
-    # Never reposts: a repost is ranked as its original.
-    posts: Sequence[Post]
+    # Never of reposts: a repost is ranked as its original.
+    rows: RankingRows
     # Ascending.
     following: Ints
     context: Mapping[str, str]
+    # The post of each row, if they are at hand. Only users' own views need them, for the IDs that they are keyed by.
+    posts: Sequence[Post] = ()
+
+    @classmethod
+    def of(
+        cls, viewer: int, viewer_id: str, now: int, posts: Sequence[Post], following: Ints, context: Mapping[str, str]
+    ) -> Self:
+        return cls(viewer, viewer_id, now, rows_of(posts), following, context, posts)

@@ -14,6 +14,8 @@ TEXT_BYTES = 65_536
 ATTRIBUTES_BYTES = 16_384
 ATTRIBUTES_DEPTH = 32
 THREAD_DEPTH = 500
+# How many entries one page may look at to find visible ones.
+SCAN_LIMIT = 5000
 DEFAULT_PAGE = 20
 LARGEST_PAGE = 200
 BATCH = 1000

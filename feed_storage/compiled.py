@@ -11,7 +11,7 @@ from feed_storage.records.ids import Ints
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-INT, FLOAT = numba.int64, numba.float64
+INT, FLOAT, FLAG = numba.int64, numba.float64, numba.boolean
 # These take any one-dimensional array of their kind: strided or not, writable or not.
 INTS, FLOATS, MASK = (numba.types.Array(kind, 1, "A", readonly=True) for kind in (INT, FLOAT, numba.boolean))
 TABLE = numba.types.Array(numba.int64, 2, "A", readonly=True)

@@ -88,8 +88,11 @@ class _Connected(
         self._access = AccessServiceStub(channel)
         self._admin = AdminServiceStub(channel)
 
-    def _watch(self, viewer_id: str, since_id: int) -> Any:
-        return self._feeds.WatchFeed(WatchFeedRequest(viewer_id=viewer_id, since_id=since_id), metadata=self._metadata)
+    def _watch(self, viewer_id: str, since_id: int, exclude_replies: bool, exclude_reposts: bool) -> Any:
+        request = WatchFeedRequest(
+            viewer_id=viewer_id, since_id=since_id, exclude_replies=exclude_replies, exclude_reposts=exclude_reposts
+        )
+        return self._feeds.WatchFeed(request, metadata=self._metadata)
 
 
 class Client(_Connected[grpc.Channel]):
@@ -106,9 +109,11 @@ class Client(_Connected[grpc.Channel]):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def watch_feed(self, viewer_id: str, *, since_id: int = 0) -> Generator[int, None, None]:
+    def watch_feed(
+        self, viewer_id: str, *, since_id: int = 0, exclude_replies: bool = False, exclude_reposts: bool = False
+    ) -> Generator[int, None, None]:
         """Yields the count of new posts as it changes, until it is closed. It has no timeout."""
-        call = self._watch(viewer_id, since_id)
+        call = self._watch(viewer_id, since_id, exclude_replies, exclude_reposts)
         try:
             with translated():
                 for response in call:
@@ -138,9 +143,11 @@ class AsyncClient(_Connected[grpc.aio.Channel]):
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
-    async def watch_feed(self, viewer_id: str, *, since_id: int = 0) -> AsyncGenerator[int, None]:
+    async def watch_feed(
+        self, viewer_id: str, *, since_id: int = 0, exclude_replies: bool = False, exclude_reposts: bool = False
+    ) -> AsyncGenerator[int, None]:
         """Yields the count of new posts as it changes, until it is closed. It has no timeout."""
-        call = self._watch(viewer_id, since_id)
+        call = self._watch(viewer_id, since_id, exclude_replies, exclude_reposts)
         try:
             with translated():
                 async for response in call:

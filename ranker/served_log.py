@@ -15,6 +15,7 @@ from feature_store.request import FeatureRequest
 from feed_storage.blobs import Blobs
 from feed_storage.blobs.event_log import EventLog
 from feed_storage.records.clock import Clock
+from feed_storage.records.ids import Ints
 from ranker.ranking import Ranking
 
 RANKED, PAGES = "ranked", "pages"
@@ -29,7 +30,7 @@ class _Ranked(NamedTuple):
     viewer: int
     time: int
     context: str
-    posts: Sequence[int]
+    posts: Ints
     ranking: Ranking
 
 
@@ -58,8 +59,8 @@ class ServedLog:
         self._flushing = asyncio.Lock()
 
     def ranked(self, session: int, request: FeatureRequest, ranking: Ranking) -> None:
-        if self._admits(str(session), len(request.posts)):
-            context, posts = msgspec.json.encode(request.context).decode(), [post.id for post in request.posts]
+        if self._admits(str(session), len(request.rows)):
+            context, posts = msgspec.json.encode(request.context).decode(), request.rows["id"].copy()
             self._ranked.append(_Ranked(session, request.viewer, request.now, context, posts, ranking))
 
     def page(

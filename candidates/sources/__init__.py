@@ -1,21 +1,75 @@
-"""Where candidates come from. A recommendation source is an async function of a `SourceRequest`."""
+"""Where candidates come from. A feed lists its sources, and each is a file here."""
 
-from collections.abc import Callable, Coroutine, Sequence
-from dataclasses import dataclass
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Protocol
 
-from candidates.viewer import Viewer
+from candidates.query import Query
 from feed_storage.caches import Caches
-from feed_storage.records.entries import Entries
+from feed_storage.records.entries import ORDINARY, Entries
+from feed_storage.records.horizon import Horizon
+from feed_storage.records.ids import Ints
+
+
+class Reason(IntEnum):
+    """What the API says of a recommendation. The numbers are its own."""
+
+    NONE = 0
+    CALLER = 1
+    ENGAGED_BY_FOLLOWED = 2
+    FOLLOWED_BY_FOLLOWED = 3
+    POPULAR = 4
+    NEWEST = 5
+
+
+class Timeline(Protocol):
+    """Entries in the order of time, as far back as there are any."""
+
+    @property
+    def entries(self) -> Entries:
+        """Those that have been read so far, newest first."""
+
+    async def read(self, at_most: int, above: int, count: int) -> Entries:
+        """Up to `count` entries in this range of IDs, from its top and without a gap. Empty only at its end."""
+
+
+OpenTimeline = Callable[["SourceRequest"], Awaitable[Timeline]]
+
+
+@dataclass(slots=True)
+class SourceRequest:
+    caches: Caches
+    query: Query
+    horizon: Horizon
+    # The viewer's stored feed, if it came with the viewer.
+    stored_feed: bytes | None = None
+    # The posts that the request itself proposes.
+    extra_posts: Sequence[int] = ()
+    extra_external_ids: Sequence[str] = ()
+    _timelines: dict[OpenTimeline, Timeline] = field(default_factory=dict)
+    _opening: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    def closest(self, accounts: Ints, count: int) -> Ints:
+        """Those of the accounts that the viewer engages with most, or all of them where that wasn't read."""
+        if len(accounts) <= count or not self.query.affinity:
+            return accounts
+        return accounts[(-self.query.affinity.of(accounts)).argsort(kind="stable")[:count]]
+
+    async def timeline(self, open_timeline: OpenTimeline) -> Timeline:
+        """Opens it once in a request, though both a source and the feed's tail may read it."""
+        async with self._opening:
+            if open_timeline not in self._timelines:
+                self._timelines[open_timeline] = await open_timeline(self)
+            return self._timelines[open_timeline]
 
 
 @dataclass(frozen=True, slots=True)
-class SourceRequest:
-    caches: Caches
-    viewer: Viewer
-    # Followed accounts, those that the viewer engages with most first.
-    closest: list[int]
-    extra_posts: Sequence[int] = ()
-    extra_external_ids: Sequence[str] = ()
-
-
-Source = Callable[[SourceRequest], Coroutine[None, None, Entries]]
+class Source:
+    name: str
+    # One that has its entries at hand may return them without being awaited, which saves a task.
+    fetch: Callable[[SourceRequest], Awaitable[Entries] | Entries]
+    # `FOLLOWED`, or the kind of recommendation: `REQUESTED`, `ORDINARY` or `FILLER`, in the order of their turns.
+    kind: int = ORDINARY
+    reason: Reason = Reason.NONE

@@ -6,11 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from candidates.sets import split
+from candidates.sources import Source, SourceRequest
 from candidates.sources.stored_feed import complete_feed
-from candidates.viewer import Viewer
-from feed_storage.caches import TIMELINE_ENTRIES, Caches
-from feed_storage.records.entries import NO_ENTRIES, RECORD_BYTES, Entries, last_id
-from feed_storage.records.horizon import Horizon
+from feed_storage.caches import TIMELINE_ENTRIES
+from feed_storage.records.entries import FOLLOWED, FOR_POLLS, NO_ENTRIES, RECORD_BYTES, Entries, last_id
 from feed_storage.records.ids import MAX_ID, Ints
 from feed_storage.redis.connection import RedisDown
 from feed_storage.store.contract import Posts
@@ -24,13 +23,13 @@ class Stretch(NamedTuple):
 
 
 class Followed:
-    def __init__(self, posts: Posts, entries: Entries, stretches: list[Stretch]) -> None:
+    def __init__(self, posts: Posts, entries: Entries, stretches: list[Stretch], is_poll: bool) -> None:
+        self._unwanted = 0 if is_poll else FOR_POLLS
         # Newest first. May hold entries of accounts that are no longer followed.
-        self.entries = entries.newest_first()
+        self.entries = entries.newest_first(self._unwanted)
         self._posts, self._stretches = posts, stretches
 
     async def read(self, at_most: int, above: int, count: int) -> Entries:
-        """Up to `count` entries in this range of IDs, from its top and without a gap. Empty only at its end."""
         while at_most > above:
             floor = max(above, *(stretch.floor for stretch in self._stretches))
             ascending = self.entries.id[::-1]
@@ -45,18 +44,18 @@ class Followed:
         more = await self._posts.timeline(accounts.tolist(), top, count)
         self._stretches = [stretch for stretch in self._stretches if stretch.floor < top]
         self._stretches.append(Stretch(accounts, int(more.id[-1]) - 1 if len(more) == count else 0))
-        self.entries = Entries.join([self.entries, more]).newest_first()
+        self.entries = Entries.join([self.entries, more]).newest_first(self._unwanted)
 
 
-async def gather_followed(
-    caches: Caches, viewer: Viewer, stored: bytes | None, horizon: Horizon, celebrities: Ints
-) -> Followed:
-    """Of the followed celebrities, only the timelines of these are read now; the store has the others'."""
-    following = viewer.graph.following
+async def followed_timeline(request: SourceRequest) -> Followed:
+    """Of the followed celebrities, only the closest ones' timelines are read now; the store has the others'."""
+    caches, horizon, query = request.caches, request.horizon, request.query
+    viewer, following, is_poll = query.viewer, query.viewer.graph.following, query.since_id > 0
     with suppress(RedisDown):
         if caches.redis.trusts(caches.redis.keys.feed % viewer.number):
-            pushed, floor = await complete_feed(caches, viewer, stored, horizon)
+            pushed, floor = await complete_feed(caches, viewer, request.stored_feed, horizon)
             all_celebrities, others = split(following, horizon.celebrities)
+            celebrities = request.closest(all_celebrities, query.policy.celebrities)
             stretches = [Stretch(others, floor)]
             if len(celebrities) < len(all_celebrities):
                 stretches.append(Stretch(split(all_celebrities, np.sort(celebrities))[1], MAX_ID))
@@ -68,5 +67,12 @@ async def gather_followed(
                 if len(packed) >= TIMELINE_ENTRIES * RECORD_BYTES
             ]
             entries = Entries.join([pushed, Entries.unpack(b"".join(timelines.values()))])
-            return Followed(caches.store.posts, entries, stretches)
-    return Followed(caches.store.posts, NO_ENTRIES, [Stretch(np.append(following, viewer.number), MAX_ID)])
+            return Followed(caches.store.posts, entries, stretches, is_poll)
+    return Followed(caches.store.posts, NO_ENTRIES, [Stretch(np.append(following, viewer.number), MAX_ID)], is_poll)
+
+
+async def _fetch(request: SourceRequest) -> Entries:
+    return (await request.timeline(followed_timeline)).entries
+
+
+followed = Source("followed", _fetch, FOLLOWED)

@@ -4,10 +4,10 @@ import asyncio
 
 import numpy as np
 
-from candidates.sources import SourceRequest
+from candidates.sources import Reason, Source, SourceRequest
 from feed_storage.caches import each, unpack_ints
 from feed_storage.caches.cache import Cache
-from feed_storage.records.entries import RECORD_BYTES, Entries, Reason
+from feed_storage.records.entries import RECORD_BYTES, Entries
 from feed_storage.records.ids import NO_INTS, Ints, among
 
 _ACCOUNTS = 16
@@ -18,11 +18,12 @@ _POSTS_OF_EACH = 6
 _SECONDS = 3600
 
 
-async def followed_by_followed(request: SourceRequest) -> Entries:
-    caches, viewer = request.caches, request.viewer
+async def _fetch(request: SourceRequest) -> Entries:
+    caches, viewer = request.caches, request.query.viewer
 
     async def choose_authors(_: int) -> Ints:
-        reads = (caches.store.ties.following(account, 0, _FOLLOWS_OF_EACH) for account in request.closest[:_ACCOUNTS])
+        closest = request.closest(viewer.graph.following, _ACCOUNTS).tolist()
+        reads = (caches.store.ties.following(account, 0, _FOLLOWS_OF_EACH) for account in closest)
         authors, votes = np.unique(np.concatenate([NO_INTS, *await asyncio.gather(*reads)]), return_counts=True)
         known = np.sort([viewer.number, *viewer.graph.following, *viewer.graph.barred, *viewer.graph.unfollowed])
         new = ~among(authors, known)
@@ -33,4 +34,7 @@ async def followed_by_followed(request: SourceRequest) -> Entries:
     )
     timelines = await caches.timelines.mirrored((await chosen.mirrored([viewer.number]))[viewer.number].tolist())
     entries = Entries.unpack(b"".join([timeline[: _POSTS_OF_EACH * RECORD_BYTES] for timeline in timelines.values()]))
-    return entries.where(entries.flags == 0).recommended(Reason.FOLLOWED_BY_FOLLOWED)
+    return entries.where(entries.flags == 0)
+
+
+followed_by_followed = Source("followed_by_followed", _fetch, reason=Reason.FOLLOWED_BY_FOLLOWED)

@@ -8,12 +8,12 @@ from time import monotonic
 from typing import Generic, TypeVar
 
 from candidates.hydration import PostHydrator
-from candidates.sources import SourceRequest
+from candidates.sources import Reason, Source, SourceRequest
 from candidates.trending.eligibility import engagement_counts, is_public, known_to_stranger
 from feed_storage.caches import Caches, each
 from feed_storage.caches.cache import Cache
 from feed_storage.records.activity import Engagement
-from feed_storage.records.entries import NO_ENTRIES, Entries, Reason
+from feed_storage.records.entries import FILLER, NO_ENTRIES, Entries
 from feed_storage.tasks import Tasks
 
 Row = TypeVar("Row")
@@ -26,50 +26,65 @@ _DEEPEST = 16
 _CHECKED_AT_ONCE = 500
 
 
-class PopularOrNewest:
+def popular(caches: Caches, tasks: Tasks, seconds: int) -> Source:
+    engagements = _Latest(_ENGAGEMENTS, caches.store.history.engagements, _counting_engagements)
+
+    async def load(known: PostHydrator) -> list[int]:
+        pairs = {(each.post, each.account) for each in await engagements.that_count(known)}
+        accounts = Counter(post for post, _ in pairs if not known.posts[post].ancestors)
+        return sorted(accounts, key=lambda post: (accounts[post], post), reverse=True)[:_POPULAR]
+
+    shared = _SharedList(caches, tasks, seconds, Reason.POPULAR, load, lambda: engagements.depth)
+    return Source("popular", shared.fetch, reason=Reason.POPULAR)
+
+
+def newest(caches: Caches, tasks: Tasks, seconds: int) -> Source:
+    async def read(limit: int) -> list[int]:
+        posts: list[int] = (await caches.store.posts.newest_public(limit)).id.tolist()
+        return posts
+
+    latest = _Latest(_NEWEST, read, _public_posts)
+    shared = _SharedList(caches, tasks, seconds, Reason.NEWEST, latest.that_count, lambda: latest.depth)
+    return Source("newest", shared.fetch, FILLER, Reason.NEWEST)
+
+
+class _SharedList:
     """A process uses a list for up to `seconds`, and fetches the next meanwhile, so a busy one never waits for it.
 
-    Where most activity is private, the list takes longer to make. It is then kept longer, and no page waits for it.
+    Where most activity is private, the list takes longer to make, by the factor `depth`. It is then kept longer, and
+    no page waits for it.
     """
 
-    def __init__(self, caches: Caches, tasks: Tasks, seconds: int) -> None:
-        self._caches, self._tasks, self._seconds = caches, tasks, seconds
-        self._shared = Cache(
-            caches.redis, caches.redis.keys.popular, seconds, each(self._load), Entries.pack, Entries.unpack
-        )
-        self._engagements = _Latest(_ENGAGEMENTS, caches.store.history.engagements, _counting_engagements)
-        self._newest = _Latest(_NEWEST, self._newest_posts, _public_posts)
-        self._entries, self._fetched = NO_ENTRIES, -inf
-        self._fetching: asyncio.Task[None] | None = None
+    def __init__(
+        self,
+        caches: Caches,
+        tasks: Tasks,
+        seconds: int,
+        number: int,
+        load: Callable[[PostHydrator], Awaitable[list[int]]],
+        depth: Callable[[], float],
+    ) -> None:
+        async def make(_: int) -> Entries:
+            known = await known_to_stranger(caches)
+            return Entries.of(known.posts[post] for post in await load(known))
 
-    async def __call__(self, _: SourceRequest) -> Entries:
-        age, depth = monotonic() - self._fetched, self._engagements.depth
+        self._tasks, self._seconds, self._number, self._depth = tasks, seconds, number, depth
+        self._cache = Cache(caches.redis, caches.redis.keys.popular, seconds, each(make), Entries.pack, Entries.unpack)
+        self._entries, self._fetched = NO_ENTRIES, -inf
+        self._fetching: asyncio.Task[Entries] | None = None
+
+    def fetch(self, _: SourceRequest) -> Awaitable[Entries] | Entries:
+        age, depth = monotonic() - self._fetched, self._depth()
         if age > self._seconds * depth / 2:
             if not self._fetching or self._fetching.done():
-                self._fetching = self._tasks.start(self._fetch())
+                self._fetching = self._tasks.start(self._refresh())
             if age > self._seconds and depth <= 2:
-                await asyncio.shield(self._fetching)
+                return asyncio.shield(self._fetching)
         return self._entries
 
-    async def _fetch(self) -> None:
-        self._entries, self._fetched = await self._shared.one(0), monotonic()
-
-    async def _load(self, _: int) -> Entries:
-        known = await known_to_stranger(self._caches)
-        pairs = {(each.post, each.account) for each in await self._engagements.that_count(known)}
-        accounts = Counter(post for post, _ in pairs if not known.posts[post].ancestors)
-        popular = sorted(accounts, key=lambda post: (accounts[post], post), reverse=True)[:_POPULAR]
-        newest = await self._newest.that_count(known)
-        return Entries.join(
-            [
-                Entries.of(known.posts[post] for post in popular).recommended(Reason.POPULAR),
-                Entries.of(known.posts[post] for post in newest).recommended(Reason.NEWEST),
-            ]
-        )
-
-    async def _newest_posts(self, limit: int) -> list[int]:
-        posts: list[int] = (await self._caches.store.posts.newest_public(limit)).id.tolist()
-        return posts
+    async def _refresh(self) -> Entries:
+        self._entries, self._fetched = await self._cache.one(self._number), monotonic()
+        return self._entries
 
 
 class _Latest(Generic[Row]):

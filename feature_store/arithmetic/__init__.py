@@ -1,10 +1,10 @@
 """How activity becomes stored rows, and rows become features. No I/O: serving and training both call this.
 
 Writing: read the rows that are `touched` by a batch, `fold` the batch in, and store what that returns.
-Reading: fetch the rows that are `needed` by a request, and `compute` its matrix, whose columns are `FEATURES`.
+Reading: `select` some `FEATURES`, fetch the rows that are `needed` for a request, and `compute` its matrix.
 """
 
-from feature_store.arithmetic.computing import affinity, compile_now, compute, needed
+from feature_store.arithmetic.computing import Selection, affinity, compute, needed, select
 from feature_store.arithmetic.context import CONTEXT_PREFIX, context_features
 from feature_store.arithmetic.features import FEATURE_NAMES, FEATURES, Feature
 from feature_store.arithmetic.folding import fold, touched
@@ -20,12 +20,13 @@ __all__ = [
     "Feature",
     "Field",
     "Rows",
+    "Selection",
     "View",
     "affinity",
-    "compile_now",
     "compute",
     "context_features",
     "fold",
     "needed",
+    "select",
     "touched",
 ]

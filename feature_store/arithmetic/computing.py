@@ -1,67 +1,68 @@
-"""From a request and its rows to the matrix that a model reads."""
+"""From a request and the rows of its views to the matrix that a model reads."""
 
 from collections.abc import Sequence
-from struct import Struct
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from feature_store.arithmetic import views
-from feature_store.arithmetic.features import FEATURE_NAMES
+from feature_store.arithmetic.features import FEATURE_NAMES, FEATURES, RATES
 from feature_store.arithmetic.schema import Rows, View
 from feature_store.request import FeatureRequest
-from feed_storage.records.ids import NO_INTS, Ints
-from feed_storage.records.media import MediaKind
-from feed_storage.records.posts import Post
+from feed_storage.records.ids import Ints
 
 _DTYPES = [view.dtype for view in views.VIEWS]
 _NAMED = np.dtype([(name, np.float32) for name in FEATURE_NAMES])
-_CANDIDATE = np.dtype(
-    [(name, "<i8") for name in ("id", "author", "root", "target_author", "characters", "images", "videos")]
-)
-_pack_candidate = Struct("<7q").pack
+_COLUMNS = {name: column for column, name in enumerate(FEATURE_NAMES)}
 
 
-def needed(request: FeatureRequest) -> dict[str, list[int]]:
-    """For each view, the distinct rows that `compute` reads."""
-    viewer = [request.viewer] if request.viewer > 0 else []
-    return {
-        views.POST_STATS.name: list({post.id for post in request.posts}),
-        views.AUTHOR_STATS.name: list({post.author for post in request.posts}),
-        views.CONVERSATION.name: list({post.ancestors[0] if post.ancestors else post.id for post in request.posts}),
-        views.VIEWER_STATS.name: viewer,
-        views.VIEWER_AUTHOR.name: viewer,
-        views.VIEWER_CONVERSATION.name: viewer,
-    }
+@dataclass(frozen=True, slots=True)
+class Selection:
+    """Some of the built-in features, and the work that they need."""
+
+    # For each column of the matrix, the feature's index in `FEATURES`; or -1 for one that the caller fills.
+    columns: Ints
+    views: frozenset[str]
+    # Whether any is in each of the groups whose arithmetic is worth skipping: rates, decayed counts and engagers.
+    groups: tuple[bool, bool, bool]
 
 
-def compute(request: FeatureRequest, rows: Rows) -> NDArray[np.float32]:
-    """A row for each post and a column for each of `FEATURES`."""
+def select(names: Sequence[str]) -> Selection:
+    built_in = [FEATURES[_COLUMNS[name]] for name in names if name in _COLUMNS]
+    rates = any(feature.name.partition("__")[2] in RATES for feature in built_in)
+    paces = any(feature.name.endswith("_pace") for feature in built_in)
+    engagers = any("engager" in feature.name for feature in built_in)
+    columns = np.array([_COLUMNS.get(name, -1) for name in names], np.int64)
+    return Selection(
+        columns, frozenset(view for feature in built_in for view in feature.views), (rates, paces, engagers)
+    )
+
+
+EVERY_FEATURE = select(FEATURE_NAMES)
+
+
+def needed(request: FeatureRequest, selection: Selection = EVERY_FEATURE) -> dict[str, list[int]]:
+    """For each view that the features need, the distinct rows that `compute` reads."""
+    return {view.name: list(set(_numbers(view, request))) for view in views.VIEWS if view.name in selection.views}
+
+
+def compute(request: FeatureRequest, rows: Rows, selection: Selection = EVERY_FEATURE) -> NDArray[np.float32]:
+    """A row for each post and a column for each selected feature."""
     # Here, so that what only writes rows or lists features doesn't load numba.
     from feature_store.arithmetic.formulas import fill
 
-    candidates, viewer = np.frombuffer(b"".join(_candidates(request.posts)), _CANDIDATE), request.viewer
-    packed = (
-        _records(views.POST_STATS, rows, candidates["id"].tolist()),
-        _records(views.AUTHOR_STATS, rows, candidates["author"].tolist()),
-        _records(views.VIEWER_STATS, rows, [viewer]),
-        _records(views.CONVERSATION, rows, candidates["root"].tolist()),
-        _pairs(views.VIEWER_AUTHOR, rows.get(views.VIEWER_AUTHOR.name, {}).get(viewer)),
-        _pairs(views.VIEWER_CONVERSATION, rows.get(views.VIEWER_CONVERSATION.name, {}).get(viewer)),
-    )
+    packed = [_records(view, rows, request) for view in views.VIEWS]
     records, numbers = tuple(map(np.frombuffer, packed, _DTYPES)), tuple(map(np.frombuffer, packed))
-    values, following = (
-        np.empty((len(candidates), len(FEATURE_NAMES)), np.float32),
-        np.array(request.following, np.int64),
+    values, scratch = (
+        np.empty((len(request.rows), len(selection.columns)), np.float32),
+        np.empty(len(FEATURES), np.float32),
     )
-    fill(values, values.ravel().view(_NAMED), candidates, int(viewer), following, float(request.now), records, numbers)
+    # Always arrays of the same kind, or numba would compile again.
+    candidates, following = request.rows.copy(), np.array(request.following, np.int64)
+    viewer, now, columns, named = int(request.viewer), float(request.now), selection.columns, scratch.view(_NAMED)
+    fill(values, columns, selection.groups, scratch, named, candidates, viewer, following, now, records, numbers)
     return values
-
-
-def compile_now() -> None:
-    """Otherwise the first `compute` does, which can take seconds."""
-    compute(FeatureRequest(0, "", 0, [], NO_INTS, {}), {})
-    affinity(None, NO_INTS)
 
 
 def affinity(row: bytes | None, authors: Ints) -> NDArray[np.float64]:
@@ -72,28 +73,22 @@ def affinity(row: bytes | None, authors: Ints) -> NDArray[np.float64]:
     return engagements_with(partners, np.array(authors, np.int64))
 
 
-def _candidates(posts: Sequence[Post]) -> list[bytes]:
-    return [
-        _pack_candidate(
-            post.id,
-            post.author,
-            post.ancestors[0] if post.ancestors else post.id,
-            post.target_author,
-            len(post.text),
-            _count(post, MediaKind.IMAGE) if post.media else 0,
-            _count(post, MediaKind.VIDEO) if post.media else 0,
-        )
-        for post in posts
-    ]
+def _numbers(view: View, request: FeatureRequest) -> list[int]:
+    """The number of the view's row for each candidate, or the viewer's alone."""
+    if view.entity == "viewer":
+        return [request.viewer] if request.viewer > 0 else []
+    numbers: list[int] = request.rows[{"post": "id", "author": "author", "conversation": "root"}[view.entity]].tolist()
+    return numbers
 
 
-def _count(post: Post, kind: MediaKind) -> int:
-    return sum(media.kind == kind for media in post.media)
-
-
-def _records(view: View, rows: Rows, numbers: list[int]) -> bytes:
-    stored, unknown = rows.get(view.name, {}).get, view.unknown
-    return b"".join([stored(number) or unknown for number in numbers])
+def _records(view: View, rows: Rows, request: FeatureRequest) -> bytes:
+    stored, unknown = rows.get(view.name), view.unknown
+    if view.entity == "viewer":
+        row = stored and stored.get(request.viewer)
+        return _pairs(view, row or None) if view.most_records else row or unknown
+    if not stored:
+        return unknown * len(request.rows)
+    return b"".join([row or unknown for row in map(stored.get, _numbers(view, request))])
 
 
 def _pairs(view: View, row: bytes | None) -> bytes:

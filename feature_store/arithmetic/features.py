@@ -14,6 +14,27 @@ class Feature:
     # For a constrained model: 1 if more of it must never make a post worse, -1 if never better.
     direction: int = 0
 
+    @property
+    def views(self) -> set[str]:
+        """Those whose rows it is computed from."""
+        own = self.name.partition("__")[0]
+        return {own, *(view.name for view in _OTHER_VIEWS.get(self.name, ()))} - {"request"}
+
+
+# For the features that read more than the view that they are named after.
+_OTHER_VIEWS = {
+    "request__followed_engagers": [views.POST_STATS],
+    "post_stats__interest": [views.AUTHOR_STATS],
+    "viewer_author__share": [views.VIEWER_STATS],
+    "viewer_author__engager_affinity": [views.POST_STATS],
+    "viewer_author__engagements_per_post": [views.AUTHOR_STATS],
+    "viewer_stats__post_interest": [views.POST_STATS, views.AUTHOR_STATS],
+    "viewer_stats__post_liking": [views.POST_STATS],
+    "viewer_stats__post_news_seconds": [views.POST_STATS],
+    "viewer_stats__conversation_news_seconds": [views.CONVERSATION],
+    "viewer_conversation__away_seconds": [views.VIEWER_STATS],
+}
+
 
 # For each count after `impressions` in a tally: its rate's name, and what that is taken to be at first.
 RATES = {

@@ -33,6 +33,9 @@ _COUNTS = tuple(
 @compiled
 def fill(
     values: NDArray[np.float32],
+    columns: Ints,
+    groups: tuple[bool, bool, bool],
+    scratch: NDArray[np.float32],
     named: Records,
     candidates: Records,
     viewer_number: int,
@@ -41,30 +44,38 @@ def fill(
     records: tuple[Records, ...],
     numbers: tuple[NDArray[np.float64], ...],
 ) -> None:
-    """`records` are of each of `VIEWS`. `numbers` are the same without names, and `named` is `values` with them."""
+    """Works out one candidate's features in `scratch`, which `named` gives names to, and keeps the `columns`.
+
+    `records` are of each of `VIEWS`, and `numbers` are the same without names. `groups` are those of a `Selection`.
+    """
+    with_rates, with_paces, with_engagers = groups
     posts, authors, viewers, conversations, partners, parts = records
     partner_numbers, roots, viewer = partners["author"], parts["conversation"], viewers[0]
     for at in range(len(values)):
-        f, candidate, post, author, conversation = named[at], candidates[at], posts[at], authors[at], conversations[at]
+        f, candidate, post, author, conversation = named[0], candidates[at], posts[at], authors[at], conversations[at]
         pair_at, part_at = _place(partner_numbers, candidate.author), _place(roots, candidate.root)
         pair, part, created = partners[pair_at], parts[part_at], _time_of(candidate.id)
 
         f.request__post_age_seconds = max(now - created, 0) / SECOND
         f.request__is_reply = candidate.root != candidate.id
-        f.request__replies_to_viewer = candidate.target_author == viewer_number
+        f.request__replies_to_viewer = candidate.parent_author == viewer_number
         f.request__text_length = candidate.characters
         f.request__images, f.request__videos = candidate.images, candidate.videos
         f.request__follows_author = find(following, candidate.author) >= 0
         f.request__followed_engagers = f.viewer_author__engager_affinity = f.post_stats__engagers = 0
-        for engager in (post.engager_0, post.engager_1, post.engager_2, post.engager_3):
-            f.request__followed_engagers += find(following, engager) >= 0
-            f.viewer_author__engager_affinity += partners[_place(partner_numbers, engager)].engagements
-            f.post_stats__engagers += engager != 0
+        if with_engagers:
+            for engager in (post.engager_0, post.engager_1, post.engager_2, post.engager_3):
+                f.request__followed_engagers += find(following, engager) >= 0
+                f.viewer_author__engager_affinity += partners[_place(partner_numbers, engager)].engagements
+                f.post_stats__engagers += engager != 0
 
-        _counts_and_rates(values[at], numbers, (at, at, 0, at, pair_at, part_at))
+        _counts_and_rates(scratch, numbers, (at, at, 0, at, pair_at, part_at), with_rates)
         _times(f, now, created, _time_of(candidate.root), post, author, viewer, conversation, pair, part)
-        _paces(f, now, post, author, viewer, conversation)
+        if with_paces:
+            _paces(f, now, post, author, viewer, conversation)
         _shares(f, post, author, viewer, pair)
+        for column, feature in enumerate(columns):
+            values[at, column] = scratch[feature] if feature >= 0 else np.nan
 
 
 @compiled
@@ -76,13 +87,13 @@ def engagements_with(partners: Records, authors: Ints) -> NDArray[np.float64]:
 
 
 @inner
-def _counts_and_rates(row: NDArray[np.float32], numbers: Any, places: Any) -> None:
+def _counts_and_rates(row: NDArray[np.float32], numbers: Any, places: Any, with_rates: bool) -> None:
     column = _FIRST_COUNT
     for view in range(len(numbers)):
         for field in range(*_COUNTS[view]):
             row[column] = numbers[view][places[view] * _WIDTHS[view] + field]
             column += 1
-    for view in range(_TALLIES):
+    for view in range(_TALLIES if with_rates else 0):
         tally = numbers[view][places[view] * _WIDTHS[view] :]
         shown = tally[0] + _PRIOR_IMPRESSIONS if tally[0] != 0 else np.nan
         for rate, prior in enumerate(_PRIOR_RATES):

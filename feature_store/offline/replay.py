@@ -69,7 +69,7 @@ class Replay:
         graph = past.graphs.get(viewer)
         following = graph.following[graph.since < id_at(now)] if graph else NO_INTS
         candidates = [past.posts[post] for post in posts]
-        return compute(FeatureRequest(viewer, past.account_ids[viewer], now, candidates, following, {}), self._rows)
+        return compute(FeatureRequest.of(viewer, past.account_ids[viewer], now, candidates, following, {}), self._rows)
 
     def _advance(self, now: int) -> None:
         activity = self._past.activity

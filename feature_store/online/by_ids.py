@@ -34,7 +34,7 @@ async def read_by_ids(store: Store, rows: Sequence[Mapping[str, str]], now: int)
     for viewer_id, candidates in by_viewer.items():
         viewer = numbers.get(viewer_id, _UNNAMED)
         following = NO_INTS if viewer == _UNNAMED else (await store.ties.graph(viewer)).following
-        request = FeatureRequest(viewer, viewer_id, now, list(candidates.values()), following, {})
+        request = FeatureRequest.of(viewer, viewer_id, now, list(candidates.values()), following, {})
         wanted = needed(request)
         progress, stored = await read_stored(store.feature_rows, keys_of(wanted))
         if not progress.is_whole:

@@ -1,8 +1,8 @@
 """The read path: one round trip to Redis, and from its rows straight to a matrix."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import lru_cache
 from itertools import chain
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feature_store import arithmetic
-from feature_store.arithmetic import CONTEXT_PREFIX, FEATURE_NAMES, VIEWER_AUTHOR
+from feature_store.arithmetic import CONTEXT_PREFIX, FEATURE_NAMES, VIEWER_AUTHOR, Selection
 from feature_store.online.cache import RowCache
 from feature_store.online.catalog import BUILT_IN, CONTEXT, Listing
 from feature_store.online.rows import NO_ROW, USERS, Numbers
@@ -21,8 +21,9 @@ from feature_store.online.user_views import Table, UserView
 from feature_store.request import FeatureRequest
 from feed_storage.errors import Invalid, Unavailable
 from feed_storage.records.ids import Ints
+from feed_storage.records.posts import Post
 
-_COLUMNS = {name: column for column, name in enumerate(FEATURE_NAMES)}
+ReadPosts = Callable[[Sequence[int]], Awaitable[Mapping[int, Post]]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,16 +47,15 @@ class Affinity:
 class _Plan:
     """Where each column of a list of names comes from."""
 
-    # For every name, a built-in column. The other two then overwrite theirs.
-    built_in: Ints
+    built_in: Selection
     context: Sequence[tuple[int, str]]
     # For each view, columns of the matrix and the columns of its table that go there.
     users: Mapping[UserView, tuple[list[int], list[int]]]
 
 
 class OnlineFeatures:
-    def __init__(self, cache: RowCache) -> None:
-        self._cache = cache
+    def __init__(self, cache: RowCache, read_posts: ReadPosts) -> None:
+        self._cache, self._read_posts = cache, read_posts
         self.use([])
 
     def use(self, views: Sequence[UserView]) -> None:
@@ -63,9 +63,6 @@ class OnlineFeatures:
         self._users = {name: (view, column) for view in views for column, name in enumerate(view.features)}
         self._catalog = BUILT_IN | {name: listing for view in views for name, listing in view.features.items()}
         self._plan = lru_cache(maxsize=32)(self._make_plan)
-
-    def built_in_names(self) -> tuple[str, ...]:
-        return FEATURE_NAMES
 
     def catalog(self) -> Mapping[str, Listing]:
         """All that can be read now, except `context__<key>`, which can be for any key."""
@@ -89,16 +86,19 @@ class OnlineFeatures:
     async def read(self, request: FeatureRequest, names: Sequence[str]) -> FeatureMatrix:
         """Has no deadline of its own, and can be cancelled at any point."""
         plan = self._plan(tuple(names))
-        if not request.posts:
+        if not len(request.rows):
             return FeatureMatrix(np.empty((0, len(names)), np.float32), missing=False)
+        if plan.users and not request.posts:
+            found = await self._read_posts(ids := request.rows["id"].tolist())
+            request = replace(request, posts=[found.get(post) or Post(post, 0, "") for post in ids])
         wanted = {view: view.ids(request) for view in plan.users}
         keys = {view: view.source.keys(ids) for view, (ids, _) in wanted.items() if isinstance(view.source, Layout)}
-        rows, missing = await self._rows({**arithmetic.needed(request), USERS: list(chain(*keys.values()))})
+        rows, missing = await self._rows(
+            {**arithmetic.needed(request, plan.built_in), USERS: list(chain(*keys.values()))}
+        )
         tables = await _from_other_stores({view: ids for view, (ids, _) in wanted.items()})
 
-        values = arithmetic.compute(request, rows)
-        if names != FEATURE_NAMES:
-            values = values.take(plan.built_in, axis=1)
+        values = arithmetic.compute(request, rows, plan.built_in)
         if plan.context:
             context = arithmetic.context_features(request.context)
             for column, name in plan.context:
@@ -133,10 +133,10 @@ class OnlineFeatures:
                 owns.append(own)
             elif self.listing(name) is CONTEXT:
                 context.append((column, name))
-            elif name not in _COLUMNS:
+            elif name not in FEATURE_NAMES:
                 [nearest] = get_close_matches(name, self._catalog, n=1, cutoff=0)
                 raise Invalid(f"feature {name!r}: there is no such feature; the nearest is {nearest!r}")
-        return _Plan(np.array([_COLUMNS.get(name, 0) for name in names], np.int64), context, users)
+        return _Plan(arithmetic.select(names), context, users)
 
 
 async def _from_other_stores(wanted: Mapping[UserView, Sequence[Ids]]) -> dict[UserView, Table | None]:

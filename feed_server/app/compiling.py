@@ -1,16 +1,26 @@
-"""Fills numba's cache, so that the first start need not: `python -m feed_server.app.compiling`."""
+"""Compiles the read path's loops. `python -m feed_server.app.compiling` fills numba's cache for later starts."""
 
 from importlib import import_module
 
-from feature_store.arithmetic import compile_now
+from feature_store.arithmetic import affinity, compute
+from feature_store.request import FeatureRequest
 from feed_storage.records import entries
-from ranker.registry.version import MANIFEST, from_files, read_manifest
-from ranker.registry.versions import BUILT_IN
-from ranker.scoring.scorer import Scorer
+from feed_storage.records.ids import NO_INTS
+
+
+def compile_loops() -> None:
+    """Those that would otherwise compile at their first call, in a request. The others do when they are imported."""
+    entries.loops()
+    compute(FeatureRequest.of(0, "", 0, [], NO_INTS, {}), {})
+    affinity(None, NO_INTS)
+
 
 if __name__ == "__main__":
-    import_module("feed_server.feeds.feed")
-    entries.loops()
-    compile_now()
+    from ranker.registry.version import MANIFEST, from_files, read_manifest
+    from ranker.registry.versions import BUILT_IN
+    from ranker.scoring.scorer import Scorer
+
+    import_module("feed_server.app.reading")
+    compile_loops()
     files = {file.name: file.read_bytes() for file in BUILT_IN.iterdir()}
     Scorer(from_files(BUILT_IN.name, read_manifest(BUILT_IN.name, files[MANIFEST]), files))

@@ -1,5 +1,6 @@
 """Joins experiments to the core."""
 
+from candidates.policy import Policy
 from feature_store.online import OnlineFeatures
 from feed_server.app.core import Core
 from feed_server.app.models import open_curator
@@ -9,7 +10,6 @@ from feed_server.experiments.guardrails import CHECK_SECONDS, TIDY_SECONDS, Guar
 from feed_server.experiments.live import REFRESH_SECONDS, LiveExperiments
 from feed_server.experiments.observations import Sources
 from feed_server.experiments.state import Book
-from feed_server.feeds.request import Policy
 
 
 async def open_live_experiments(core: Core, base: Policy) -> LiveExperiments:

@@ -57,6 +57,6 @@ async def _sample(core: Core, online: OnlineFeatures, names: list[str]) -> NDArr
     parts = [np.empty((0, len(names)), np.float32)]
     for viewer, viewer_id in viewers.items():
         following = (await store.ties.graph(viewer)).following
-        request = FeatureRequest(viewer, viewer_id, core.clock(), candidates, following, {})
+        request = FeatureRequest.of(viewer, viewer_id, core.clock(), candidates, following, {})
         parts.append((await online.read(request, names)).values)
     return np.concatenate(parts)

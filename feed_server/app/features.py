@@ -27,7 +27,7 @@ class Features:
 
 async def open_features(core: Core) -> Features:
     cache = RowCache(core.redis, core.store.feature_rows)
-    online = OnlineFeatures(cache)
+    online = OnlineFeatures(cache, core.caches.posts.get)
     if core.settings.feature_repo:
         await _watch(core, core.settings.feature_repo, online)
     return Features(online, FeatureUpdater(core.store, cache))

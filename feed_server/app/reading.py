@@ -1,26 +1,22 @@
 """Builds the read path of feeds, with its features and ranker."""
 
-import asyncio
 from dataclasses import dataclass
 from functools import partial
 
-from candidates.sources.caller import proposed_by_caller
-from candidates.sources.engaged import engaged_by_followed
-from candidates.sources.network import followed_by_followed
-from candidates.sources.popular import PopularOrNewest
-from feature_store.arithmetic import compile_now
+from candidates.policy import Policy
+from candidates.ranking_rows import RankingRowCache
 from feed_server.app.core import Core
 from feed_server.app.experiments import open_live_experiments
 from feed_server.app.features import Features
 from feed_server.app.served_log import open_served_log
 from feed_server.cursors.sealing import Cursors
 from feed_server.experiments.live import LiveExperiments
-from feed_server.feeds.explaining import Explainer
-from feed_server.feeds.feed import FeedReader
+from feed_server.feeds.home import home_feed
 from feed_server.feeds.impressions import Impressions
 from feed_server.feeds.overload import Pressure
-from feed_server.feeds.planning import Planner
-from feed_server.feeds.request import Policy
+from feed_server.feeds.ranking import RankingStages
+from feed_server.feeds.runner import FeedRunner
+from feed_server.feeds.tracing import Tracer
 from feed_server.feeds.watching.counting import count_new_posts
 from feed_server.feeds.watching.watchers import LOOK_SECONDS, Watchers
 from feed_server.monitoring.losses import Losses
@@ -37,25 +33,22 @@ _POPULAR_SECONDS, _REMOTE_POPULAR_SECONDS = 1, 15
 class Reading:
     pressure: Pressure
     watchers: Watchers
-    feed: FeedReader
-    explainer: Explainer
+    runner: FeedRunner
+    tracer: Tracer
     experiments: LiveExperiments
 
 
 async def open_reading(core: Core, cursors: Cursors, features: Features, ranker: Ranker) -> Reading:
-    await asyncio.to_thread(compile_now)
     settings, pressure = core.settings, Pressure(core.settings.longest_wait_ms / SECOND)
     impressions = Impressions(core.caches, core.clock)
     core.tasks.repeat(impressions.flush, _IMPRESSIONS_SECONDS)
     core.closing.push_async_callback(impressions.flush)
-    popular = PopularOrNewest(
-        core.caches, core.tasks, _REMOTE_POPULAR_SECONDS if settings.store_url else _POPULAR_SECONDS
-    )
-    recommenders = (proposed_by_caller, engaged_by_followed, followed_by_followed, popular)
-    planner = Planner(features.online, ranker, core.tasks, recommenders)
     policy = Policy(settings.source_deadline_ms / SECOND, settings.rank_deadline_ms / SECOND)
+    home = home_feed(
+        policy, core.caches, core.tasks, _REMOTE_POPULAR_SECONDS if settings.store_url else _POPULAR_SECONDS
+    )
     served_log = open_served_log(core)
-    experiments = await open_live_experiments(core, policy)
+    experiments = await open_live_experiments(core, home.policy)
 
     def dropped() -> dict[str, int]:
         exposures = experiments.exposures.dropped
@@ -63,9 +56,11 @@ async def open_reading(core: Core, cursors: Cursors, features: Features, ranker:
 
     losses = Losses(core.store.documents, dropped)
     core.tasks.repeat(losses.publish, _LOSSES_SECONDS)
-    feed = FeedReader(
-        core.caches, core.progress, planner, cursors, impressions, served_log, core.clock, policy, experiments, pressure
+    rows = RankingRowCache(core.caches)
+    runner = FeedRunner(
+        *(home, core.caches, core.progress, features.online, rows, RankingStages(rows, ranker, core.tasks)),
+        *(cursors, impressions, served_log, experiments, pressure, core.clock),
     )
-    watchers = Watchers(core.caches, core.progress, partial(count_new_posts, feed), settings.hint_seconds)
+    watchers = Watchers(core.caches, core.progress, partial(count_new_posts, runner), settings.hint_seconds)
     core.tasks.repeat(watchers.look, LOOK_SECONDS)
-    return Reading(pressure, watchers, feed, Explainer(feed, planner, ranker), experiments)
+    return Reading(pressure, watchers, runner, Tracer(runner, ranker), experiments)

@@ -1,5 +1,6 @@
 """A long-running process, with any of the three roles."""
 
+import asyncio
 import gc
 from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, closing
@@ -25,6 +26,7 @@ from feed_server.api.grpc.status import StatusService
 from feed_server.api.grpc.trending import TrendingService
 from feed_server.api.http.server import HttpListener
 from feed_server.app.access import endpoint, open_gate
+from feed_server.app.compiling import compile_loops
 from feed_server.app.core import Core
 from feed_server.app.experiments import open_conductor, start_guardrails
 from feed_server.app.features import Features, open_features, register_features
@@ -43,7 +45,6 @@ from feed_server.app.writing import open_writing
 from feed_server.feeds.inspecting import Inspector
 from feed_server.feeds.overload import PROBE_SECONDS
 from feed_server.workers.trending.reading import TrendReader
-from feed_storage.records import entries
 from feed_storage.records.clock import SECOND
 from ranker.ranking import Ranker
 
@@ -68,7 +69,7 @@ async def serve(
         if on_http and Role.SERVER in roles:
             http = stack.enter_context(closing(HttpListener(endpoint(settings, settings.http_port, shared))))
             on_http(http.url)
-        entries.loops()
+        await asyncio.to_thread(compile_loops)
         features = await open_features(core)
         monitoring = open_monitoring(core, features, roles, http.url if http and shared else "")
         await serve_metrics(stack, monitoring, gate, shared)
@@ -127,8 +128,8 @@ async def _server_services(
     trends = TrendReader(core.caches)
     inspector = Inspector(
         core.caches,
-        reading.feed,
-        reading.explainer,
+        reading.runner,
+        reading.tracer,
         writing.post_reader,
         reading.experiments,
         open_registry(core),
@@ -136,7 +137,7 @@ async def _server_services(
     )
     return [
         FeedService(
-            reading.feed, writing.events, reading.explainer, reading.watchers, monitoring.page_meter, media.links
+            reading.runner, writing.events, reading.tracer, reading.watchers, monitoring.page_meter, media.links
         ),
         PostService(writing.post_reader, writing.posts, writing.copies, open_attachments(core), media.links),
         media.service,
@@ -148,5 +149,5 @@ async def _server_services(
         AccountService(writing.accounts, writing.leaving),
         StatusService(core.store, monitoring.status),
         InspectService(inspector, media.links),
-        AdminService(reading.explainer, writing.posts, writing.accounts, trends.barred),
+        AdminService(reading.tracer, writing.posts, writing.accounts, trends.barred),
     ]

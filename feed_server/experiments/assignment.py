@@ -4,10 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from candidates.policy import Policy
 from feed_server.experiments.declaration import Treatment
 from feed_server.experiments.slots import VACANT, slot_of
 from feed_server.experiments.state import Experiment, State
-from feed_server.feeds.request import Assignment, Policy
+
+# A viewer's part in an experiment: its number, the variant's and the stratum's.
+Assignment = tuple[int, int, int]
 
 # Stands for the stratum of a forced viewer, who is in none.
 FORCED = -1
@@ -18,7 +21,7 @@ _POLICY_FIELDS = {"ranked_candidates": "ranked", "author_spread": "author_run"}
 
 class Enrolment(NamedTuple):
     policy: Policy
-    seats: tuple[Assignment, ...]
+    assignments: tuple[Assignment, ...]
 
 
 def policy_under(policy: Policy, treatment: Treatment) -> Policy:
@@ -47,22 +50,24 @@ class Assigner:
     def enrol(self, viewer_id: str, context: Mapping[str, str]) -> Enrolment:
         if not self._layers:
             return self._outside
-        seats = tuple(seat for layer in self._layers if (seat := self._seat(layer, viewer_id, context)))
-        treated = tuple((number, variant) for number, variant, _ in seats if number in self._treatments)
+        assignments = tuple(
+            assigned for layer in self._layers if (assigned := self._assignment(layer, viewer_id, context))
+        )
+        treated = tuple((number, variant) for number, variant, _ in assignments if number in self._treatments)
         if not (policy := self._policies.get(treated)):
             policy = self._outside.policy
             for number, variant in treated:
                 policy = policy_under(policy, self._treatments[number][variant])
             if len(self._policies) < _MOST_POLICIES:
                 self._policies[treated] = policy
-        return Enrolment(policy, seats)
+        return Enrolment(policy, assignments)
 
     def policy_of(self, experiment: Experiment, variant: str) -> Policy:
         """For a viewer who is in this variant and in no other experiment."""
         return policy_under(self._outside.policy, experiment.treatment(variant))
 
-    def names(self, seats: Sequence[Assignment]) -> dict[str, str]:
-        known = ((self._by_number[number], variant) for number, variant, _ in seats if number in self._by_number)
+    def names(self, assignments: Sequence[Assignment]) -> dict[str, str]:
+        known = ((self._by_number[number], variant) for number, variant, _ in assignments if number in self._by_number)
         return {name: variants[variant] for (name, variants), variant in known}
 
     def _add(self, experiment: Experiment) -> None:
@@ -74,7 +79,7 @@ class Assigner:
             if name not in experiment.stopped:
                 self._forced |= {(layer, viewer): (experiment.number, place, FORCED) for viewer in variant.forced}
 
-    def _seat(self, layer: str, viewer_id: str, context: Mapping[str, str]) -> Assignment | None:
+    def _assignment(self, layer: str, viewer_id: str, context: Mapping[str, str]) -> Assignment | None:
         if forced := self._forced.get((layer, viewer_id)):
             return forced
         slot = slot_of(layer, viewer_id)

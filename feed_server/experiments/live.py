@@ -1,19 +1,28 @@
 """The experiments as a server sees them: kept in step with the store, and told of each page."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from time import monotonic
+from typing import NamedTuple
 
-from feed_server.experiments.assignment import FORCED, Assigner, Enrolment
+from candidates.policy import Policy
+from feed_server.experiments.assignment import FORCED, Assigner, Assignment, Enrolment
 from feed_server.experiments.exposures import Exposure, Exposures
 from feed_server.experiments.state import Book, State, decode_state
-from feed_server.feeds.context import FeedContext
-from feed_server.feeds.position import Position
-from feed_server.feeds.request import Policy
 from feed_storage.errors import Unavailable
 
 REFRESH_SECONDS = 0.5
+
+
+class ServedPage(NamedTuple):
+    request_id: str
+    viewer: int
+    viewer_id: str
+    time: int
+    begins_session: bool
+    posts: int
+    fell_back: bool
+    seconds: float
 
 
 class LiveExperiments:
@@ -34,23 +43,15 @@ class LiveExperiments:
         """For a session that begins now."""
         return self.assigner.enrol(viewer_id, context)
 
-    async def served(self, visit: FeedContext, position: Position, posts: int, begins_session: bool) -> dict[str, str]:
-        """Notes the page's exposures, and returns the session's assignments."""
-        if not position.seats:
-            return {}
-        if max(position.seats)[0] >= self.assigner.state.next_number:
+    async def served(self, assignments: Sequence[Assignment], page: ServedPage | None) -> dict[str, str]:
+        """Notes the exposures of a page that counts, and returns the session's variant in each experiment."""
+        if max(assignments)[0] >= self.assigner.state.next_number:
             # The session began on a server that heard of the experiment sooner.
             with suppress(Unavailable):
                 await self.refresh()
-        if not (visit.request.peek or visit.request.names_order):
-            self._expose(visit, position, posts, begins_session)
-        return self.assigner.names(position.seats)
-
-    def _expose(self, visit: FeedContext, position: Position, posts: int, begins_session: bool) -> None:
-        row = int(visit.request_id[:15], 16), visit.viewer.number, visit.now
-        fell_back = begins_session and not (position.is_ranked or visit.policy.chronological)
-        latency_us = round((monotonic() - visit.started) * 1e6)
-        for experiment, variant, stratum in position.seats:
-            if stratum != FORCED:
-                exposure = Exposure(*row, variant, stratum, begins_session, posts, fell_back, latency_us)
-                self.exposures.note(experiment, visit.request.viewer_id, exposure)
+        for experiment, variant, stratum in assignments:
+            if page and stratum != FORCED:
+                row = int(page.request_id[:15], 16), page.viewer, page.time, variant, stratum
+                exposure = Exposure(*row, page.begins_session, page.posts, page.fell_back, round(page.seconds * 1e6))
+                self.exposures.note(experiment, page.viewer_id, exposure)
+        return self.assigner.names(assignments)

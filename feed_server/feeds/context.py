@@ -2,20 +2,18 @@
 
 import asyncio
 import secrets
-from collections.abc import Awaitable
 from time import monotonic
 
 from candidates.hydration import PostHydrator
-from candidates.sets import highest, split
-from candidates.sources.followed import Followed, gather_followed
-from candidates.viewer import Viewer
+from candidates.sets import highest
+from candidates.sources import SourceRequest, Timeline
+from candidates.trace import Trace
+from feed_server.experiments.assignment import Assignment
+from feed_server.feeds.feed import Feed
 from feed_server.feeds.overload import Shed
-from feed_server.feeds.request import Assignment, FeedRequest, Policy, StageTiming
+from feed_server.feeds.request import FeedRequest, StageTiming
 from feed_server.request_id import REQUEST_ID
-from feed_storage.caches import Caches
-from feed_storage.records.entries import Entries
-from feed_storage.records.horizon import Horizon
-from feed_storage.records.ids import Ints, id_at
+from feed_storage.records.ids import id_at
 
 # Of a page's time, what is kept for filling and sending it.
 _FINISHING_SECONDS = 0.04
@@ -24,56 +22,41 @@ _FINISHING_SECONDS = 0.04
 class FeedContext:
     def __init__(
         self,
-        caches: Caches,
+        feed: Feed,
         request: FeedRequest,
-        policy: Policy,
-        seats: tuple[Assignment, ...],
-        viewer: Viewer,
-        stored_feed: bytes | None,
-        horizon: Horizon,
-        now: int,
+        sources: SourceRequest,
+        assignments: tuple[Assignment, ...],
         started: float,
     ) -> None:
-        self.caches, self.request, self.policy, self.viewer = caches, request, policy, viewer
-        self.stored_feed, self.horizon, self.now = stored_feed, horizon, now
-        # The policy and the seats are those of a session that would begin now.
-        self.seats, self.started = seats, started
+        self.feed, self.request, self.sources, self.started = feed, request, sources, started
+        # The query's policy and these assignments are those of a session that would begin now.
+        self.query, self.assignments = sources.query, assignments
+        self.viewer, self.posts = self.query.viewer, PostHydrator(sources.caches, self.query.viewer)
         self.request_id = REQUEST_ID.get() or secrets.token_hex(12)
-        self.known = PostHydrator(caches, viewer)
         self.shed = Shed.NOTHING
-        self.laps: list[StageTiming] = []
-        self.gathered: Entries | None = None
-        self._lapped = started
+        self.trace: Trace | None = None
         self.degradations: set[int] = set()
-        # Set by a ranked session's sources, so that the page doesn't gather the same again.
-        self.gathering: Awaitable[Followed] | None = None
-        self._followed: Followed | None = None
-        callers = request.seconds - min(_FINISHING_SECONDS, request.seconds / 2)
-        self._steps_end = started + min(policy.source_seconds + policy.rank_seconds, callers)
+        self.timings: list[StageTiming] = []
+        # How many entries each source proposed, on the first page of a ranked session.
+        self.proposed: list[int] = []
+        self._stage_began = started
 
     @property
-    def began(self) -> int:
+    def newest_id(self) -> int:
         """An ID above all that exists now, even if a clock has stepped back."""
-        graph = self.viewer.graph
-        return max(id_at(self.now + 1) - 1, self.horizon.watermark, highest(graph.since), highest(graph.less_since))
-
-    @property
-    def celebrities(self) -> Ints:
-        return split(self.viewer.graph.following, self.horizon.celebrities)[0]
+        graph, watermark = self.viewer.graph, self.sources.horizon.watermark
+        return max(id_at(self.query.now + 1) - 1, watermark, highest(graph.since), highest(graph.less_since))
 
     def deadline(self, seconds: float) -> float:
-        """On the event loop's clock, for a step that begins now and may take this long."""
-        return asyncio.get_running_loop().time() + min(seconds, self._steps_end - monotonic())
+        """On the event loop's clock, for a step that begins now and may take this long, within the page's own time."""
+        policy, callers = self.query.policy, self.request.seconds
+        steps = min(policy.source_seconds + policy.rank_seconds, callers - min(_FINISHING_SECONDS, callers / 2))
+        return asyncio.get_running_loop().time() + min(seconds, self.started + steps - monotonic())
 
-    def lap(self, stage: str, left: int) -> None:
-        """Ends a stage. Metrics, traces and the funnel all come from these."""
-        began, self._lapped = self._lapped, monotonic()
-        self.laps.append(StageTiming(stage, left, self._lapped - began))
+    def end_stage(self, stage: str, entries_left: int) -> None:
+        """Metrics, spans and the console's funnel all come from these."""
+        began, self._stage_began = self._stage_began, monotonic()
+        self.timings.append(StageTiming(stage, entries_left, self._stage_began - began))
 
-    async def followed(self) -> Followed:
-        if self.gathering:
-            return await asyncio.shield(self.gathering)
-        self._followed = self._followed or await gather_followed(
-            self.caches, self.viewer, self.stored_feed, self.horizon, self.celebrities
-        )
-        return self._followed
+    async def tail(self) -> Timeline | None:
+        return await self.sources.timeline(self.feed.tail) if self.feed.tail else None

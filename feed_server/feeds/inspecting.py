@@ -7,17 +7,19 @@ from typing import NamedTuple
 from msgspec import structs
 
 from candidates.hydration import HydratedPost
+from candidates.policy import Policy
+from candidates.query import Exclusions
 from feed_server.community.posts.reading import PostName, PostReader
 from feed_server.experiments.generated import is_only_generated
 from feed_server.experiments.live import LiveExperiments
 from feed_server.experiments.state import Book
-from feed_server.feeds.explaining import Explainer, Stage, Trace, Why
-from feed_server.feeds.feed import FeedReader
-from feed_server.feeds.request import FeedRequest, Page, Policy
+from feed_server.feeds.request import FeedRequest, Page
+from feed_server.feeds.runner import FeedRunner
+from feed_server.feeds.tracing import Tracer, Verdict, Why
 from feed_server.feeds.watching.counting import count_new_posts
 from feed_server.workers.trending.reading import Hashtag, TrendReader
 from feed_storage.caches import Caches
-from feed_storage.errors import Invalid
+from feed_storage.errors import Invalid, NotFound
 from feed_storage.redis.connection import RedisDown
 from ranker.registry.versions import Registry
 
@@ -37,39 +39,39 @@ class Lens:
 
 
 class Finding(NamedTuple):
-    trace: Trace
+    verdict: Verdict
     # Neither is given for a post that the viewer may not see.
     why: Why | None
-    card: HydratedPost | None
+    post: HydratedPost | None
 
 
 @dataclass(frozen=True)
 class Inspector:
     caches: Caches
-    feed: FeedReader
-    explainer: Explainer
+    runner: FeedRunner
+    tracer: Tracer
     posts: PostReader
     experiments: LiveExperiments
     registry: Registry
     trends: TrendReader
 
     async def page(self, request: FeedRequest, lens: Lens) -> Page:
-        return await self.feed.page(await self._through(lens, request))
+        return await self.runner.get_feed(await self._through(lens, request))
 
     async def post(self, request: FeedRequest, lens: Lens, name: PostName) -> Finding:
         request = await self._through(lens, request)
-        trace = await self.explainer.trace(request, name)
-        if trace.stage is Stage.VISIBILITY:
-            return Finding(trace, None, None)
+        try:
+            why = await self.tracer.explain(request, name, with_position=True)
+        except NotFound:
+            return Finding(await self.tracer.trace(request, name), None, None)
         shown = await self.posts.shown_by(request.viewer_id, name)
-        card = await self.posts.get(request.viewer_id, PostName(name.field, shown.id))
-        return Finding(trace, await self.explainer.explain(request, name), card)
+        return Finding(why.verdict, why, await self.posts.get(request.viewer_id, PostName(name.field, shown.id)))
 
     async def news(self, viewer_id: str, since_id: int) -> tuple[int, list[Hashtag]]:
         hashtags: list[Hashtag] = []
         with suppress(RedisDown):
             hashtags, _ = await self.trends.read(viewer_id, _HASHTAGS)
-        return (await count_new_posts(self.feed, viewer_id, since_id)).posts, hashtags
+        return (await count_new_posts(self.runner, viewer_id, since_id, Exclusions())).posts, hashtags
 
     async def community(self) -> tuple[list[str], bool]:
         """The earliest accounts, and whether there are some and all are generated."""

@@ -1,18 +1,15 @@
-"""A request for a page, the policy that it is served under, and its answer."""
+"""A request for a page, and its answer."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from enum import IntEnum
 from math import inf
 
 from msgspec import Struct
 
-from candidates.filters import Filters
 from candidates.hydration import HydratedPost
-from feed_storage.records.entries import Entries
-
-# A viewer's place in an experiment: its number, the variant's and the stratum's.
-Assignment = tuple[int, int, int]
+from candidates.policy import Policy
+from candidates.query import Exclusions
+from candidates.sources import Source
 
 
 class Degradation(IntEnum):
@@ -40,7 +37,7 @@ class FeedRequest(Struct, frozen=True):
     names_order: bool = False
     since_id: int = 0
     max_id: int = 0
-    filters: Filters = Filters()
+    exclusions: Exclusions = Exclusions()
     reports_impressions: bool = False
     peek: bool = False
     context: Mapping[str, str] = {}
@@ -49,7 +46,7 @@ class FeedRequest(Struct, frozen=True):
     # How long the caller will wait.
     seconds: float = inf
     # For an inspection, in place of what the viewer's experiments give.
-    policy: "Policy | None" = None
+    policy: Policy | None = None
 
     @property
     def implies_impressions(self) -> bool:
@@ -58,23 +55,7 @@ class FeedRequest(Struct, frozen=True):
     @property
     def binding(self) -> tuple[object, ...]:
         """What a cursor is bound to."""
-        return ("feed", self.viewer_id, self.chronological, self.since_id, self.max_id, self.filters)
-
-
-@dataclass(frozen=True, slots=True)
-class Policy:
-    source_seconds: float
-    rank_seconds: float
-    candidates: int = 500
-    ranked: int = 100
-    celebrities: int = 20
-    recommendation_share: float = 0.2
-    author_run: int = 2
-    # For requests that name no order.
-    chronological: bool = False
-    # In place of the live version and its own weights.
-    model: str | None = None
-    weights: Mapping[str, float] | None = None
+        return ("feed", self.viewer_id, self.chronological, self.since_id, self.max_id, self.exclusions)
 
 
 class StageTiming(Struct, frozen=True):
@@ -87,11 +68,11 @@ class StageTiming(Struct, frozen=True):
 
 class Item(Struct, frozen=True):
     entry: int
-    card: HydratedPost
+    post: HydratedPost
     parent: HydratedPost | None
     is_own: bool
-    # A `Reason`, or 0 if it isn't a recommendation.
-    reason: int
+    # None if it isn't a recommendation.
+    recommender: Source | None
     reposted_by: Sequence[str]
     score: float
     seen: bool
@@ -107,6 +88,6 @@ class Page(Struct, frozen=True):
     session_restarted: bool
     request_id: str
     assignments: Mapping[str, str]
-    laps: Sequence[StageTiming]
-    # What the sources proposed, on the first page of a ranked session.
-    gathered: Entries | None = None
+    timings: Sequence[StageTiming]
+    # How many entries each source proposed, on the first page of a ranked session.
+    proposed: Sequence[tuple[Source, int]] = ()

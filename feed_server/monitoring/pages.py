@@ -16,9 +16,9 @@ class PageMeter:
 
     def __call__(self, page: Page) -> None:
         meters, whole = self.meters, 0.0
-        for lap in page.laps:
-            meters.time(("stage_seconds", lap.stage), lap.seconds)
-            whole += lap.seconds
+        for timing in page.timings:
+            meters.time(("stage_seconds", timing.stage), timing.seconds)
+            whole += timing.seconds
         meters.time(("page_seconds",), whole)
         meters.count(("pages", "ranked" if page.is_ranked else "chronological", page.model_version))
         for reason in page.degradations:

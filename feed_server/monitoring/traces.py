@@ -49,14 +49,14 @@ class Traces:
             span.set_status(trace.StatusCode.ERROR)
 
     def page(self, page: Page) -> None:
-        """The stages have just ended, one after the other, so their spans are made from the laps."""
+        """The stages have just ended, one after the other, so their spans are made from their timings."""
         call = trace.get_current_span()
         if not call.is_recording():
             return
         call.set_attribute("homefeed.model_version", page.model_version)
         call.set_attribute("homefeed.degradations", [REASONS[reason] for reason in page.degradations])
-        at = time.time_ns() - int(sum(lap.seconds for lap in page.laps) * 1e9)
-        for lap in page.laps:
-            span = self._tracer.start_span(lap.stage, attributes={"homefeed.entries": lap.left}, start_time=at)
-            at += int(lap.seconds * 1e9)
+        at = time.time_ns() - int(sum(timing.seconds for timing in page.timings) * 1e9)
+        for timing in page.timings:
+            span = self._tracer.start_span(timing.stage, attributes={"homefeed.entries": timing.left}, start_time=at)
+            at += int(timing.seconds * 1e9)
             span.end(at)

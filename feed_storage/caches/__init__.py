@@ -50,6 +50,7 @@ def _unpack_profile(packed: bytes) -> Profile:
 def stale_keys(keys: Keys, stale: Stale) -> list[bytes]:
     outdated = (
         (keys.post, stale.posts),
+        (keys.ranking_row, stale.posts),
         (keys.counts, stale.counts),
         (keys.graph, stale.graphs),
         (keys.network, stale.graphs),

@@ -2,7 +2,6 @@
 
 import struct
 from collections.abc import Iterable, Sequence
-from enum import IntEnum
 from functools import cache
 from types import ModuleType
 
@@ -13,22 +12,18 @@ from feed_storage.records.posts import Post
 
 RECORD_BYTES = 16
 
+# The rows of `Entries.columns`.
+ID, ACCOUNT, POST, AUTHOR, FLAGS = range(5)
+
 # A record is an ID, then `account << 8 | flags`. A repost or pointer takes a second record, which names the
 # original and its author, so that folding and filtering need no read.
 REPLY, REPOST, _ORIGINAL, POINTER, FOR_POLLS = 1, 2, 4, 8, 16
 TWO_RECORDS = REPOST | POINTER
-REASON_SHIFT = 5
-
-
-class Reason(IntEnum):
-    """Why an entry is a recommendation, strongest first. The numbers are the API's."""
-
-    NONE = 0
-    CALLER = 1
-    ENGAGED_BY_FOLLOWED = 2
-    FOLLOWED_BY_FOLLOWED = 3
-    POPULAR = 4
-    NEWEST = 5
+# Two more bits say whether a candidate is a recommendation, and of which kind.
+FOLLOWED, REQUESTED, ORDINARY, FILLER = 0, 32, 64, 96
+RECOMMENDED = REQUESTED | ORDINARY
+# Above the flags that a record holds, a candidate has the index of the source that proposed it.
+SOURCE_SHIFT = 8
 
 
 class Entries:
@@ -41,33 +36,32 @@ class Entries:
 
     @property
     def id(self) -> Ints:
-        return self.columns[0, :]
+        return self.columns[ID, :]
 
     @property
     def account(self) -> Ints:
-        return self.columns[1, :]
+        return self.columns[ACCOUNT, :]
 
     @property
     def post(self) -> Ints:
-        return self.columns[2, :]
+        return self.columns[POST, :]
 
     @property
     def author(self) -> Ints:
-        return self.columns[3, :]
+        return self.columns[AUTHOR, :]
 
     @property
     def flags(self) -> Ints:
-        return self.columns[4, :]
+        return self.columns[FLAGS, :]
 
     @property
-    def reason(self) -> Ints:
-        return self.flags >> REASON_SHIFT
+    def is_recommended(self) -> Mask:
+        recommended: Mask = self.flags & RECOMMENDED != 0
+        return recommended
 
     @property
-    def accounts(self) -> list[int]:
-        """Of both pairs."""
-        accounts: list[int] = self.columns[1:4:2].ravel().tolist()
-        return accounts
+    def source(self) -> Ints:
+        return self.flags >> SOURCE_SHIFT
 
     def __len__(self) -> int:
         count: int = self.columns.shape[1]
@@ -79,21 +73,16 @@ class Entries:
         return Entries(self.columns.take(places, axis=1))
 
     def where(self, keep: Mask) -> "Entries":
-        return Entries(self.columns.compress(keep, axis=1))
+        return self if keep.all() else Entries(self.columns.compress(keep, axis=1))
 
-    def recommended(self, reason: Reason) -> "Entries":
-        columns = self.columns.copy()
-        columns[4] |= reason << REASON_SHIFT
-        return Entries(columns)
-
-    def newest_first(self) -> "Entries":
-        """Sorted, and with each entry once."""
-        return Entries(loops().distinct(self.columns, self.id.argsort()[::-1]))
+    def newest_first(self, without: int = 0) -> "Entries":
+        """Sorted, with each entry once, and without those that have any of these flags."""
+        return Entries(loops().distinct(self.columns, self.id.argsort(kind="stable")[::-1], without))
 
     def pack(self) -> bytes:
         records = np.empty((len(self), 2, 2), np.int64)
         records[:, 0, 0] = self.id
-        records[:, 0, 1] = self.account << 8 | self.flags
+        records[:, 0, 1] = self.account << 8 | self.flags & 0xFF
         records[:, 1, 0] = self.post
         records[:, 1, 1] = self.author << 8 | _ORIGINAL
         used = np.ones((len(self), 2), np.bool_)

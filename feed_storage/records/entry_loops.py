@@ -3,6 +3,7 @@
 import numpy as np
 
 from feed_storage.compiled import INT, INTS, TABLE, compiled_for
+from feed_storage.records.entries import ACCOUNT, AUTHOR, FLAGS, ID, POST
 from feed_storage.records.ids import Ints
 
 
@@ -16,18 +17,18 @@ def unpack(words: Ints, original_flag: int) -> Ints:
         number, tag = words[word], words[word + 1]
         if not tag & original_flag:
             at += 1
-            columns[0, at], columns[1, at], columns[4, at] = number, tag >> 8, tag & 0xFF
+            columns[ID, at], columns[ACCOUNT, at], columns[FLAGS, at] = number, tag >> 8, tag & 0xFF
         if at >= 0:
-            columns[2, at], columns[3, at] = number, tag >> 8
+            columns[POST, at], columns[AUTHOR, at] = number, tag >> 8
     return columns
 
 
-@compiled_for(TABLE, INTS)
-def distinct(columns: Ints, order: Ints) -> Ints:
-    """The columns in this order, less each that has the ID of the one before."""
+@compiled_for(TABLE, INTS, INT)
+def distinct(columns: Ints, order: Ints, without: int) -> Ints:
+    """The columns in this order, less each that has the ID of the one before, or a flag of `without`."""
     kept, count = np.empty(columns.shape, np.int64), 0
     for place in order:
-        if not count or columns[0, place] != kept[0, count - 1]:
+        if not columns[FLAGS, place] & without and (not count or columns[ID, place] != kept[ID, count - 1]):
             for row in range(len(columns)):
                 kept[row, count] = columns[row, place]
             count += 1

@@ -18,6 +18,7 @@ class Keys:
         self.summary = prefix + b"summary:%b"
 
         self.post = prefix + b"p:%d"
+        self.ranking_row = prefix + b"w:%d"
         self.counts = prefix + b"c:%d"
         self.popular = prefix + b"popular:%d"
         self.quota = prefix + b"quota:%b"

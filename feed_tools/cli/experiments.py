@@ -156,7 +156,7 @@ def _conduct(work: Callable[["Conductor"], Awaitable[T]], *, reads_features: boo
         from feed_server.app.experiments import open_conductor
         from feed_server.app.features import open_features
 
-        built_in = OnlineFeatures(RowCache(core.redis, core.store.feature_rows))
+        built_in = OnlineFeatures(RowCache(core.redis, core.store.feature_rows), core.caches.posts.get)
         return await work(open_conductor(core, (await open_features(core)).online if reads_features else built_in))
 
     return with_core(run)

@@ -47,6 +47,7 @@ async def named_post(core: "Core", post: str) -> "PostName":
 
 
 async def _open(core: "Core") -> "Reading":
+    from feed_server.app.compiling import compile_loops
     from feed_server.app.features import open_features
     from feed_server.app.ranking import open_ranker
     from feed_server.app.reading import open_reading
@@ -60,6 +61,7 @@ async def _open(core: "Core") -> "Reading":
     # A new process's first page is its slowest, and no app is waiting for this one.
     patient = dict.fromkeys({"source_deadline_ms", "rank_deadline_ms"} - core.settings.model_fields_set, PATIENCE_MS)
     core = replace(core, settings=core.settings.model_copy(update=patient))
+    compile_loops()
     features = await open_features(core)
     ranker = await open_ranker(core, features.online)
     return await open_reading(core, (await open_writing(core)).cursors, features, ranker)
@@ -88,7 +90,7 @@ def feed(
             peek=True,
         )
         url_of = await (await open_links(core)).for_viewer(viewer)
-        return page_message(await (await _open(core)).feed.page(request), url_of), core.clock()
+        return page_message(await (await _open(core)).runner.get_feed(request), url_of), core.clock()
 
     page, now = with_core(work)
     if as_json:
@@ -115,15 +117,17 @@ def explain(
     async def work(core: "Core") -> tuple["TracePostResponse", "ExplainPostResponse | None"]:
         from feed_server.api.grpc.admin import trace_message
         from feed_server.api.grpc.feed import why_message
-        from feed_server.feeds.explaining import Stage
         from feed_server.feeds.request import FeedRequest
         from feed_server.limits import check_id
+        from feed_storage.errors import NotFound
 
-        explainer, name = (await _open(core)).explainer, await named_post(core, post)
+        tracer, name = (await _open(core)).tracer, await named_post(core, post)
         request = FeedRequest(check_id("VIEWER", viewer))
-        trace = await explainer.trace(request, name)
-        why = None if trace.stage is Stage.VISIBILITY else why_message(await explainer.explain(request, name))
-        return trace_message(trace), why
+        try:
+            why = await tracer.explain(request, name, with_position=True)
+        except NotFound:
+            return trace_message(await tracer.trace(request, name)), None
+        return trace_message(why.verdict), why_message(why)
 
     trace, why = with_core(work)
     if as_json:

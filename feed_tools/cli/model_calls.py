@@ -46,7 +46,7 @@ def with_models(server: str | None, call: Callable[["ModelCalls"], Awaitable[T]]
         if reads_features:
             online = (await open_features(core)).online
         else:
-            online = OnlineFeatures(RowCache(core.redis, core.store.feature_rows))
+            online = OnlineFeatures(RowCache(core.redis, core.store.feature_rows), core.caches.posts.get)
         return await call(ModelCalls(open_curator(core, online)))
 
     return with_core(on_data_directory)

@@ -26,7 +26,7 @@ class _Stage:
 class _StageEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Stage.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     STAGE_UNSPECIFIED: _Stage.ValueType  # 0
-    """No stage stopped it: the model ranked it."""
+    """No stage stopped or moved it: it stands where its score, or in a chronological feed its time, puts it."""
     STAGE_VISIBILITY: _Stage.ValueType  # 1
     """The viewer may not see it."""
     STAGE_SOURCES: _Stage.ValueType  # 2
@@ -37,12 +37,14 @@ class _StageEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Stage.ValueType
     """Its cheap score was too low for the model to see it."""
     STAGE_RANKING: _Stage.ValueType  # 5
     """The ranker gave no answer."""
+    STAGE_MIXING: _Stage.ValueType  # 6
+    """The model ranked it, and a mixing rule then moved it."""
 
 class Stage(_Stage, metaclass=_StageEnumTypeWrapper):
     """The stages of a ranked feed, in order."""
 
 STAGE_UNSPECIFIED: Stage.ValueType  # 0
-"""No stage stopped it: the model ranked it."""
+"""No stage stopped or moved it: it stands where its score, or in a chronological feed its time, puts it."""
 STAGE_VISIBILITY: Stage.ValueType  # 1
 """The viewer may not see it."""
 STAGE_SOURCES: Stage.ValueType  # 2
@@ -53,6 +55,8 @@ STAGE_CHEAP_SCORE: Stage.ValueType  # 4
 """Its cheap score was too low for the model to see it."""
 STAGE_RANKING: Stage.ValueType  # 5
 """The ranker gave no answer."""
+STAGE_MIXING: Stage.ValueType  # 6
+"""The model ranked it, and a mixing rule then moved it."""
 Global___Stage: _TypeAlias = Stage  # noqa: Y015
 
 @_typing.final
@@ -133,6 +137,7 @@ class TracePostResponse(_message.Message):
     STAGE_FIELD_NUMBER: _builtins.int
     CAUSE_FIELD_NUMBER: _builtins.int
     POSITION_FIELD_NUMBER: _builtins.int
+    RULE_FIELD_NUMBER: _builtins.int
     shown: _builtins.bool
     """Whether a session that is paged to its end shows it. A followed post that a stage stops may still come later."""
     stage: Global___Stage.ValueType
@@ -140,7 +145,11 @@ class TracePostResponse(_message.Message):
     cause: _builtins.str
     """Why, in plain words."""
     position: _builtins.int
-    """Its place in the frozen order, from 1; or 0 if it is not in it."""
+    """Its place among the items of a session that begins now, from 1. 0 if it is not shown, or is not among the first
+    5,000 entries.
+    """
+    rule: _builtins.str
+    """The name of the source, filter or mixing rule that decided it, if one did."""
     def __init__(
         self,
         *,
@@ -148,10 +157,11 @@ class TracePostResponse(_message.Message):
         stage: Global___Stage.ValueType = ...,
         cause: _builtins.str = ...,
         position: _builtins.int = ...,
+        rule: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cause", b"cause", "position", b"position", "shown", b"shown", "stage", b"stage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cause", b"cause", "position", b"position", "rule", b"rule", "shown", b"shown", "stage", b"stage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -651,10 +651,13 @@ class ExplainPostResponse(_message.Message):
     SOURCE_FIELD_NUMBER: _builtins.int
     RECOMMENDATION_REASON_FIELD_NUMBER: _builtins.int
     EXPLANATION_FIELD_NUMBER: _builtins.int
+    CAUSE_FIELD_NUMBER: _builtins.int
     source: Global___Source.ValueType
     """How it comes to be in the feed."""
     recommendation_reason: Global___RecommendationReason.ValueType
     """Set when `source` is SOURCE_RECOMMENDED."""
+    cause: _builtins.str
+    """In plain words, why it stands where it does, with any mixing rule that moved it; or why it is not in the feed."""
     @_builtins.property
     def explanation(self) -> _ranker_pb2.ScoreExplanation:
         """Each action's probability and weight, and the features that moved the score most."""
@@ -665,10 +668,11 @@ class ExplainPostResponse(_message.Message):
         source: Global___Source.ValueType = ...,
         recommendation_reason: Global___RecommendationReason.ValueType = ...,
         explanation: _ranker_pb2.ScoreExplanation | None = ...,
+        cause: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["explanation", b"explanation"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["explanation", b"explanation", "recommendation_reason", b"recommendation_reason", "source", b"source"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cause", b"cause", "explanation", b"explanation", "recommendation_reason", b"recommendation_reason", "source", b"source"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -682,19 +686,27 @@ class WatchFeedRequest(_message.Message):
 
     VIEWER_ID_FIELD_NUMBER: _builtins.int
     SINCE_ID_FIELD_NUMBER: _builtins.int
+    EXCLUDE_REPLIES_FIELD_NUMBER: _builtins.int
+    EXCLUDE_REPOSTS_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
     """Whose feed."""
     since_id: _builtins.int
     """Count entries above this ID, such as a page's `next_since_id`. 0 counts from now."""
+    exclude_replies: _builtins.bool
+    """As in `GetFeedRequest`. Set these as you do when you fetch the posts."""
+    exclude_reposts: _builtins.bool
+    """As in `GetFeedRequest`."""
     def __init__(
         self,
         *,
         viewer_id: _builtins.str = ...,
         since_id: _builtins.int = ...,
+        exclude_replies: _builtins.bool = ...,
+        exclude_reposts: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["since_id", b"since_id", "viewer_id", b"viewer_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["exclude_replies", b"exclude_replies", "exclude_reposts", b"exclude_reposts", "since_id", b"since_id", "viewer_id", b"viewer_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

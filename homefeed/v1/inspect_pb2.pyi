@@ -134,19 +134,23 @@ class FunnelSource(_message.Message):
 
     RECOMMENDATION_REASON_FIELD_NUMBER: _builtins.int
     COUNT_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
     recommendation_reason: _feed_pb2.RecommendationReason.ValueType
     """Unspecified for the posts of the viewer and those whom they follow."""
     count: _builtins.int
     """How many entries."""
+    name: _builtins.str
+    """As the feed lists it."""
     def __init__(
         self,
         *,
         recommendation_reason: _feed_pb2.RecommendationReason.ValueType = ...,
         count: _builtins.int = ...,
+        name: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "recommendation_reason", b"recommendation_reason"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "name", b"name", "recommendation_reason", b"recommendation_reason"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -22,10 +22,9 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
-from homefeed.v1 import media_pb2 as homefeed_dot_v1_dot_media__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18homefeed/v1/ranker.proto\x12\x0bhomefeed.v1\x1a\x17homefeed/v1/media.proto\"\xf2\x01\n\nCandidates\x12\x10\n\x08store_id\x18\x01 \x01(\t\x12\x0e\n\x06viewer\x18\x02 \x01(\x03\x12\x11\n\tviewer_id\x18\x03 \x01(\t\x12\x0e\n\x06now_ms\x18\x04 \x01(\x03\x12%\n\x05posts\x18\x05 \x03(\x0b\x32\x16.homefeed.v1.Candidate\x12\x11\n\tfollowing\x18\x06 \x03(\x03\x12\x35\n\x07\x63ontext\x18\x07 \x03(\x0b\x32$.homefeed.v1.Candidates.ContextEntry\x1a.\n\x0c\x43ontextEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xda\x01\n\tCandidate\x12\x13\n\x07post_id\x18\x01 \x01(\x03\x42\x02\x30\x01\x12\x0e\n\x06\x61uthor\x18\x02 \x01(\x03\x12\x11\n\tauthor_id\x18\x03 \x01(\t\x12\x13\n\x0b\x65xternal_id\x18\x04 \x01(\t\x12\x13\n\x0btext_length\x18\x05 \x01(\r\x12\x16\n\x0e\x66ollowers_only\x18\x06 \x01(\x08\x12\x15\n\tancestors\x18\x07 \x03(\x03\x42\x02\x30\x01\x12\x15\n\rparent_author\x18\x08 \x01(\x03\x12%\n\x05media\x18\t \x03(\x0e\x32\x16.homefeed.v1.MediaKind\"\xb9\x01\n\x0bRankRequest\x12+\n\ncandidates\x18\x01 \x01(\x0b\x32\x17.homefeed.v1.Candidates\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12\x36\n\x07weights\x18\x03 \x03(\x0b\x32%.homefeed.v1.RankRequest.WeightsEntry\x1a.\n\x0cWeightsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"\xa1\x01\n\x0cRankResponse\x12\x15\n\rmodel_version\x18\x01 \x01(\t\x12\x0e\n\x06scores\x18\x02 \x03(\x01\x12\x12\n\nhead_names\x18\x03 \x03(\t\x12\x13\n\x0bhead_scores\x18\x04 \x01(\x0c\x12\x15\n\rfeature_names\x18\x05 \x03(\t\x12\x10\n\x08\x66\x65\x61tures\x18\x06 \x01(\x0c\x12\x18\n\x10\x66\x65\x61tures_missing\x18\x07 \x01(\x08\"\xc9\x01\n\x13\x45xplainScoreRequest\x12+\n\ncandidates\x18\x01 \x01(\x0b\x32\x17.homefeed.v1.Candidates\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12>\n\x07weights\x18\x03 \x03(\x0b\x32-.homefeed.v1.ExplainScoreRequest.WeightsEntry\x1a.\n\x0cWeightsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"J\n\x14\x45xplainScoreResponse\x12\x32\n\x0b\x65xplanation\x18\x01 \x01(\x0b\x32\x1d.homefeed.v1.ScoreExplanation\"\xc0\x01\n\x10ScoreExplanation\x12\x15\n\rmodel_version\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x01\x12*\n\x05heads\x18\x03 \x03(\x0b\x32\x1b.homefeed.v1.HeadPrediction\x12,\n\x08\x66\x65\x61tures\x18\x04 \x03(\x0b\x32\x1a.homefeed.v1.FeatureEffect\x12\x12\n\nbase_score\x18\x05 \x01(\x01\x12\x18\n\x10\x66\x65\x61tures_missing\x18\x06 \x01(\x08\"B\n\x0eHeadPrediction\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x12\n\nprediction\x18\x02 \x01(\x01\x12\x0e\n\x06weight\x18\x03 \x01(\x01\"K\n\rFeatureEffect\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x12\n\x05value\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\x0e\n\x06\x65\x66\x66\x65\x63t\x18\x03 \x01(\x01\x42\x08\n\x06_value2\xa1\x01\n\rRankerService\x12;\n\x04Rank\x12\x18.homefeed.v1.RankRequest\x1a\x19.homefeed.v1.RankResponse\x12S\n\x0c\x45xplainScore\x12 .homefeed.v1.ExplainScoreRequest\x1a!.homefeed.v1.ExplainScoreResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18homefeed/v1/ranker.proto\x12\x0bhomefeed.v1\"\xdf\x01\n\nCandidates\x12\x10\n\x08store_id\x18\x01 \x01(\t\x12\x0e\n\x06viewer\x18\x02 \x01(\x03\x12\x11\n\tviewer_id\x18\x03 \x01(\t\x12\x0e\n\x06now_ms\x18\x04 \x01(\x03\x12\x0c\n\x04rows\x18\x08 \x01(\x0c\x12\x11\n\tfollowing\x18\x06 \x03(\x03\x12\x35\n\x07\x63ontext\x18\x07 \x03(\x0b\x32$.homefeed.v1.Candidates.ContextEntry\x1a.\n\x0c\x43ontextEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01J\x04\x08\x05\x10\x06\"\xb9\x01\n\x0bRankRequest\x12+\n\ncandidates\x18\x01 \x01(\x0b\x32\x17.homefeed.v1.Candidates\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12\x36\n\x07weights\x18\x03 \x03(\x0b\x32%.homefeed.v1.RankRequest.WeightsEntry\x1a.\n\x0cWeightsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"\xa1\x01\n\x0cRankResponse\x12\x15\n\rmodel_version\x18\x01 \x01(\t\x12\x0e\n\x06scores\x18\x02 \x03(\x01\x12\x12\n\nhead_names\x18\x03 \x03(\t\x12\x13\n\x0bhead_scores\x18\x04 \x01(\x0c\x12\x15\n\rfeature_names\x18\x05 \x03(\t\x12\x10\n\x08\x66\x65\x61tures\x18\x06 \x01(\x0c\x12\x18\n\x10\x66\x65\x61tures_missing\x18\x07 \x01(\x08\"\xc9\x01\n\x13\x45xplainScoreRequest\x12+\n\ncandidates\x18\x01 \x01(\x0b\x32\x17.homefeed.v1.Candidates\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12>\n\x07weights\x18\x03 \x03(\x0b\x32-.homefeed.v1.ExplainScoreRequest.WeightsEntry\x1a.\n\x0cWeightsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"J\n\x14\x45xplainScoreResponse\x12\x32\n\x0b\x65xplanation\x18\x01 \x01(\x0b\x32\x1d.homefeed.v1.ScoreExplanation\"\xc0\x01\n\x10ScoreExplanation\x12\x15\n\rmodel_version\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x01\x12*\n\x05heads\x18\x03 \x03(\x0b\x32\x1b.homefeed.v1.HeadPrediction\x12,\n\x08\x66\x65\x61tures\x18\x04 \x03(\x0b\x32\x1a.homefeed.v1.FeatureEffect\x12\x12\n\nbase_score\x18\x05 \x01(\x01\x12\x18\n\x10\x66\x65\x61tures_missing\x18\x06 \x01(\x08\"B\n\x0eHeadPrediction\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x12\n\nprediction\x18\x02 \x01(\x01\x12\x0e\n\x06weight\x18\x03 \x01(\x01\"K\n\rFeatureEffect\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x12\n\x05value\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\x0e\n\x06\x65\x66\x66\x65\x63t\x18\x03 \x01(\x01\x42\x08\n\x06_value2\xa1\x01\n\rRankerService\x12;\n\x04Rank\x12\x18.homefeed.v1.RankRequest\x1a\x19.homefeed.v1.RankResponse\x12S\n\x0c\x45xplainScore\x12 .homefeed.v1.ExplainScoreRequest\x1a!.homefeed.v1.ExplainScoreResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,38 +33,32 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_CANDIDATES_CONTEXTENTRY']._loaded_options = None
   _globals['_CANDIDATES_CONTEXTENTRY']._serialized_options = b'8\001'
-  _globals['_CANDIDATE'].fields_by_name['post_id']._loaded_options = None
-  _globals['_CANDIDATE'].fields_by_name['post_id']._serialized_options = b'0\001'
-  _globals['_CANDIDATE'].fields_by_name['ancestors']._loaded_options = None
-  _globals['_CANDIDATE'].fields_by_name['ancestors']._serialized_options = b'0\001'
   _globals['_RANKREQUEST_WEIGHTSENTRY']._loaded_options = None
   _globals['_RANKREQUEST_WEIGHTSENTRY']._serialized_options = b'8\001'
   _globals['_EXPLAINSCOREREQUEST_WEIGHTSENTRY']._loaded_options = None
   _globals['_EXPLAINSCOREREQUEST_WEIGHTSENTRY']._serialized_options = b'8\001'
-  _globals['_CANDIDATES']._serialized_start=67
-  _globals['_CANDIDATES']._serialized_end=309
-  _globals['_CANDIDATES_CONTEXTENTRY']._serialized_start=263
-  _globals['_CANDIDATES_CONTEXTENTRY']._serialized_end=309
-  _globals['_CANDIDATE']._serialized_start=312
-  _globals['_CANDIDATE']._serialized_end=530
-  _globals['_RANKREQUEST']._serialized_start=533
-  _globals['_RANKREQUEST']._serialized_end=718
-  _globals['_RANKREQUEST_WEIGHTSENTRY']._serialized_start=672
-  _globals['_RANKREQUEST_WEIGHTSENTRY']._serialized_end=718
-  _globals['_RANKRESPONSE']._serialized_start=721
-  _globals['_RANKRESPONSE']._serialized_end=882
-  _globals['_EXPLAINSCOREREQUEST']._serialized_start=885
-  _globals['_EXPLAINSCOREREQUEST']._serialized_end=1086
-  _globals['_EXPLAINSCOREREQUEST_WEIGHTSENTRY']._serialized_start=672
-  _globals['_EXPLAINSCOREREQUEST_WEIGHTSENTRY']._serialized_end=718
-  _globals['_EXPLAINSCORERESPONSE']._serialized_start=1088
-  _globals['_EXPLAINSCORERESPONSE']._serialized_end=1162
-  _globals['_SCOREEXPLANATION']._serialized_start=1165
-  _globals['_SCOREEXPLANATION']._serialized_end=1357
-  _globals['_HEADPREDICTION']._serialized_start=1359
-  _globals['_HEADPREDICTION']._serialized_end=1425
-  _globals['_FEATUREEFFECT']._serialized_start=1427
-  _globals['_FEATUREEFFECT']._serialized_end=1502
-  _globals['_RANKERSERVICE']._serialized_start=1505
-  _globals['_RANKERSERVICE']._serialized_end=1666
+  _globals['_CANDIDATES']._serialized_start=42
+  _globals['_CANDIDATES']._serialized_end=265
+  _globals['_CANDIDATES_CONTEXTENTRY']._serialized_start=213
+  _globals['_CANDIDATES_CONTEXTENTRY']._serialized_end=259
+  _globals['_RANKREQUEST']._serialized_start=268
+  _globals['_RANKREQUEST']._serialized_end=453
+  _globals['_RANKREQUEST_WEIGHTSENTRY']._serialized_start=407
+  _globals['_RANKREQUEST_WEIGHTSENTRY']._serialized_end=453
+  _globals['_RANKRESPONSE']._serialized_start=456
+  _globals['_RANKRESPONSE']._serialized_end=617
+  _globals['_EXPLAINSCOREREQUEST']._serialized_start=620
+  _globals['_EXPLAINSCOREREQUEST']._serialized_end=821
+  _globals['_EXPLAINSCOREREQUEST_WEIGHTSENTRY']._serialized_start=407
+  _globals['_EXPLAINSCOREREQUEST_WEIGHTSENTRY']._serialized_end=453
+  _globals['_EXPLAINSCORERESPONSE']._serialized_start=823
+  _globals['_EXPLAINSCORERESPONSE']._serialized_end=897
+  _globals['_SCOREEXPLANATION']._serialized_start=900
+  _globals['_SCOREEXPLANATION']._serialized_end=1092
+  _globals['_HEADPREDICTION']._serialized_start=1094
+  _globals['_HEADPREDICTION']._serialized_end=1160
+  _globals['_FEATUREEFFECT']._serialized_start=1162
+  _globals['_FEATUREEFFECT']._serialized_end=1237
+  _globals['_RANKERSERVICE']._serialized_start=1240
+  _globals['_RANKERSERVICE']._serialized_end=1401
 # @@protoc_insertion_point(module_scope)

@@ -7,7 +7,6 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
-from homefeed.v1 import media_pb2 as _media_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -49,7 +48,7 @@ class Candidates(_message.Message):
     VIEWER_FIELD_NUMBER: _builtins.int
     VIEWER_ID_FIELD_NUMBER: _builtins.int
     NOW_MS_FIELD_NUMBER: _builtins.int
-    POSTS_FIELD_NUMBER: _builtins.int
+    ROWS_FIELD_NUMBER: _builtins.int
     FOLLOWING_FIELD_NUMBER: _builtins.int
     CONTEXT_FIELD_NUMBER: _builtins.int
     store_id: _builtins.str
@@ -60,10 +59,8 @@ class Candidates(_message.Message):
     """The caller's own ID of the viewer."""
     now_ms: _builtins.int
     """The instant, in Unix milliseconds."""
-    @_builtins.property
-    def posts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Candidate]:
-        """At most 1,000, and no reposts."""
-
+    rows: _builtins.bytes
+    """The ranking rows of at most 1,000 posts, none of them a repost, as `feed_storage/records/ranking_rows.py` packs them."""
     @_builtins.property
     def following(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The accounts that the viewer follows, ascending."""
@@ -79,75 +76,17 @@ class Candidates(_message.Message):
         viewer: _builtins.int = ...,
         viewer_id: _builtins.str = ...,
         now_ms: _builtins.int = ...,
-        posts: _abc.Iterable[Global___Candidate] | None = ...,
+        rows: _builtins.bytes = ...,
         following: _abc.Iterable[_builtins.int] | None = ...,
         context: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["context", b"context", "following", b"following", "now_ms", b"now_ms", "posts", b"posts", "store_id", b"store_id", "viewer", b"viewer", "viewer_id", b"viewer_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["context", b"context", "following", b"following", "now_ms", b"now_ms", "rows", b"rows", "store_id", b"store_id", "viewer", b"viewer", "viewer_id", b"viewer_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Candidates: _TypeAlias = Candidates  # noqa: Y015
-
-@_typing.final
-class Candidate(_message.Message):
-    """What features are computed from, of one post."""
-
-    DESCRIPTOR: _descriptor.Descriptor
-
-    POST_ID_FIELD_NUMBER: _builtins.int
-    AUTHOR_FIELD_NUMBER: _builtins.int
-    AUTHOR_ID_FIELD_NUMBER: _builtins.int
-    EXTERNAL_ID_FIELD_NUMBER: _builtins.int
-    TEXT_LENGTH_FIELD_NUMBER: _builtins.int
-    FOLLOWERS_ONLY_FIELD_NUMBER: _builtins.int
-    ANCESTORS_FIELD_NUMBER: _builtins.int
-    PARENT_AUTHOR_FIELD_NUMBER: _builtins.int
-    MEDIA_FIELD_NUMBER: _builtins.int
-    post_id: _builtins.int
-    """The post's ID, which holds its time."""
-    author: _builtins.int
-    """The author's number."""
-    author_id: _builtins.str
-    """The caller's own ID of the author."""
-    external_id: _builtins.str
-    """The caller's own ID of the post, if it has one."""
-    text_length: _builtins.int
-    """In characters. The text itself is not sent: no feature reads it, and it could outgrow a message."""
-    followers_only: _builtins.bool
-    """Whether only followers may see it."""
-    parent_author: _builtins.int
-    """For a reply, the number of its parent's author."""
-    @_builtins.property
-    def ancestors(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """For a reply, the posts from its thread's root down to its parent."""
-
-    @_builtins.property
-    def media(self) -> _containers.RepeatedScalarFieldContainer[_media_pb2.MediaKind.ValueType]:
-        """The kind of each of its images and videos."""
-
-    def __init__(
-        self,
-        *,
-        post_id: _builtins.int = ...,
-        author: _builtins.int = ...,
-        author_id: _builtins.str = ...,
-        external_id: _builtins.str = ...,
-        text_length: _builtins.int = ...,
-        followers_only: _builtins.bool = ...,
-        ancestors: _abc.Iterable[_builtins.int] | None = ...,
-        parent_author: _builtins.int = ...,
-        media: _abc.Iterable[_media_pb2.MediaKind.ValueType] | None = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ancestors", b"ancestors", "author", b"author", "author_id", b"author_id", "external_id", b"external_id", "followers_only", b"followers_only", "media", b"media", "parent_author", b"parent_author", "post_id", b"post_id", "text_length", b"text_length"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___Candidate: _TypeAlias = Candidate  # noqa: Y015
 
 @_typing.final
 class RankRequest(_message.Message):

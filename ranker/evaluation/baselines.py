@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from candidates.cheap_score import cheap_score
+from candidates.first_stage import cheap_score
 from feed_storage.records.clock import HOUR, SECOND
 from ranker.scoring.model_text import Floats
 from ranker.training.examples import Examples

@@ -8,7 +8,6 @@ from time import monotonic
 import numpy as np
 from numpy.typing import NDArray
 
-from feature_store.arithmetic import compile_now
 from feature_store.online import OnlineFeatures
 from feature_store.request import FeatureRequest
 from feed_storage.errors import FeedError, Invalid
@@ -42,7 +41,6 @@ class LocalRanker:
 
     async def start(self) -> None:
         """Returns once the live version is compiled and warm."""
-        await asyncio.to_thread(compile_now)
         await self._loaded.start()
         self._tasks.repeat(self._loaded.follow, _POLL_SECONDS)
         self._tasks.repeat(self._shadow.keep_up, _POLL_SECONDS)
@@ -105,8 +103,8 @@ class LocalRanker:
     async def explain(
         self, request: FeatureRequest, *, version: str | None = None, weights: Mapping[str, float] | None = None
     ) -> Explanation:
-        if len(request.posts) != 1:
-            raise Invalid(f"posts: an explanation is of one post, not {len(request.posts)}")
+        if len(request.rows) != 1:
+            raise Invalid(f"posts: an explanation is of one post, not {len(request.rows)}")
         scorer = await self._scorer(version)
         features = await self._online.read(request, scorer.feature_names)
         return await self._explaining.run(lambda: explain(scorer, features.values, features.missing, weights))
@@ -116,9 +114,7 @@ class LocalRanker:
 
     async def _prepare(self, version: Version) -> Scorer:
         check_still_readable(version, self._online)
-        # Every built-in feature is read, used or not, so that the training log has it for the next model.
-        names = tuple(dict.fromkeys([*self._online.built_in_names(), *version.manifest.features]))
-        return await asyncio.to_thread(Scorer, version, names)
+        return await asyncio.to_thread(Scorer, version)
 
     async def _values(self, request: FeatureRequest, names: Sequence[str]) -> NDArray[np.float32]:
         return (await self._online.read(request, names)).values

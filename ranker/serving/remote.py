@@ -116,7 +116,7 @@ class RemoteRanker:
             if error.code() == grpc.StatusCode.DEADLINE_EXCEEDED:
                 raise TimeoutError from error
             raise self._translated(error) from error
-        return wire.ranking_from_proto(answer, len(request.posts))
+        return wire.ranking_from_proto(answer, len(request.rows))
 
     def _translated(self, error: grpc.aio.AioRpcError) -> Exception:
         return _REFUSALS.get(error.code(), Unavailable)(f"the ranker at {self._address}: {error.details()}")

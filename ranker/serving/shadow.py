@@ -41,7 +41,7 @@ class ShadowScoring:
 
     def offer(self, request: FeatureRequest, served: Ranking) -> None:
         state = self._loaded.state
-        if not (shadow := state.shadow) or served.model_version != state.live or len(request.posts) < 2:
+        if not (shadow := state.shadow) or served.model_version != state.live or len(request.rows) < 2:
             return
         if random.random() >= shadow.sample:
             return

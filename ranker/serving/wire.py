@@ -3,57 +3,29 @@
 import numpy as np
 
 from feature_store.request import FeatureRequest
-from feed_storage.errors import Unavailable
-from feed_storage.records.media import Media, MediaKind
-from feed_storage.records.posts import Audience, Post
-from homefeed.v1 import media_pb2
+from feed_storage.errors import Invalid, Unavailable
+from feed_storage.records.ranking_rows import ROW
 from homefeed.v1 import ranker_pb2 as pb
 from ranker.ranking import Explanation, FeatureEffect, HeadPrediction, Ranking
 
-_MEDIA = {kind.value: Media(kind) for kind in MediaKind}
-
 
 def request_to_proto(request: FeatureRequest, store_id: str) -> pb.Candidates:
-    message = pb.Candidates(
+    return pb.Candidates(
         store_id=store_id,
         viewer=request.viewer,
         viewer_id=request.viewer_id,
         now_ms=request.now,
+        rows=request.rows.tobytes(),
         following=request.following.tolist(),
         context=request.context,
     )
-    for post in request.posts:
-        message.posts.add(
-            post_id=post.id,
-            author=post.author,
-            author_id=post.author_id,
-            external_id=post.external_id,
-            text_length=len(post.text),
-            followers_only=post.audience != Audience.PUBLIC,
-            ancestors=post.ancestors,
-            parent_author=post.target_author,
-            media=[media_pb2.MediaKind.ValueType(media.kind) for media in post.media],
-        )
-    return message
 
 
 def request_from_proto(message: pb.Candidates) -> FeatureRequest:
-    posts = [
-        Post(
-            id=post.post_id,
-            author=post.author,
-            author_id=post.author_id,
-            audience=Audience.FOLLOWERS if post.followers_only else Audience.PUBLIC,
-            text=" " * post.text_length,
-            external_id=post.external_id,
-            ancestors=tuple(post.ancestors),
-            target_author=post.parent_author,
-            media=tuple(_MEDIA[kind] for kind in post.media if kind in _MEDIA),
-        )
-        for post in message.posts
-    ]
-    following = np.array(message.following, np.int64)
-    return FeatureRequest(message.viewer, message.viewer_id, message.now_ms, posts, following, dict(message.context))
+    if len(message.rows) % ROW.itemsize:
+        raise Invalid(f"rows: must be a whole number of rows of {ROW.itemsize} bytes")
+    rows, following = np.frombuffer(message.rows, ROW), np.array(message.following, np.int64)
+    return FeatureRequest(message.viewer, message.viewer_id, message.now_ms, rows, following, dict(message.context))
 
 
 def ranking_to_proto(ranking: Ranking) -> pb.RankResponse:

@@ -44,7 +44,7 @@ class Community:
     async def request(self, viewer="viewer", posts=None, now=NOW, context=None):
         number = self.numbers.get(viewer, -1)
         following = (await self.core.store.ties.graph(number)).following
-        return FeatureRequest(number, viewer, now, self.posts if posts is None else posts, following, context or {})
+        return FeatureRequest.of(number, viewer, now, self.posts if posts is None else posts, following, context or {})
 
     async def replayed(self, viewer="viewer"):
         replay = Replay(await read_past(self.core.store))

@@ -22,7 +22,7 @@ def scorer():
 
 
 def values(posts, activity, now=NOW):
-    return compute(FeatureRequest(VIEWER, "viewer", now, posts, NO_INTS, {}), fold({}, activity))
+    return compute(FeatureRequest.of(VIEWER, "viewer", now, posts, NO_INTS, {}), fold({}, activity))
 
 
 def test_every_constraint_holds(scorer):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from feed_server.feeds import pager
+from feed_server.feeds import filling
 from homefeed import AUDIENCE_FOLLOWERS, FEED_ORDER_CHRONOLOGICAL, FEED_ORDER_RANKED
 from homefeed.v1.feed_pb2 import DEGRADATION_SCAN_LIMIT
 from tests.in_process import ids
@@ -23,7 +23,7 @@ async def test_full_pages_behind_200_hidden_posts(app, monkeypatch):
             pages = await app.pages("viewer", order=order, page_size=limit)
             assert ([len(page.items) for page in pages], sorted(ids(*pages))) == (sizes, sorted(visible))
 
-    monkeypatch.setattr(pager, "SCAN_LIMIT", 50)
+    monkeypatch.setattr(filling, "SCAN_LIMIT", 50)
     first, *rest = await app.pages("viewer", order=FEED_ORDER_CHRONOLOGICAL)
     assert (ids(first), list(first.degradations)) == ([], [DEGRADATION_SCAN_LIMIT])
     assert (ids(*rest), list(rest[-1].degradations)) == (visible, [])

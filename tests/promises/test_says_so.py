@@ -1,9 +1,9 @@
 """Says so: a response names each way in which it is degraded, and no other."""
 
 from feature_store.online import RowCache
-from feed_server.feeds import shown_posts as trail
+from feed_server.feeds import shown_posts
 from feed_storage.redis.connection import RedisDown
-from feed_storage.redis.sessions import Session
+from feed_storage.redis.sessions import SessionKeys
 from homefeed import FEED_ORDER_CHRONOLOGICAL, FEED_ORDER_RANKED
 from homefeed.v1 import feed_pb2 as pb
 from tests.in_process import ids, replaced, running
@@ -32,7 +32,7 @@ async def test_says_so_when_redis_is_down_and_when_it_was_flushed(tmp_path):
         assert said == {pb.DEGRADATION_REDIS_UNAVAILABLE, pb.DEGRADATION_SNAPSHOT_NOT_SAVED}
 
         options = {"order": FEED_ORDER_CHRONOLOGICAL, "page_size": 1}
-        with replaced(trail, "CARRIED", 0):
+        with replaced(shown_posts, "CARRIED", 0):
             first = await app.client.feed_page("viewer", **options)
         command(app, "FLUSHALL")
         rest = await app.pages("viewer", cursor=first.next_cursor, **options)
@@ -47,7 +47,7 @@ async def test_says_so_when_the_snapshot_is_refused(app):
     async def full(*_, **__):
         raise RedisDown("OOM")
 
-    with replaced(Session, "freeze", full):
+    with replaced(SessionKeys, "freeze", full):
         pages = await app.pages("viewer", page_size=2)
     assert ids(*pages) == posts
     for page in pages:

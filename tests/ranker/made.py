@@ -46,7 +46,7 @@ def request_for(count, context=None):
         Post(id_at(NOW - n * 1000), 2 + n % 3, f"author-{n % 3}", text="é" * n, external_id=f"post-{n}")
         for n in range(count)
     ]
-    return FeatureRequest(1, "viewer", NOW, posts, np.array([2, 3]), context or {})
+    return FeatureRequest.of(1, "viewer", NOW, posts, np.array([2, 3]), context or {})
 
 
 def within(seconds):

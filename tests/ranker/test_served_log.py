@@ -35,7 +35,7 @@ def log(blobs):
 def serve(log, session=1, time=NOW, viewer=VIEWER, feature="post_stats__likes", missing=False):
     """Six posts in two pages. Each one's feature is 70 plus its position."""
     scores, values = np.arange(6.0), np.arange(70, 76, dtype=np.float32)[:, None]
-    request = FeatureRequest(viewer, "viewer", time, POSTS, NO_INTS, {"device": "phone", "hour": "7"})
+    request = FeatureRequest.of(viewer, "viewer", time, POSTS, NO_INTS, {"device": "phone", "hour": "7"})
     log.ranked(session, request, Ranking("v1", scores, ["like"], scores[:, None] / 10, [feature], values, missing))
     log.page(session, f"request-{session}a", viewer, time, 0, IDS[:3], "v1")
     log.page(session, f"request-{session}b", viewer, time + SECOND, 3, IDS[3:], "v1")

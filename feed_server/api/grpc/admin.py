@@ -1,12 +1,12 @@
 """AdminService."""
 
-from candidates.filters import Filters
+from candidates.query import Exclusions
 from feed_server.api.grpc.errors import Context
 from feed_server.api.grpc.messages import post_name
 from feed_server.community.accounts.profiles import Profiles
 from feed_server.community.posts.writing import PostWriter
-from feed_server.feeds.explaining import Explainer, Trace
 from feed_server.feeds.request import FeedRequest
+from feed_server.feeds.tracing import Tracer, Verdict
 from feed_server.limits import check_context, check_id
 from feed_server.workers.trending.barred import BarredHashtags
 from homefeed.v1 import admin_pb2 as pb
@@ -14,16 +14,16 @@ from homefeed.v1.admin_pb2_grpc import AdminServiceServicer
 
 
 class AdminService(AdminServiceServicer):
-    def __init__(self, explainer: Explainer, posts: PostWriter, profiles: Profiles, barred: BarredHashtags) -> None:
-        self._explainer, self._posts, self._profiles, self._barred = explainer, posts, profiles, barred
+    def __init__(self, tracer: Tracer, posts: PostWriter, profiles: Profiles, barred: BarredHashtags) -> None:
+        self._tracer, self._posts, self._profiles, self._barred = tracer, posts, profiles, barred
 
     async def TracePost(self, request: pb.TracePostRequest, context: Context) -> pb.TracePostResponse:
         feed = FeedRequest(
             check_id("viewer_id", request.viewer_id),
-            filters=Filters(request.exclude_replies, request.exclude_reposts, request.exclude_recommendations),
+            exclusions=Exclusions(request.exclude_replies, request.exclude_reposts, request.exclude_recommendations),
             context=check_context(request.context),
         )
-        return trace_message(await self._explainer.trace(feed, post_name(request)))
+        return trace_message(await self._tracer.trace(feed, post_name(request)))
 
     async def TakeDownPost(self, request: pb.TakeDownPostRequest, context: Context) -> pb.TakeDownPostResponse:
         await self._posts.take_down(post_name(request), is_down=True)
@@ -57,6 +57,8 @@ class AdminService(AdminServiceServicer):
         return pb.ListBarredHashtagsResponse(hashtags=sorted(await self._barred.current()))
 
 
-def trace_message(trace: Trace) -> pb.TracePostResponse:
-    stage = pb.Stage.ValueType(trace.stage)
-    return pb.TracePostResponse(shown=trace.shown, stage=stage, cause=trace.cause, position=trace.position)
+def trace_message(verdict: Verdict) -> pb.TracePostResponse:
+    stage = pb.Stage.ValueType(verdict.stage)
+    return pb.TracePostResponse(
+        shown=verdict.shown, stage=stage, rule=verdict.rule, cause=verdict.cause, position=verdict.position
+    )

@@ -57,7 +57,7 @@ class ExperimentService(ExperimentServiceServicer):
 
     async def GetAssignments(self, request: pb.GetAssignmentsRequest, context: Context) -> pb.GetAssignmentsResponse:
         assigner, viewer = self._live.assigner, limits.check_id("viewer_id", request.viewer_id)
-        seats = assigner.enrol(viewer, limits.check_context(request.context)).seats
+        seats = assigner.enrol(viewer, limits.check_context(request.context)).assignments
         return pb.GetAssignmentsResponse(assignments=assigner.names(seats))
 
     async def ReportViewerMetric(

@@ -4,15 +4,16 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing
 from math import inf
 
-from candidates.filters import Filters
+from candidates.query import Exclusions
+from candidates.sources import Source
 from feed_server import limits
 from feed_server.api.access.caller import current_caller
 from feed_server.api.grpc.errors import Context
 from feed_server.api.grpc.messages import fill_post, post_name
 from feed_server.community.events import Event, EventRecorder
-from feed_server.feeds.explaining import Explainer, Why
-from feed_server.feeds.feed import FeedReader
 from feed_server.feeds.request import FeedRequest, Page
+from feed_server.feeds.runner import FeedRunner
+from feed_server.feeds.tracing import Tracer, Why
 from feed_server.feeds.watching.watchers import Watchers
 from feed_server.limits import check_id, check_not_negative, check_optional_id
 from feed_server.media.links import Links, UrlOf
@@ -28,18 +29,18 @@ _ACTIONS = {number: name.removeprefix("ACTION_").lower() for name, number in pb.
 class FeedService(FeedServiceServicer):
     def __init__(
         self,
-        reader: FeedReader,
+        runner: FeedRunner,
         recorder: EventRecorder,
-        explainer: Explainer,
+        tracer: Tracer,
         watchers: Watchers,
         measure: Callable[[Page], None],
         links: Links,
     ) -> None:
-        self._reader, self._recorder, self._explainer = reader, recorder, explainer
+        self._runner, self._recorder, self._tracer = runner, recorder, tracer
         self._watchers, self._measure, self._links = watchers, measure, links
 
     async def GetFeed(self, request: pb.GetFeedRequest, context: Context) -> pb.GetFeedResponse:
-        page = await self._reader.page(_feed_request(request, context.time_remaining() or inf))
+        page = await self._runner.get_feed(_feed_request(request, context.time_remaining() or inf))
         self._measure(page)
         return page_message(page, await self._links.for_viewer(request.viewer_id))
 
@@ -61,21 +62,25 @@ class FeedService(FeedServiceServicer):
 
     async def WatchFeed(self, request: pb.WatchFeedRequest, context: Context) -> AsyncIterator[pb.WatchFeedResponse]:
         viewer_id, since_id = check_id("viewer_id", request.viewer_id), check_not_negative("since_id", request.since_id)
-        async with aclosing(self._watchers.watch(viewer_id, since_id)) as counts:
+        exclusions = Exclusions(request.exclude_replies, request.exclude_reposts)
+        async with aclosing(self._watchers.watch(viewer_id, since_id, exclusions)) as counts:
             async for count in counts:
                 yield pb.WatchFeedResponse(new_post_count=count)
 
     async def ExplainPost(self, request: pb.ExplainPostRequest, context: Context) -> pb.ExplainPostResponse:
         feed = FeedRequest(check_id("viewer_id", request.viewer_id), context=limits.check_context(request.context))
-        return why_message(await self._explainer.explain(feed, post_name(request)))
+        return why_message(await self._tracer.explain(feed, post_name(request)))
+
+
+def reason_of(source: Source) -> pb.RecommendationReason.ValueType:
+    return pb.RecommendationReason.ValueType(source.reason)
 
 
 def why_message(why: Why) -> pb.ExplainPostResponse:
-    response = pb.ExplainPostResponse(explanation=explanation_to_proto(why.score))
-    if why.reason:
-        response.source = pb.SOURCE_RECOMMENDED
-        response.recommendation_reason = pb.RecommendationReason.ValueType(why.reason)
-    elif why.is_followed:
+    response = pb.ExplainPostResponse(explanation=explanation_to_proto(why.score), cause=why.verdict.cause)
+    if why.recommender:
+        response.source, response.recommendation_reason = pb.SOURCE_RECOMMENDED, reason_of(why.recommender)
+    elif why.verdict.shown:
         response.source = pb.SOURCE_OWN if why.is_own else pb.SOURCE_FOLLOWED
     return response
 
@@ -93,7 +98,7 @@ def _feed_request(request: pb.GetFeedRequest, seconds: float) -> FeedRequest:
         names_order=bool(request.order or request.since_id or request.max_id),
         since_id=check_not_negative("since_id", request.since_id),
         max_id=check_not_negative("max_id", request.max_id),
-        filters=Filters(request.exclude_replies, request.exclude_reposts, request.exclude_recommendations),
+        exclusions=Exclusions(request.exclude_replies, request.exclude_reposts, request.exclude_recommendations),
         reports_impressions=request.reports_impressions,
         peek=request.peek,
         context=limits.check_context(request.context),
@@ -122,14 +127,14 @@ def page_message(page: Page, url_of: UrlOf) -> pb.GetFeedResponse:
             message.score = item.score
         if item.seen:
             message.seen = True
-        fill_post(message.post, item.card, url_of)
+        fill_post(message.post, item.post, url_of)
         if item.parent:
             fill_post(message.parent, item.parent, url_of)
         if item.reposted_by:
             message.reposted_by.extend(item.reposted_by)
-        if item.reason:
+        if item.recommender:
             message.source = pb.SOURCE_RECOMMENDED
-            message.recommendation_reason = pb.RecommendationReason.ValueType(item.reason)
+            message.recommendation_reason = reason_of(item.recommender)
         else:
             message.source = own if item.is_own else followed
     return response

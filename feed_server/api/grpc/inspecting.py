@@ -1,11 +1,9 @@
 """InspectService."""
 
-import numpy as np
-
 from feed_server import limits
 from feed_server.api.grpc.admin import trace_message
 from feed_server.api.grpc.errors import Context
-from feed_server.api.grpc.feed import page_message, why_message
+from feed_server.api.grpc.feed import page_message, reason_of, why_message
 from feed_server.api.grpc.messages import fill_post, post_name
 from feed_server.feeds.inspecting import Inspector, Lens
 from feed_server.feeds.request import FeedRequest
@@ -33,25 +31,25 @@ class InspectService(InspectServiceServicer):
             context=check_context(request.context),
         )
         page = await self._inspector.page(asked, _lens(request))
-        counts = np.bincount(page.gathered.reason).tolist() if page.gathered else []
         return pb.InspectFeedResponse(
             page=page_message(page, await self._links.for_viewer(request.viewer_id)),
             stages=[
-                pb.FunnelStage(name=lap.stage, count=lap.left, duration_ms=lap.seconds * 1000) for lap in page.laps
+                pb.FunnelStage(name=timing.stage, count=timing.left, duration_ms=timing.seconds * 1000)
+                for timing in page.timings
             ],
             sources=[
-                pb.FunnelSource(recommendation_reason=feed_pb2.RecommendationReason.ValueType(reason), count=count)
-                for reason, count in enumerate(counts)
+                pb.FunnelSource(name=source.name, recommendation_reason=reason_of(source), count=count)
+                for source, count in page.proposed
                 if count
             ],
         )
 
     async def InspectPost(self, request: pb.InspectPostRequest, context: Context) -> pb.InspectPostResponse:
         asked = FeedRequest(check_id("viewer_id", request.viewer_id), context=check_context(request.context))
-        trace, why, card = await self._inspector.post(asked, _lens(request), post_name(request))
-        response = pb.InspectPostResponse(trace=trace_message(trace), why=why_message(why) if why else None)
-        if card:
-            fill_post(response.post, card, await self._links.for_viewer(request.viewer_id))
+        verdict, why, post = await self._inspector.post(asked, _lens(request), post_name(request))
+        response = pb.InspectPostResponse(trace=trace_message(verdict), why=why_message(why) if why else None)
+        if post:
+            fill_post(response.post, post, await self._links.for_viewer(request.viewer_id))
         return response
 
     async def InspectNews(self, request: pb.InspectNewsRequest, context: Context) -> pb.InspectNewsResponse:

@@ -9,7 +9,7 @@ import grpc
 from feature_store.request import FeatureRequest
 from feed_server import limits
 from feed_server.api.grpc.errors import Context
-from feed_storage.errors import Invalid, NotAllowed
+from feed_storage.errors import NotAllowed
 from homefeed.v1 import ranker_pb2 as pb
 from homefeed.v1.ranker_pb2_grpc import RankerServiceServicer
 from ranker.ranking import Ranker, RankerOverloaded
@@ -50,10 +50,9 @@ class RankerService(RankerServiceServicer):
     def _checked(self, candidates: pb.Candidates) -> FeatureRequest:
         if candidates.store_id != self.store_id:
             raise NotAllowed("store_id: this ranker uses another store; give it the feed server's settings")
-        limits.check_count("posts", candidates.posts, limits.BATCH)
-        if any(post.text_length > limits.TEXT_BYTES for post in candidates.posts):
-            raise Invalid(f"text_length: over the limit of {limits.TEXT_BYTES:,}")
-        return wire.request_from_proto(candidates)
+        request = wire.request_from_proto(candidates)
+        limits.check_count("rows", request.rows, limits.BATCH)
+        return request
 
 
 async def _turn_away(context: Context, error: RankerOverloaded) -> NoReturn:

@@ -8,7 +8,7 @@ import numpy as np
 from candidates.hydration import HydratedPost, PostHydrator
 from candidates.viewer import load_viewer
 from feed_server.cursors.sealing import Cursors
-from feed_server.feeds.pager import SCAN_LIMIT
+from feed_server.limits import SCAN_LIMIT
 from feed_storage.caches import Caches
 from feed_storage.errors import NotFound
 from feed_storage.records.ids import MAX_ID, Ints
@@ -53,7 +53,7 @@ class PostReader:
         known, post = await self.open(viewer_id, name)
         if known.visibility_denial(post):
             raise name.not_found()
-        return known.card(post)
+        return known.hydrated(post)
 
     async def shown_by(self, viewer_id: str, name: PostName) -> Post:
         """The post or, for a repost, its original."""
@@ -67,7 +67,9 @@ class PostReader:
         known = await self._known_to(viewer_id)
         await known.load(ids, counted=ids)
         return [
-            known.card(post) for post in ids if not known.visibility_denial(post) and not known.posts[post].is_pointer
+            known.hydrated(post)
+            for post in ids
+            if not known.visibility_denial(post) and not known.posts[post].is_pointer
         ]
 
     async def by_author(
@@ -128,4 +130,4 @@ class PostReader:
             has_more, last = True, visible[-1]
         visible = [known.posts[post].original if known.posts[post].is_pointer else post for post in visible]
         await known.load((), counted=visible)
-        return [known.card(post) for post in visible], self._cursors.seal(last, binding) if has_more else ""
+        return [known.hydrated(post) for post in visible], self._cursors.seal(last, binding) if has_more else ""

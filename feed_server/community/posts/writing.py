@@ -60,7 +60,7 @@ def _check_writable(known: PostHydrator, post_id: int, name: PostName, is_backen
 
 def _shown(known: PostHydrator, post_id: int) -> HydratedPost:
     """The answer to a write. It has no content if its author may not see the post, as after a takedown."""
-    card = known.card(post_id)
+    card = known.hydrated(post_id)
     if known.visibility_denial(post_id):
         return HydratedPost(replace(card.post, text="", attributes="", media=(), place=0), Counts(), Reaction())
     return card

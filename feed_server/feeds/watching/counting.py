@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from feed_server.feeds.feed import FeedReader
-from feed_server.feeds.pager import Pager
-from feed_server.feeds.position import Position
+from candidates.query import Exclusions
+from feed_server.feeds.filling import PageFiller
 from feed_server.feeds.request import FeedRequest
-from feed_server.feeds.shown_posts import NOTHING_SHOWN
+from feed_server.feeds.runner import FeedRunner
+from feed_server.feeds.session import Cursor, Session
 from feed_storage.records.ids import Ints, id_at
 
 MOST = 500
@@ -19,15 +19,17 @@ class Count(NamedTuple):
     following: Ints
 
 
-async def count_new_posts(feed: FeedReader, viewer_id: str, since_id: int) -> Count:
+async def count_new_posts(runner: FeedRunner, viewer_id: str, since_id: int, exclusions: Exclusions) -> Count:
     """The viewer's own posts are no news to them. A `since_id` of 0 means now."""
-    visit, _ = await feed.visit(FeedRequest(viewer_id, MOST, chronological=True, since_id=since_id, peek=True))
-    viewer, began = visit.viewer, visit.began
+    # As a poll even then, so that it meets the pointers that only polls see.
+    request = FeedRequest(viewer_id, chronological=True, since_id=since_id or 1, exclusions=exclusions, peek=True)
+    context, _ = await runner.load_context(request)
+    viewer, began, before_now = context.viewer, context.newest_id, id_at(context.query.now) - 1
     if not since_id:
         # A post may still be made in this millisecond, so only what the feed holds of it is past.
-        newest = await (await visit.followed()).read(began, id_at(visit.now) - 1, 1)
-        since_id = max([id_at(visit.now) - 1, visit.horizon.watermark, *newest.id.tolist()])
+        newest = (await tail.read(began, before_now, 1)).id.tolist() if (tail := await context.tail()) else []
+        since_id = max([before_now, context.sources.horizon.watermark, *newest])
         return Count(0, since_id, viewer.number, viewer.graph.following.copy())
-    picks, _ = await Pager(visit, Position(viewer.number, 0, began, 0, began), None, NOTHING_SHOWN).scan()
-    posts = sum(viewer.number not in (pick.account, visit.known.posts[pick.post].author) for pick in picks)
+    picks, _ = await PageFiller(context, Session(Cursor(viewer.number, 0, began, 0, began))).scan(began, MOST)
+    posts = sum(viewer.number not in (pick.candidate.account, pick.candidate.post.author) for pick in picks)
     return Count(posts, since_id, viewer.number, viewer.graph.following.copy())

@@ -8,6 +8,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from candidates.query import Exclusions
 from feed_server.feeds.watching.counting import Count
 from feed_server.workers.delivery.progress import Progress
 from feed_storage.caches import Caches
@@ -39,7 +40,11 @@ class _Watcher:
 
 class Watchers:
     def __init__(
-        self, caches: Caches, progress: Progress, count: Callable[[str, int], Awaitable[Count]], pause: float
+        self,
+        caches: Caches,
+        progress: Progress,
+        count: Callable[[str, int, Exclusions], Awaitable[Count]],
+        pause: float,
     ) -> None:
         self._caches, self._progress, self._count, self._pause = caches, progress, count, pause
         self._watchers: set[_Watcher] = set()
@@ -51,7 +56,7 @@ class Watchers:
     def __len__(self) -> int:
         return len(self._watchers)
 
-    async def watch(self, viewer_id: str, since_id: int) -> AsyncGenerator[int, None]:
+    async def watch(self, viewer_id: str, since_id: int, exclusions: Exclusions) -> AsyncGenerator[int, None]:
         """The count now, and again when it changes; once it is above 0, only after each pause."""
         if len(self._watchers) >= WATCHERS:
             raise Exhausted(f"this server has its limit of {WATCHERS:,} watchers")
@@ -61,7 +66,8 @@ class Watchers:
             while not self._is_closed:
                 watcher.is_due = False
                 async with self._counting:
-                    posts, since_id, watcher.viewer, watcher.following = await self._count(viewer_id, since_id)
+                    count = await self._count(viewer_id, since_id, exclusions)
+                posts, since_id, watcher.viewer, watcher.following = count
                 self._find_pulled(watcher)
                 has_hinted = has_hinted or posts > 0
                 if is_news := posts != sent:

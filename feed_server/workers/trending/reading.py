@@ -53,7 +53,7 @@ class TrendReader:
         allowed, limit = [trend for trend in trends.hashtags if trend.hashtag not in barred], min(limit, MOST_TRENDS)
         tags = await _steepest(allowed, limit, lambda some: _recount_hashtags(known, some))
         posts = await _steepest(trends.posts, limit, lambda some: self._recount_posts(known, some))
-        return [_hashtag(known, each) for each in tags], [known.card(each.trend.post) for each in posts]
+        return [_hashtag(known, each) for each in tags], [known.hydrated(each.trend.post) for each in posts]
 
     async def _recount_posts(self, known: PostHydrator, trends: Sequence[Trend]) -> list[_Recounted]:
         latest, posts = [trend.latest_uses() for trend in trends], [trend.post for trend in trends]

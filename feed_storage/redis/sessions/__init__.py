@@ -8,13 +8,13 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from feed_storage.records.entries import Entries
+from feed_storage.records.entries import FLAGS, SOURCE_SHIFT, Entries
 from feed_storage.redis.client import Redis, Script
 
 IDLE_SECONDS = 15 * 60
 # A chronological cursor never expires, so its memory of reposts is kept for longer.
 _UNFROZEN_SECONDS = 86_400
-_SIZES, _NOTE = struct.Struct("<II"), struct.Struct("<qq")
+_SIZES, _NOTE = struct.Struct("<IIQ"), struct.Struct("<qq")
 _NOTE_DOWN = Script(__package__, "note.lua")
 
 
@@ -26,13 +26,18 @@ class Snapshot(Struct, frozen=True):
     first_seen: int
 
     def pack(self) -> bytes:
-        return _SIZES.pack(self.first_seen, len(self.scores)) + self.scores.tobytes() + self.entries.pack()
+        sizes, sources = _SIZES.pack(self.first_seen, len(self.scores), len(self.entries)), self.entries.source
+        return b"".join([sizes, self.scores.tobytes(), self.entries.pack(), sources.astype(np.uint8).tobytes()])
 
     @classmethod
     def unpack(cls, packed: bytes) -> "Snapshot":
-        first_seen, scored = _SIZES.unpack_from(packed)
+        first_seen, scored, count = _SIZES.unpack_from(packed)
         scores = np.frombuffer(packed, np.float64, scored, _SIZES.size)
-        return cls(Entries.unpack(packed, _SIZES.size + scores.nbytes), scores, first_seen)
+        entries = Entries.unpack(packed[_SIZES.size + scores.nbytes : len(packed) - count])
+        entries.columns[FLAGS] |= (
+            np.frombuffer(packed, np.uint8, count, len(packed) - count).astype(np.int64) << SOURCE_SHIFT
+        )
+        return cls(entries, scores, first_seen)
 
 
 class Saved(Struct, frozen=True):
@@ -44,7 +49,7 @@ class Saved(Struct, frozen=True):
         return cls(Snapshot.unpack(snapshot) if snapshot else None, list(_NOTE.iter_unpack(notes)) if notes else ())
 
 
-class Session:
+class SessionKeys:
     def __init__(self, redis: Redis, owner: int, number: int, is_frozen: bool) -> None:
         self._redis, self._is_frozen = redis, is_frozen
         self._seconds = IDLE_SECONDS if is_frozen else _UNFROZEN_SECONDS

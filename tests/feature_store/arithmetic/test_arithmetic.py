@@ -1,5 +1,6 @@
 import math
 from collections import defaultdict
+from itertools import product
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from feature_store.arithmetic import (
     context_features,
     fold,
     needed,
+    select,
     touched,
 )
 from feature_store.request import FeatureRequest
@@ -40,7 +42,7 @@ seeded = settings(derandomize=True, max_examples=60, deadline=None)
 
 
 def request(posts=POSTS, now=NOW, viewer=VIEWER):
-    return FeatureRequest(viewer, "viewer", now, posts, np.array([FRIEND]), {})
+    return FeatureRequest.of(viewer, "viewer", now, posts, np.array([FRIEND]), {})
 
 
 def features(activity, post=ANSWER, **asked):
@@ -143,3 +145,16 @@ def test_context_numbers_are_numbers_and_other_strings_fixed_categories():
     }
     for text in ("nan", "inf", "1e999", "9" * 200, "", "٣"):
         assert context_features({"a": text})["context__a"] in range(4096)
+
+
+def test_a_feature_alone_has_the_value_that_it_has_among_all_from_only_the_rows_that_it_needs():
+    activity = [*creating(POSTS)]
+    for step, (actor, post) in enumerate(product((VIEWER, AUTHOR, FRIEND), POSTS)):
+        for action in ("impression", "click", "dwell", "like"):
+            activity.append(deed(actor, action, post, NOW - 1000 * (step + 1), dwell_ms=30_000))
+    rows = fold({}, activity)
+    every = compute(request(), rows)
+    for column, name in enumerate(FEATURE_NAMES):
+        alone = select([name])
+        its_rows = {view: rows[view] for view in needed(request(), alone)}
+        np.testing.assert_array_equal(compute(request(), its_rows, alone)[:, 0], every[:, column], name)

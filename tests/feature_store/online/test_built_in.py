@@ -71,7 +71,7 @@ async def test_columns_come_in_the_order_asked_for(community, features):
 async def test_a_row_that_never_existed_is_nan_and_is_not_looked_for_twice(core, community, features, gone):
     request = await community.request("stranger")
     await features.online.read(request, FEATURE_NAMES)
-    matrix = await OnlineFeatures(RowCache(core.redis, gone)).read(
+    matrix = await OnlineFeatures(RowCache(core.redis, gone), core.caches.posts.get).read(
         request, ["post_stats__likes", "viewer_stats__likes"]
     )
     assert np.isnan(matrix.values).all() and not matrix.missing
@@ -139,7 +139,9 @@ async def test_a_frozen_redis_stops_nothing_and_serves_nothing_stale_afterwards(
         assert_same(await read_all(features, community), expected)
 
         await features.updater.catch_up()
-        cached = await OnlineFeatures(RowCache(core.redis, gone)).read(await community.request(), FEATURE_NAMES)
+        cached = await OnlineFeatures(RowCache(core.redis, gone), core.caches.posts.get).read(
+            await community.request(), FEATURE_NAMES
+        )
         assert_same(cached.values, expected)
 
 
@@ -158,7 +160,9 @@ async def test_rows_that_can_be_read_nowhere_are_missing(core, community, featur
     await features.updater.catch_up()
     request = await community.request()
     await core.redis.call("FLUSHALL")
-    matrix = await OnlineFeatures(RowCache(core.redis, gone)).read(request, ["post_stats__likes", "request__is_reply"])
+    matrix = await OnlineFeatures(RowCache(core.redis, gone), core.caches.posts.get).read(
+        request, ["post_stats__likes", "request__is_reply"]
+    )
     assert matrix.missing
     assert_same(matrix.values, [[np.nan, n >= 3] for n in range(6)])
 

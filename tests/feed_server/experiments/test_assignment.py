@@ -2,12 +2,12 @@ from collections import Counter
 
 import pytest
 
+from candidates.policy import Policy
 from feed_server.experiments import changes
 from feed_server.experiments.assignment import FORCED, Assigner
 from feed_server.experiments.declaration import read_declaration
 from feed_server.experiments.slots import slot_of
 from feed_server.experiments.state import ENDED_KEPT, Book, State
-from feed_server.feeds.request import Policy
 from feed_storage.errors import NotAllowed
 from tests.feed_server.experiments.files import experiment_file
 
@@ -23,7 +23,7 @@ def apply(state=None, *arguments, live="default", **variants):
 
 def groups(state, name="test", context=None):
     assigner = Assigner(state, BASE)
-    return [assigner.names(assigner.enrol(viewer, context or {}).seats).get(name) for viewer in VIEWERS]
+    return [assigner.names(assigner.enrol(viewer, context or {}).assignments).get(name) for viewer in VIEWERS]
 
 
 def test_assignment_is_the_same_in_every_process_and_release():
@@ -85,7 +85,7 @@ def test_only_eligible_requests_are_in_and_forced_viewers_always_are():
     state = apply(None, "test", 'eligible = {device = ["phone"]}', control=100, new=(0, 'forced = ["tester"]'))
     assert set(groups(state, context={"device": "phone"})) == {"control"}
     assert set(groups(state, context={"device": "desk"})) == set(groups(state)) == {None}
-    assert Assigner(state, BASE).enrol("tester", {}).seats == ((1, 1, FORCED),)
+    assert Assigner(state, BASE).enrol("tester", {}).assignments == ((1, 1, FORCED),)
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
+from candidates.policy import Policy
 from feed_server.experiments import changes
 from feed_server.experiments.assignment import Assigner
 from feed_server.experiments.declaration import read_declaration
@@ -17,7 +18,6 @@ from feed_server.experiments.observations import Sources
 from feed_server.experiments.report import read_report
 from feed_server.experiments.reported import read_values, store_values
 from feed_server.experiments.state import Book
-from feed_server.feeds.request import Policy
 from feed_storage.blobs import FileBlobs
 from feed_storage.caches.accounts import AccountNumbers
 from feed_storage.errors import Invalid
@@ -51,7 +51,7 @@ class World:
         assigner, accounts = Assigner(await self.book.state(), Policy(1, 1)), AccountNumbers(self.store, lambda: 0)
         exposures, groups = Exposures(self.blobs, accounts, self.sources.clock), {}
         for viewer in viewers:
-            for seat in assigner.enrol(viewer, {}).seats:
+            for seat in assigner.enrol(viewer, {}).assignments:
                 groups[viewer] = variant = assigner.names([seat])["test"]
                 row = Exposure(secrets.randbits(60), -1, self.now, *seat[1:], True, 10, falls_back(variant), 2000)
                 if variant not in lost or self.random.random() < 0.5:

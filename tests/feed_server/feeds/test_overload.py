@@ -26,7 +26,7 @@ async def test_pressure_takes_recommendations_then_ranking_and_only_then_refuses
 
     async def served(shed):
         reading.pressure.shed = shed
-        page = await reading.feed.page(FeedRequest("viewer", peek=True))
+        page = await reading.runner.get_feed(FeedRequest("viewer", peek=True))
         degradations = set(page.degradations) - {Degradation.DELIVERY_DELAYED}
         return {item.card.post.author_id for item in page.items}, page.is_ranked, degradations
 

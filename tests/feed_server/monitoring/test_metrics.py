@@ -23,7 +23,7 @@ from feed_server.app.logs import log_to_stderr
 from feed_server.app.roles import Role
 from feed_server.app.serving import serve
 from feed_server.app.settings import Settings
-from feed_server.feeds.feed import FeedReader
+from feed_server.feeds.runner import FeedRunner
 from feed_server.meters import Meters
 from feed_server.monitoring.board import Reporter
 from feed_storage.errors import Invalid, Unavailable
@@ -184,7 +184,7 @@ async def test_a_failure_is_logged_as_json_with_its_request_id(tmp_path, capsys)
     async with running(tmp_path) as app:
         with replaced(LocalRanker, "rank", fails):
             page = await app.client.feed_page("viewer")
-        with replaced(FeedReader, "page", fails), pytest.raises(homefeed.HomefeedError):
+        with replaced(FeedRunner, "get_feed", fails), pytest.raises(homefeed.HomefeedError):
             await app.client.feed_page("viewer")
     lines = {line["event"]: line for line in map(json.loads, capsys.readouterr().err.splitlines())}
     assert lines["ranking failed"]["request_id"] == page.request_id != lines["call failed"]["request_id"]

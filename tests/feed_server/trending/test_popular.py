@@ -5,8 +5,7 @@ import asyncio
 import pytest
 
 import homefeed
-from candidates.sources.popular import PopularOrNewest
-from feed_storage.records.entries import Reason
+from candidates.sources.popular import newest, popular
 from tests.in_process import running
 
 RING = [f"ring-{number}" for number in range(12)]
@@ -20,10 +19,10 @@ async def app(tmp_path, monkeypatch):
         yield app
 
 
-async def listed(app, reason):
-    await app.core.redis.delete([app.core.redis.keys.popular % 0])
-    entries = await PopularOrNewest(app.core.caches, app.core.tasks, seconds=1)(None)
-    return entries.where(entries.reason == reason).post.tolist()
+async def listed(app, make_source):
+    source = make_source(app.core.caches, app.core.tasks, seconds=1)
+    await app.core.redis.delete([app.core.redis.keys.popular % source.reason])
+    return (await source.fetch(None)).post.tolist()
 
 
 async def like(app, accounts, posts, action=homefeed.ACTION_LIKE):
@@ -37,7 +36,7 @@ async def test_engagements_that_do_not_count_push_out_no_popular_post(app, remov
     honest, pushed = await app.post("writer", 2), await app.post("customer", 3, place_id="club")
     await like(app, ["one", "two"], honest)
     await like(app, RING, pushed)
-    assert set(await listed(app, Reason.POPULAR)) < set(pushed)
+    assert set(await listed(app, popular)) < set(pushed)
     removals = {
         "suspend": lambda: asyncio.gather(*map(client.suspend_account, RING)),
         "protect": lambda: asyncio.gather(*(client.update_account(account, protected=True) for account in RING)),
@@ -46,7 +45,7 @@ async def test_engagements_that_do_not_count_push_out_no_popular_post(app, remov
         "close": lambda: client.update_account("club", protected=True),
     }
     await removals[removal]()
-    assert await listed(app, Reason.POPULAR) == honest
+    assert await listed(app, popular) == honest
 
 
 async def test_only_public_replies_by_others_make_a_post_popular(app):
@@ -54,7 +53,7 @@ async def test_only_public_replies_by_others_make_a_post_popular(app):
     await app.post("one", reply_to=private, audience=homefeed.AUDIENCE_FOLLOWERS)
     await app.post("writer", reply_to=own)
     await app.post("one", reply_to=public)
-    assert await listed(app, Reason.POPULAR) == [public]
+    assert await listed(app, popular) == [public]
 
 
 async def test_posts_that_a_stranger_may_not_see_push_out_no_newest_post(app):
@@ -62,6 +61,6 @@ async def test_posts_that_a_stranger_may_not_see_push_out_no_newest_post(app):
     await app.client.update_account("private", protected=True)
     await app.post("private", 9)
     await app.client.suspend_account("flooder")
-    assert await listed(app, Reason.NEWEST) == honest
+    assert await listed(app, newest) == honest
     await app.client.reinstate_account("flooder")
-    assert await listed(app, Reason.NEWEST) == flood[:2]
+    assert await listed(app, newest) == flood[:2]

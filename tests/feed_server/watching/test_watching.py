@@ -100,3 +100,16 @@ async def test_watchers_are_limited_and_one_that_vanishes_frees_its_place(tmp_pa
                 await first_hint()
         await eventually(first_hint, ignoring=homefeed.ResourceExhausted)
         await stream.aclose()
+
+
+@pytest.mark.parametrize("kind", ["replies", "reposts"])
+async def test_the_count_leaves_out_what_the_request_excludes(tmp_path, kind):
+    async with running(tmp_path) as app:
+        await app.client.follow("viewer", "friend")
+        [original] = await app.post("stranger")
+        await app.post("friend", **{"reply_to" if kind == "replies" else "repost_of": original})
+        await app.delivered(await app.post("friend"))
+        for excludes, count in ((False, 2), (True, 1)):
+            options = {"since_id": original, f"exclude_{kind}": excludes}
+            async with aclosing(app.client.watch_feed("viewer", **options)) as stream:
+                assert await hint(stream) == count == len(await app.feed("viewer", **options))

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from feed_server.feeds.feed import FeedReader
+from feed_server.feeds.runner import FeedRunner
 from feed_storage.errors import Unavailable
 from feed_tools.simulation.load import MIX, Load, connections
 from feed_tools.simulation.load_population import Population
@@ -49,14 +49,14 @@ async def test_fallbacks_and_errors_are_counted_and_end_the_rise(load):
     assert [step.rate for step in steps] == [50, 70]
     assert all(step.fallbacks >= step.calls["first_page"] > 0 for step in steps)
     assert highest_rate(steps) is None
-    with replaced(FeedReader, "page", unavailable), pytest.MonkeyPatch.context() as patch:
+    with replaced(FeedRunner, "get_feed", unavailable), pytest.MonkeyPatch.context() as patch:
         patch.setitem(MIX, "post", 0)
         step = await load.step(50, 0.2)
     assert step.errors == {"Unavailable": step.pages}
 
 
 async def test_calls_go_out_while_earlier_ones_are_unanswered(load):
-    page, gate, arrived = FeedReader.page, asyncio.Event(), []
+    page, gate, arrived = FeedRunner.get_feed, asyncio.Event(), []
 
     async def after_ten(reader, request):
         arrived.append(request)
@@ -65,7 +65,7 @@ async def test_calls_go_out_while_earlier_ones_are_unanswered(load):
         await gate.wait()
         return await page(reader, request)
 
-    with replaced(FeedReader, "page", after_ten):
+    with replaced(FeedRunner, "get_feed", after_ten):
         step = await load.step(100, 0.3)
     assert gate.is_set()
     assert not step.errors

@@ -3,6 +3,7 @@
 import asyncio
 import threading
 import time
+from dataclasses import replace
 
 import msgspec
 import numpy as np
@@ -35,11 +36,11 @@ async def serves(ranker, name):
     await eventually(it_does)
 
 
-async def test_it_scores_with_the_live_version_and_keeps_every_built_in_feature(local, online):
+async def test_it_scores_with_the_live_version_and_reads_only_its_features(local, curator):
     ranking = await rank(local)
     assert (ranking.model_version, ranking.head_names) == ("oldest", ("like",))
     assert (np.diff(ranking.scores) > 0).all()
-    assert ranking.feature_names == online.built_in_names()
+    assert ranking.feature_names == tuple((await curator.registry.load("oldest")).manifest.features)
     assert ranking.features[:, ranking.feature_names.index(AGE)].tolist() == list(range(30))
     assert len((await rank(local, count=0)).scores) == 0
 
@@ -90,7 +91,7 @@ async def test_on_time_the_deadline_holds_while_scoring_burns_cpu(core, online, 
     await curator.promote("heavy", "engineer")
     local, request = await open_ranker(core, online), request_for(100)
     # Rows are read once for each distinct post, so this adds to the scoring far more than to the reading.
-    request.posts.extend(request.posts * 50)
+    request = replace(request, rows=np.tile(request.rows, 50), posts=())
     await local.rank(request, within(PATIENCE))
 
     patient = asyncio.create_task(local.rank(request, within(PATIENCE)))

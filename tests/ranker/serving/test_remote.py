@@ -13,6 +13,7 @@ from feed_server.api.grpc.ranker import RankerService
 from feed_server.api.grpc.server import Listener
 from feed_server.app.access import open_gate
 from feed_storage.errors import Invalid, NotAllowed, NotFound, Unavailable
+from feed_storage.records.ranking_rows import rows_of
 from homefeed.v1.ranker_pb2 import RankResponse
 from ranker.ranking import RankerOverloaded
 from ranker.serving.remote import FAILURES_BEFORE_SKIPPING, RemoteRanker
@@ -55,12 +56,13 @@ async def connect(core, behind):
 async def test_it_answers_as_the_local_ranker_does_under_the_callers_deadline(local, behind, connect):
     remote, request = connect(), request_for(40)
     request.posts[5] = msgspec.structs.replace(request.posts[5], ancestors=(7, 8), target_author=request.viewer)
+    request = replace(request, rows=rows_of(request.posts))
     options, deadline = {"version": "newest", "weights": {"like": 2}}, within(30)
     theirs = await remote.rank(request, deadline, **options)
     np.testing.assert_equal(asdict(theirs), asdict(await local.rank(request, deadline, **options)))
     assert behind.deadlines == [pytest.approx(deadline, abs=10)]
 
-    one = replace(request, posts=request.posts[30:31])
+    one = replace(request, rows=request.rows[30:31], posts=())
     explanation = await remote.explain(one, **options)
     assert explanation == await local.explain(one, **options)
     assert explanation.score == theirs.scores[30]

@@ -2,11 +2,11 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from candidates import mixing
+from candidates import spreading
 
 
 def mix(authors, is_recommended, run, share):
-    return mixing.mix(np.array(authors, np.int64), np.array(is_recommended, bool), run, share).tolist()
+    return spreading.spread(np.array(authors, np.int64), np.array(is_recommended, bool), run, share, False)[0].tolist()
 
 
 posts = st.lists(st.tuples(st.integers(1, 4), st.booleans()), max_size=40)

@@ -7,6 +7,8 @@ import homefeed
 from homefeed import AUDIENCE_FOLLOWERS, RecommendationReason, Source
 from homefeed.v1 import admin_pb2 as pb
 from homefeed.v1.admin_pb2_grpc import AdminServiceStub
+from ranker.scoring.scorer import Scorer
+from tests.in_process import replaced
 from tests.promises.ranker_faults import failing, overloaded
 from tests.waiting import eventually
 
@@ -86,8 +88,51 @@ async def test_a_trace_finds_what_comes_after_the_ranked_and_after_the_candidate
     assert (await app.feed("viewer", page_size=200, exclude_recommendations=True))[-1] == original
     for post, stage, position in (
         (posts[150], pb.STAGE_CHEAP_SCORE, 151),
-        (posts[-1], pb.STAGE_SOURCES, 0),
-        (original, pb.STAGE_SOURCES, 0),
+        (posts[-1], pb.STAGE_SOURCES, 520),
+        (original, pb.STAGE_SOURCES, 521),
     ):
         answer = await trace(app, post, exclude_recommendations=True)
         assert (answer.shown, answer.stage, answer.position) == (True, stage, position)
+
+
+async def test_a_trace_finds_a_post_that_is_too_far_down_to_page_to(app, monkeypatch):
+    *_, oldest = await app.post("author", 30)
+    await app.client.follow("viewer", "author")
+    for module in ("filling", "tracing"):
+        monkeypatch.setattr(f"feed_server.feeds.{module}.SCAN_LIMIT", 5)
+    answer = await trace(app, oldest)
+    assert (answer.shown, answer.position) == (True, 0)
+
+
+async def test_a_trace_names_the_rule_that_left_no_room_for_a_recommendation(app):
+    await app.post("author", 210)
+    *_, oldest = await app.post("stranger", 60)
+    await app.client.follow("viewer", "author")
+    answer = await trace(app, oldest)
+    assert (answer.shown, answer.stage, answer.rule) == (False, pb.STAGE_CHEAP_SCORE, "recommendation_share")
+    answer = await trace(app, oldest, exclude_recommendations=True)
+    assert (answer.shown, answer.stage) == (False, pb.STAGE_SOURCES) and "excludes recommendations" in answer.cause
+
+
+async def test_an_explanation_names_the_mixing_rule_that_moved_a_post(app):
+    [other], [third], [second], [first] = [await app.post(author) for author in ("other", "author", "author", "author")]
+    [recommended] = await app.post("stranger")
+    await app.client.batch_follow("viewer", ["author", "other"])
+    scores = Scorer.finite_scores
+
+    def newest_is_best(scorer, values, weights=None):
+        result = scores(scorer, values, weights)
+        result.total[:] = -values[:, scorer.feature_names.index("request__post_age_seconds")]
+        return result
+
+    with replaced(Scorer, "finite_scores", newest_is_best):
+        assert await app.feed("viewer") == [first, second, other, third, recommended]
+        for post, words in (
+            (first, "up past recommendations"),
+            (other, "another author's posts apart"),
+            (third, "down, to keep its author's posts apart"),
+            (recommended, "down, as recommendations have only a share"),
+        ):
+            answer = await trace(app, post)
+            assert answer.stage == pb.STAGE_MIXING and words in answer.cause
+            assert (await app.client.explain_post("viewer", post)).cause == answer.cause

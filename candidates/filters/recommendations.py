@@ -1,0 +1,81 @@
+"""Filters for what is not worth recommending. A post that the request itself proposes may be old, or followed."""
+
+import numpy as np
+
+from candidates import show_less
+from candidates.filters import EntryFilter, PostFilter
+from candidates.query import Query
+from candidates.sets import is_in
+from feed_storage.compiled import INT, INTS, TABLE, compiled_for, find
+from feed_storage.records.clock import DAY
+from feed_storage.records.entries import AUTHOR, FLAGS, ID, POST, RECOMMENDED, REQUESTED, Entries
+from feed_storage.records.ids import TIME_SHIFT, Ints, Mask
+
+# Counted from the newest recommendation, so that a quiet community still has some.
+_RECENT_IDS = 14 * DAY << TIME_SHIFT
+
+
+@compiled_for(TABLE, INTS)
+def _is_unseen(columns: Ints, seen: Ints) -> Mask:
+    keep: Mask = (columns[FLAGS] & RECOMMENDED == 0) | ~is_in(columns[POST], seen)
+    return keep
+
+
+@compiled_for(TABLE, INTS, INT)
+def _is_not_followed(columns: Ints, following: Ints, viewer: int) -> Mask:
+    kinds = columns[FLAGS] & RECOMMENDED
+    keep: Mask = (kinds == 0) | ~is_in(columns[POST], columns[POST][kinds == 0])
+    for at in range(len(keep)):
+        if keep[at] and kinds[at] > REQUESTED:
+            keep[at] = columns[AUTHOR, at] != viewer and find(following, columns[AUTHOR, at]) < 0
+    return keep
+
+
+@compiled_for(TABLE)
+def _is_recent(columns: Ints) -> Mask:
+    newest, keep = 0, np.empty(columns.shape[1], np.bool_)
+    for at in range(len(keep)):
+        if columns[FLAGS, at] & RECOMMENDED:
+            newest = max(newest, columns[ID, at])
+    for at in range(len(keep)):
+        keep[at] = columns[FLAGS, at] & RECOMMENDED <= REQUESTED or columns[ID, at] >= newest - _RECENT_IDS
+    return keep
+
+
+def _not_shown_less(entries: Entries, query: Query) -> Mask:
+    return ~(entries.is_recommended & (show_less.strength(query.viewer.graph, entries.author, query.now) > 0))
+
+
+def _at_start(query: Query) -> bool:
+    return query.is_starting
+
+
+too_old = EntryFilter(
+    "too_old",
+    "it is over 14 days older than the newest recommendation",
+    lambda entries, _: _is_recent(entries.columns),
+    applies=_at_start,
+)
+already_followed = EntryFilter(
+    "already_followed",
+    "it is the viewer's own or a followed account's, so it is not recommended",
+    lambda entries, query: _is_not_followed(entries.columns, query.viewer.graph.following, query.viewer.number),
+    applies=_at_start,
+)
+seen = EntryFilter(
+    "seen",
+    "the viewer has seen it, so it is not recommended",
+    lambda entries, query: _is_unseen(entries.columns, query.viewer.seen),
+    applies=_at_start,
+)
+shown_less = EntryFilter(
+    "shown_less",
+    "the viewer asked to see less of its author, so it is not recommended",
+    _not_shown_less,
+    applies=lambda query: query.is_starting and len(query.viewer.graph.less) > 0,
+)
+not_public = PostFilter(
+    "not_public",
+    "only public posts are recommended",
+    lambda each, posts, _: not each.flags & RECOMMENDED or posts.is_public(each.post),
+)

@@ -1,0 +1,89 @@
+"""The ranking rows of candidates, and the choice of those that are worth the model's time.
+
+A row says how far its post reached when the row was made. That may be out of date, since only a change to the post
+itself replaces the row. No harm comes of it: a row that reaches too far costs the model a place, and a post whose row
+doesn't reach the viewer is checked exactly. Every post that is served is checked exactly, whatever its row says.
+"""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from candidates.hydration import PostHydrator
+from candidates.trace import Note, Stage, Trace
+from candidates.viewer import STRANGER
+from candidates.visibility import Denial
+from feed_storage.caches import Caches
+from feed_storage.caches.cache import Cache
+from feed_storage.records.clock import DAY, SECOND
+from feed_storage.records.entries import Entries
+from feed_storage.records.posts import FOLLOWERS, Post
+from feed_storage.records.ranking_rows import ROW, RankingRows, Reach, pack_row
+
+# Read with each batch, in case some turn out to be hidden.
+_SPARE = 4
+_MISSING = pack_row(Post(0, 0, ""))
+
+
+class RankingRowCache:
+    def __init__(self, caches: Caches) -> None:
+        self._caches = caches
+        self._rows = Cache(caches.redis, caches.redis.keys.ranking_row, DAY // SECOND, self._load, bytes, bytes)
+
+    async def shortlist(
+        self, candidates: Entries, count: int, posts: PostHydrator, trace: Trace | None
+    ) -> tuple[Entries, RankingRows]:
+        """Reads rows from the top until `count` can be shown. Returns the candidates that are left, and those rows."""
+        chosen, hidden, read = np.empty(0, ROW), list[int](), 0
+        while len(chosen) < count and read < len(candidates):
+            batch = candidates[read : read + max(count - len(chosen) + _SPARE, read // 2)]
+            rows = await self._read(batch.post.tolist())
+            doubtful = (rows["reach"] != Reach.EVERYONE).nonzero()[0]
+            if len(doubtful) and (denied := await _denied(batch[doubtful], rows["reach"][doubtful], posts, trace)):
+                hidden += (doubtful[denied] + read).tolist()
+                rows = np.delete(rows, doubtful[denied])
+            chosen, read = np.concatenate([chosen, rows]) if len(chosen) else rows, read + len(batch)
+        return candidates[np.delete(np.arange(len(candidates)), hidden)] if hidden else candidates, chosen[:count]
+
+    def forget(self, post: int) -> None:
+        """For a post that a page found hidden, so that its row, if that is what let it through, is made again."""
+        key = self._rows.key % post
+        self._caches.redis.tell(key, "UNLINK", key)
+
+    async def _read(self, ids: Sequence[int]) -> RankingRows:
+        found = await self._rows.mirrored(ids)
+        return np.frombuffer(b"".join([found.get(post, _MISSING) for post in ids]), ROW)
+
+    async def _load(self, ids: Collection[int]) -> dict[int, bytes]:
+        # The row must be no older than its claim in the cache, and the mirror may be.
+        posts = PostHydrator(self._caches, STRANGER)
+        posts.posts.update(found := await self._caches.store.posts.get(ids))
+        await posts.load_links(found.values())
+        return {post.id: pack_row(post, _reach(post, posts.visibility_denial(post.id))) for post in found.values()}
+
+
+def _reach(post: Post, denial_to_stranger: Denial | None) -> Reach:
+    if not denial_to_stranger:
+        return Reach.EVERYONE
+    is_plain = post.audience <= FOLLOWERS and not (post.ancestors or post.place)
+    return Reach.FOLLOWERS if is_plain and denial_to_stranger in (Denial.AUDIENCE, Denial.PROTECTED) else Reach.UNKNOWN
+
+
+async def _denied(entries: Entries, reach: RankingRows, posts: PostHydrator, trace: Trace | None) -> list[int]:
+    """The indexes of those that the viewer may not see, or that are recommended and not public."""
+    is_recommended = entries.is_recommended
+    is_from_followed_author = (entries.account == entries.author) & ~is_recommended
+    unsure = (~(is_from_followed_author & (reach == Reach.FOLLOWERS))).nonzero()[0].tolist()
+    ids, denied = entries.post.tolist(), []
+    await posts.load([ids[at] for at in unsure])
+    for at in unsure:
+        if denial := posts.visibility_denial(ids[at]):
+            note = Note(Stage.VISIBILITY, "visibility", denial)
+        elif is_recommended[at] and not posts.is_public(posts.posts[ids[at]]):
+            note = Note(Stage.FILTERS, "not_public", "only public posts are recommended")
+        else:
+            continue
+        denied.append(at)
+        if trace and trace.post == ids[at]:
+            trace.removals.append(note)
+    return denied

@@ -1,0 +1,69 @@
+"""Turns the picks of a page into its items: each post with its counts, its parent and who reposted it."""
+
+import numpy as np
+from msgspec.structs import replace
+
+from candidates.filters import filter_entries
+from candidates.sets import contains, is_in
+from feed_server.feeds.context import FeedContext
+from feed_server.feeds.filling import Filled
+from feed_server.feeds.request import Item
+from feed_server.feeds.session import Session
+from feed_storage.compiled import INT, INTS, TABLE, compiled_for
+from feed_storage.records.entries import FLAGS, ID, POST, RECOMMENDED, REPOST, SOURCE_SHIFT, Entries
+from feed_storage.records.ids import MAX_ID, Ints
+
+_MOST_REPOSTERS = 20
+
+
+async def hydrate(context: FeedContext, session: Session, filled: Filled) -> list[Item]:
+    posts, viewer, snapshot, sources = context.posts, context.viewer, session.snapshot, context.feed.sources
+    ids = [pick.candidate.post.id for pick in filled.picks]
+    wanted = np.array(ids, np.int64)
+    reposts = _reposts_of(wanted, filled.at_hand, context, session.cursor.began)
+    replies = [pick.candidate.post for pick in filled.picks if pick.candidate.post.ancestors]
+    parents = {reply.id: reply.parent for reply in replies if not posts.visibility_denial(reply.parent)}
+    await posts.load([repost for each in reposts.values() for repost in each], counted=[*ids, *parents.values()])
+    items = []
+    for pick, post_id, seen in zip(filled.picks, ids, is_in(wanted, viewer.seen).tolist(), strict=True):
+        candidate, score = pick.candidate, 0.0
+        if snapshot and pick.offset != candidate.entry:
+            index = MAX_ID - pick.offset
+            seen = index >= snapshot.first_seen
+            score = snapshot.scores.item(index) if index < len(snapshot.scores) else 0.0
+        parent = posts.hydrated(parents[post_id]) if post_id in parents else None
+        reposters = reposts.get(post_id, ())
+        names = (
+            [posts.posts[each].author_id for each in reposters if not posts.visibility_denial(each)]
+            if reposters
+            else ()
+        )
+        is_own = viewer.number in (candidate.account, candidate.post.author)
+        recommender = sources[candidate.flags >> SOURCE_SHIFT] if candidate.flags & RECOMMENDED else None
+        items.append(Item(candidate.entry, posts.hydrated(post_id), parent, is_own, recommender, names, score, seen))
+    return items
+
+
+def _reposts_of(posts: Ints, at_hand: list[Entries], context: FeedContext, began: int) -> dict[int, list[int]]:
+    """The latest reposts of each post, among the entries that the page has at hand."""
+    found = set[tuple[int, int]]()
+    for entries in at_hand:
+        if len(entries := Entries(_reposts_among(entries.columns, posts, began))):
+            entries = filter_entries(context.feed.entry_filters, entries, replace(context.query, began=began), None)
+            found.update(zip(entries.id.tolist(), entries.post.tolist(), strict=True))
+    reposts: dict[int, list[int]] = {}
+    for repost, post in sorted(found, reverse=True):
+        if len(latest := reposts.setdefault(post, [])) < _MOST_REPOSTERS:
+            latest.append(repost)
+    return reposts
+
+
+@compiled_for(TABLE, INTS, INT)
+def _reposts_among(columns: Ints, posts: Ints, began: int) -> Ints:
+    found, count = np.empty(columns.shape, np.int64), 0
+    for at in range(columns.shape[1]):
+        if columns[FLAGS, at] & REPOST and columns[ID, at] <= began and contains(posts, columns[POST, at]):
+            for row in range(len(columns)):
+                found[row, count] = columns[row, at]
+            count += 1
+    return found[:, :count]

@@ -1,0 +1,217 @@
+"""Serves a feed. `FeedRunner.get_feed` is the whole read path, from the request to the reply."""
+
+import asyncio
+import secrets
+from contextlib import suppress
+from dataclasses import dataclass
+from time import monotonic
+
+from msgspec.structs import replace
+
+from candidates.query import Query
+from candidates.ranking_rows import RankingRowCache
+from candidates.sets import contains, highest
+from candidates.sources import SourceRequest
+from candidates.viewer import load_feed_viewer
+from feature_store.online import OnlineFeatures
+from feed_server.cursors.sealing import Cursors
+from feed_server.experiments.live import LiveExperiments, ServedPage
+from feed_server.feeds.context import FeedContext
+from feed_server.feeds.feed import Feed
+from feed_server.feeds.filling import Filled, PageFiller
+from feed_server.feeds.impressions import Impressions
+from feed_server.feeds.items import hydrate
+from feed_server.feeds.overload import Pressure, Shed
+from feed_server.feeds.ranking import RankingStages
+from feed_server.feeds.request import Degradation, FeedRequest, Item, Page
+from feed_server.feeds.session import Cursor, Session
+from feed_server.feeds.shown_posts import ShownPosts
+from feed_server.workers.delivery.progress import Progress
+from feed_storage.caches import Caches
+from feed_storage.errors import Invalid, Unavailable
+from feed_storage.records.clock import Clock
+from feed_storage.records.ids import MAX_ID
+from feed_storage.redis.connection import RedisDown
+from feed_storage.redis.sessions import Saved, SessionKeys
+from ranker.served_log import ServedLog
+
+# What a page can't do without, such as visibility, may overrun the page's budget by this much before it fails.
+_GIVE_UP_SECONDS = 5
+_OF_ONE_PAGE = {Degradation.DELIVERY_DELAYED, Degradation.REDIS_UNAVAILABLE, Degradation.SCAN_LIMIT}
+
+
+@dataclass(frozen=True)
+class FeedRunner:
+    feed: Feed
+    caches: Caches
+    progress: Progress
+    features: OnlineFeatures
+    rows: RankingRowCache
+    ranking: RankingStages
+    cursors: Cursors
+    impressions: Impressions
+    served_log: ServedLog
+    experiments: LiveExperiments
+    pressure: Pressure
+    clock: Clock
+
+    async def get_feed(self, request: FeedRequest) -> Page:
+        cursor = self.cursors.open(request.cursor, request.binding, Cursor) if request.cursor else None
+        seconds = self.feed.policy.source_seconds + self.feed.policy.rank_seconds + _GIVE_UP_SECONDS
+        try:
+            async with (
+                asyncio.timeout(seconds),
+                self.pressure.admit(from_store=not self.caches.redis.is_trusted) as shed,
+            ):
+                context, saved = await self.load_context(request, cursor, shed)
+                session = _resume(context, cursor, saved) or await self.begin(context)
+                filled = await PageFiller(context, session).fill()
+                items = await hydrate(context, session, filled)
+                context.end_stage("page", len(items))
+                return await self._save_and_log(context, session, filled, items)
+        except TimeoutError:
+            raise Unavailable("the store did not answer in time") from None
+
+    async def load_context(
+        self, request: FeedRequest, cursor: Cursor | None = None, shed: Shed = Shed.NOTHING
+    ) -> tuple[FeedContext, Saved]:
+        """Reads the viewer and their session in one round trip."""
+        # The horizon comes first: all that it calls delivered must be in what is read next.
+        caches, horizon, started, outages = self.caches, self.progress.horizon, monotonic(), self._outages()
+        number = await caches.accounts.find(request.viewer_id)
+        # A session that began before any write had named the account has a negative owner, and may go on.
+        if cursor and 0 < cursor.owner != number:
+            raise Invalid("cursor: it was given to an account that has since been erased")
+        keys = [caches.redis.keys.feed % number]
+        passed = cursor.last_page if cursor and request.implies_impressions else ()
+        if cursor:
+            session = self._keys_of(cursor)
+            session.renew(has_notes=bool(cursor.notes.mark))
+            keys += session.keys
+            if passed:
+                self.impressions.infer(number, passed, cursor.session, cursor.began)
+        viewer, (stored_feed, *saved) = await load_feed_viewer(caches, request.viewer_id, number, keys)
+        if passed and not contains(viewer.seen, passed[0]):
+            # Redis had lost the list, and has it again from the store, which these have yet to reach.
+            caches.tell_seen(number, passed)
+        policy, assignments = (
+            (request.policy, ()) if request.policy else self.experiments.enrol(viewer.id, request.context)
+        )
+        query = Query(viewer, self.clock(), policy, request.exclusions, request.since_id)
+        sources = SourceRequest(caches, query, horizon, stored_feed, request.extra_posts, request.extra_external_ids)
+        context = FeedContext(self.feed, request, sources, assignments, started)
+        context.shed = shed
+        # An outage that ends while the page is being made has still left its mark on what was read.
+        context.degradations |= outages
+        context.end_stage("viewer", len(viewer.graph.following))
+        return context, Saved.unpack(*saved) if saved else Saved()
+
+    async def begin(self, context: FeedContext) -> Session:
+        """A ranked session if the request wants one and it can be had, and otherwise a chronological one."""
+        request, policy, redis = context.request, context.query.policy, self.caches.redis
+        wants_ranking = not (request.chronological or (policy.chronological and not request.names_order))
+        if wants_ranking and context.shed >= Shed.RANKING:
+            context.degradations |= {Degradation.RECOMMENDATIONS_SHED, Degradation.RANKER_OVERLOADED}
+        elif wants_ranking:
+            with suppress(RedisDown):
+                if redis.trusts(redis.keys.feed % context.viewer.number):
+                    return await self._begin_ranked(context)
+            context.degradations.add(Degradation.SNAPSHOT_NOT_SAVED)
+        tail = await context.tail()
+        return Session(_first_cursor(context, highest(tail.entries.id) if tail else 0))
+
+    async def _begin_ranked(self, context: FeedContext) -> Session:
+        affinity = await self.features.affinity(context.viewer.number)
+        context.query = context.sources.query = replace(context.query, affinity=affinity)
+        snapshot, ranked, newest_id = await self.ranking.run(context)
+        cursor = replace(_first_cursor(context, newest_id), has_snapshot=bool(ranked or len(snapshot.entries)))
+        if ranked:
+            cursor = replace(cursor, offset=MAX_ID, is_ranked=True, model_version=ranked[1].model_version)
+        if cursor.has_snapshot and not context.trace:
+            await self._keys_of(cursor).freeze(snapshot)
+        return Session(cursor, snapshot if cursor.has_snapshot else None, ranked=ranked)
+
+    async def _save_and_log(self, context: FeedContext, session: Session, filled: Filled, items: list[Item]) -> Page:
+        request, cursor, posts = context.request, session.cursor, [item.post.post.id for item in items]
+        next_cursor = await self._save(context, cursor, filled, posts) if filled.next_offset else ""
+        for post in filled.denied if session.is_new else ():
+            self.rows.forget(post)
+        context.end_stage("save", len(posts))
+        context.degradations |= self._outages()
+        viewer, now = context.viewer.number, context.query.now
+        if not request.peek:
+            self.served_log.page(
+                cursor.session, context.request_id, viewer, now, cursor.served, posts, cursor.model_version
+            )
+            if session.ranked:
+                self.served_log.ranked(cursor.session, *session.ranked)
+        return Page(
+            items=items,
+            next_cursor=next_cursor,
+            next_since_id=cursor.watermark,
+            is_ranked=cursor.is_ranked,
+            degradations=sorted(context.degradations),
+            model_version=cursor.model_version,
+            session_restarted=session.is_new and bool(request.cursor),
+            request_id=context.request_id,
+            assignments=await self._expose(context, session, len(posts)) if cursor.assignments else {},
+            timings=context.timings,
+            proposed=list(zip(self.feed.sources, context.proposed, strict=False)),
+        )
+
+    async def _save(self, context: FeedContext, cursor: Cursor, filled: Filled, posts: list[int]) -> str:
+        """Returns the next cursor. If the notes can't be saved, the next page notices and says so."""
+        if filled.rows:
+            with suppress(RedisDown):
+                await self._keys_of(cursor).note(filled.rows)
+        following = replace(
+            cursor,
+            offset=filled.next_offset,
+            served=cursor.served + len(posts),
+            notes=filled.notes,
+            degradations=tuple(sorted(context.degradations - _OF_ONE_PAGE)),
+            last_page=tuple(posts) if context.request.implies_impressions else (),
+        )
+        return self.cursors.seal(following, context.request.binding)
+
+    async def _expose(self, context: FeedContext, session: Session, posts: int) -> dict[str, str]:
+        """Tells the session's experiments of the page, and returns its variant in each."""
+        request, page = context.request, None
+        if not (request.peek or request.names_order):
+            fell_back = session.is_new and not (session.cursor.is_ranked or context.query.policy.chronological)
+            who = context.request_id, context.viewer.number, request.viewer_id, context.query.now
+            page = ServedPage(*who, session.is_new, posts, fell_back, monotonic() - context.started)
+        return await self.experiments.served(session.cursor.assignments, page)
+
+    def _outages(self) -> set[int]:
+        outages: set[int] = set()
+        if not self.caches.redis.is_trusted:
+            outages.add(Degradation.REDIS_UNAVAILABLE)
+        if self.progress.is_delayed:
+            outages.add(Degradation.DELIVERY_DELAYED)
+        return outages
+
+    def _keys_of(self, cursor: Cursor) -> SessionKeys:
+        return SessionKeys(self.caches.redis, cursor.owner, cursor.session, cursor.has_snapshot)
+
+
+def _resume(context: FeedContext, cursor: Cursor | None, saved: Saved) -> Session | None:
+    """None without a cursor, and if its frozen order is lost."""
+    if not cursor:
+        return None
+    shown = ShownPosts(cursor.notes, saved.notes)
+    if cursor.has_snapshot and (saved.snapshot is None or not shown.is_whole):
+        return None
+    context.degradations.update(cursor.degradations)
+    if not shown.is_whole:
+        context.degradations.add(Degradation.REPOSTS_MAY_REPEAT)
+    return Session(cursor, saved.snapshot, shown, is_new=False)
+
+
+def _first_cursor(context: FeedContext, newest_found: int) -> Cursor:
+    """A session holds all that it found at its start, even if the writer's clock was ahead of this one."""
+    began, watermark = max(context.newest_id, newest_found), context.sources.horizon.watermark
+    offset = min(began, context.request.max_id or began)
+    return Cursor(
+        context.viewer.number, secrets.randbits(63), began, watermark, offset, assignments=context.assignments
+    )
