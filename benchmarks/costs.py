@@ -2,6 +2,7 @@
 
 After each round a server is still charged until it has flushed its log and caught up. What it would have used in that
 wait anyway, at the rate measured while it was idle, is taken off; what it uses that way during the round is not.
+Where other calls keep arriving, "idle" includes them, and their share of the round is taken off too.
 """
 
 import asyncio
@@ -51,6 +52,8 @@ class Side:
     tail: float = 0
     # Runs before each round, and is not charged.
     prepare: Callable[[], Awaitable[object]] | None = None
+    # Other calls keep arriving at a steady rate, and are not this side's cost.
+    has_other_calls: bool = False
 
 
 def repeating(work: Callable[[int], object], seconds: float) -> Callable[[], Awaitable[int]]:
@@ -102,7 +105,7 @@ async def _settled(side: Side) -> None:
     if not side.tail:
         return
     await asyncio.sleep(side.tail - _GLANCE_SECONDS)
-    for _ in range(round(5 / _GLANCE_SECONDS)):
+    for _ in range(0 if side.has_other_calls else round(5 / _GLANCE_SECONDS)):
         before = cpu_seconds(side.charged)
         await asyncio.sleep(_GLANCE_SECONDS)
         if cpu_seconds(side.charged) - before < _GLANCE_SECONDS / 4:
@@ -113,17 +116,17 @@ async def _idle_rate(side: Side) -> float:
     if not side.tail:
         return 0
     before, began = cpu_seconds(side.charged), time.monotonic()
-    await asyncio.sleep(1)
+    await asyncio.sleep(4 if side.has_other_calls else 1)
     return (cpu_seconds(side.charged) - before) / (time.monotonic() - began)
 
 
 async def compare(sides: Mapping[str, Side], rounds: int) -> Costs:
-    # For each round: the CPU used, how long was waited afterwards, and how many things were done.
+    # For each round: the CPU used, for how long the idle rate is taken off, and how many things were done.
     taken: dict[str, list[tuple[float, float, int]]] = {name: [] for name in sides}
     tails: dict[Pids, asyncio.Task[None]] = {}
 
-    async def charge(name: str, before: float, done: int) -> None:
-        ended = time.monotonic()
+    async def charge(name: str, before: float, began: float, done: int) -> None:
+        ended = began if sides[name].has_other_calls else time.monotonic()
         await _settled(sides[name])
         taken[name].append((cpu_seconds(sides[name].charged) - before, time.monotonic() - ended, done))
 
@@ -137,7 +140,7 @@ async def compare(sides: Mapping[str, Side], rounds: int) -> Costs:
             if side.prepare:
                 await side.prepare()
             before = cpu_seconds(side.charged)
-            charging = charge(name, before, await side.run())
+            charging = charge(name, before, time.monotonic(), await side.run())
             if side.tail:
                 tails[side.charged] = asyncio.create_task(charging)
             else:

@@ -16,6 +16,7 @@ import uvloop
 
 from benchmarks import models
 from benchmarks.networks import Network, build_network, viewers
+from benchmarks.pages import pages_of
 from benchmarks.parts import PATIENT, RedisServer, Server
 from benchmarks.scales import Scale
 from feature_store.registration import is_registered, register, repo_path
@@ -66,7 +67,10 @@ class Lab:
 
     def copy(self, times: int = 1) -> Path:
         """A data directory to use up, so that what is kept stays as it was built."""
-        return Path(shutil.copytree(self.network(times).data_dir, self.folder() / "data", ignore=_SOCKETS))
+        return self._copy(self.network(times))
+
+    def _copy(self, network: Network) -> Path:
+        return Path(shutil.copytree(network.data_dir, self.folder() / "data", ignore=_SOCKETS))
 
     @cached_property
     def sample(self) -> models.Sample:
@@ -103,6 +107,19 @@ class Lab:
     @cached_property
     def shared_server(self) -> Server:
         return self._stack.enter_context(self.server(self.copy()))
+
+    @cached_property
+    def large_server(self) -> Server:
+        """With default settings, on the large network. Each of its viewers has read their feed once."""
+
+        async def warm(server: Server) -> None:
+            async with pages_of(server) as pages:
+                await pages.warm(viewers(self.scale.large), times=1)
+
+        network = self.once("network-large", lambda folder: build_network(folder, self.scale.large, 1))
+        server = self._stack.enter_context(self.server(self._copy(network)))
+        self.run(warm(server))
+        return server
 
 
 _SOCKETS = shutil.ignore_patterns("*.sock")

@@ -41,7 +41,7 @@ async def take_sample(core: Core, candidates: Mapping[str, Sequence[int]]) -> Sa
     for viewer_id, ids in candidates.items():
         viewer, posts = await core.caches.accounts.find(viewer_id), await core.store.posts.get(ids)
         following = (await core.store.ties.graph(viewer)).following
-        requests.append(FeatureRequest(viewer, viewer_id, now, [posts[post] for post in ids], following, {}))
+        requests.append(FeatureRequest.of(viewer, viewer_id, now, [posts[post] for post in ids], following, {}))
     return Sample(requests, [(await online.read(request, FEATURE_NAMES)).values for request in requests])
 
 

@@ -1,6 +1,7 @@
 """Asks a server for pages over gRPC, and counts every one that is less than it should be."""
 
-from collections import Counter
+import asyncio
+from collections import Counter, deque
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
@@ -17,6 +18,8 @@ class Pages:
     def __init__(self, client: homefeed.AsyncClient, server: Server, redis_pids: Sequence[int]) -> None:
         self.client, self.charged = client, family(server.process.pid, *redis_pids)
         self.served = 0
+        # The IDs and authors of the posts of the latest pages.
+        self.latest: deque[list[tuple[int, str]]] = deque(maxlen=200)
         self.faults: Counter[str] = Counter()
 
     async def get(
@@ -28,6 +31,8 @@ class Pages:
     ) -> GetFeedResponse:
         page = await self.client.feed_page(viewer, cursor=cursor, order=order, reports_impressions=reports_impressions)
         self.served += 1
+        if page.items:
+            self.latest.append([(item.post.post_id, item.post.author_id) for item in page.items])
         self.faults.update(map(Degradation.Name, page.degradations))
         if order == homefeed.FEED_ORDER_RANKED and page.model_version != models.NAME:
             self.faults["not ranked by the six models"] += 1
@@ -35,10 +40,15 @@ class Pages:
             self.faults["restarted or empty"] += 1
         return page
 
-    async def warm(self, viewers: Sequence[str]) -> None:
-        """A cold page may fall back and leave some caches unfilled, and the mirror fills from those that are full."""
-        for viewer in 3 * list(viewers):
-            await self.client.feed_page(viewer)
+    async def warm(self, viewers: Sequence[str], times: int = 3) -> None:
+        """A cold page may fall back, and leave some caches unfilled."""
+        waiting = times * list(viewers)
+
+        async def read_on() -> None:
+            while waiting:
+                await self.client.feed_page(waiting.pop())
+
+        await asyncio.gather(read_on(), read_on())
 
     def first_pages(self, viewers: Sequence[str], seconds: float) -> Side:
         run = calling(lambda number: self.get(viewers[number % len(viewers)]), seconds, AT_ONCE)

@@ -1,6 +1,6 @@
 """How large the benchmarks are."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -25,6 +25,12 @@ class Scale:
     def pick(self, full: T, tiny: T) -> T:
         return full if self is FULL else tiny
 
+    @property
+    def large(self) -> "Scale":
+        return self.pick(_LARGE, self)
+
 
 FULL = Scale("full", 2500, 7500, 200, 20, 200, sampled=30, trees=100, rounds=5, round_seconds=1.5)
+# For the cost of pages: so many viewers and posts that no cache of viewers flatters the figures.
+_LARGE = replace(FULL, accounts=10_000, posts=100_000, viewers=2000, busy_viewers=0, round_seconds=2.5)
 TINY = Scale("tiny", 60, 400, 6, 2, 5, sampled=3, trees=5, rounds=1, round_seconds=0.2)

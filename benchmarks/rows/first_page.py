@@ -1,29 +1,34 @@
-"""A whole ranked first page over gRPC, against only the ranking stage on stock Feast and LightGBM.
+"""A whole ranked first page over gRPC, and a whole visit, against only the ranking stage on stock Feast and LightGBM.
 
-Ours is the CPU of the server, its workers and Redis, four calls at a time, until the log is flushed; it reads and logs
-every built-in feature, of which the six models use 30. The baseline is the CPU of `get_online_features` on Feast's
-Redis store, that Redis, and `Booster.predict`, for the 100 candidates that we ranked. Feast is checked to return our
-feature values, and `predict` to give the scores that the server logged. A second server has no mirror, and so costs
-what a page does whose posts are all new to its process.
+Ours is the CPU of the server, its workers and Redis, four calls at a time, until the log is flushed and all that
+follows is done. The viewers take turns, so each comes about once in a run. While first pages are measured, posts,
+likes and impressions keep arriving, and what those cost by themselves is taken off. A visit is a first page, a later
+page with the impressions that it implies, and a like; posts keep arriving, and only their own cost is taken off.
+
+The baseline is the CPU of `get_online_features` on Feast's Redis store, that Redis, and `Booster.predict`, for 100
+candidates that we ranked and the same 30 features. Feast is checked to return our feature values, and `predict` to give
+the scores that the server logged.
 """
 
 import asyncio
+from dataclasses import replace
 from statistics import mean
 
 import numpy as np
 import pyarrow as pa
 from pyarrow.dataset import dataset
 
+import homefeed
 from benchmarks import models
-from benchmarks.costs import FLUSH_SECONDS, Side, compare, repeating, with_this_process
+from benchmarks.activity import activity
+from benchmarks.costs import FLUSH_SECONDS, Side, calling, compare, repeating, with_this_process
 from benchmarks.lab import Lab, core_on
 from benchmarks.networks import viewers
-from benchmarks.pages import failure, pages_of
+from benchmarks.pages import AT_ONCE, failure, pages_of
 from benchmarks.parts import RedisServer, Server
-from benchmarks.results import Result, beside, cheaper, require
+from benchmarks.results import Result, cheaper, require
 from benchmarks.stock.boosters import StockScorer
 from benchmarks.stock.feast_store import StockFeatures
-from feature_store.arithmetic import FEATURE_NAMES
 from feed_server.app.core import Core
 from feed_storage.records.ids import MAX_ID
 from feed_storage.redis.feeds import CAP
@@ -32,49 +37,50 @@ from ranker.served_log import RANKED
 
 
 def measure(lab: Lab) -> Result:
-    with lab.redis() as redis, lab.server(lab.copy(), mirror_mb=0) as unmirrored:
-        return lab.run(_measure(lab, lab.shared_server, unmirrored, lab.version(), redis))
+    with lab.redis() as redis:
+        return lab.run(_measure(lab, lab.large_server, lab.version(), redis))
 
 
-async def _measure(lab: Lab, server: Server, unmirrored: Server, version: Version, redis: RedisServer) -> Result:
-    scale, used, scorer = lab.scale, list(version.manifest.features), StockScorer(version)
-    async with pages_of(server) as pages, pages_of(unmirrored) as plain:
-        for each in (pages, plain):
-            await each.warm(viewers(scale))
-        await asyncio.sleep(scale.pick(1, 3) * FLUSH_SECONDS)
+async def _measure(lab: Lab, server: Server, version: Version, redis: RedisServer) -> Result:
+    scale, used, scorer = lab.scale.large, list(version.manifest.features), StockScorer(version)
+    readers = viewers(scale)
+    async with pages_of(server) as pages:
+        await asyncio.sleep(2 * FLUSH_SECONDS)
         async with core_on(server.data_dir) as core:
             sample = await models.take_sample(core, await _last_ranked(core, server, scale.sampled))
             feeds = [await core.store.posts.timeline(each.following.tolist(), MAX_ID, CAP) for each in sample.requests]
-        gathered, ranked = mean(map(len, feeds)), mean(len(each.posts) for each in sample.requests)
-        require(ranked >= scale.pick(models.RANKED, 1), f"sessions ranked only {ranked:.0f} candidates")
-        few, every = (StockFeatures(lab.folder(), redis.port, sample, names) for names in (used, FEATURE_NAMES))
-        columns, stock = models.columns_of(used), with_this_process(redis.process.pid)
-        seconds = scale.round_seconds / 2
-        sides = {
-            "ours": pages.first_pages(viewers(scale), scale.round_seconds),
-            "unmirrored": plain.first_pages(viewers(scale), scale.round_seconds),
-            "few": Side(repeating(lambda number: scorer.score(few.read(number)), seconds), stock),
-            "every": Side(repeating(lambda number: scorer.score(every.read(number)[:, columns]), seconds), stock),
-        }
+        gathered, ranked = mean(map(len, feeds)), mean(len(each.rows) for each in sample.requests)
+        require(ranked >= lab.scale.pick(models.RANKED, 1), f"sessions ranked only {ranked:.0f} candidates")
+        features = StockFeatures(lab.folder(), redis.port, sample, used)
+        ranking = repeating(lambda number: scorer.score(features.read(number)), scale.round_seconds / 2)
+        stock = Side(ranking, with_this_process(redis.process.pid))
+
+        async def visit(number: int) -> None:
+            viewer = readers[-1 - number % len(readers)]
+            first = await pages.get(viewer)
+            await pages.get(viewer, first.next_cursor)
+            await pages.client.record_event(viewer, first.items[0].post.post_id, homefeed.ACTION_LIKE)
+
         logged = len(_log(server, "session")["session"].unique())
-        costs = await compare(sides, scale.rounds)
-    if not pages.faults:
-        _check_log(server, scorer, used, logged + pages.served)
-    against = "Stock Feast and LightGBM, ranking only, {} features"
+        async with activity(pages, readers):
+            ours = replace(pages.first_pages(readers, scale.round_seconds), has_other_calls=True)
+            firsts = await compare({"ours": ours, "stock": stock}, scale.rounds)
+        if not pages.faults:
+            _check_log(server, scorer, used, logged + pages.served)
+        async with activity(pages, readers, posts_only=True):
+            ours = replace(ours, run=calling(visit, scale.round_seconds, AT_ONCE))
+            visits = await compare({"ours": ours, "stock": stock}, scale.rounds)
+    against = f"Stock Feast and LightGBM, ranking only, {len(used)} features"
     lines = [
-        cheaper("A whole ranked first page", against.format(len(names)), costs["ours"], costs[side], "ms CPU", 8)
-        for side, names in (("few", used), ("every", FEATURE_NAMES))
+        cheaper("A whole ranked first page", against, firsts["ours"], firsts["stock"], "ms CPU", 10),
+        cheaper("A visit: two pages and a like", against, visits["ours"], visits["stock"], "ms CPU", 4),
     ]
-    what, stock_few = "A whole ranked first page, with nothing in the mirror", against.format(len(used))
-    lines.append(beside(cheaper(what, stock_few, costs["unmirrored"], costs["few"], "ms CPU", 8)))
-    figures = {
-        "cpu_ms": costs["ours"],
-        "unmirrored_ms": costs["unmirrored"],
-        "pages": pages.served,
-        "rounds": costs.rounds,
-    }
-    text = f"{pages.served:,} pages, from a mean of {gathered:.0f} followed entries, with {ranked:.0f} ranked."
-    return Result(lines, text, figures, failure(pages, plain))
+    figures = {"cpu_ms": firsts["ours"], "visit_ms": visits["ours"], "rounds": firsts.rounds, "visits": visits.rounds}
+    text = (
+        f"{pages.served:,} pages for {len(readers):,} viewers among {scale.posts:,} posts, from {gathered:.0f}"
+        f" followed entries, with {ranked:.0f} ranked."
+    )
+    return Result(lines, text, figures, failure(pages))
 
 
 def _log(server: Server, *columns: str) -> pa.Table:
