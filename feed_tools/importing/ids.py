@@ -53,10 +53,7 @@ def from_float(field: str, text: str) -> str:
 
 def seems_rounded(digits: str) -> bool:
     """Whether a long number is as a spreadsheet or JavaScript prints a float: some 15 digits, and then zeros."""
-    if not (FLOAT_DIGITS <= len(digits) <= 40 and 13 <= len(digits.rstrip("0")) < len(digits)):
-        return False
-    # An ID that is a time shifted left by many bits is a float exactly, and its zeros are its own.
-    return _survives_float(digits) and int(float(digits)) != int(digits)
+    return FLOAT_DIGITS <= len(digits) <= 40 and 13 <= len(digits.rstrip("0")) < len(digits) and _survives_float(digits)
 
 
 def are_rounded(column: Iterable[str]) -> bool:
@@ -68,7 +65,9 @@ def are_rounded(column: Iterable[str]) -> bool:
                 return False
             if len(seen) < _TELLING_ZEROS and seems_rounded(text):
                 seen.add(text)
-    return sum(len(text) - len(text.rstrip("0")) for text in seen) >= _TELLING_ZEROS
+    # IDs that are a time shifted left by many bits are all exactly floats, and their zeros are their own.
+    are_exact = all(int(float(text)) == int(text) for text in seen)
+    return not are_exact and sum(len(text) - len(text.rstrip("0")) for text in seen) >= _TELLING_ZEROS
 
 
 def rounded(field: str, text: str) -> Invalid:
