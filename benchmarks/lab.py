@@ -22,7 +22,7 @@ from benchmarks.scales import Scale
 from feature_store.registration import is_registered, register, repo_path
 from feed_server.app.core import Core, open_core
 from feed_server.app.settings import Settings
-from ranker.registry.version import Version
+from ranker.version import Version
 
 T = TypeVar("T")
 

@@ -13,7 +13,7 @@ from feed_server.app.core import Core
 from feed_server.app.features import open_features
 from feed_server.app.models import open_curator
 from feed_storage.records.ids import MAX_ID
-from ranker.registry.version import DEFAULT_WEIGHTS, Version, new_version
+from ranker.version import DEFAULT_WEIGHTS, Version, new_version
 
 NAME = "six-heads"
 FEATURES = 30

@@ -1,6 +1,6 @@
 """What a feed asks of the feature store."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -30,3 +30,12 @@ class FeatureRequest:
         cls, viewer: int, viewer_id: str, now: int, posts: Sequence[Post], following: Ints, context: Mapping[str, str]
     ) -> Self:
         return cls(viewer, viewer_id, now, rows_of(posts), following, context, posts)
+
+
+# What a user's own view may be keyed by, and each key's value for every post of a request.
+JOIN_KEYS: Mapping[str, Callable[[FeatureRequest], list[str]]] = {
+    "author_id": lambda request: [post.author_id for post in request.posts],
+    "post_external_id": lambda request: [post.external_id for post in request.posts],
+    "post_id": lambda request: [str(post.id) for post in request.posts],
+    "viewer_id": lambda request: [request.viewer_id] * len(request.posts),
+}

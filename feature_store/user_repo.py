@@ -8,7 +8,7 @@ from feast import FeatureStore, FeatureView, Field
 from feast.types import Bool, Float32, Float64, Int32, Int64, String
 
 from feature_store.arithmetic import CONTEXT_PREFIX, FEATURE_NAMES
-from feature_store.online.user_views import JOIN_KEYS
+from feature_store.request import JOIN_KEYS
 from feed_storage.errors import Invalid
 
 _NUMERIC = (Bool, Int32, Int64, Float32, Float64)

@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
-
-from feed_storage.records.ids import Ints
+import numpy as np
+from numpy.typing import NDArray
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -47,8 +47,8 @@ def compiled_for(*arguments: object) -> Callable[[F], F]:
 
 
 @inner
-def find(ascending: Ints, value: int) -> int:
-    """Its place, or -1."""
+def find(ascending: NDArray[np.int64], value: int) -> int:
+    """The value's index in the sorted array, or -1."""
     low, high = 0, len(ascending)
     while low < high:
         middle = (low + high) >> 1

@@ -14,8 +14,6 @@ from homefeed.paging import AsyncPager, Item, Page, Pager
 if TYPE_CHECKING:
     import grpc
 
-    from homefeed.client import AsyncClient, Client
-
 P = ParamSpec("P")
 Request = TypeVar("Request")
 Response = TypeVar("Response")
@@ -34,6 +32,14 @@ class Plan(Generic[Request, Response, Result]):
 
     def timeout(self, usual: float | None) -> float | None:
         return None if usual is None else usual + self.extra_seconds
+
+
+class Blocking:
+    """The base of `Client`. It tells type checkers that a call returns its result."""
+
+
+class Awaiting:
+    """The base of `AsyncClient`. It tells type checkers that a call returns a coroutine."""
 
 
 class _Method:
@@ -57,9 +63,9 @@ class Call(_Method, Generic[P, Result]):
         super().__init__(plan, "_run")
 
     @overload
-    def __get__(self, client: Client, owner: type) -> Callable[P, Result]: ...
+    def __get__(self, client: Blocking, owner: type) -> Callable[P, Result]: ...
     @overload
-    def __get__(self, client: AsyncClient, owner: type) -> Callable[P, Coroutine[Any, Any, Result]]: ...
+    def __get__(self, client: Awaiting, owner: type) -> Callable[P, Coroutine[Any, Any, Result]]: ...
     @overload
     def __get__(self, client: None, owner: type) -> Callable[..., Any]: ...
     def __get__(self, client: object, owner: type) -> Any:
@@ -85,9 +91,9 @@ class Listing(_Method, Generic[P, Page, Item]):
         return Call(one_page)
 
     @overload
-    def __get__(self, client: Client, owner: type) -> Callable[P, Pager[Page, Item]]: ...
+    def __get__(self, client: Blocking, owner: type) -> Callable[P, Pager[Page, Item]]: ...
     @overload
-    def __get__(self, client: AsyncClient, owner: type) -> Callable[P, AsyncPager[Page, Item]]: ...
+    def __get__(self, client: Awaiting, owner: type) -> Callable[P, AsyncPager[Page, Item]]: ...
     @overload
     def __get__(self, client: None, owner: type) -> Callable[..., Any]: ...
     def __get__(self, client: object, owner: type) -> Any:

@@ -10,7 +10,7 @@ import grpc
 
 from homefeed.access_calls import AccessCalls
 from homefeed.account_calls import AccountCalls
-from homefeed.binding import Plan, Result
+from homefeed.binding import Awaiting, Blocking, Plan, Result
 from homefeed.errors import invalid, translated
 from homefeed.feed_calls import FeedCalls
 from homefeed.graph_calls import GraphCalls
@@ -95,7 +95,7 @@ class _Connected(
         return self._feeds.WatchFeed(request, metadata=self._metadata)
 
 
-class Client(_Connected[grpc.Channel]):
+class Client(_Connected[grpc.Channel], Blocking):
     """A connection to homefeed. Make one, and share it between threads."""
 
     _grpc = grpc
@@ -129,7 +129,7 @@ class Client(_Connected[grpc.Channel]):
         return Pager(lambda cursor: self._run(_page_at(cursor, plan)), plan.request.cursor, plan.result_of)
 
 
-class AsyncClient(_Connected[grpc.aio.Channel]):
+class AsyncClient(_Connected[grpc.aio.Channel], Awaiting):
     """`Client`, for asyncio. Make it inside the event loop that will use it."""
 
     _grpc = grpc.aio

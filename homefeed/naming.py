@@ -10,6 +10,9 @@ PostName = int | str
 
 T = TypeVar("T")
 
+# The IDs of simulated accounts begin with this, which is how a store with real data is told apart.
+GENERATED = "generated-"
+
 
 def named(post: PostName | None, by_id: str = "post_id", by_external_id: str = "post_external_id") -> dict[str, Any]:
     """The request's field that names the post."""

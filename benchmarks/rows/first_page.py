@@ -32,8 +32,8 @@ from benchmarks.stock.feast_store import StockFeatures
 from feed_server.app.core import Core
 from feed_storage.records.ids import MAX_ID
 from feed_storage.redis.feeds import CAP
-from ranker.registry.version import Version
 from ranker.served_log import RANKED
+from ranker.version import Version
 
 
 def measure(lab: Lab) -> Result:

@@ -21,8 +21,8 @@ from benchmarks.results import Result, cheaper, require
 from benchmarks.stock import lleaves_child
 from benchmarks.stock.boosters import StockScorer
 from benchmarks.stock.child import Child, child
-from ranker.registry.version import Version, write_directory
 from ranker.scoring.scorer import Scorer
+from ranker.version import Version, write_directory
 
 TARGETS = {31: {"`Booster.predict`": 8, "lleaves": 2}, 63: {"`Booster.predict`": 1, "lleaves": 1}}
 

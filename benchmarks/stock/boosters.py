@@ -5,7 +5,7 @@ from lightgbm import Booster
 from numpy.typing import NDArray
 
 from benchmarks.models import Matrix
-from ranker.registry.version import Version
+from ranker.version import Version
 
 
 class StockScorer:

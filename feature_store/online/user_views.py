@@ -8,14 +8,7 @@ from numpy.typing import NDArray
 
 from feature_store.online.catalog import Listing
 from feature_store.online.user_rows import Ids, Layout
-from feature_store.request import FeatureRequest
-
-JOIN_KEYS: Mapping[str, Callable[[FeatureRequest], list[str]]] = {
-    "author_id": lambda request: [post.author_id for post in request.posts],
-    "post_external_id": lambda request: [post.external_id for post in request.posts],
-    "post_id": lambda request: [str(post.id) for post in request.posts],
-    "viewer_id": lambda request: [request.viewer_id] * len(request.posts),
-}
+from feature_store.request import JOIN_KEYS, FeatureRequest
 
 # The values of each row's features, and each row's time in Unix milliseconds.
 Table = tuple[NDArray[np.float64], NDArray[np.float64]]

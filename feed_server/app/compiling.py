@@ -16,9 +16,9 @@ def compile_loops() -> None:
 
 
 if __name__ == "__main__":
-    from ranker.registry.version import MANIFEST, from_files, read_manifest
     from ranker.registry.versions import BUILT_IN
     from ranker.scoring.scorer import Scorer
+    from ranker.version import MANIFEST, from_files, read_manifest
 
     import_module("feed_server.app.reading")
     compile_loops()

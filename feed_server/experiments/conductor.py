@@ -9,7 +9,7 @@ from feed_server.experiments.state import Book, Experiment, State
 from feed_server.limits import check_size
 from feed_storage.errors import Conflict, FeedError, Invalid, NotAllowed
 from ranker.registry.curator import Curator
-from ranker.registry.version import Version, check_weights
+from ranker.version import Version, check_weights
 
 _REASON_BYTES = 1000
 

@@ -4,7 +4,7 @@ from itertools import count
 
 from feed_storage.errors import NotAllowed
 from feed_storage.store.contract import Accounts
-from feed_tools.simulation.tastes import GENERATED
+from homefeed.naming import GENERATED
 
 _BATCH = 1000
 

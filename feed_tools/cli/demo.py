@@ -66,7 +66,7 @@ async def _populate(core: "Core") -> "Community":
     from feed_server.app.workers import catch_up
     from feed_tools.importing.importer import Importer
     from feed_tools.simulation.community import generate_community
-    from feed_tools.simulation.tastes import GENERATED
+    from homefeed.naming import GENERATED
 
     err.print(f"Generating a community of {_ACCOUNTS} accounts, and compiling the model ...")
     folder, settings = core.settings.data_dir, core.settings

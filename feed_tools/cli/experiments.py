@@ -121,7 +121,8 @@ def import_metric(
     as_json: Json = False,
 ) -> None:
     """Set a number of your own for each viewer. It replaces the viewer's earlier one."""
-    from feed_server.experiments.reported import read_values, store_known_values
+    from feed_server.experiments.reported import store_known_values
+    from feed_tools.importing.metric_values import read_values
 
     reading = ReadingOptions(
         column or (), header=header or (), format=file_format or (), decimal_mark=decimal_mark or ()

@@ -177,7 +177,7 @@ def _pairs(option: str, given: list[str]) -> dict[str, str]:
 
 
 def _read_files(paths: dict[str, str]) -> dict[str, bytes]:
-    from ranker.registry.version import MOST_BYTES
+    from ranker.version import MOST_BYTES
 
     files, room = {}, MOST_BYTES
     for action, path in paths.items():

@@ -17,9 +17,9 @@ from ranker.training.options import FEWEST_EXAMPLES, HOLDOUT, MOST_NEGATIVES, Op
 
 if TYPE_CHECKING:
     from feed_server.app.core import Core
-    from ranker.registry.version import Version
     from ranker.training.examples import Progress
     from ranker.training.sources import Material
+    from ranker.version import Version
 
 app = typer.Typer()
 
@@ -47,8 +47,8 @@ def train(
     """Train a model version on what viewers did. It serves nobody until it is promoted."""
     from feed_server.app.models import open_registry
     from feed_tools.cli.training_reports import trained
-    from ranker.registry.version import write_directory
     from ranker.training import train as training
+    from ranker.version import write_directory
 
     options = Options(
         source=source,

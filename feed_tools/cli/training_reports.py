@@ -10,7 +10,7 @@ from feed_tools.cli.tables import table
 
 if TYPE_CHECKING:
     from ranker.evaluation.evaluate import Evaluation
-    from ranker.registry.version import Version
+    from ranker.version import Version
 
 
 def trained(version: "Version") -> Iterator[RenderableType]:

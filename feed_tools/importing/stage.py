@@ -55,11 +55,6 @@ class Stage:
         return await asyncio.get_running_loop().run_in_executor(self._thread, work)
 
 
-def remove_abandoned_stage(folder: Path) -> None:
-    """Release 0.1.0 left its stage behind when it was killed. An import that is running does not need the name."""
-    (folder / _FILE_NAME).unlink(missing_ok=True)
-
-
 @asynccontextmanager
 async def open_stage(folder: Path, waiting: Callable[[], None]) -> AsyncIterator[Stage]:
     """Imports take turns at the folder, so whatever is in it was left by one that was killed."""

@@ -8,8 +8,8 @@ from random import Random
 from typing import Self
 
 import homefeed
-from feed_tools.simulation.tastes import GENERATED
 from feed_tools.simulation.topics import TOPICS
+from homefeed.naming import GENERATED
 
 _FOLLOWS = 60
 # With that many follows, enough for a feed of 500.

@@ -9,8 +9,8 @@ from urllib.request import ProxyHandler, Request, build_opener
 from PIL import Image, ImageDraw
 
 import homefeed
-from feed_tools.simulation.tastes import GENERATED
 from feed_tools.simulation.topics import TOPICS
+from homefeed.naming import GENERATED
 
 # Each hashtag, and how many accounts take it up.
 _HASHTAGS = {"WeekendProject": 4, "FirstTry": 3}

@@ -6,9 +6,7 @@ from math import exp
 from random import Random
 
 from feed_tools.simulation.topics import TOPICS
-
-# The IDs of simulated accounts begin with this, which is how a store with real data is told apart.
-GENERATED = "generated-"
+from homefeed.naming import GENERATED
 
 AUTHORS = 64
 _FOLLOWS = 24

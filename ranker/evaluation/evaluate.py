@@ -12,7 +12,6 @@ from ranker.evaluation import metrics
 from ranker.evaluation.baselines import BASELINE_FEATURES, baselines
 from ranker.evaluation.cheap_cut import survivors
 from ranker.registry.ledger import DEFAULT
-from ranker.registry.version import DEFAULT_WEIGHTS, Version
 from ranker.scoring.model_text import Floats, Link
 from ranker.scoring.scorer import Scorer
 from ranker.training.case import Case
@@ -21,6 +20,7 @@ from ranker.training.impression_cases import as_visits
 from ranker.training.options import HOLDOUT, Period, Source
 from ranker.training.position import position_offset
 from ranker.training.sources import Material, split
+from ranker.version import DEFAULT_WEIGHTS, Version
 
 
 class Rates(Struct):

@@ -10,9 +10,9 @@ from feed_storage.errors import Invalid, NotAllowed
 from ranker.registry.ledger import Shadow, State
 from ranker.registry.readable import check_still_readable, feature_types
 from ranker.registry.trial import CANDIDATES, try_out
-from ranker.registry.version import Version, check_heads, new_version
 from ranker.registry.versions import Registry
 from ranker.scoring.model_text import read_header, to_text
+from ranker.version import Version, check_heads, new_version
 
 # Reading features and waiting for a thread need the rest.
 SHARE_OF_DEADLINE = 0.5

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 from feature_store.online import OnlineFeatures
 from feed_storage.errors import Invalid, NotAllowed
-from ranker.registry.version import Version
+from ranker.version import Version
 
 
 def feature_types(names: Iterable[str], online: OnlineFeatures) -> dict[str, str]:

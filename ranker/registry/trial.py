@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from feed_storage.errors import Invalid, Unavailable
-from ranker.registry.version import Version
+from ranker.version import Version
 
 CANDIDATES = 100
 

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from feed_storage.errors import Invalid
 from ranker.registry.trial import CANDIDATES, Progress
-from ranker.registry.version import Calibration, Version
 from ranker.scoring.model_text import read_trees
 from ranker.scoring.scorer import Scorer
+from ranker.version import Calibration, Version
 
 
 def main() -> None:

@@ -14,7 +14,7 @@ from feed_storage.errors import Conflict, NotAllowed
 from feed_storage.records.clock import Clock
 from feed_storage.store.contract import Documents
 from ranker.registry.ledger import DEFAULT, Ledger, State
-from ranker.registry.version import (
+from ranker.version import (
     MANIFEST,
     Manifest,
     Version,

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feed_storage.errors import NotAllowed
-from ranker.registry.version import Version, check_weights
 from ranker.scoring import kernel
 from ranker.scoring.model_text import Floats, read_header, read_trees
 from ranker.scoring.slices import CompiledHead, lay_out
+from ranker.version import Version, check_weights
 
 if TYPE_CHECKING:
     from lightgbm import Booster

@@ -10,9 +10,9 @@ import structlog
 from feed_storage.errors import FeedError, Unavailable
 from feed_storage.tasks import Tasks
 from ranker.registry.ledger import DEFAULT, State
-from ranker.registry.version import Version
 from ranker.registry.versions import Registry
 from ranker.scoring.scorer import Scorer
+from ranker.version import Version
 
 MOST_LOADED = 8
 

@@ -14,13 +14,13 @@ from feed_storage.errors import FeedError, Invalid
 from feed_storage.tasks import Tasks
 from ranker.ranking import Explanation, RankerOverloaded, Ranking
 from ranker.registry.readable import check_still_readable
-from ranker.registry.version import Version
 from ranker.registry.versions import Registry
 from ranker.scoring.explaining import explain
 from ranker.scoring.scorer import Scorer
 from ranker.serving.lane import Lane
 from ranker.serving.loaded import LoadedVersions
 from ranker.serving.shadow import ShadowScoring
+from ranker.version import Version
 
 BACKLOG = 64
 

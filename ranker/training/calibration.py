@@ -3,8 +3,8 @@
 import numpy as np
 
 from feed_storage.records.ids import Mask
-from ranker.registry.version import Calibration
 from ranker.scoring.model_text import Floats
+from ranker.version import Calibration
 
 # As sure of "no correction" as some 20 examples would make us, so that a rare action's few can't run away with it.
 _DOUBT = np.diag([5.0, 20.0])

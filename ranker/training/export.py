@@ -7,13 +7,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from feed_storage.errors import Invalid, NotAllowed
-from ranker.registry.version import DEFAULT_WEIGHTS
 from ranker.training.examples import UNKNOWN_POSITION, Progress, in_chunks, quietly
 from ranker.training.options import Options
 from ranker.training.own_features import keys, own_feature_types
 from ranker.training.sampling import sample
 from ranker.training.selection import context_kinds, select
 from ranker.training.sources import Material
+from ranker.version import DEFAULT_WEIGHTS
 
 
 def export(path: Path, material: Material, options: Options, progress: Progress = quietly) -> int:

@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feed_storage.records.ids import Ints, Mask
-from ranker.registry.version import Calibration
 from ranker.scoring.model_text import Floats
 from ranker.training.calibration import calibrate
 from ranker.training.examples import Progress
 from ranker.training.parameters import SHAPES, SMALL_LESSON
 from ranker.training.position import BANDS, band, position_offset
+from ranker.version import Calibration
 
 # Position and the features take turns at the same effect, and only a fit that runs its course divides it fairly.
 _TO_THE_END = {"learning_rate": 0.4, "num_iterations": 200, "num_leaves": 8, "feature_fraction": 1}

@@ -10,7 +10,6 @@ from lightgbm.basic import LightGBMError
 from feature_store.arithmetic import FEATURES
 from feature_store.online.catalog import BUILT_IN, CONTEXT
 from feed_storage.errors import Invalid, NotAllowed
-from ranker.registry.version import DEFAULT_WEIGHTS, Version, new_version
 from ranker.training.case import Case
 from ranker.training.examples import Examples, Progress, all_at_once, quietly
 from ranker.training.fitting import Fitted, Inputs, Lesson, fit
@@ -20,6 +19,7 @@ from ranker.training.parameters import lightgbm_parameters
 from ranker.training.sampling import Sample, sample
 from ranker.training.selection import context_kinds, select
 from ranker.training.sources import Material, split
+from ranker.version import DEFAULT_WEIGHTS, Version, new_version
 
 FEWEST_CASES = 10
 # The share of the training cases, the latest, on which boosting stops and the result is calibrated.

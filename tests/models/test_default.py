@@ -7,9 +7,9 @@ from feature_store.arithmetic import FEATURE_NAMES, FEATURES, compute, fold
 from feature_store.request import FeatureRequest
 from feed_storage.records.clock import DAY, HOUR, MINUTE, SECOND
 from feed_storage.records.ids import NO_INTS
-from ranker.registry.version import MANIFEST, from_files, read_manifest
 from ranker.registry.versions import BUILT_IN
 from ranker.scoring.scorer import Scorer
+from ranker.version import MANIFEST, from_files, read_manifest
 from tests.histories import START, creating, deed, engagements, post_at, steady_posts
 
 VIEWER, NOW = 101, START + 100 * DAY

@@ -9,8 +9,8 @@ import numpy as np
 from feature_store.request import FeatureRequest
 from feed_storage.records.ids import id_at
 from feed_storage.records.posts import Post
-from ranker.registry.version import new_version
 from ranker.scoring.model_text import read_header
+from ranker.version import new_version
 
 AGE = "request__post_age_seconds"
 LIKES = "post_stats__likes"

@@ -14,7 +14,7 @@ from homefeed.v1.model_pb2_grpc import ModelServiceServicer
 from ranker.registry.agreement import read_agreement
 from ranker.registry.curator import Curator
 from ranker.registry.ledger import State
-from ranker.registry.version import MOST_BYTES, check_heads
+from ranker.version import MOST_BYTES, check_heads
 
 DEFAULT_SAMPLE = 0.1
 

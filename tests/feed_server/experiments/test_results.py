@@ -16,13 +16,14 @@ from feed_server.experiments.exposures import Exposure, Exposures, exposure_log
 from feed_server.experiments.guardrails import Guardrails
 from feed_server.experiments.observations import Sources
 from feed_server.experiments.report import read_report
-from feed_server.experiments.reported import read_values, store_values
+from feed_server.experiments.reported import store_values
 from feed_server.experiments.state import Book
 from feed_storage.blobs import FileBlobs
 from feed_storage.caches.accounts import AccountNumbers
 from feed_storage.errors import Invalid
 from feed_storage.records.activity import Activity
 from feed_storage.records.clock import DAY, HOUR
+from feed_tools.importing.metric_values import read_values
 from feed_tools.importing.options import ReadingOptions
 from homefeed.v1 import experiment_pb2 as pb
 from ranker.registry.ledger import Ledger

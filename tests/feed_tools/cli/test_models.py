@@ -14,7 +14,7 @@ from feed_tools.cli import build
 from feed_tools.cli.model_calls import actor
 from homefeed.v1.model_pb2 import GetShadowReportRequest
 from homefeed.v1.model_pb2_grpc import ModelServiceStub
-from ranker.registry.version import DEFAULT_WEIGHTS
+from ranker.version import DEFAULT_WEIGHTS
 from tests.waiting import wait_until
 
 MANUAL = (Path(__file__).parents[3] / "docs" / "models.md").read_text()

@@ -11,7 +11,7 @@ from feed_server.app.features import open_features
 from feed_server.app.models import open_curator
 from feed_storage.errors import Conflict, Invalid, NotAllowed, NotFound
 from ranker.registry.curator import Curator
-from ranker.registry.version import MANIFEST, UPGRADES, Calibration, read_manifest, to_files
+from ranker.version import MANIFEST, UPGRADES, Calibration, read_manifest, to_files
 from tests.ranker.made import AGE, LIKES, preferring, version_of
 
 GOOD = preferring(1)
@@ -57,7 +57,7 @@ def test_a_later_format_is_refused():
 
 def test_an_older_format_is_upgraded_as_it_is_read(monkeypatch):
     stored = to_files(version_of("v1"))[MANIFEST]
-    monkeypatch.setattr("ranker.registry.version.FORMAT", 2)
+    monkeypatch.setattr("ranker.version.FORMAT", 2)
     monkeypatch.setitem(UPGRADES, 1, lambda fields: fields | {"trained_until": 5})
     manifest = read_manifest("v1", stored)
     assert (manifest.format, manifest.trained_until, list(manifest.heads)) == (2, 5, ["like"])

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from lightgbm import Booster
 
 from feed_storage.errors import Invalid, NotAllowed
-from ranker.registry.version import Calibration
 from ranker.scoring.explaining import explain
 from ranker.scoring.scorer import Scorer
+from ranker.version import Calibration
 from tests.ranker.made import preferring, trained, version_of
 
 NAMES = ["a", "b", "c", "d"]
@@ -170,7 +170,7 @@ def test_an_explanation_names_the_features_that_moved_the_score_and_adds_up(rows
 def test_it_scores_without_lightgbm_and_with_nowhere_to_cache():
     program = (
         "import sys, numpy\n"
-        "from ranker.registry.version import new_version\n"
+        "from ranker.version import new_version\n"
         "from ranker.scoring import kernel, model_text, scorer\n"
         "model = sys.stdin.read()\n"
         "version = new_version('v', {'like': model}, dict.fromkeys(model_text.read_header(model).features, ''))\n"
