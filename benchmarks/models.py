@@ -11,7 +11,7 @@ from feature_store.arithmetic import FEATURE_NAMES
 from feature_store.request import FeatureRequest
 from feed_server.app.core import Core
 from feed_server.app.features import open_features
-from feed_server.app.models import open_curator
+from feed_server.app.models import open_model_admin
 from feed_storage.records.ids import MAX_ID
 from ranker.version import DEFAULT_WEIGHTS, Version, new_version
 
@@ -55,17 +55,17 @@ def fit(rows: Matrix, trees: int, leaves: int) -> Version:
     variety = np.array([len(np.unique(column)) for column in rows.T])
     chosen = np.sort(np.argsort(-variety, kind="stable")[:FEATURES])
     names, values = [FEATURE_NAMES[column] for column in chosen], rows[:, chosen]
-    places = np.nan_to_num(values).argsort(axis=0).argsort(axis=0) / len(values) - 0.5
+    ranks = np.nan_to_num(values).argsort(axis=0).argsort(axis=0) / len(values) - 0.5
     settings = {"objective": "binary", "num_leaves": leaves, "min_data_in_leaf": 3, "num_threads": 1, "verbose": -1}
     models = {}
     for head in DEFAULT_WEIGHTS:
-        outcomes = random.logistic(size=len(values)) < places @ random.normal(0, 0.7, FEATURES) - 1
+        outcomes = random.logistic(size=len(values)) < ranks @ random.normal(0, 0.7, FEATURES) - 1
         cases = lightgbm.Dataset(values, outcomes.astype(float), feature_name=names)
         models[head] = lightgbm.train(settings, cases, trees).model_to_string()
     return new_version(NAME, models, dict.fromkeys(names, "Float32"))
 
 
 async def make_live(core: Core, version: Version) -> None:
-    curator = open_curator(core, (await open_features(core)).online)
-    await curator.registry.publish(version, "benchmarks")
-    await curator.promote(version.name, "benchmarks")
+    model_admin = open_model_admin(core, (await open_features(core)).online)
+    await model_admin.registry.publish(version, "benchmarks")
+    await model_admin.promote(version.name, "benchmarks")

@@ -72,10 +72,10 @@ def _write_viewers(files: Community, scale: Scale, follows_file: Path, events_fi
             {
                 "viewer_id": viewer,
                 "post_id": post["post_id"],
-                "action": ("like", "click")[place % 2],
+                "action": ("like", "click")[index % 2],
                 "created_at": post["created_at"] + MINUTE,
             }
-            for place, post in enumerate(posts.take(engaged).to_pylist())
+            for index, post in enumerate(posts.take(engaged).to_pylist())
         ]
     csv.write_csv(pa.Table.from_pylist(follows), follows_file)
     csv.write_csv(pa.Table.from_pylist(events), events_file)

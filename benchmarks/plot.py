@@ -31,9 +31,9 @@ def latency_plot(series: Mapping[str, Sequence[Step]]) -> str:
     parts += [text(x(tick), _BOTTOM + 18, f"{tick:,}") for tick in range(0, widest + 1, widest // 5)]
     parts.append(text(_RIGHT, 20, "Solid: p99. Dashed: median.", "end"))
     parts.append(text(_RIGHT, 38, "Hollow: the conditions were missed.", "end"))
-    for place, (name, steps) in enumerate(series.items()):
-        colour = _COLOURS[place % len(_COLOURS)]
-        parts.append(text(_LEFT, 20 + 18 * place, name, "start", colour))
+    for index, (name, steps) in enumerate(series.items()):
+        colour = _COLOURS[index % len(_COLOURS)]
+        parts.append(text(_LEFT, 20 + 18 * index, name, "start", colour))
         for share, dashes in ((0.5, "4"), (0.99, "none")):
             points = " ".join(f"{x(step.throughput)},{y(step.latency_ms(share))}" for step in steps)
             parts.append(f'<polyline points="{points}" fill="none" stroke="{colour}" stroke-dasharray="{dashes}"/>')

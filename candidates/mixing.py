@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from candidates import show_less
 from candidates.query import Query
-from candidates.sets import is_in, places_in
+from candidates.sets import indexes_in, is_in
 from candidates.spreading import HELD_BY_RUN, HELD_BY_SHARE, LIFTED_BY_RUN, LIFTED_BY_SHARE, spread
 from candidates.trace import Note, Stage, Trace
 from feed_storage.compiled import FLOATS, INT, INTS, TABLE, compiled_for
@@ -98,7 +98,7 @@ def _with_other_entries(
 
     Returns the columns, the score of each entry as far as any has one, and the index of the first seen entry.
     """
-    lead_of = places_in(entries[POST], leads[POST])
+    lead_of = indexes_in(entries[POST], leads[POST])
     # Each lead's other entries, as a linked list.
     first_other, next_other, count = np.full(len(order), -1), np.empty(len(lead_of), np.int64), len(order)
     for other in range(len(lead_of) - 1, -1, -1):

@@ -18,29 +18,29 @@ def _slot(table: Ints, members: Ints, value: int) -> int:
 
 
 @compiled_for(INTS, INTS)
-def places_in(values: Ints, members: Ints) -> Ints:
+def indexes_in(values: Ints, members: Ints) -> Ints:
     """For each value, its first place in `members`, or -1."""
     size = 4
     while size < 3 * len(members):
         size *= 2
-    table, places = np.empty(size, np.int64), np.empty(len(values), np.int64)
+    table, indexes = np.empty(size, np.int64), np.empty(len(values), np.int64)
     table[:] = -1
-    for place in range(len(members) - 1, -1, -1):
-        table[_slot(table, members, members[place])] = place
+    for index in range(len(members) - 1, -1, -1):
+        table[_slot(table, members, members[index])] = index
     for at in range(len(values)):
-        places[at] = table[_slot(table, members, values[at])]
-    return places
+        indexes[at] = table[_slot(table, members, values[at])]
+    return indexes
 
 
 @compiled_for(INTS, INTS)
 def is_in(values: Ints, members: Ints) -> Mask:
-    found: Mask = places_in(values, members) >= 0
+    found: Mask = indexes_in(values, members) >= 0
     return found
 
 
 @compiled_for(INTS)
 def is_first(values: Ints) -> Mask:
-    first: Mask = places_in(values, values) == np.arange(len(values))
+    first: Mask = indexes_in(values, values) == np.arange(len(values))
     return first
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from homefeed.binding import Call, Plan
+from homefeed.binding import Call, CallPlan
 from homefeed.naming import listed
 from homefeed.v1 import access_pb2 as pb
 from homefeed.v1.access_pb2_grpc import AccessServiceStub
@@ -15,9 +15,9 @@ class AccessCalls:
     @Call
     def create_viewer_token(
         self, viewer_id: str, *, scopes: Iterable[str] = (), lifetime_seconds: int = 0
-    ) -> Plan[Any, pb.CreateViewerTokenResponse, pb.CreateViewerTokenResponse]:
+    ) -> CallPlan[Any, pb.CreateViewerTokenResponse, pb.CreateViewerTokenResponse]:
         """A `token` that acts as this account. `scopes` are of read, events, ties and posts; all if empty."""
         request = pb.CreateViewerTokenRequest(
             viewer_id=viewer_id, lifetime_seconds=lifetime_seconds, scopes=listed("scopes", scopes)
         )
-        return Plan(self._access.CreateViewerToken, request, lambda response: response)
+        return CallPlan(self._access.CreateViewerToken, request, lambda response: response)

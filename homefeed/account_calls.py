@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from homefeed.binding import Call, Plan
+from homefeed.binding import Call, CallPlan
 from homefeed.naming import PostName, named
 from homefeed.v1 import account_pb2 as pb
 from homefeed.v1 import admin_pb2
@@ -23,52 +23,58 @@ class AccountCalls:
         display_name: str | None = None,
         avatar_url: str | None = None,
         protected: bool | None = None,
-    ) -> Plan[Any, pb.UpdateAccountResponse, pb.Profile]:
+    ) -> CallPlan[Any, pb.UpdateAccountResponse, pb.Profile]:
         """Changes what is given, and leaves the rest."""
         request = pb.UpdateAccountRequest(
             account_id=account_id, kind=kind, display_name=display_name, avatar_url=avatar_url, protected=protected
         )
-        return Plan(self._accounts.UpdateAccount, request, lambda response: response.profile)
+        return CallPlan(self._accounts.UpdateAccount, request, lambda response: response.profile)
 
     @Call
-    def get_account(self, account_id: str) -> Plan[Any, pb.GetAccountResponse, pb.GetAccountResponse]:
+    def get_account(self, account_id: str) -> CallPlan[Any, pb.GetAccountResponse, pb.GetAccountResponse]:
         """Its profile, its settings and its standing."""
-        return Plan(self._accounts.GetAccount, pb.GetAccountRequest(account_id=account_id), lambda response: response)
+        return CallPlan(
+            self._accounts.GetAccount, pb.GetAccountRequest(account_id=account_id), lambda response: response
+        )
 
     @Call
-    def set_recommendations(self, account_id: str, recommendations: bool) -> Plan[Any, Any, None]:
+    def set_recommendations(self, account_id: str, recommendations: bool) -> CallPlan[Any, Any, None]:
         """Turns the account's recommendations off or on."""
         request = pb.SetRecommendationsRequest(account_id=account_id, recommendations=recommendations)
-        return Plan(self._accounts.SetRecommendations, request, lambda _: None)
+        return CallPlan(self._accounts.SetRecommendations, request, lambda _: None)
 
     @Call
-    def delete_account(self, account_id: str) -> Plan[Any, pb.DeleteAccountResponse, int]:
+    def delete_account(self, account_id: str) -> CallPlan[Any, pb.DeleteAccountResponse, int]:
         """Takes its posts away at once, and has its data erased. Returns the ID of the erasure."""
         request = pb.DeleteAccountRequest(account_id=account_id)
-        return Plan(self._accounts.DeleteAccount, request, lambda response: response.erasure_id)
+        return CallPlan(self._accounts.DeleteAccount, request, lambda response: response.erasure_id)
 
     @Call
-    def get_erasure(self, erasure_id: int) -> Plan[Any, pb.GetErasureResponse, pb.GetErasureResponse]:
+    def get_erasure(self, erasure_id: int) -> CallPlan[Any, pb.GetErasureResponse, pb.GetErasureResponse]:
         """Whether an erasure has `finished`."""
-        return Plan(self._accounts.GetErasure, pb.GetErasureRequest(erasure_id=erasure_id), lambda response: response)
+        return CallPlan(
+            self._accounts.GetErasure, pb.GetErasureRequest(erasure_id=erasure_id), lambda response: response
+        )
 
     @Call
-    def suspend_account(self, account_id: str) -> Plan[Any, Any, None]:
+    def suspend_account(self, account_id: str) -> CallPlan[Any, Any, None]:
         """Hides the account's posts, and keeps it from writing."""
-        return Plan(self._admin.SuspendAccount, admin_pb2.SuspendAccountRequest(account_id=account_id), lambda _: None)
+        return CallPlan(
+            self._admin.SuspendAccount, admin_pb2.SuspendAccountRequest(account_id=account_id), lambda _: None
+        )
 
     @Call
-    def reinstate_account(self, account_id: str) -> Plan[Any, Any, None]:
+    def reinstate_account(self, account_id: str) -> CallPlan[Any, Any, None]:
         """Undoes `suspend_account`."""
         request = admin_pb2.ReinstateAccountRequest(account_id=account_id)
-        return Plan(self._admin.ReinstateAccount, request, lambda _: None)
+        return CallPlan(self._admin.ReinstateAccount, request, lambda _: None)
 
     @Call
-    def take_down_post(self, post: PostName) -> Plan[Any, Any, None]:
+    def take_down_post(self, post: PostName) -> CallPlan[Any, Any, None]:
         """Hides a post from everyone, its author too."""
-        return Plan(self._admin.TakeDownPost, admin_pb2.TakeDownPostRequest(**named(post)), lambda _: None)
+        return CallPlan(self._admin.TakeDownPost, admin_pb2.TakeDownPostRequest(**named(post)), lambda _: None)
 
     @Call
-    def restore_post(self, post: PostName) -> Plan[Any, Any, None]:
+    def restore_post(self, post: PostName) -> CallPlan[Any, Any, None]:
         """Undoes `take_down_post`."""
-        return Plan(self._admin.RestorePost, admin_pb2.RestorePostRequest(**named(post)), lambda _: None)
+        return CallPlan(self._admin.RestorePost, admin_pb2.RestorePostRequest(**named(post)), lambda _: None)

@@ -21,7 +21,7 @@ Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
-class Plan(Generic[Request, Response, Result]):
+class CallPlan(Generic[Request, Response, Result]):
     """What to send, and what the caller gets of the response."""
 
     rpc: grpc.UnaryUnaryMultiCallable[Request, Response]
@@ -43,7 +43,7 @@ class Awaiting:
 
 
 class _Method:
-    def __init__(self, plan: Callable[..., Plan[Any, Any, Any]], runner: str) -> None:
+    def __init__(self, plan: Callable[..., CallPlan[Any, Any, Any]], runner: str) -> None:
         @wraps(plan)
         def method(client: object, *args: Any, **kwargs: Any) -> Any:
             return getattr(client, runner)(plan(client, *args, **kwargs))
@@ -59,7 +59,7 @@ class _Method:
 class Call(_Method, Generic[P, Result]):
     """Decorates a plan, which a `Client` then runs at once, and an `AsyncClient` when awaited."""
 
-    def __init__(self, plan: Callable[Concatenate[Any, P], Plan[Any, Any, Result]]) -> None:
+    def __init__(self, plan: Callable[Concatenate[Any, P], CallPlan[Any, Any, Result]]) -> None:
         super().__init__(plan, "_run")
 
     @overload
@@ -75,7 +75,7 @@ class Call(_Method, Generic[P, Result]):
 class Listing(_Method, Generic[P, Page, Item]):
     """Decorates the plan of a first page, from which either client makes a lazy iterator."""
 
-    def __init__(self, plan: Callable[Concatenate[Any, P], Plan[Any, Page, Iterable[Item]]]) -> None:
+    def __init__(self, plan: Callable[Concatenate[Any, P], CallPlan[Any, Page, Iterable[Item]]]) -> None:
         super().__init__(plan, "_iterate")
         self._plan = plan
 
@@ -83,10 +83,10 @@ class Listing(_Method, Generic[P, Page, Item]):
         """A call with the same arguments, whose result is the one response."""
 
         @wraps(self._plan, assigned=("__module__", "__annotations__"))
-        def one_page(client: Any, /, *args: P.args, **kwargs: P.kwargs) -> Plan[Any, Page, Page]:
+        def one_page(client: Any, /, *args: P.args, **kwargs: P.kwargs) -> CallPlan[Any, Page, Page]:
             """One page, as the server sends it."""
             plan = self._plan(client, *args, **kwargs)
-            return Plan(plan.rpc, plan.request, lambda page: page)
+            return CallPlan(plan.rpc, plan.request, lambda page: page)
 
         return Call(one_page)
 

@@ -10,7 +10,7 @@ import grpc
 
 from homefeed.access_calls import AccessCalls
 from homefeed.account_calls import AccountCalls
-from homefeed.binding import Awaiting, Blocking, Plan, Result
+from homefeed.binding import Awaiting, Blocking, CallPlan, Result
 from homefeed.errors import invalid, translated
 from homefeed.feed_calls import FeedCalls
 from homefeed.graph_calls import GraphCalls
@@ -121,11 +121,11 @@ class Client(_Connected[grpc.Channel], Blocking):
         finally:
             call.cancel()
 
-    def _run(self, plan: Plan[Any, Any, Result]) -> Result:
+    def _run(self, plan: CallPlan[Any, Any, Result]) -> Result:
         with translated():
             return plan.result_of(plan.rpc(plan.request, timeout=plan.timeout(self.timeout), metadata=self._metadata))
 
-    def _iterate(self, plan: Plan[Any, Page, Iterable[Item]]) -> Pager[Page, Item]:
+    def _iterate(self, plan: CallPlan[Any, Page, Iterable[Item]]) -> Pager[Page, Item]:
         return Pager(lambda cursor: self._run(_page_at(cursor, plan)), plan.request.cursor, plan.result_of)
 
 
@@ -155,16 +155,16 @@ class AsyncClient(_Connected[grpc.aio.Channel], Awaiting):
         finally:
             call.cancel()
 
-    async def _run(self, plan: Plan[Any, Any, Result]) -> Result:
+    async def _run(self, plan: CallPlan[Any, Any, Result]) -> Result:
         with translated():
             call = plan.rpc(plan.request, timeout=plan.timeout(self.timeout), metadata=self._metadata)
             return plan.result_of(await cast(Awaitable[Any], call))
 
-    def _iterate(self, plan: Plan[Any, Page, Iterable[Item]]) -> AsyncPager[Page, Item]:
+    def _iterate(self, plan: CallPlan[Any, Page, Iterable[Item]]) -> AsyncPager[Page, Item]:
         return AsyncPager(lambda cursor: self._run(_page_at(cursor, plan)), plan.request.cursor, plan.result_of)
 
 
-def _page_at(cursor: str, first: Plan[Any, Page, Any]) -> Plan[Any, Page, Page]:
+def _page_at(cursor: str, first: CallPlan[Any, Page, Any]) -> CallPlan[Any, Page, Page]:
     request = copy(first.request)
     request.cursor = cursor
-    return Plan(first.rpc, request, lambda page: page)
+    return CallPlan(first.rpc, request, lambda page: page)

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 from uuid import uuid4
 
-from homefeed.binding import Call, Listing, Plan
+from homefeed.binding import Call, CallPlan, Listing
 from homefeed.errors import invalid
 from homefeed.naming import PostName, by_kind, named
 from homefeed.paging import EachPostOnce
@@ -33,7 +33,7 @@ class FeedCalls:
         peek: bool = False,
         context: Mapping[str, str] | None = None,
         extra_candidates: Iterable[PostName] = (),
-    ) -> Plan[Any, pb.GetFeedResponse, Iterable[pb.FeedItem]]:
+    ) -> CallPlan[Any, pb.GetFeedResponse, Iterable[pb.FeedItem]]:
         """The viewer's feed, item by item to its end, each post once."""
         post_ids, external_ids = by_kind("extra_candidates", extra_candidates)
         request = pb.GetFeedRequest(
@@ -52,17 +52,17 @@ class FeedCalls:
             extra_candidates=post_ids,
             extra_candidate_external_ids=external_ids,
         )
-        return Plan(self._feeds.GetFeed, request, EachPostOnce())
+        return CallPlan(self._feeds.GetFeed, request, EachPostOnce())
 
     feed_page = feed.one_page()
 
     @Call
     def explain_post(
         self, viewer_id: str, post: PostName, *, context: Mapping[str, str] | None = None
-    ) -> Plan[Any, pb.ExplainPostResponse, pb.ExplainPostResponse]:
+    ) -> CallPlan[Any, pb.ExplainPostResponse, pb.ExplainPostResponse]:
         """Where the post comes from and what its score is made of, as of now."""
         request = pb.ExplainPostRequest(viewer_id=viewer_id, context=context, **named(post))
-        return Plan(self._feeds.ExplainPost, request, lambda response: response)
+        return CallPlan(self._feeds.ExplainPost, request, lambda response: response)
 
     @Call
     def record_event(
@@ -75,7 +75,7 @@ class FeedCalls:
         event_time: datetime | None = None,
         dwell_ms: float = 0,
         request_id: str = "",
-    ) -> Plan[Any, Any, None]:
+    ) -> CallPlan[Any, Any, None]:
         """Records one action, or raises `InvalidArgument` with the cause. A `str` is a custom action."""
         event = pb.Event(
             event_id=event_id, viewer_id=viewer_id, dwell_ms=round(dwell_ms), request_id=request_id, **named(post)
@@ -86,12 +86,14 @@ class FeedCalls:
             event.action = action
         if event_time:
             event.event_time.FromDatetime(event_time)
-        return Plan(self._feeds.RecordEvents, _with_ids([event]), _raise_refusal)
+        return CallPlan(self._feeds.RecordEvents, _with_ids([event]), _raise_refusal)
 
     @Call
-    def record_events(self, events: Iterable[pb.Event]) -> Plan[Any, pb.RecordEventsResponse, list[pb.RefusedEvent]]:
+    def record_events(
+        self, events: Iterable[pb.Event]
+    ) -> CallPlan[Any, pb.RecordEventsResponse, list[pb.RefusedEvent]]:
         """Records a batch, and returns those that were refused. The rest are kept."""
-        return Plan(self._feeds.RecordEvents, _with_ids(events), lambda response: list(response.refused))
+        return CallPlan(self._feeds.RecordEvents, _with_ids(events), lambda response: list(response.refused))
 
 
 def _with_ids(events: Iterable[pb.Event]) -> pb.RecordEventsRequest:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from homefeed.binding import Call, Listing, Plan
+from homefeed.binding import Call, CallPlan, Listing
 from homefeed.naming import listed
 from homefeed.v1 import graph_pb2 as pb
 from homefeed.v1.graph_pb2_grpc import GraphServiceStub
@@ -13,91 +13,99 @@ class GraphCalls:
     _graph: GraphServiceStub
 
     @Call
-    def follow(self, account_id: str, target_id: str) -> Plan[Any, Any, None]:
+    def follow(self, account_id: str, target_id: str) -> CallPlan[Any, Any, None]:
         """Puts the target's posts in the account's feed. Raises `FailedPrecondition` if either blocks the other."""
-        return Plan(self._graph.Follow, pb.FollowRequest(account_id=account_id, target_id=target_id), lambda _: None)
+        return CallPlan(
+            self._graph.Follow, pb.FollowRequest(account_id=account_id, target_id=target_id), lambda _: None
+        )
 
     @Call
-    def unfollow(self, account_id: str, target_id: str) -> Plan[Any, Any, None]:
+    def unfollow(self, account_id: str, target_id: str) -> CallPlan[Any, Any, None]:
         """Takes the target's posts out of the account's feed."""
-        return Plan(
+        return CallPlan(
             self._graph.Unfollow, pb.UnfollowRequest(account_id=account_id, target_id=target_id), lambda _: None
         )
 
     @Call
-    def block(self, account_id: str, target_id: str) -> Plan[Any, Any, None]:
+    def block(self, account_id: str, target_id: str) -> CallPlan[Any, Any, None]:
         """Hides each from the other, and ends both follows."""
-        return Plan(self._graph.Block, pb.BlockRequest(account_id=account_id, target_id=target_id), lambda _: None)
+        return CallPlan(self._graph.Block, pb.BlockRequest(account_id=account_id, target_id=target_id), lambda _: None)
 
     @Call
-    def unblock(self, account_id: str, target_id: str) -> Plan[Any, Any, None]:
+    def unblock(self, account_id: str, target_id: str) -> CallPlan[Any, Any, None]:
         """Lifts a block. The follows that it ended stay ended."""
-        return Plan(self._graph.Unblock, pb.UnblockRequest(account_id=account_id, target_id=target_id), lambda _: None)
+        return CallPlan(
+            self._graph.Unblock, pb.UnblockRequest(account_id=account_id, target_id=target_id), lambda _: None
+        )
 
     @Call
-    def mute(self, account_id: str, target_id: str) -> Plan[Any, Any, None]:
+    def mute(self, account_id: str, target_id: str) -> CallPlan[Any, Any, None]:
         """Hides the target from the account, one way."""
-        return Plan(self._graph.Mute, pb.MuteRequest(account_id=account_id, target_id=target_id), lambda _: None)
+        return CallPlan(self._graph.Mute, pb.MuteRequest(account_id=account_id, target_id=target_id), lambda _: None)
 
     @Call
-    def unmute(self, account_id: str, target_id: str) -> Plan[Any, Any, None]:
+    def unmute(self, account_id: str, target_id: str) -> CallPlan[Any, Any, None]:
         """Lifts a mute."""
-        return Plan(self._graph.Unmute, pb.UnmuteRequest(account_id=account_id, target_id=target_id), lambda _: None)
+        return CallPlan(
+            self._graph.Unmute, pb.UnmuteRequest(account_id=account_id, target_id=target_id), lambda _: None
+        )
 
     @Call
-    def show_less(self, account_id: str, target_id: str) -> Plan[Any, Any, None]:
+    def show_less(self, account_id: str, target_id: str) -> CallPlan[Any, Any, None]:
         """Moves the target's posts down the account's ranked feed, for some weeks."""
         request = pb.ShowLessRequest(account_id=account_id, target_id=target_id)
-        return Plan(self._graph.ShowLess, request, lambda _: None)
+        return CallPlan(self._graph.ShowLess, request, lambda _: None)
 
     @Call
-    def undo_show_less(self, account_id: str, target_id: str) -> Plan[Any, Any, None]:
+    def undo_show_less(self, account_id: str, target_id: str) -> CallPlan[Any, Any, None]:
         """Undoes `show_less`."""
         request = pb.UndoShowLessRequest(account_id=account_id, target_id=target_id)
-        return Plan(self._graph.UndoShowLess, request, lambda _: None)
+        return CallPlan(self._graph.UndoShowLess, request, lambda _: None)
 
     @Call
-    def batch_follow(self, account_id: str, target_ids: Iterable[str]) -> Plan[Any, pb.BatchFollowResponse, list[str]]:
+    def batch_follow(
+        self, account_id: str, target_ids: Iterable[str]
+    ) -> CallPlan[Any, pb.BatchFollowResponse, list[str]]:
         """Follows many accounts in one write, and returns those that a block ruled out."""
         request = pb.BatchFollowRequest(account_id=account_id, target_ids=listed("target_ids", target_ids))
-        return Plan(self._graph.BatchFollow, request, lambda response: list(response.refused_target_ids))
+        return CallPlan(self._graph.BatchFollow, request, lambda response: list(response.refused_target_ids))
 
     @Listing
     def list_followers(
         self, account_id: str, *, page_size: int = 0, cursor: str = ""
-    ) -> Plan[Any, pb.ListFollowersResponse, Iterable[str]]:
+    ) -> CallPlan[Any, pb.ListFollowersResponse, Iterable[str]]:
         """Who follows the account."""
         request = pb.ListFollowersRequest(account_id=account_id, limit=page_size, cursor=cursor)
-        return Plan(self._graph.ListFollowers, request, lambda page: page.account_ids)
+        return CallPlan(self._graph.ListFollowers, request, lambda page: page.account_ids)
 
     @Listing
     def list_following(
         self, account_id: str, *, page_size: int = 0, cursor: str = ""
-    ) -> Plan[Any, pb.ListFollowingResponse, Iterable[str]]:
+    ) -> CallPlan[Any, pb.ListFollowingResponse, Iterable[str]]:
         """Whom the account follows."""
         request = pb.ListFollowingRequest(account_id=account_id, limit=page_size, cursor=cursor)
-        return Plan(self._graph.ListFollowing, request, lambda page: page.account_ids)
+        return CallPlan(self._graph.ListFollowing, request, lambda page: page.account_ids)
 
     @Listing
     def list_blocks(
         self, account_id: str, *, page_size: int = 0, cursor: str = ""
-    ) -> Plan[Any, pb.ListBlocksResponse, Iterable[str]]:
+    ) -> CallPlan[Any, pb.ListBlocksResponse, Iterable[str]]:
         """Whom the account blocks."""
         request = pb.ListBlocksRequest(account_id=account_id, limit=page_size, cursor=cursor)
-        return Plan(self._graph.ListBlocks, request, lambda page: page.account_ids)
+        return CallPlan(self._graph.ListBlocks, request, lambda page: page.account_ids)
 
     @Listing
     def list_mutes(
         self, account_id: str, *, page_size: int = 0, cursor: str = ""
-    ) -> Plan[Any, pb.ListMutesResponse, Iterable[str]]:
+    ) -> CallPlan[Any, pb.ListMutesResponse, Iterable[str]]:
         """Whom the account mutes."""
         request = pb.ListMutesRequest(account_id=account_id, limit=page_size, cursor=cursor)
-        return Plan(self._graph.ListMutes, request, lambda page: page.account_ids)
+        return CallPlan(self._graph.ListMutes, request, lambda page: page.account_ids)
 
     @Listing
     def list_shown_less(
         self, account_id: str, *, page_size: int = 0, cursor: str = ""
-    ) -> Plan[Any, pb.ListShownLessResponse, Iterable[str]]:
+    ) -> CallPlan[Any, pb.ListShownLessResponse, Iterable[str]]:
         """Whom the account asked to see less of."""
         request = pb.ListShownLessRequest(account_id=account_id, limit=page_size, cursor=cursor)
-        return Plan(self._graph.ListShownLess, request, lambda page: page.account_ids)
+        return CallPlan(self._graph.ListShownLess, request, lambda page: page.account_ids)

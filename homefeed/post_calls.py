@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 from uuid import uuid4
 
-from homefeed.binding import Call, Listing, Plan
+from homefeed.binding import Call, CallPlan, Listing
 from homefeed.naming import PostName, by_kind, named
 from homefeed.v1 import post_pb2 as pb
 from homefeed.v1.media_pb2 import NewMedia
@@ -29,7 +29,7 @@ class PostCalls:
         media: Iterable[NewMedia] = (),
         attributes: str = "",
         idempotency_key: str = "",
-    ) -> Plan[Any, pb.CreatePostResponse, pb.Post]:
+    ) -> CallPlan[Any, pb.CreatePostResponse, pb.Post]:
         """Stores a post, a reply or a repost. Give an `idempotency_key` if you may make this call again yourself."""
         request = pb.CreatePostRequest(
             author_id=author_id,
@@ -43,7 +43,7 @@ class PostCalls:
             **named(reply_to, "reply_to_post_id", "reply_to_external_id"),
             **named(repost_of, "repost_of_post_id", "repost_of_external_id"),
         )
-        return Plan(self._posts.CreatePost, request, lambda response: response.post)
+        return CallPlan(self._posts.CreatePost, request, lambda response: response.post)
 
     @Call
     def put_post(
@@ -61,7 +61,7 @@ class PostCalls:
         place_id: str = "",
         media: Iterable[NewMedia] = (),
         attributes: str = "",
-    ) -> Plan[Any, pb.PutPostResponse, pb.PutPostResponse]:
+    ) -> CallPlan[Any, pb.PutPostResponse, pb.PutPostResponse]:
         """States one version of a post of your own database. The highest version wins, in whatever order they come.
 
         A `create_time` without a time zone is taken as UTC.
@@ -81,22 +81,22 @@ class PostCalls:
         )
         if create_time:
             request.create_time.FromDatetime(create_time)
-        return Plan(self._posts.PutPost, request, lambda response: response)
+        return CallPlan(self._posts.PutPost, request, lambda response: response)
 
     @Call
-    def get_post(self, viewer_id: str, post: PostName) -> Plan[Any, pb.GetPostResponse, pb.Post]:
+    def get_post(self, viewer_id: str, post: PostName) -> CallPlan[Any, pb.GetPostResponse, pb.Post]:
         """The post as the viewer sees it. Raises `NotFound` if they may not."""
         request = pb.GetPostRequest(viewer_id=viewer_id, **named(post))
-        return Plan(self._posts.GetPost, request, lambda response: response.post)
+        return CallPlan(self._posts.GetPost, request, lambda response: response.post)
 
     @Call
     def batch_get_posts(
         self, viewer_id: str, posts: Iterable[PostName]
-    ) -> Plan[Any, pb.BatchGetPostsResponse, list[pb.Post]]:
+    ) -> CallPlan[Any, pb.BatchGetPostsResponse, list[pb.Post]]:
         """Those of the posts that the viewer may see, in the order given, the ones named by `int` first."""
         post_ids, external_ids = by_kind("posts", posts)
         request = pb.BatchGetPostsRequest(viewer_id=viewer_id, post_ids=post_ids, post_external_ids=external_ids)
-        return Plan(self._posts.BatchGetPosts, request, lambda response: list(response.posts))
+        return CallPlan(self._posts.BatchGetPosts, request, lambda response: list(response.posts))
 
     @Call
     def update_post(
@@ -108,7 +108,7 @@ class PostCalls:
         audience: pb.Audience.ValueType | None = None,
         attributes: str | None = None,
         media_descriptions: Iterable[str] = (),
-    ) -> Plan[Any, pb.UpdatePostResponse, pb.Post]:
+    ) -> CallPlan[Any, pb.UpdatePostResponse, pb.Post]:
         """Changes what is given, and leaves the rest. `media_descriptions` has one for each of the post's media."""
         request = pb.UpdatePostRequest(
             author_id=author_id,
@@ -118,33 +118,35 @@ class PostCalls:
             media_descriptions=media_descriptions,
             **named(post),
         )
-        return Plan(self._posts.UpdatePost, request, lambda response: response.post)
+        return CallPlan(self._posts.UpdatePost, request, lambda response: response.post)
 
     @Call
-    def delete_post(self, author_id: str, post: PostName) -> Plan[Any, Any, None]:
+    def delete_post(self, author_id: str, post: PostName) -> CallPlan[Any, Any, None]:
         """Deletes a post, or undoes a repost."""
-        return Plan(self._posts.DeletePost, pb.DeletePostRequest(author_id=author_id, **named(post)), lambda _: None)
+        return CallPlan(
+            self._posts.DeletePost, pb.DeletePostRequest(author_id=author_id, **named(post)), lambda _: None
+        )
 
     @Listing
     def list_posts(
         self, viewer_id: str, author_id: str, *, page_size: int = 0, cursor: str = ""
-    ) -> Plan[Any, pb.ListPostsResponse, Iterable[pb.Post]]:
+    ) -> CallPlan[Any, pb.ListPostsResponse, Iterable[pb.Post]]:
         """The author's posts, replies and reposts that the viewer may see, newest first."""
         request = pb.ListPostsRequest(viewer_id=viewer_id, author_id=author_id, limit=page_size, cursor=cursor)
-        return Plan(self._posts.ListPosts, request, lambda page: page.posts)
+        return CallPlan(self._posts.ListPosts, request, lambda page: page.posts)
 
     @Listing
     def list_replies(
         self, viewer_id: str, post: PostName, *, page_size: int = 0, cursor: str = ""
-    ) -> Plan[Any, pb.ListRepliesResponse, Iterable[pb.Post]]:
+    ) -> CallPlan[Any, pb.ListRepliesResponse, Iterable[pb.Post]]:
         """The post's direct replies that the viewer may see, oldest first."""
         request = pb.ListRepliesRequest(viewer_id=viewer_id, limit=page_size, cursor=cursor, **named(post))
-        return Plan(self._posts.ListReplies, request, lambda page: page.posts)
+        return CallPlan(self._posts.ListReplies, request, lambda page: page.posts)
 
     @Listing
     def list_hidden_posts(
         self, viewer_id: str, *, page_size: int = 0, cursor: str = ""
-    ) -> Plan[Any, pb.ListHiddenPostsResponse, Iterable[pb.Post]]:
+    ) -> CallPlan[Any, pb.ListHiddenPostsResponse, Iterable[pb.Post]]:
         """The posts that the viewer has hidden, newest first."""
         request = pb.ListHiddenPostsRequest(viewer_id=viewer_id, limit=page_size, cursor=cursor)
-        return Plan(self._posts.ListHiddenPosts, request, lambda page: page.posts)
+        return CallPlan(self._posts.ListHiddenPosts, request, lambda page: page.posts)

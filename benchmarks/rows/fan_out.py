@@ -15,7 +15,7 @@ from benchmarks.lab import Lab, core_on
 from benchmarks.parts import RedisServer
 from benchmarks.results import Line, Result, require
 from benchmarks.stock.sorted_sets import SortedSets
-from feed_server.app.media import open_announcer
+from feed_server.app.media import open_pointer_entries
 from feed_server.app.writing import open_writing
 from feed_server.community.posts.writing import Draft
 from feed_server.workers.delivery.fan_out import FanOut
@@ -48,7 +48,9 @@ async def _compare(data_dir: Path, redis: RedisServer, count: int, posts: int, r
     async with core_on(data_dir, redis_url=redis.url) as core:
         feeds, queue, writer = Feeds(core.redis), Queue(core.redis), (await open_writing(core)).posts
         await store_feeds(feeds, followers, [old[: CAP - fewer] for fewer in range(_TRIMMED)], core.progress.horizon)
-        relay = Relay(core.caches, queue, core.clock, core.settings.celebrity_threshold, open_announcer(core).follow_up)
+        relay = Relay(
+            core.caches, queue, core.clock, core.settings.celebrity_threshold, open_pointer_entries(core).follow_up
+        )
         workers = [FanOut(core.store, feeds, queue, size, core.meters, core.clock) for size in Size]
         entries: list[Entries] = []
 

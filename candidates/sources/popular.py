@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 
 from candidates.hydration import PostHydrator
 from candidates.sources import Reason, Source, SourceRequest
-from candidates.trending.eligibility import engagement_counts, is_public, known_to_stranger
+from candidates.trending.eligibility import engagement_counts, hydrator_for_stranger, is_public
 from feed_storage.caches import Caches, each
 from feed_storage.caches.cache import Cache
 from feed_storage.records.activity import Engagement
@@ -29,9 +29,9 @@ _CHECKED_AT_ONCE = 500
 def popular(caches: Caches, tasks: Tasks, seconds: int) -> Source:
     engagements = _Latest(_ENGAGEMENTS, caches.store.history.engagements, _counting_engagements)
 
-    async def load(known: PostHydrator) -> list[int]:
-        pairs = {(each.post, each.account) for each in await engagements.that_count(known)}
-        accounts = Counter(post for post, _ in pairs if not known.posts[post].ancestors)
+    async def load(hydrator: PostHydrator) -> list[int]:
+        pairs = {(each.post, each.account) for each in await engagements.that_count(hydrator)}
+        accounts = Counter(post for post, _ in pairs if not hydrator.posts[post].ancestors)
         return sorted(accounts, key=lambda post: (accounts[post], post), reverse=True)[:_POPULAR]
 
     shared = _SharedList(caches, tasks, seconds, Reason.POPULAR, load, lambda: engagements.depth)
@@ -65,8 +65,8 @@ class _SharedList:
         depth: Callable[[], float],
     ) -> None:
         async def make(_: int) -> Entries:
-            known = await known_to_stranger(caches)
-            return Entries.of(known.posts[post] for post in await load(known))
+            hydrator = await hydrator_for_stranger(caches)
+            return Entries.of(hydrator.posts[post] for post in await load(hydrator))
 
         self._tasks, self._seconds, self._number, self._depth = tasks, seconds, number, depth
         self._cache = Cache(caches.redis, caches.redis.keys.popular, seconds, each(make), Entries.pack, Entries.unpack)
@@ -100,14 +100,14 @@ class _Latest(Generic[Row]):
         # How many rows it last had to check for each one that it wanted. The next search begins from that.
         self.depth = 1.0
 
-    async def that_count(self, known: PostHydrator) -> list[Row]:
+    async def that_count(self, hydrator: PostHydrator) -> list[Row]:
         most = self._wanted * _DEEPEST
         limit = min(int(self._wanted * self.depth * 1.25), most)
         while True:
             rows, found, checked = await self._read(limit), list[Row](), 0
             while checked < len(rows) and len(found) < self._wanted:
                 batch = rows[checked : checked + min(_CHECKED_AT_ONCE, self._wanted)]
-                found += await self._counting(known, batch)
+                found += await self._counting(hydrator, batch)
                 checked += len(batch)
                 # The mirror answers without a pause, and requests must not wait for all of this.
                 await asyncio.sleep(0)
@@ -117,23 +117,23 @@ class _Latest(Generic[Row]):
             limit = min(limit * 4, most)
 
 
-async def _counting_engagements(known: PostHydrator, engagements: Sequence[Engagement]) -> list[Engagement]:
+async def _counting_engagements(hydrator: PostHydrator, engagements: Sequence[Engagement]) -> list[Engagement]:
     posts = {each.post for each in engagements}
-    await known.load(
+    await hydrator.load(
         posts.union(each.through for each in engagements if each.through),
         accounts={each.account for each in engagements},
     )
-    public = {post for post in posts if is_public(known, post)}
+    public = {post for post in posts if is_public(hydrator, post)}
     return [
         each
         for each in engagements
         if each.post in public
         and not each.is_undone
-        and each.account != known.posts[each.post].author
-        and engagement_counts(known, each.account, each.through)
+        and each.account != hydrator.posts[each.post].author
+        and engagement_counts(hydrator, each.account, each.through)
     ]
 
 
-async def _public_posts(known: PostHydrator, posts: Sequence[int]) -> list[int]:
-    await known.load(posts)
-    return [post for post in posts if is_public(known, post)]
+async def _public_posts(hydrator: PostHydrator, posts: Sequence[int]) -> list[int]:
+    await hydrator.load(posts)
+    return [post for post in posts if is_public(hydrator, post)]

@@ -10,28 +10,28 @@ from feed_storage.caches import Caches
 from feed_storage.records.profiles import Profile
 
 
-async def known_to_stranger(caches: Caches) -> PostHydrator:
+async def hydrator_for_stranger(caches: Caches) -> PostHydrator:
     """For work that has no viewer. Reading one all the same brings the mirror up to date."""
     viewer, _ = await load_feed_viewer(caches, STRANGER.id, STRANGER.number, ())
     return PostHydrator(caches, viewer)
 
 
-def is_public(known: PostHydrator, post_id: int) -> bool:
-    return post_id in known.posts and known.is_public(known.posts[post_id])
+def is_public(hydrator: PostHydrator, post_id: int) -> bool:
+    return post_id in hydrator.posts and hydrator.is_public(hydrator.posts[post_id])
 
 
 def acts_in_public(account: Profile) -> bool:
     return not (account.protected or account.is_gone)
 
 
-def hashtag_counts(known: PostHydrator, hashtag: str, post_id: int) -> bool:
+def hashtag_counts(hydrator: PostHydrator, hashtag: str, post_id: int) -> bool:
     """For a post that had the hashtag when it was written."""
-    if not is_public(known, post_id):
+    if not is_public(hydrator, post_id):
         return False
-    post = known.posts[post_id]
+    post = hydrator.posts[post_id]
     return not post.updated or hashtag in hashtags(post.text)
 
 
-def engagement_counts(known: PostHydrator, account: int, through: int) -> bool:
+def engagement_counts(hydrator: PostHydrator, account: int, through: int) -> bool:
     """For an engagement with a public post. `through` is the reply or repost, or 0 for a like."""
-    return is_public(known, through) if through else acts_in_public(known.profiles[account])
+    return is_public(hydrator, through) if through else acts_in_public(hydrator.profiles[account])

@@ -121,7 +121,7 @@ class Tally(Generic[Item]):
         rises = []
         for item, accounts in self._counted.items():
             if len(accounts) >= LEAST_ACCOUNTS:
-                usual = self._faded(next(iter(accounts.values())).measure, now - WINDOW) / windows
+                usual = self._decayed(next(iter(accounts.values())).measure, now - WINDOW) / windows
                 if len(accounts) >= least_accounts(usual):
                     rises.append(Rise(score(len(accounts), usual), item, len(accounts), usual))
         return sorted(rises, reverse=True)
@@ -181,11 +181,11 @@ class Tally(Generic[Item]):
 
     def _add_to_usual(self, use: Use[Item], sign: int) -> None:
         as_of = max(self._usual.get(use.measure, (0, use.time))[1], use.time)
-        count = self._faded(use.measure, as_of) + sign * exp((use.time - as_of) / _MEMORY)
+        count = self._decayed(use.measure, as_of) + sign * exp((use.time - as_of) / _MEMORY)
         self._usual.pop(use.measure, None)
         if count > _NEGLIGIBLE:
             self._usual[use.measure] = count, as_of
 
-    def _faded(self, measure: Item, time: int) -> float:
+    def _decayed(self, measure: Item, time: int) -> float:
         count, as_of = self._usual.get(measure, (0, time))
         return count * exp(min(as_of - time, 0) / _MEMORY)

@@ -31,11 +31,11 @@ class Selection:
 def select(names: Sequence[str]) -> Selection:
     built_in = [FEATURES[_COLUMNS[name]] for name in names if name in _COLUMNS]
     rates = any(feature.name.partition("__")[2] in RATES for feature in built_in)
-    paces = any(feature.name.endswith("_pace") for feature in built_in)
+    decayed_counts = any(feature.name.endswith("_pace") for feature in built_in)
     engagers = any("engager" in feature.name for feature in built_in)
     columns = np.array([_COLUMNS.get(name, -1) for name in names], np.int64)
     return Selection(
-        columns, frozenset(view for feature in built_in for view in feature.views), (rates, paces, engagers)
+        columns, frozenset(view for feature in built_in for view in feature.views), (rates, decayed_counts, engagers)
     )
 
 

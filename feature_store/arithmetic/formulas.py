@@ -48,12 +48,12 @@ def fill(
 
     `records` are of each of `VIEWS`, and `numbers` are the same without names. `groups` are those of a `Selection`.
     """
-    with_rates, with_paces, with_engagers = groups
+    with_rates, with_decayed_counts, with_engagers = groups
     posts, authors, viewers, conversations, partners, parts = records
     partner_numbers, roots, viewer = partners["author"], parts["conversation"], viewers[0]
     for at in range(len(values)):
         f, candidate, post, author, conversation = named[0], candidates[at], posts[at], authors[at], conversations[at]
-        pair_at, part_at = _place(partner_numbers, candidate.author), _place(roots, candidate.root)
+        pair_at, part_at = _index_of(partner_numbers, candidate.author), _index_of(roots, candidate.root)
         pair, part, created = partners[pair_at], parts[part_at], _time_of(candidate.id)
 
         f.request__post_age_seconds = max(now - created, 0) / SECOND
@@ -66,13 +66,13 @@ def fill(
         if with_engagers:
             for engager in (post.engager_0, post.engager_1, post.engager_2, post.engager_3):
                 f.request__followed_engagers += find(following, engager) >= 0
-                f.viewer_author__engager_affinity += partners[_place(partner_numbers, engager)].engagements
+                f.viewer_author__engager_affinity += partners[_index_of(partner_numbers, engager)].engagements
                 f.post_stats__engagers += engager != 0
 
         _counts_and_rates(scratch, numbers, (at, at, 0, at, pair_at, part_at), with_rates)
         _times(f, now, created, _time_of(candidate.root), post, author, viewer, conversation, pair, part)
-        if with_paces:
-            _paces(f, now, post, author, viewer, conversation)
+        if with_decayed_counts:
+            _decayed_counts(f, now, post, author, viewer, conversation)
         _shares(f, post, author, viewer, pair)
         for column, feature in enumerate(columns):
             values[at, column] = scratch[feature] if feature >= 0 else np.nan
@@ -82,19 +82,19 @@ def fill(
 def engagements_with(partners: Records, authors: Ints) -> NDArray[np.float64]:
     numbers, counts = partners["author"], np.empty(len(authors))
     for at, author in enumerate(authors):
-        counts[at] = _known(partners[_place(numbers, author)].engagements)
+        counts[at] = _known(partners[_index_of(numbers, author)].engagements)
     return counts
 
 
 @inner
-def _counts_and_rates(row: NDArray[np.float32], numbers: Any, places: Any, with_rates: bool) -> None:
+def _counts_and_rates(row: NDArray[np.float32], numbers: Any, indexes: Any, with_rates: bool) -> None:
     column = _FIRST_COUNT
     for view in range(len(numbers)):
         for field in range(*_COUNTS[view]):
-            row[column] = numbers[view][places[view] * _WIDTHS[view] + field]
+            row[column] = numbers[view][indexes[view] * _WIDTHS[view] + field]
             column += 1
     for view in range(_TALLIES if with_rates else 0):
-        tally = numbers[view][places[view] * _WIDTHS[view] :]
+        tally = numbers[view][indexes[view] * _WIDTHS[view] :]
         shown = tally[0] + _PRIOR_IMPRESSIONS if tally[0] != 0 else np.nan
         for rate, prior in enumerate(_PRIOR_RATES):
             row[column] = (tally[1 + rate] + prior * _PRIOR_IMPRESSIONS) / shown
@@ -136,15 +136,15 @@ def _times(
 
 
 @inner
-def _paces(f: Any, now: float, post: Any, author: Any, viewer: Any, thread: Any) -> None:
-    f.post_stats__short_pace = _faded(post.short_pace_at - now, SHORT, post.engagements)
-    f.post_stats__medium_pace = _faded(post.medium_pace_at - now, MEDIUM, post.engagements)
-    f.conversation__short_pace = _faded(thread.short_pace_at - now, SHORT, thread.engagements)
-    f.author_stats__long_pace = _faded(author.long_pace_at - now, LONG, author.engagements)
-    f.author_stats__posting_pace = _faded(author.posting_pace_at - now, LONG, author.posts)
-    f.viewer_stats__short_pace = _faded(viewer.short_pace_at - now, SHORT, viewer.engagements)
-    f.viewer_stats__long_pace = _faded(viewer.long_pace_at - now, LONG, viewer.engagements)
-    f.viewer_stats__impression_pace = _faded(viewer.impression_pace_at - now, SHORT, viewer.impressions)
+def _decayed_counts(f: Any, now: float, post: Any, author: Any, viewer: Any, thread: Any) -> None:
+    f.post_stats__short_pace = _decayed(post.short_pace_at - now, SHORT, post.engagements)
+    f.post_stats__medium_pace = _decayed(post.medium_pace_at - now, MEDIUM, post.engagements)
+    f.conversation__short_pace = _decayed(thread.short_pace_at - now, SHORT, thread.engagements)
+    f.author_stats__long_pace = _decayed(author.long_pace_at - now, LONG, author.engagements)
+    f.author_stats__posting_pace = _decayed(author.posting_pace_at - now, LONG, author.posts)
+    f.viewer_stats__short_pace = _decayed(viewer.short_pace_at - now, SHORT, viewer.engagements)
+    f.viewer_stats__long_pace = _decayed(viewer.long_pace_at - now, LONG, viewer.engagements)
+    f.viewer_stats__impression_pace = _decayed(viewer.impression_pace_at - now, SHORT, viewer.impressions)
 
 
 @inner
@@ -183,10 +183,10 @@ def _share(count: float, of: float) -> float:
 
 
 @inner
-def _faded(ahead: float, span: int, count: float) -> float:
+def _decayed(ahead: float, span: int, count: float) -> float:
     """Undoing leaves a pace as it was, so the count caps it: liking over and over gains nothing."""
-    pace: float = np.exp(min(max(ahead / span, -20.0), 20.0))
-    return pace if pace < count else count
+    decayed: float = np.exp(min(max(ahead / span, -20.0), 20.0))
+    return decayed if decayed < count else count
 
 
 @inner
@@ -205,6 +205,6 @@ def _time_of(post: int) -> float:
 
 
 @inner
-def _place(others: Ints, other: int) -> int:
+def _index_of(others: Ints, other: int) -> int:
     """A pair that is lacking has the record of zeros at the front."""
     return max(find(others, other), 0)

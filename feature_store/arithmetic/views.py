@@ -6,8 +6,8 @@ from feed_storage.records.clock import DAY, HOUR, MINUTE
 DWELL_MS, LONG_DWELL_MS = 5000, 20_000
 RECENT_ENGAGERS = 4
 
-# A pace is a count in which each deed fades by a factor of e over its span. It is stored as the time at which it
-# will have faded to 1, so it needs no upkeep and comes out the same in whatever order the deeds arrive.
+# A pace is a count in which each event fades by a factor of e over its span. It is stored as the time at which it
+# will have faded to 1, so it needs no upkeep and comes out the same in whatever order the events arrive.
 SHORT, MEDIUM, LONG = 15 * MINUTE, 6 * HOUR, 14 * DAY
 
 
@@ -94,7 +94,7 @@ VIEWER_AUTHOR = View(
     "What has passed, both ways, between a viewer and each of their latest partners.",
     (
         Field("author", "The other account.", "id"),
-        Field("last_touched", "The latest deed either way. The oldest record is the one to be dropped.", "time"),
+        Field("last_touched", "The latest event either way. The oldest record is the one to be dropped.", "time"),
         Field("engagements", "The viewer's engagements with the author's posts."),
         Field("engagements_back", "The author's engagements with the viewer's posts."),
         Field("hides", "The author's posts that the viewer hid."),
@@ -110,7 +110,7 @@ VIEWER_CONVERSATION = View(
     "A viewer's part in each of the latest conversations that they joined.",
     (
         Field("conversation", "The ID of its first post.", "id"),
-        Field("last_touched", "The viewer's latest deed in it. The oldest record is the one to be dropped.", "time"),
+        Field("last_touched", "The viewer's latest event in it. The oldest record is the one to be dropped.", "time"),
         Field("posts", "The viewer's posts in the conversation."),
         Field("engagements", "The viewer's engagements in the conversation."),
     ),

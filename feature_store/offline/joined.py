@@ -16,7 +16,7 @@ from feed_storage.errors import Invalid
 
 # Feast's local offline stores pair every row with every version of its key before they pick one.
 CHUNK_ROWS = 20_000
-_TIME, _PLACE = "event_timestamp", "homefeed_place"
+_TIME, _INDEX = "event_timestamp", "homefeed_place"
 
 
 def join_user_features(repo: Path, rows: pa.Table, names: Sequence[str]) -> NDArray[np.float32]:
@@ -41,8 +41,8 @@ def _join_view(store: FeatureStore, view: Readable, rows: pa.Table, names: list[
     # Feast merges rows with equal keys and time, so it is asked about each only once.
     every = rows.select([*(key.name for key in view.keys), "time"]).to_pandas()
     groups = every.groupby(list(every.columns), dropna=False, observed=True)
-    places = groups.ngroup().to_numpy()
-    asked = every.assign(**{_PLACE: places}).drop_duplicates(_PLACE).dropna().sort_values(_PLACE)
+    indexes = groups.ngroup().to_numpy()
+    asked = every.assign(**{_INDEX: indexes}).drop_duplicates(_INDEX).dropna().sort_values(_INDEX)
     for key in view.keys:
         asked[key.name] = np.array([as_key(key, str(each)) for each in asked[key.name]], object)
         asked = asked.dropna().astype({key.name: object if key.dtype == String else np.int64})
@@ -58,6 +58,6 @@ def _join_view(store: FeatureStore, view: Readable, rows: pa.Table, names: list[
         with warnings.catch_warnings(action="ignore", category=FutureWarning):
             found = store.get_historical_features(chunk, references, full_feature_names=True).to_df()
         with np.errstate(over="ignore"):
-            values[found[_PLACE].to_numpy(np.int64)] = found[names].astype("Float64").to_numpy(float, na_value=np.nan)
-    joined: NDArray[np.float32] = values[places]
+            values[found[_INDEX].to_numpy(np.int64)] = found[names].astype("Float64").to_numpy(float, na_value=np.nan)
+    joined: NDArray[np.float32] = values[indexes]
     return joined

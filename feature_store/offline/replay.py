@@ -44,19 +44,19 @@ async def read_past(store: Store) -> Past:
             break
     activity.sort(key=_TIME)
     posts: dict[int, Post] = {}
-    ids = iter({deed.post for deed in activity})
+    ids = iter({event.post for event in activity})
     while some := list(islice(ids, _BATCH)):
         posts |= await store.posts.get(some)
-    viewers = sorted({deed.actor for deed in activity if deed.action != POST})
+    viewers = sorted({event.actor for event in activity if event.action != POST})
     account_ids: dict[int, str] = {}
     for start in range(0, len(viewers), _BATCH):
         account_ids |= await store.accounts.names(viewers[start : start + _BATCH])
     graphs = {viewer: graph for viewer in viewers if len((graph := await store.ties.graph(viewer)).following)}
-    return Past([deed for deed in activity if deed.post in posts], posts, graphs, account_ids)
+    return Past([event for event in activity if event.post in posts], posts, graphs, account_ids)
 
 
 class Replay:
-    """Moves only forwards. A deed counts from the millisecond after it, so a label is never in its own features."""
+    """Moves only forwards. A event counts from the millisecond after it, so a label is never in its own features."""
 
     def __init__(self, past: Past) -> None:
         self._past = past

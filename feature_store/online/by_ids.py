@@ -22,13 +22,13 @@ async def read_by_ids(store: Store, rows: Sequence[Mapping[str, str]], now: int)
     numbers = await store.accounts.numbers({row[key] for row in rows for key in row if key != "post_id"})
     posts = await store.posts.get({int(row["post_id"]) for row in rows if "post_id" in row})
     by_viewer: dict[str, dict[int, Post]] = defaultdict(dict)
-    for place, row in enumerate(rows):
+    for index, row in enumerate(rows):
         if "post_id" in row:
             post = posts.get(int(row["post_id"]))
         else:
             post = Post(0, numbers.get(row["author_id"], _UNNAMED), row["author_id"])
         if post:
-            by_viewer[row.get("viewer_id", "")][place] = post
+            by_viewer[row.get("viewer_id", "")][index] = post
 
     values = np.full((len(rows), len(FEATURE_NAMES)), np.nan, np.float32)
     for viewer_id, candidates in by_viewer.items():

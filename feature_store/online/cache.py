@@ -109,8 +109,8 @@ class RowCache:
     ) -> None:
         groups = self._redis.topology.split(keys)
         for node in self._redis.topology.nodes if everywhere else groups:
-            places = groups.get(node, [])
-            own = [self._progress_on(node), *(keys[at] for at in places)]
+            indexes = groups.get(node, [])
+            own = [self._progress_on(node), *(keys[at] for at in indexes)]
             await self._redis.run_on(
-                node, _ADVANCE, own, progress.pack(), stamp(since), _SECONDS, *(rows[at] for at in places)
+                node, _ADVANCE, own, progress.pack(), stamp(since), _SECONDS, *(rows[at] for at in indexes)
             )

@@ -44,7 +44,7 @@ class Affinity:
 
 
 @dataclass(frozen=True, slots=True)
-class _Plan:
+class _ColumnSources:
     """Where each column of a list of names comes from."""
 
     built_in: Selection
@@ -103,13 +103,13 @@ class OnlineFeatures:
             context = arithmetic.context_features(request.context)
             for column, name in plan.context:
                 values[:, column] = context.get(name, np.nan)
-        for view, (_, places) in wanted.items():
+        for view, (_, indexes) in wanted.items():
             if isinstance(view.source, Layout):
                 tables[view] = view.source.unpack([rows[USERS].get(key, NO_ROW) for key in keys[view]])
             columns, own = plan.users[view]
             if table := tables[view]:
                 with np.errstate(over="ignore"):
-                    values[:, columns] = view.unexpired(table, request.now)[:, own][places]
+                    values[:, columns] = view.unexpired(table, request.now)[:, own][indexes]
             else:
                 values[:, columns], missing = np.nan, True
         return FeatureMatrix(values, missing)
@@ -122,7 +122,7 @@ class OnlineFeatures:
             return {view: {} for view in numbers}, True
         return rows, not progress.is_whole
 
-    def _make_plan(self, names: tuple[str, ...]) -> _Plan:
+    def _make_plan(self, names: tuple[str, ...]) -> _ColumnSources:
         context: list[tuple[int, str]] = []
         users: dict[UserView, tuple[list[int], list[int]]] = {}
         for column, name in enumerate(names):
@@ -136,7 +136,7 @@ class OnlineFeatures:
             elif name not in FEATURE_NAMES:
                 [nearest] = get_close_matches(name, self._catalog, n=1, cutoff=0)
                 raise Invalid(f"feature {name!r}: there is no such feature; the nearest is {nearest!r}")
-        return _Plan(arithmetic.select(names), context, users)
+        return _ColumnSources(arithmetic.select(names), context, users)
 
 
 async def _from_other_stores(wanted: Mapping[UserView, Sequence[Ids]]) -> dict[UserView, Table | None]:

@@ -29,15 +29,15 @@ class OtherStores:
 
     def __init__(self) -> None:
         self._threads = ThreadPoolExecutor(THREADS, "feast-read")
-        self._places = threading.Semaphore(MOST_READS)
+        self._slots = threading.Semaphore(MOST_READS)
         self._local = threading.local()
         self._failing: set[str] = set()
 
     async def read(self, config: RepoConfig, view: Readable, rows: Sequence[Ids]) -> Table:
-        if not self._places.acquire(blocking=False):
+        if not self._slots.acquire(blocking=False):
             raise Unavailable("too many reads are waiting for the online store")
         reading = self._threads.submit(self._read, config, view, rows)
-        reading.add_done_callback(lambda _: self._places.release())
+        reading.add_done_callback(lambda _: self._slots.release())
         name = view.view.name
         try:
             table = await asyncio.wrap_future(reading)
@@ -57,14 +57,14 @@ class OtherStores:
         # out of the request: `get_online_features` would reload that, under a lock, whenever it has changed.
         if getattr(self._local, "config", None) is not config:
             self._local.store, self._local.config = get_online_store_from_config(config.online_store), config
-        keys = {place: key for place, ids in enumerate(rows) if (key := _entity_key(view, ids))}
+        keys = {index: key for index, ids in enumerate(rows) if (key := _entity_key(view, ids))}
         names = [field.name for field in view.fields.values()]
         found = self._local.store.online_read(config, view.view, list(keys.values()), names) if keys else []
         values, times = np.full((len(rows), len(names)), np.nan), np.full(len(rows), np.nan)
-        for place, (time, row) in zip(keys, found, strict=True):
+        for index, (time, row) in zip(keys, found, strict=True):
             if row:
-                values[place] = [number_of(row.get(name)) for name in names]
-                times[place] = make_tzaware(time).timestamp() * 1000 if time else np.nan
+                values[index] = [number_of(row.get(name)) for name in names]
+                times[index] = make_tzaware(time).timestamp() * 1000 if time else np.nan
         return values, times
 
 

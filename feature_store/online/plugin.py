@@ -144,8 +144,8 @@ async def _layout(store: Store, config: RepoConfig, table: FeatureView) -> Layou
 def _pack(layout: Layout, table: FeatureView, values: dict[str, Value], time: datetime) -> bytes:
     ordered = [values.get(field.name, Value()) for field in table.features]
     rest = {
-        place: value.SerializeToString()
-        for place, value in zip(layout.places, ordered, strict=True)
+        index: value.SerializeToString()
+        for index, value in zip(layout.indexes, ordered, strict=True)
         if not fits_a_number(value)
     }
     microseconds = (make_tzaware(time) - _EPOCH) // timedelta(microseconds=1)
@@ -182,8 +182,8 @@ async def _read_user_view(
             continue
         rest = msgspec.msgpack.decode(rest_of(row))
         values = {
-            field.name: Value.FromString(rest[place]) if place in rest else value_of(field, number)
-            for field, place, number in zip(table.features, layout.places, slots, strict=True)
+            field.name: Value.FromString(rest[index]) if index in rest else value_of(field, number)
+            for field, index, number in zip(table.features, layout.indexes, slots, strict=True)
         }
         read.append((_EPOCH + timedelta(milliseconds=time), values))
     return read

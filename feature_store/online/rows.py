@@ -41,7 +41,7 @@ class Progress(msgspec.Struct, frozen=True, array_like=True):
     position: int = 0
     # How far the edition before this one had got.
     target: int = 0
-    # The time of the latest deed that is folded in.
+    # The time of the latest event that is folded in.
     latest: int = 0
 
     @property

@@ -1,4 +1,4 @@
-"""Folds new activity into the built-in rows. Any number of processes may run it, and each deed counts once."""
+"""Folds new activity into the built-in rows. Any number of processes may run it, and each event counts once."""
 
 import asyncio
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from feed_storage.records.activity import Activity
 from feed_storage.redis.connection import RedisDown
 from feed_storage.store.contract import Store
 
-# Deeds for each commit, and for each turn of the event loop.
+# Events for each commit, and for each turn of the event loop.
 _BATCH, _SLICE = 4096, 256
 
 
@@ -55,26 +55,26 @@ class FeatureUpdater:
         return await self._commit([], [], progress, progress.next_edition())
 
     async def _fold_batch(self, progress: Progress) -> bool:
-        deeds, position = await self._history.after(progress.position, _BATCH)
-        if not deeds:
+        events, position = await self._history.after(progress.position, _BATCH)
+        if not events:
             return False
-        numbers = await _touched(deeds)
+        numbers = await _touched(events)
         # Should another process commit meanwhile, these rows may be its own, and then our commit fails.
         current, stored = await read_stored(self._stored, keys_of(numbers))
         if current != progress:
             return True
         rows = progress.open(numbers, stored)
         changed: dict[str, dict[int, bytes]] = {view: {} for view in numbers}
-        for start in range(0, len(deeds), _SLICE):
+        for start in range(0, len(events), _SLICE):
             await asyncio.sleep(0)
-            for view, folded in fold(rows, deeds[start : start + _SLICE]).items():
+            for view, folded in fold(rows, events[start : start + _SLICE]).items():
                 rows[view].update(folded)
                 changed[view].update(folded)
-        after = replace(progress, position=position, latest=max(progress.latest, *(deed.time for deed in deeds)))
+        after = replace(progress, position=position, latest=max(progress.latest, *(event.time for event in events)))
         version = stamp(after.version)
         stamped = [version + row for folded in changed.values() for row in folded.values()]
         committed = await self._commit(keys_of(changed), stamped, progress, after)
-        return not committed or len(deeds) == _BATCH
+        return not committed or len(events) == _BATCH
 
     async def _commit(self, keys: list[bytes], rows: list[bytes], before: Progress, after: Progress) -> bool:
         written = dict(zip(keys, rows, strict=True)) | {PROGRESS_KEY: after.pack()}
@@ -91,17 +91,17 @@ class FeatureUpdater:
         held = await self._cache.progress()
         if held is None or held.version >= progress.version:
             return False
-        deeds, position = await self._history.after(held.position if held.edition == progress.edition else 0, _BATCH)
-        keys = keys_of(await _touched(deeds))
+        events, position = await self._history.after(held.position if held.edition == progress.edition else 0, _BATCH)
+        keys = keys_of(await _touched(events))
         _, rows = await read_stored(self._stored, keys)
         await self._cache.publish(keys, rows, held, replace(progress, position=min(position, progress.position)))
         return position < progress.position
 
 
-async def _touched(deeds: Sequence[Activity]) -> dict[str, set[int]]:
+async def _touched(events: Sequence[Activity]) -> dict[str, set[int]]:
     numbers: dict[str, set[int]] = {}
-    for start in range(0, len(deeds), _SLICE * 8):
+    for start in range(0, len(events), _SLICE * 8):
         await asyncio.sleep(0)
-        for view, more in touched(deeds[start : start + _SLICE * 8]).items():
+        for view, more in touched(events[start : start + _SLICE * 8]).items():
             numbers.setdefault(view, set()).update(more)
     return numbers

@@ -34,27 +34,27 @@ class _Slots(msgspec.Struct, frozen=True):
 class Layout:
     prefix: bytes
     # The slot of each of the fields that it was made for.
-    places: tuple[int, ...]
+    indexes: tuple[int, ...]
 
     @property
     def width(self) -> int:
-        return max(self.places, default=-1) + 1
+        return max(self.indexes, default=-1) + 1
 
     def keys(self, rows: Sequence[Ids]) -> list[bytes]:
         return [self.prefix + key for key in map(msgspec.json.encode, rows)]
 
     def pack(self, microseconds: int, numbers: Sequence[float], rest: bytes) -> bytes:
         slots = [np.nan] * self.width
-        for place, number in zip(self.places, numbers, strict=True):
-            slots[place] = number
+        for index, number in zip(self.indexes, numbers, strict=True):
+            slots[index] = number
         return stamp(max(microseconds, 1)) + struct.pack(f"<Q{len(slots)}d", len(slots), *slots) + rest
 
     def unpack(self, rows: Sequence[bytes]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """The fields' numbers, and each row's time in milliseconds."""
         # A fixed-width string type cuts longer rows and pads shorter ones.
         words = np.array(rows, f"S{_HEADER_BYTES + 8 * self.width}").view("<u8").reshape(len(rows), 2 + self.width)
-        places = np.array(self.places, np.uint64)
-        numbers = np.where(places < words[:, 1:2], words.view("<f8")[:, 2 + places], np.nan)
+        indexes = np.array(self.indexes, np.uint64)
+        numbers = np.where(indexes < words[:, 1:2], words.view("<f8")[:, 2 + indexes], np.nan)
         return numbers, words.view(">u8")[:, 0] / 1000
 
 

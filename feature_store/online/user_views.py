@@ -29,8 +29,8 @@ class UserView:
         """The distinct rows that the request needs, and which of them each post has."""
         distinct: dict[Ids, int] = {}
         each = zip(*(JOIN_KEYS[key](request) for key in self.join_keys), strict=True)
-        places = [distinct.setdefault(ids, len(distinct)) for ids in each]
-        return list(distinct), places
+        indexes = [distinct.setdefault(ids, len(distinct)) for ids in each]
+        return list(distinct), indexes
 
     def unexpired(self, table: Table, now: int) -> NDArray[np.float64]:
         """Feast's offline join leaves out a value older than the `ttl`, so serving must too."""

@@ -3,18 +3,18 @@
 from candidates.policy import Policy
 from feature_store.online import OnlineFeatures
 from feed_server.app.core import Core
-from feed_server.app.models import open_curator
-from feed_server.experiments.conductor import Conductor
+from feed_server.app.models import open_model_admin
+from feed_server.experiments.experiment_admin import ExperimentAdmin
 from feed_server.experiments.exposures import FLUSH_SECONDS, Exposures
 from feed_server.experiments.guardrails import CHECK_SECONDS, TIDY_SECONDS, Guardrails
 from feed_server.experiments.live import REFRESH_SECONDS, LiveExperiments
 from feed_server.experiments.observations import Sources
-from feed_server.experiments.state import Book
+from feed_server.experiments.state import ExperimentRecords
 
 
 async def open_live_experiments(core: Core, base: Policy) -> LiveExperiments:
     exposures = Exposures(sources_of(core).blobs, core.caches.accounts, core.clock)
-    live = LiveExperiments(Book(core.store.documents), base, exposures)
+    live = LiveExperiments(ExperimentRecords(core.store.documents), base, exposures)
     await live.refresh()
     core.tasks.repeat(live.refresh, REFRESH_SECONDS)
     core.tasks.repeat(exposures.flush, FLUSH_SECONDS)
@@ -22,8 +22,8 @@ async def open_live_experiments(core: Core, base: Policy) -> LiveExperiments:
     return live
 
 
-def open_conductor(core: Core, online: OnlineFeatures) -> Conductor:
-    return Conductor(sources_of(core), open_curator(core, online))
+def open_experiment_admin(core: Core, online: OnlineFeatures) -> ExperimentAdmin:
+    return ExperimentAdmin(sources_of(core), open_model_admin(core, online))
 
 
 def start_guardrails(core: Core) -> None:

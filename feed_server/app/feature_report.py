@@ -16,7 +16,7 @@ from feed_storage.records.clock import HOUR, SECOND
 from ranker.served_log import RANKED
 
 _SERVED_ROWS = 200_000
-_DEEDS, _VIEWERS, _POSTS = 2000, 50, 100
+_EVENTS, _VIEWERS, _POSTS = 2000, 50, 100
 
 
 async def report_features(core: Core, features: Features | None = None) -> list[FeatureReport]:
@@ -49,10 +49,10 @@ async def _served_missing(core: Core, names: Collection[str]) -> dict[str, float
 async def _sample(core: Core, online: OnlineFeatures, names: list[str]) -> NDArray[np.float32]:
     """What a model would read now, for the accounts and the posts of the latest activity."""
     store = core.store
-    deeds, _ = await store.history.after(max(await store.history.position() - _DEEDS, 0), _DEEDS)
-    deeds.reverse()
-    viewers = await store.accounts.names(list(dict.fromkeys(deed.actor for deed in deeds))[:_VIEWERS])
-    posts = await store.posts.get(list(dict.fromkeys(deed.post for deed in deeds))[:_POSTS])
+    events, _ = await store.history.after(max(await store.history.position() - _EVENTS, 0), _EVENTS)
+    events.reverse()
+    viewers = await store.accounts.names(list(dict.fromkeys(event.actor for event in events))[:_VIEWERS])
+    posts = await store.posts.get(list(dict.fromkeys(event.post for event in events))[:_POSTS])
     candidates = [post for post in posts.values() if not post.deleted and not post.original]
     parts = [np.empty((0, len(names)), np.float32)]
     for viewer, viewer_id in viewers.items():

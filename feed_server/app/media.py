@@ -16,11 +16,11 @@ from feed_server.cursors.keys import REFRESH_SECONDS, CursorKeys
 from feed_server.media.attachments import Attachments
 from feed_server.media.images.pool import RenderPool
 from feed_server.media.links import Links
-from feed_server.media.passes import OwnPasses, Passes
+from feed_server.media.presigned_urls import OwnPresigner, Presigner
 from feed_server.media.quota import GIB, Quota
-from feed_server.media.settling import Settler
 from feed_server.media.signing import Signer
-from feed_server.media.state import UploadBook
+from feed_server.media.state import UploadRecords
+from feed_server.media.upload_cleanup import UploadCleanup
 from feed_server.media.uploads import Uploads
 from feed_server.media.videos import Videos
 from feed_storage.blobs import FileBlobs
@@ -35,17 +35,17 @@ class MediaServing:
 
 
 def open_attachments(core: Core) -> Attachments:
-    return Attachments(core.caches.accounts, UploadBook(core.store.documents), core.blobs, core.clock)
+    return Attachments(core.caches.accounts, UploadRecords(core.store.documents), core.blobs, core.clock)
 
 
-def open_announcer(core: Core) -> Announcer:
+def open_pointer_entries(core: Core) -> Announcer:
     attachments = open_attachments(core)
     return Announcer(core.store.posts, core.committer, attachments.readiness, attachments.discard)
 
 
-def open_settler(core: Core) -> Settler:
-    book = UploadBook(core.store.documents)
-    return Settler(book, core.blobs, core.store, core.clock, open_announcer(core).recheck)
+def open_upload_cleanup(core: Core) -> UploadCleanup:
+    records = UploadRecords(core.store.documents)
+    return UploadCleanup(records, core.blobs, core.store, core.clock, open_pointer_entries(core).recheck)
 
 
 def open_quota(core: Core) -> Quota:
@@ -64,17 +64,17 @@ async def open_links(core: Core, own_url: str | None = None) -> Links:
 
 
 async def open_media(core: Core, own_url: str | None) -> MediaServing:
-    links, settler = await open_links(core, own_url), open_settler(core)
+    links, cleanup = await open_links(core, own_url), open_upload_cleanup(core)
     routes = media_routes(links, core.blobs)
     # A bucket signs its own URLs.
-    passes = cast(Passes, core.blobs)
+    presigner = cast(Presigner, core.blobs)
     if isinstance(core.blobs, FileBlobs):
         base = _public_url(core.settings, own_url).rstrip("/")
-        passes = OwnPasses(core.blobs, settler.book, core.caches.profiles, links.signer, core.clock, base)
-        routes += upload_routes(passes)
+        presigner = OwnPresigner(core.blobs, cleanup.records, core.caches.profiles, links.signer, core.clock, base)
+        routes += upload_routes(presigner)
     quota, pool = open_quota(core), core.closing.enter_context(closing(RenderPool()))
-    uploads = Uploads(core.caches, settler, passes, quota, pool, core.tasks)
-    return MediaServing(links, MediaService(uploads, Videos(settler, passes, core.caches.profiles, quota)), routes)
+    uploads = Uploads(core.caches, cleanup, presigner, quota, pool, core.tasks)
+    return MediaServing(links, MediaService(uploads, Videos(cleanup, presigner, core.caches.profiles, quota)), routes)
 
 
 def _public_url(settings: Settings, own_url: str | None) -> str:

@@ -2,14 +2,14 @@
 
 from feature_store.online import OnlineFeatures
 from feed_server.app.core import Core
-from feed_server.experiments.state import Book
-from ranker.registry.curator import Curator
+from feed_server.experiments.state import ExperimentRecords
+from ranker.registry.model_admin import ModelAdmin
 from ranker.registry.versions import Registry
 
 
 def open_registry(core: Core) -> Registry:
-    return Registry(core.store.documents, core.blobs, core.clock, Book(core.store.documents))
+    return Registry(core.store.documents, core.blobs, core.clock, ExperimentRecords(core.store.documents))
 
 
-def open_curator(core: Core, online: OnlineFeatures) -> Curator:
-    return Curator(open_registry(core), online, core.settings.rank_deadline_ms)
+def open_model_admin(core: Core, online: OnlineFeatures) -> ModelAdmin:
+    return ModelAdmin(open_registry(core), online, core.settings.rank_deadline_ms)

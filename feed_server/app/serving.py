@@ -28,12 +28,12 @@ from feed_server.api.http.server import HttpListener
 from feed_server.app.access import endpoint, open_gate
 from feed_server.app.compiling import compile_loops
 from feed_server.app.core import Core
-from feed_server.app.experiments import open_conductor, start_guardrails
+from feed_server.app.experiments import open_experiment_admin, start_guardrails
 from feed_server.app.features import Features, open_features, register_features
 from feed_server.app.foresight import start_foresight
 from feed_server.app.media import MediaServing, open_attachments, open_media
 from feed_server.app.metrics_route import serve_metrics
-from feed_server.app.models import open_curator, open_registry
+from feed_server.app.models import open_model_admin, open_registry
 from feed_server.app.monitoring import Monitoring, open_monitoring
 from feed_server.app.ranking import open_local_ranker, open_ranker, store_id
 from feed_server.app.reading import open_reading
@@ -143,8 +143,8 @@ async def _server_services(
         media.service,
         TrendingService(trends, media.links),
         GraphService(writing.tie_reader, writing.ties),
-        ModelService(open_curator(core, features.online)),
-        ExperimentService(open_conductor(core, features.online), reading.experiments),
+        ModelService(open_model_admin(core, features.online)),
+        ExperimentService(open_experiment_admin(core, features.online), reading.experiments),
         AccessService(gate.tokens),
         AccountService(writing.accounts, writing.leaving),
         StatusService(core.store, monitoring.status),

@@ -6,7 +6,7 @@ from functools import partial
 from feed_server.app.core import Core
 from feed_server.app.erasing import open_eraser
 from feed_server.app.features import Features, open_features
-from feed_server.app.media import open_announcer, open_settler
+from feed_server.app.media import open_pointer_entries, open_upload_cleanup
 from feed_server.app.roles import Role
 from feed_server.app.server_lock import is_running
 from feed_server.community.accounts import recently_erased
@@ -41,7 +41,9 @@ def start_erasing(core: Core) -> None:
 
 def start_workers(core: Core, features: Features, tasks: Tasks) -> None:
     queue = Queue(core.redis)
-    relay = Relay(core.caches, queue, core.clock, core.settings.celebrity_threshold, open_announcer(core).follow_up)
+    relay = Relay(
+        core.caches, queue, core.clock, core.settings.celebrity_threshold, open_pointer_entries(core).follow_up
+    )
     core.progress.wakes = [core.committer.committed, *relay.queued.values()]
     rest = _REMOTE_REST_SECONDS if core.settings.store_url else _REST_SECONDS
     tasks.repeat(relay.fresh, _UNWOKEN_SECONDS, wake=core.committer.committed, rest=rest)
@@ -68,7 +70,7 @@ def start_workers(core: Core, features: Features, tasks: Tasks) -> None:
         await core.store.outbox.forget(id_at(core.clock() - KEPT))
 
     tasks.repeat(tidy, _TIDY_SECONDS)
-    tasks.repeat(open_settler(core).sweep, _TIDY_SECONDS)
+    tasks.repeat(open_upload_cleanup(core).sweep, _TIDY_SECONDS)
 
 
 async def catch_up(core: Core) -> None:

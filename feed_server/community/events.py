@@ -50,12 +50,15 @@ class Event:
         return self.is_from_backend and isinstance(self.post.value, str) and self.time is not None
 
 
-def _is_permitted(event: Event, known: PostHydrator, post_id: int) -> bool:
-    reaction = known.reaction(post_id)
+def _is_permitted(event: Event, hydrator: PostHydrator, post_id: int) -> bool:
+    reaction = hydrator.reaction(post_id)
     # A like or hide can be taken back even after its post has gone out of sight.
     if (event.action == UNLIKE and reaction.liked) or (event.action == UNHIDE and reaction.hidden):
         return True
-    is_seen, is_writable = not known.visibility_denial(post_id), not known.visibility_denial(post_id, to_write=True)
+    is_seen, is_writable = (
+        not hydrator.visibility_denial(post_id),
+        not hydrator.visibility_denial(post_id, to_write=True),
+    )
     if is_writable:
         return is_seen or event.is_from_backend
     return is_seen and event.action in _READING
@@ -90,14 +93,14 @@ class EventRecorder:
         inactive: set[int] = set()
 
         async def check(viewer_id: str, indexes: list[int]) -> None:
-            known = PostHydrator(self._caches, await load_viewer(self._caches, viewer_id))
-            await known.load([ids[index] for index in indexes])
+            hydrator = PostHydrator(self._caches, await load_viewer(self._caches, viewer_id))
+            await hydrator.load([ids[index] for index in indexes])
             for index in indexes:
-                event, post, profile = events[index], ids[index], known.viewer.profile
+                event, post, profile = events[index], ids[index], hydrator.viewer.profile
                 if profile.deleted or (profile.suspended and not event.is_copy):
                     inactive.add(index)
-                elif (event.is_copy and post in known.posts) or _is_permitted(event, known, post):
-                    permitted[index] = known.shown_by(post)
+                elif (event.is_copy and post in hydrator.posts) or _is_permitted(event, hydrator, post):
+                    permitted[index] = hydrator.shown_by(post)
 
         await asyncio.gather(*(check(*each) for each in by_viewer.items()))
         return permitted, inactive

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from candidates.policy import Policy
 from feed_server.experiments.declaration import Treatment
 from feed_server.experiments.slots import VACANT, slot_of
-from feed_server.experiments.state import Experiment, State
+from feed_server.experiments.state import Experiment, ExperimentsState
 
 # A viewer's part in an experiment: its number, the variant's and the stratum's.
 Assignment = tuple[int, int, int]
@@ -36,7 +36,7 @@ def policy_under(policy: Policy, treatment: Treatment) -> Policy:
 class Assigner:
     """One state of the experiments, laid out for the request path."""
 
-    def __init__(self, state: State, base: Policy) -> None:
+    def __init__(self, state: ExperimentsState, base: Policy) -> None:
         self.state = state
         self._outside = Enrolment(policy_under(base, state.defaults), ())
         self._by_number = {each.number: (each.name, each.variants) for each in state.experiments.values()}
@@ -75,9 +75,9 @@ class Assigner:
         self._layers.setdefault(layer, []).append(experiment)
         if experiment.declaration.varied:
             self._treatments[experiment.number] = [experiment.treatment(name) for name in experiment.variants]
-        for place, (name, variant) in enumerate(experiment.declaration.variants.items()):
+        for index, (name, variant) in enumerate(experiment.declaration.variants.items()):
             if name not in experiment.stopped:
-                self._forced |= {(layer, viewer): (experiment.number, place, FORCED) for viewer in variant.forced}
+                self._forced |= {(layer, viewer): (experiment.number, index, FORCED) for viewer in variant.forced}
 
     def _assignment(self, layer: str, viewer_id: str, context: Mapping[str, str]) -> Assignment | None:
         if forced := self._forced.get((layer, viewer_id)):

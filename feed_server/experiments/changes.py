@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from feed_server.experiments.declaration import Declaration, Treatment
 from feed_server.experiments.slots import EMPTY, SLOTS, SLOTS_PER_PERCENT, allot
-from feed_server.experiments.state import Experiment, Mark, Period, State
+from feed_server.experiments.state import Experiment, ExperimentsState, Mark, Period
 from feed_storage.errors import NotAllowed
 
 MOST_RUNNING = 20
@@ -23,7 +23,9 @@ _FIXED = ("control_name", "layer_name", "primary_metric", "lower_is_better", "el
 _ANEW = "stop the experiment and start one under a new name"
 
 
-def applied(state: State, declaration: Declaration, live_model: str, history_position: int, now: int) -> State:
+def applied(
+    state: ExperimentsState, declaration: Declaration, live_model: str, history_position: int, now: int
+) -> ExperimentsState:
     if old := state.experiments.get(declaration.name):
         experiment = replace(old, declaration=_edited(old, declaration))
     else:
@@ -47,7 +49,9 @@ def applied(state: State, declaration: Declaration, live_model: str, history_pos
     return state.with_experiment(experiment)
 
 
-def stopped(state: State, name: str, variant: str, reason: str, kind: Literal["stop", "guardrail"], now: int) -> State:
+def stopped(
+    state: ExperimentsState, name: str, variant: str, reason: str, kind: Literal["stop", "guardrail"], now: int
+) -> ExperimentsState:
     """Without a variant, stops them all. Stopping again changes nothing."""
     experiment = state.experiments.get(name)
     if not experiment or experiment.ended or variant in experiment.stopped:
@@ -62,7 +66,7 @@ def stopped(state: State, name: str, variant: str, reason: str, kind: Literal["s
     return state.with_experiment(_with_slots(state, experiment, slots, now))
 
 
-def shipped(state: State, name: str, variant: str, live_before: str, now: int) -> State:
+def shipped(state: ExperimentsState, name: str, variant: str, live_before: str, now: int) -> ExperimentsState:
     experiment = state.experiments[name]
     replaced = experiment.replaced or state.defaults.model_copy(update={"model": live_before})
     wanted = replaced.settings | experiment.treatment(variant).settings
@@ -97,7 +101,7 @@ def _edited(old: Experiment, new: Declaration) -> Declaration:
     return new
 
 
-def _check_room(state: State, new: Experiment) -> None:
+def _check_room(state: ExperimentsState, new: Experiment) -> None:
     if len(state.running) >= MOST_RUNNING:
         raise NotAllowed(f"name: {MOST_RUNNING} experiments are running already; stop one first")
     if len(new.models.union(*(other.models for other in state.running))) > MOST_PINNED:
@@ -111,12 +115,12 @@ def _check_room(state: State, new: Experiment) -> None:
             )
 
 
-def _neighbours(state: State, experiment: Experiment) -> list[Experiment]:
+def _neighbours(state: ExperimentsState, experiment: Experiment) -> list[Experiment]:
     layer = experiment.declaration.layer_name
     return [other for other in state.running if other.declaration.layer_name == layer and other.name != experiment.name]
 
 
-def _check_layer(state: State, experiment: Experiment, slots: Sequence[int]) -> None:
+def _check_layer(state: ExperimentsState, experiment: Experiment, slots: Sequence[int]) -> None:
     neighbours = _neighbours(state, experiment)
     if sum(slots) > (free := SLOTS - sum(sum(other.periods[-1].slots) for other in neighbours)):
         raise NotAllowed(
@@ -130,7 +134,7 @@ def _check_layer(state: State, experiment: Experiment, slots: Sequence[int]) -> 
                 raise NotAllowed(f"variants.{name}.forced: {min(twice)!r} is forced by {other.name}, in the same layer")
 
 
-def _with_slots(state: State, experiment: Experiment, slots: Sequence[int], now: int) -> Experiment:
+def _with_slots(state: ExperimentsState, experiment: Experiment, slots: Sequence[int], now: int) -> Experiment:
     stratum = 0
     if experiment.periods:
         last = experiment.periods[-1]

@@ -12,7 +12,7 @@ from feed_server.experiments.metric_names import FALLBACK_RATE, HIDE_RATE
 from feed_server.experiments.observations import Observations, Sources
 from feed_server.experiments.outcomes import Outcomes, forced_numbers
 from feed_server.experiments.reported import reported_log
-from feed_server.experiments.state import Book, Experiment
+from feed_server.experiments.state import Experiment, ExperimentRecords
 from feed_server.experiments.statistics import ALPHA, compare
 from feed_storage.records.activity import HIDE
 from feed_storage.records.clock import SECOND
@@ -31,14 +31,14 @@ log = structlog.get_logger()
 
 class Guardrails:
     def __init__(self, sources: Sources) -> None:
-        self._sources, self._book = sources, Book(sources.store.documents)
+        self._sources, self._records = sources, ExperimentRecords(sources.store.documents)
         self._seen: dict[int, Observations] = {}
         # As of the check before: by now, the exposures that led to those actions are in the log.
         self._position = 0
         self._rested = 0.0
 
     async def check(self) -> None:
-        running = (await self._book.state()).running
+        running = (await self._records.state()).running
         self._seen = {
             each.number: self._seen.get(each.number) or Observations(self._sources, each, MOST_ROWS, only={HIDE})
             for each in running
@@ -51,7 +51,7 @@ class Guardrails:
 
     async def tidy(self) -> None:
         now = self._sources.clock()
-        for experiment in (await self._book.state()).experiments.values():
+        for experiment in (await self._records.state()).experiments.values():
             for table in (exposure_log, reported_log):
                 await table(self._sources.blobs, experiment.number).tidy(now, keep=now)
 
@@ -64,7 +64,7 @@ class Guardrails:
         await self._rest()
 
     async def _stop(self, name: str, variant: str, reason: str) -> None:
-        await self._book.change(
+        await self._records.change(
             lambda old: changes.stopped(old, name, variant, reason, "guardrail", self._sources.clock())
         )
         log.warning("a guardrail stopped a variant", experiment=name, variant=variant, reason=reason)

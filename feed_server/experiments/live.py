@@ -8,7 +8,7 @@ from typing import NamedTuple
 from candidates.policy import Policy
 from feed_server.experiments.assignment import FORCED, Assigner, Assignment, Enrolment
 from feed_server.experiments.exposures import Exposure, Exposures
-from feed_server.experiments.state import Book, State, decode_state
+from feed_server.experiments.state import ExperimentRecords, ExperimentsState, decode_state
 from feed_storage.errors import Unavailable
 
 REFRESH_SECONDS = 0.5
@@ -26,17 +26,17 @@ class ServedPage(NamedTuple):
 
 
 class LiveExperiments:
-    def __init__(self, book: Book, base: Policy, exposures: Exposures) -> None:
+    def __init__(self, records: ExperimentRecords, base: Policy, exposures: Exposures) -> None:
         self.exposures = exposures
-        self.assigner = Assigner(State(), base)
-        self._book, self._base = book, base
+        self.assigner = Assigner(ExperimentsState(), base)
+        self._records, self._base = records, base
         self._stored: bytes | None = None
         # Keeps a slow read from putting an older state back.
         self._refreshing = asyncio.Lock()
 
     async def refresh(self) -> None:
         async with self._refreshing:
-            if (stored := await self._book.stored()) != self._stored:
+            if (stored := await self._records.stored()) != self._stored:
                 self.assigner, self._stored = Assigner(decode_state(stored), self._base), stored
 
     def enrol(self, viewer_id: str, context: Mapping[str, str]) -> Enrolment:

@@ -19,7 +19,7 @@ from feed_storage.store.contract import Store
 Rows = NDArray[np.void]
 
 PAGE = np.dtype([(name, np.int64) for name in Exposure._fields])
-DEED = np.dtype([("viewer", np.int64), ("time", np.int64), ("action", np.int32), ("dwell_ms", np.int32)])
+EVENT = np.dtype([("viewer", np.int64), ("time", np.int64), ("action", np.int32), ("dwell_ms", np.int32)])
 
 # Small enough that turning them into objects never holds up a page.
 _HISTORY_ROWS = 1000
@@ -44,8 +44,8 @@ class Observations:
 
     def __init__(self, sources: Sources, experiment: Experiment, most_rows: float, only: Collection[str] = ()) -> None:
         self.pages: Rows = np.empty(0, PAGE)
-        self.deeds: Rows = np.empty(0, DEED)
-        # The code of each action among the deeds.
+        self.events: Rows = np.empty(0, EVENT)
+        # The code of each action among the events.
         self.actions: dict[str, int] = {}
         self.halvings = 0
         self._sources, self._most_rows, self._only = sources, most_rows, only
@@ -53,11 +53,11 @@ class Observations:
         self._position, self._since = experiment.history_position, 0
         self._viewers: Ints = np.empty(0, np.int64)
         self._new_pages: list[Rows] = []
-        self._new_deeds: list[Rows] = []
+        self._new_events: list[Rows] = []
         self._new_rows = 0
 
     async def update(self, position: int, rest: Callable[[], Awaitable[None]] = _no_rest) -> None:
-        """Reads on, in the history as far as `position`. Only deeds of viewers known to be exposed are kept."""
+        """Reads on, in the history as far as `position`. Only events of viewers known to be exposed are kept."""
         began = self._sources.clock()
         async for table in self._log.read(self._since):
             await self._add(self._new_pages, await asyncio.to_thread(_pages, table))
@@ -69,18 +69,18 @@ class Observations:
             activity, self._position = await self._sources.store.history.after(self._position, limit)
             if not activity:
                 break
-            await self._add(self._new_deeds, self._deeds(activity))
+            await self._add(self._new_events, self._events(activity))
             await rest()
         await asyncio.to_thread(self._compact)
 
-    def _deeds(self, activity: Sequence[Activity]) -> Rows:
+    def _events(self, activity: Sequence[Activity]) -> Rows:
         codes = self.actions
         for action in {row.action for row in activity if row.actor}.difference(codes):
             if action in (self._only or BUILT_IN) or (not self._only and len(codes) < _MOST_ACTIONS):
                 codes[action] = len(codes)
         rows = [(row.actor, row.time, codes[row.action], row.dwell_ms) for row in activity if row.action in codes]
-        deeds = np.array(rows, DEED)
-        return deeds[among(deeds["viewer"], self._viewers)]
+        events = np.array(rows, EVENT)
+        return events[among(events["viewer"], self._viewers)]
 
     async def _add(self, parts: list[Rows], rows: Rows) -> None:
         parts.append(rows)
@@ -90,14 +90,14 @@ class Observations:
 
     def _compact(self) -> None:
         if not self._new_rows:
-            self._new_pages, self._new_deeds = [], []
+            self._new_pages, self._new_events = [], []
             return
-        pages, deeds = np.concatenate([self.pages, *self._new_pages]), np.concatenate([self.deeds, *self._new_deeds])
+        pages, events = np.concatenate([self.pages, *self._new_pages]), np.concatenate([self.events, *self._new_events])
         pages = pages[np.unique(pages["id"], return_index=True)[1]]
-        while len(pages := self._sampled(pages)) + len(deeds := self._sampled(deeds)) > self._most_rows:
+        while len(pages := self._sampled(pages)) + len(events := self._sampled(events)) > self._most_rows:
             self.halvings += 1
-        self.pages, self.deeds, self._viewers = pages, deeds, np.unique(pages["viewer"])
-        self._new_pages, self._new_deeds, self._new_rows = [], [], 0
+        self.pages, self.events, self._viewers = pages, events, np.unique(pages["viewer"])
+        self._new_pages, self._new_events, self._new_rows = [], [], 0
 
     def _sampled(self, rows: Rows) -> Rows:
         hashes = rows["viewer"].astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)

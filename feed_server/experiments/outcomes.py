@@ -88,19 +88,21 @@ class Outcomes:
         return np.stack(arms)
 
     def _attribute(self, seen: Observations, keys: Ints, starts: Ints) -> dict[str, tuple[Ints, Ints, Floats]]:
-        deeds = seen.deeds
-        stratum = np.maximum(starts.searchsorted(deeds["time"], "right") - 1, 0)
-        wanted = deeds["viewer"] * len(starts) + stratum
-        known = among(wanted, keys) & (deeds["time"] < self._ends[stratum])
-        deeds, unit = deeds[known], keys.searchsorted(wanted[known])
-        after = deeds["time"] >= self.entered[unit]
-        deeds, unit, tallies = deeds[after], unit[after], {}
+        events = seen.events
+        stratum = np.maximum(starts.searchsorted(events["time"], "right") - 1, 0)
+        wanted = events["viewer"] * len(starts) + stratum
+        known = among(wanted, keys) & (events["time"] < self._ends[stratum])
+        events, unit = events[known], keys.searchsorted(wanted[known])
+        after = events["time"] >= self.entered[unit]
+        events, unit, tallies = events[after], unit[after], {}
         for action in (*named.ACTIONS, *sorted(seen.actions.keys() - did.BUILT_IN)):
-            does, undoes = (deeds["action"] == seen.actions.get(name, -1) for name in (action, _UNDOES.get(action, "")))
+            does, undoes = (
+                events["action"] == seen.actions.get(name, -1) for name in (action, _UNDOES.get(action, ""))
+            )
             rows = does | undoes
-            tallies[action] = unit[rows], deeds["time"][rows], np.where(does[rows], 1.0, -1.0)
+            tallies[action] = unit[rows], events["time"][rows], np.where(does[rows], 1.0, -1.0)
             if action == did.DWELL:
-                tallies[named.DWELL_SECONDS] = unit[rows], deeds["time"][rows], deeds["dwell_ms"][rows] / SECOND
+                tallies[named.DWELL_SECONDS] = unit[rows], events["time"][rows], events["dwell_ms"][rows] / SECOND
         return tallies
 
     def _sum(self, unit: Ints, time: Ints, amount: Floats, until: int) -> Floats:

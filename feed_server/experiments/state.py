@@ -87,7 +87,7 @@ class Experiment(Struct, frozen=True):
         return Treatment.model_validate({"model": self.pinned} | self.declaration.variants[variant].settings)
 
 
-class State(Struct, frozen=True):
+class ExperimentsState(Struct, frozen=True):
     # By name, oldest first.
     experiments: dict[str, Experiment] = {}
     # What has been shipped, but for models, which the registry keeps.
@@ -100,24 +100,24 @@ class State(Struct, frozen=True):
     def running(self) -> list[Experiment]:
         return [experiment for experiment in self.experiments.values() if not experiment.ended]
 
-    def with_experiment(self, experiment: Experiment) -> "State":
+    def with_experiment(self, experiment: Experiment) -> "ExperimentsState":
         return replace(self, experiments=self.experiments | {experiment.name: experiment})
 
 
 @dataclass(frozen=True)
-class Book:
+class ExperimentRecords:
     documents: Documents
 
     async def stored(self) -> bytes | None:
         return await self.documents.get(_STATE)
 
-    async def state(self) -> State:
+    async def state(self) -> ExperimentsState:
         return decode_state(await self.stored())
 
     async def withdraw(self, name: str, folder: str) -> None:
         """The registry's `Pins`. Pinning and withdrawing change this one document, so one of them comes first."""
 
-        def withdrawn(state: State) -> State:
+        def withdrawn(state: ExperimentsState) -> ExperimentsState:
             for experiment in state.running:
                 if name in experiment.models:
                     raise NotAllowed(f"name: {name} is pinned by the experiment {experiment.name}; stop that first")
@@ -126,7 +126,7 @@ class Book:
         await self.change(withdrawn)
 
     async def offer_again(self, folder: str) -> None:
-        def offered(state: State) -> State:
+        def offered(state: ExperimentsState) -> ExperimentsState:
             withdrawn = list(state.withdrawn)
             if folder in withdrawn:
                 withdrawn.remove(folder)
@@ -145,7 +145,7 @@ class Book:
             raise NotFound(f"name: there is no experiment {name[:64]!r}; see `homefeed experiment list`")
         return experiment
 
-    async def change(self, apply: Callable[[State], State]) -> State:
+    async def change(self, apply: Callable[[ExperimentsState], ExperimentsState]) -> ExperimentsState:
         """`apply` runs in a thread, may run more than once, and refuses by raising."""
         while True:
             stored = await self.stored()
@@ -155,7 +155,7 @@ class Book:
             if await self.documents.swap(_STATE, stored, _encode(await self._archive(new))):
                 return new
 
-    async def _archive(self, state: State) -> State:
+    async def _archive(self, state: ExperimentsState) -> ExperimentsState:
         ended = sorted((each for each in state.experiments.values() if each.ended), key=lambda each: each.ended)
         kept = dict(state.experiments)
         for experiment in ended[:-ENDED_KEPT]:
@@ -163,7 +163,7 @@ class Book:
         return replace(state, experiments=kept)
 
 
-def without_forced(state: State, viewers: set[str]) -> State:
+def without_forced(state: ExperimentsState, viewers: set[str]) -> ExperimentsState:
     for experiment in state.experiments.values():
         variants = {
             name: variant.model_copy(update={"forced": [each for each in variant.forced if each not in viewers]})
@@ -174,11 +174,15 @@ def without_forced(state: State, viewers: set[str]) -> State:
     return state
 
 
-def decode_state(stored: bytes | None) -> State:
-    return msgspec.json.decode(zlib.decompress(stored), type=State, dec_hook=_table) if stored else State()
+def decode_state(stored: bytes | None) -> ExperimentsState:
+    return (
+        msgspec.json.decode(zlib.decompress(stored), type=ExperimentsState, dec_hook=_table)
+        if stored
+        else ExperimentsState()
+    )
 
 
-def _encode(value: State | Experiment) -> bytes:
+def _encode(value: ExperimentsState | Experiment) -> bytes:
     return zlib.compress(msgspec.json.encode(value, enc_hook=lambda table: table.model_dump(exclude_none=True)))
 
 

@@ -12,7 +12,7 @@ from candidates.query import Exclusions
 from feed_server.community.posts.reading import PostName, PostReader
 from feed_server.experiments.generated import is_only_generated
 from feed_server.experiments.live import LiveExperiments
-from feed_server.experiments.state import Book
+from feed_server.experiments.state import ExperimentRecords
 from feed_server.feeds.request import FeedRequest, Page
 from feed_server.feeds.runner import FeedRunner
 from feed_server.feeds.tracing import Tracer, Verdict, Why
@@ -92,7 +92,7 @@ class Inspector:
 
     async def _policy(self, lens: Lens, request: FeedRequest) -> Policy:
         if lens.variant:
-            experiment = await Book(self.caches.store.documents).get(lens.experiment)
+            experiment = await ExperimentRecords(self.caches.store.documents).get(lens.experiment)
             policy = self.experiments.assigner.policy_of(experiment, lens.variant)
         else:
             own, _ = self.experiments.enrol(request.viewer_id, request.context)

@@ -9,8 +9,17 @@ from hashlib import blake2b
 from msgspec.structs import replace
 
 from feed_server.media.quota import forget_usage
-from feed_server.media.settling import remove_files
-from feed_server.media.state import State, Upload, UploadBook, account_folder, is_id, no_such_upload, owner, unused_key
+from feed_server.media.state import (
+    Upload,
+    UploadRecords,
+    UploadState,
+    account_folder,
+    is_id,
+    no_such_upload,
+    owner,
+    unused_key,
+)
+from feed_server.media.upload_cleanup import remove_files
 from feed_storage.blobs import Blobs
 from feed_storage.caches.accounts import AccountNumbers
 from feed_storage.errors import FeedError, NotAllowed, Unavailable
@@ -22,7 +31,7 @@ from feed_storage.records.posts import Post
 @dataclass(frozen=True)
 class Attachments:
     accounts: AccountNumbers
-    book: UploadBook
+    records: UploadRecords
     blobs: Blobs
     clock: Clock
 
@@ -45,7 +54,7 @@ class Attachments:
         """`attach` for `PutPost`, where every version of a post may name its uploads again."""
         if post and not post.deleted:
             # An earlier version may have dropped one. Refusing this version could leave the post with a wider audience.
-            requested = [media for media in requested if not await self.book.was_deleted(media.upload_id)]
+            requested = [media for media in requested if not await self.records.was_deleted(media.upload_id)]
 
         def is_held(upload: Upload) -> bool:
             is_posts = post and (upload.post == post.id or upload.id in _upload_ids([post]))
@@ -61,23 +70,23 @@ class Attachments:
             upload = await self._bind(post, upload_id)
             if upload and upload.post == post.id and upload.renditions:
                 results[upload_id] = upload.renditions
-            elif not upload and await self.book.was_deleted(upload_id):
+            elif not upload and await self.records.was_deleted(upload_id):
                 # One version dropped it just as the next named it again.
                 results[upload_id] = None
         return results
 
     async def discard(self, post: Post) -> None:
         for upload_id in _upload_ids([post]):
-            if not await self.book.change(upload_id, lambda upload: None if upload.post in (0, post.id) else upload):
+            if not await self.records.change(upload_id, lambda upload: None if upload.post in (0, post.id) else upload):
                 await remove_files(self.blobs, upload_id)
 
     async def erase(self, account: int, posts: Iterable[Post]) -> None:
         """All of the account's files and uploads, with or without a post. Safe to repeat."""
         keys = await self.blobs.list(account_folder(account))
         for upload_id in {part for key in keys for part in key.split("/") if is_id(part)}.union(_upload_ids(posts)):
-            await self.book.change(upload_id, lambda _: None)
+            await self.records.change(upload_id, lambda _: None)
         await self.blobs.clear(account_folder(account))
-        await forget_usage(self.book.documents, account)
+        await forget_usage(self.records.documents, account)
 
     @asynccontextmanager
     async def _hold(
@@ -95,7 +104,7 @@ class Attachments:
                 return upload
             if upload.claim or upload.post:
                 raise NotAllowed("media.upload_id: the upload belongs to another post; upload the file again")
-            if upload.state is State.FAILED:
+            if upload.state is UploadState.FAILED:
                 raise NotAllowed(f"media.upload_id: the upload has failed: {upload.cause}")
             return replace(upload, claim=claim, claimed=self.clock(), external_id=external_id)
 
@@ -103,8 +112,10 @@ class Attachments:
             return upload if upload.post else replace(upload, claim=b"", external_id="")
 
         async def held(media: Media) -> Media:
-            author, before = await self.accounts.find(author_id), await self.book.find(media.upload_id)
-            if not (before and owner(before.id) == author and (upload := await self.book.change(before.id, claimed))):
+            author, before = await self.accounts.find(author_id), await self.records.find(media.upload_id)
+            if not (
+                before and owner(before.id) == author and (upload := await self.records.change(before.id, claimed))
+            ):
                 raise no_such_upload()
             if not before.claim:
                 newly_claimed.append(upload.id)
@@ -115,11 +126,11 @@ class Attachments:
         except FeedError as refusal:
             # After an outage, nobody knows whether the post was stored.
             for upload_id in () if isinstance(refusal, Unavailable) else newly_claimed:
-                await self.book.change(upload_id, released)
+                await self.records.change(upload_id, released)
             raise
 
     async def _bind(self, post: Post, upload_id: str) -> Upload | None:
-        if upload := await self.book.change(upload_id, lambda upload: replace(upload, post=upload.post or post.id)):
+        if upload := await self.records.change(upload_id, lambda upload: replace(upload, post=upload.post or post.id)):
             await self.blobs.delete(unused_key(upload_id))
         return upload
 

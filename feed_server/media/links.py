@@ -45,19 +45,19 @@ class Links:
             terms = self.signer.check("GET", _path(post_id, file), query, "viewer")
             viewer, sharing = terms["viewer"], "private"
             fresh_for = min(fresh_for, terms["expires"] * SECOND - self.clock())
-        known = PostHydrator(self.caches, (await load_feed_viewer(self.caches, "", viewer, ()))[0])
-        await known.load([post_id] if 0 < post_id <= MAX_ID else [])
-        for media in () if known.visibility_denial(post_id) else known.posts[post_id].media:
+        hydrator = PostHydrator(self.caches, (await load_feed_viewer(self.caches, "", viewer, ()))[0])
+        await hydrator.load([post_id] if 0 < post_id <= MAX_ID else [])
+        for media in () if hydrator.visibility_denial(post_id) else hydrator.posts[post_id].media:
             for rendition in media.renditions:
                 if _is_ours(rendition) and _file(rendition) == file:
                     return Permit(rendition, f"{sharing}, max-age={fresh_for // SECOND}, must-revalidate")
         raise NotFound("no such file")
 
-    def _url(self, viewer: int, card: HydratedPost, rendition: Rendition) -> str:
+    def _url(self, viewer: int, hydrated: HydratedPost, rendition: Rendition) -> str:
         if not _is_ours(rendition):
             return rendition.location
-        path = _path(card.post.id, _file(rendition))
-        if card.has_public_media:
+        path = _path(hydrated.post.id, _file(rendition))
+        if hydrated.has_public_media:
             return self.base + path
         # In steps, so that a browser meets the same URL again and can use its copy.
         step = self.lifetime // 2

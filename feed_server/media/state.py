@@ -19,7 +19,7 @@ WAITING = "uploads/waiting/"
 _ID = re.compile(r"[0-9]{1,19}-[0-9a-f]{32}")
 
 
-class State(IntEnum):
+class UploadState(IntEnum):
     """The numbers are the API's."""
 
     UPLOADING = 1
@@ -33,7 +33,7 @@ class Upload(Struct, frozen=True, omit_defaults=True):
     kind: MediaKind
     size: int
     created: int
-    state: State = State.UPLOADING
+    state: UploadState = UploadState.UPLOADING
     # The real one, once the file has been looked at.
     content_type: str = ""
     renditions: tuple[Rendition, ...] = ()
@@ -89,7 +89,7 @@ def no_such_upload() -> NotFound:
     )
 
 
-class UploadBook:
+class UploadRecords:
     def __init__(self, documents: Documents) -> None:
         self.documents = documents
 

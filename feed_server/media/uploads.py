@@ -8,14 +8,13 @@ from msgspec.structs import replace
 from feed_server.community.accounts.profiles import check_active
 from feed_server.media.formats import HEAD_BYTES, SERVED, TAKEN, check_file_size, kind_of, real_type
 from feed_server.media.images.pool import RenderPool
-from feed_server.media.passes import PASS_LIFETIME, Passes
+from feed_server.media.presigned_urls import PRESIGNED_LIFETIME, Presigner
 from feed_server.media.quota import Quota
-from feed_server.media.settling import Settler
 from feed_server.media.state import (
     ORIGINAL,
     WAITING,
-    State,
     Upload,
+    UploadState,
     folder,
     listed_key,
     new_id,
@@ -24,6 +23,7 @@ from feed_server.media.state import (
     unused_folder,
     unused_key,
 )
+from feed_server.media.upload_cleanup import UploadCleanup
 from feed_storage.caches import Caches
 from feed_storage.errors import Exhausted, Invalid, NotAllowed
 from feed_storage.records.clock import SECOND
@@ -37,11 +37,11 @@ _MOST_FINISHING = 1024
 
 class Uploads:
     def __init__(
-        self, caches: Caches, settler: Settler, passes: Passes, quota: Quota, pool: RenderPool, tasks: Tasks
+        self, caches: Caches, cleanup: UploadCleanup, presigner: Presigner, quota: Quota, pool: RenderPool, tasks: Tasks
     ) -> None:
         self._accounts, self._profiles = caches.accounts, caches.profiles
-        self._settler, self._passes, self._quota = settler, passes, quota
-        self._book, self._blobs, self._clock = settler.book, settler.blobs, settler.clock
+        self._cleanup, self._presigner, self._quota = cleanup, presigner, quota
+        self._records, self._blobs, self._clock = cleanup.records, cleanup.blobs, cleanup.clock
         self._pool, self._tasks = pool, tasks
         self._finishing: dict[str, asyncio.Task[Upload | None]] = {}
 
@@ -54,13 +54,15 @@ class Uploads:
             raise NotAllowed(f"account_id: has its limit of {MOST_UNUSED} uploads without a post; each lasts a day")
         await self._quota.reserve(account, size)
         upload = Upload(new_id(account), kind, size, self._clock())
-        await self._settler.look_again(upload.id)
+        await self._cleanup.look_again(upload.id)
         await self._blobs.put(unused_key(upload.id), b"")
-        await self._book.add(upload)
-        return upload, await self._passes.url_to_put(folder(upload.id) + ORIGINAL, size, PASS_LIFETIME // SECOND)
+        await self._records.add(upload)
+        return upload, await self._presigner.url_to_put(
+            folder(upload.id) + ORIGINAL, size, PRESIGNED_LIFETIME // SECOND
+        )
 
     async def get(self, account_id: str, upload_id: str) -> Upload:
-        upload = await self._book.get(upload_id)
+        upload = await self._records.get(upload_id)
         if owner(upload_id) != await self._accounts.find(account_id):
             raise no_such_upload()
         return upload
@@ -78,29 +80,29 @@ class Uploads:
             self._finishing[upload_id].add_done_callback(lambda _: self._finishing.pop(upload_id))
         if not (finished := await asyncio.shield(self._finishing[upload_id])):
             raise no_such_upload()
-        if finished.state is State.FAILED:
+        if finished.state is UploadState.FAILED:
             raise Invalid(f"upload_id: the upload has failed: {finished.cause}")
         return finished
 
     async def _finish(self, upload: Upload) -> Upload | None:
         content_type, renditions = "", tuple[Rendition, ...]()
         try:
-            if upload.state is State.UPLOADING:
+            if upload.state is UploadState.UPLOADING:
                 content_type = await self._checked_type(upload)
                 if upload.kind is MediaKind.IMAGE:
                     renditions = await self._render(upload)
                 else:
                     await self._blobs.put(listed_key(WAITING, upload.created, upload.id), b"")
         except Invalid as fault:
-            return await self._settler.fail(upload.id, State.UPLOADING, str(fault))
+            return await self._cleanup.fail(upload.id, UploadState.UPLOADING, str(fault))
         except FileNotFoundError:
             # Another server may have finished it, and deleted the original.
-            if (await self._book.get(upload.id)).state is State.UPLOADING:
+            if (await self._records.get(upload.id)).state is UploadState.UPLOADING:
                 raise NotAllowed("upload_id: its file has not arrived; PUT it to upload_url first") from None
-        state = State.READY if renditions else State.PROCESSING
-        return await self._settler.advance(
+        state = UploadState.READY if renditions else UploadState.PROCESSING
+        return await self._cleanup.advance(
             upload.id,
-            State.UPLOADING,
+            UploadState.UPLOADING,
             lambda now: replace(now, state=state, content_type=content_type, renditions=renditions),
         )
 

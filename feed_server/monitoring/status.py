@@ -47,7 +47,7 @@ class FeatureReport:
     type: str
     origin: str
     description: str
-    # Since the latest deed that is folded in or, for a user's feature, since the end of what was materialized.
+    # Since the latest event that is folded in or, for a user's feature, since the end of what was materialized.
     age_seconds: float | None
     # None where there is nothing to sample.
     share_missing: float | None

@@ -10,7 +10,7 @@ from hashlib import blake2b
 
 from feed_storage.records.clock import SECOND, Clock
 from feed_storage.store.contract import Store
-from feed_storage.store.erasures import ErasureBook
+from feed_storage.store.erasures import ErasureRecords
 
 REFRESH_SECONDS = 1
 # For so long after a refresh, a write may rely on what is remembered.
@@ -25,7 +25,7 @@ def stranger(name: str) -> int:
 
 class AccountNumbers:
     def __init__(self, store: Store, clock: Clock) -> None:
-        self._accounts, self._erasures, self._clock = store.accounts, ErasureBook(store.documents), clock
+        self._accounts, self._erasures, self._clock = store.accounts, ErasureRecords(store.documents), clock
         self._numbers: OrderedDict[str, int] = OrderedDict()
         self._leaving: frozenset[int] = frozenset()
         self._round = self._refreshed = 0

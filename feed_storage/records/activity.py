@@ -1,4 +1,4 @@
-"""What accounts did, one row for each deed: the history that features and training are made from."""
+"""What accounts did, one row for each event: the history that features and training are made from."""
 
 from hashlib import blake2b
 
@@ -18,7 +18,7 @@ UNLIKE = "unlike"
 UNHIDE = "unhide"
 UNREPLY = "unreply"
 UNREPOST = "unrepost"
-# Of a row that only keeps the position of an erased account's deed. No caller can name it.
+# Of a row that only keeps the position of an erased account's event. No caller can name it.
 ERASED = ""
 
 # The actions that the store keeps as reactions.
@@ -63,7 +63,7 @@ def activity_key(*parts: object) -> bytes:
 
 
 def dated_key(time: int, *parts: object) -> bytes:
-    """For a deed whose time is part of what it is. An index takes keys in order far more cheaply than scattered."""
+    """For an event whose time is part of what it is. An index takes keys in order far more cheaply than scattered."""
     return (time % 2**48).to_bytes(6) + activity_key(*parts)[:10]
 
 
@@ -76,11 +76,11 @@ def done_to(
 
 def of_creating(post: Post, target: Post | None) -> list[Activity]:
     """A post is a `post`, a repost a `repost` of its target, and a reply both a `post` and a `reply`."""
-    deeds = [] if post.original else [(post, POST)]
+    events = [] if post.original else [(post, POST)]
     if target:
-        deeds.append((target, REPOST if post.original else REPLY))
+        events.append((target, REPOST if post.original else REPLY))
     time = post.created
-    return [done_to(to, action, post.author, time, dated_key(time, action, post.id)) for to, action in deeds]
+    return [done_to(to, action, post.author, time, dated_key(time, action, post.id)) for to, action in events]
 
 
 def of_deleting(post: Post, target: Post | None, time: int) -> list[Activity]:

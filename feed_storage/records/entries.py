@@ -67,10 +67,10 @@ class Entries:
         count: int = self.columns.shape[1]
         return count
 
-    def __getitem__(self, places: slice | Ints) -> "Entries":
-        if isinstance(places, slice):
-            return Entries(self.columns[:, places])
-        return Entries(self.columns.take(places, axis=1))
+    def __getitem__(self, indexes: slice | Ints) -> "Entries":
+        if isinstance(indexes, slice):
+            return Entries(self.columns[:, indexes])
+        return Entries(self.columns.take(indexes, axis=1))
 
     def where(self, keep: Mask) -> "Entries":
         return self if keep.all() else Entries(self.columns.compress(keep, axis=1))

@@ -27,9 +27,9 @@ def unpack(words: Ints, original_flag: int) -> Ints:
 def distinct(columns: Ints, order: Ints, without: int) -> Ints:
     """The columns in this order, less each that has the ID of the one before, or a flag of `without`."""
     kept, count = np.empty(columns.shape, np.int64), 0
-    for place in order:
-        if not columns[FLAGS, place] & without and (not count or columns[ID, place] != kept[ID, count - 1]):
+    for index in order:
+        if not columns[FLAGS, index] & without and (not count or columns[ID, index] != kept[ID, count - 1]):
             for row in range(len(columns)):
-                kept[row, count] = columns[row, place]
+                kept[row, count] = columns[row, index]
             count += 1
     return kept[:, :count]

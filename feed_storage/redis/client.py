@@ -199,23 +199,23 @@ class Redis:
     ) -> list[Any]:
         results: list[Any] = [None] * len(keys)
 
-        async def alone(place: int) -> None:
-            values = await self.run(script, [keys[place]], *shared, *(each[place] if each else ()))
-            results[place] = values[0] if values else None
+        async def alone(index: int) -> None:
+            values = await self.run(script, [keys[index]], *shared, *(each[index] if each else ()))
+            results[index] = values[0] if values else None
 
-        async def together(node: Node, places: Sequence[int]) -> None:
-            own = [argument for place in places for argument in each[place]] if each else ()
-            some = keys if len(places) == len(keys) else [keys[place] for place in places]
+        async def together(node: Node, indexes: Sequence[int]) -> None:
+            own = [argument for index in indexes for argument in each[index]] if each else ()
+            some = keys if len(indexes) == len(keys) else [keys[index] for index in indexes]
             try:
                 try:
-                    for place, value in zip(
-                        places, await self.run_on(node, script, some, *shared, *own) or (), strict=False
+                    for index, value in zip(
+                        indexes, await self.run_on(node, script, some, *shared, *own) or (), strict=False
                     ):
-                        results[place] = value
+                        results[index] = value
                 except RedisRefused as error:
                     if "non local key" not in str(error):
                         raise
-                    await asyncio.gather(*map(alone, places))
+                    await asyncio.gather(*map(alone, indexes))
             except RedisDown as error:
                 on_failure(node, error)
 
@@ -223,7 +223,7 @@ class Redis:
             await together(self.topology.nodes[0], range(len(keys)))
             return results
         groups = self.topology.split(keys).items()
-        work = [together(node, places) for node, places in groups if self._mending in (None, node)]
+        work = [together(node, indexes) for node, indexes in groups if self._mending in (None, node)]
         if len(work) == 1:
             await work[0]
         # Every node gets its turn, even if another has failed.

@@ -75,22 +75,22 @@ async def _get_tracked(redis: Redis, keys: list[bytes], tracked: set[bytes]) -> 
         return list(replies[1])
     elsewhere: list[int] = []
 
-    async def get_on(node: Node, places: list[int]) -> None:
+    async def get_on(node: Node, indexes: list[int]) -> None:
         # One by one, since before version 7.2 Redis doesn't track the keys that a script reads undeclared.
-        commands = [command for place in places for command in (_TRACK_NEXT, ("GET", keys[place]))]
+        commands = [command for index in indexes for command in (_TRACK_NEXT, ("GET", keys[index]))]
         try:
             replies = await redis.connection_to(node).call_all(commands)
         except RedisDown:
             return
-        for place, tracking, reply in zip(places, replies[::2], replies[1::2], strict=True):
+        for index, tracking, reply in zip(indexes, replies[::2], replies[1::2], strict=True):
             if tracking != b"OK" or isinstance(reply, RedisDown):
-                elsewhere.append(place)
+                elsewhere.append(index)
             else:
-                values[place] = reply
+                values[index] = reply
 
     await asyncio.gather(*(get_on(*each) for each in topology.split(keys).items()))
-    if moving := [keys[place] for place in elsewhere]:
+    if moving := [keys[index] for index in elsewhere]:
         tracked.difference_update(moving)
-        for place, value in zip(elsewhere, await redis.get_many(moving), strict=True):
-            values[place] = value
+        for index, value in zip(elsewhere, await redis.get_many(moving), strict=True):
+            values[index] = value
     return values

@@ -42,10 +42,10 @@ class Topology:
 
     def split(self, keys: Sequence[bytes]) -> dict[Node, list[int]]:
         """The places in `keys` of those that each node holds."""
-        places: dict[Node, list[int]] = {}
-        for place, key in enumerate(keys):
-            places.setdefault(self.node_of(key), []).append(place)
-        return places
+        indexes: dict[Node, list[int]] = {}
+        for index, key in enumerate(keys):
+            indexes.setdefault(self.node_of(key), []).append(index)
+        return indexes
 
     def redirected(self, kind: str, slot: int, address: Address, by: Node) -> Node:
         host = address[0] or next((known[0] for known, node in self._members.items() if node is by), "")

@@ -113,12 +113,12 @@ TABLES: dict[str, type[Struct]] = {
 
 
 def as_activity(reactions: Iterable[StoredReaction]) -> list[Activity]:
-    """Deeds that would lead to these reactions."""
-    deeds = []
+    """Events that would lead to these reactions."""
+    events = []
     for each in reactions:
         actions = [LIKE if each.liked else UNLIKE] * bool(each.like_time) + [HIDE] * each.hidden
-        deeds += [Activity(b"", each.like_time, each.viewer, action, each.post, 0, 0) for action in actions]
-    return deeds
+        events += [Activity(b"", each.like_time, each.viewer, action, each.post, 0, 0) for action in actions]
+    return events
 
 
 def pairs_of(ties: Sequence[StoredTie]) -> list[tuple[int, int]]:

@@ -31,7 +31,7 @@ class Round(Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class ErasureBook:
+class ErasureRecords:
     documents: Documents
 
     async def waiting(self) -> Waiting:

@@ -30,9 +30,9 @@ async def run_trials(core: "Core", client: "homefeed.AsyncClient", viewer: str) 
     """Trains and evaluates a version, puts it in shadow, and has generated viewers take part in an experiment."""
     import msgspec
 
-    from feed_server.app.experiments import open_conductor
+    from feed_server.app.experiments import open_experiment_admin
     from feed_server.app.features import open_features
-    from feed_server.app.models import open_curator
+    from feed_server.app.models import open_model_admin
     from feed_storage.records.clock import DAY, MINUTE
     from feed_tools.simulation import tastes
     from feed_tools.simulation.showcase import name_accounts
@@ -43,10 +43,10 @@ async def run_trials(core: "Core", client: "homefeed.AsyncClient", viewer: str) 
     from ranker.training.train import train
 
     online = (await open_features(core)).online
-    await open_conductor(core, online).apply(_EXPERIMENT.format(viewer=json.dumps(viewer)))
+    await open_experiment_admin(core, online).apply(_EXPERIMENT.format(viewer=json.dumps(viewer)))
 
-    curator = open_curator(core, online)
-    registry = curator.registry
+    model_admin = open_model_admin(core, online)
+    registry = model_admin.registry
     material = await gather(core.store, core.blobs, round(core.settings.attribution_minutes * MINUTE))
     period = Period(since=core.clock() - _LEARNS_FROM_DAYS * DAY)
     options = Options(Source.IMPRESSIONS, period, heads=("like", "click"), parameters={"num_iterations": "40"})
@@ -56,7 +56,7 @@ async def run_trials(core: "Core", client: "homefeed.AsyncClient", viewer: str) 
     # Our own training made it, so it needs no trial in a child process.
     await registry.publish(version, _ACTOR)
     await registry.save_evaluation(_VERSION, msgspec.to_builtins(report))
-    await curator.start_shadow(_VERSION, 0.5, _ACTOR)
+    await model_admin.start_shadow(_VERSION, 0.5, _ACTOR)
 
     await name_accounts(client, (tastes.author(number).id for number in range(tastes.AUTHORS)))
     traffic = Traffic(client, _VIEWERS, seed=1)

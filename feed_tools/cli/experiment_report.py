@@ -48,12 +48,12 @@ def _rows(control: "pb.VariantResult", result: "pb.VariantResult") -> list[tuple
         ("viewers", f"{control.viewers:,}", f"{result.viewers:,}", ""),
         ("sessions", f"{control.sessions:,}", f"{result.sessions:,}", ""),
     ]
-    for place, (base, metric) in enumerate(zip(control.metrics, result.metrics, strict=True)):
-        name = metric.name if place else f"{metric.name} (primary)"
+    for index, (base, metric) in enumerate(zip(control.metrics, result.metrics, strict=True)):
+        name = metric.name if index else f"{metric.name} (primary)"
         values = [f"{each.value:.4g}" if each.HasField("value") else "-" for each in (base, metric)]
         if metric.HasField("effect"):
             values[0] = f"{metric.effect.control_value:.4g}"
         # An action that nobody took would only bury the others.
-        if not place or base.value or metric.value or "_per_" not in name:
+        if not index or base.value or metric.value or "_per_" not in name:
             rows.append((name, *values, in_figures(metric.effect) if metric.effect.HasField("low") else ""))
     return [*rows, ("latency_p99_ms", f"{control.latency_p99_ms:.4g}", f"{result.latency_p99_ms:.4g}", "")]

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from google.protobuf.message import Message
 
     from feed_server.app.core import Core
-    from feed_server.experiments.conductor import Conductor
+    from feed_server.experiments.experiment_admin import ExperimentAdmin
     from feed_server.experiments.state import Experiment
     from homefeed.v1 import experiment_pb2 as pb
 
@@ -36,7 +36,7 @@ def apply(file: Annotated[Path, typer.Argument(help="The experiment, in TOML.")]
     from feed_server.experiments.declaration import read_text
 
     text = read_text(file)
-    _show(_conduct(lambda conductor: conductor.apply(text)), as_json)
+    _show(_with_admin(lambda admin: admin.apply(text)), as_json)
 
 
 @group.command("list")
@@ -44,7 +44,7 @@ def list_experiments(as_json: Json = False) -> None:
     """Show the experiments that run, and those that ended last."""
     from feed_server.experiments.describing import described
 
-    state = _conduct(lambda conductor: conductor.book.state())
+    state = _with_admin(lambda admin: admin.records.state())
     if as_json:
         return print_json([_as_dict(described(experiment)) for experiment in state.experiments.values()])
     for experiment in state.experiments.values():
@@ -63,7 +63,7 @@ def stop(
     as_json: Json = False,
 ) -> None:
     """Stop an experiment or one variant. Its viewers get the default again, and its results stay."""
-    _show(_conduct(lambda conductor: conductor.stop(name, variant, reason)), as_json)
+    _show(_with_admin(lambda admin: admin.stop(name, variant, reason)), as_json)
 
 
 @group.command()
@@ -74,7 +74,7 @@ def ship(
     as_json: Json = False,
 ) -> None:
     """End an experiment, and make a variant the default."""
-    _show(_conduct(lambda conductor: conductor.ship(name, variant, force), reads_features=True), as_json)
+    _show(_with_admin(lambda admin: admin.ship(name, variant, force), reads_features=True), as_json)
 
 
 @group.command()
@@ -83,11 +83,11 @@ def report(name: Name, as_json: Json = False) -> None:
     from feed_server.experiments.report import HISTORY_POINTS, read_report
     from feed_tools.cli.experiment_report import print_report
 
-    async def read(conductor: "Conductor") -> "pb.GetExperimentReportResponse":
-        experiment, points = await conductor.book.get(name), HISTORY_POINTS if as_json else 1
-        return await read_report(conductor.sources, conductor.registry.ledger, experiment, points)
+    async def read(admin: "ExperimentAdmin") -> "pb.GetExperimentReportResponse":
+        experiment, points = await admin.records.get(name), HISTORY_POINTS if as_json else 1
+        return await read_report(admin.sources, admin.registry.ledger, experiment, points)
 
-    found = _conduct(read)
+    found = _with_admin(read)
     return print_json(_as_dict(found)) if as_json else print_report(found)
 
 
@@ -100,10 +100,10 @@ def export_results(
     """Write exposures.parquet and viewers.parquet, under your own IDs."""
     from feed_server.experiments.export import export
 
-    async def write(conductor: "Conductor") -> dict[Path, int]:
-        return await export(conductor.sources, await conductor.book.get(name), folder or Path(name))
+    async def write(admin: "ExperimentAdmin") -> dict[Path, int]:
+        return await export(admin.sources, await admin.records.get(name), folder or Path(name))
 
-    written = {str(path): rows for path, rows in _conduct(write).items()}
+    written = {str(path): rows for path, rows in _with_admin(write).items()}
     if as_json:
         return print_json(written)
     return out.print("\n".join(f"Wrote {rows:,} rows to {path}" for path, rows in written.items()), soft_wrap=True)
@@ -129,10 +129,10 @@ def import_metric(
     )
     values = asyncio.run(read_values(file, metric, reading))
 
-    async def store(conductor: "Conductor") -> dict[str, float]:
-        return await store_known_values(conductor.sources, await conductor.book.get(name), metric, values)
+    async def store(admin: "ExperimentAdmin") -> dict[str, float]:
+        return await store_known_values(admin.sources, await admin.records.get(name), metric, values)
 
-    stored = _conduct(store)
+    stored = _with_admin(store)
     total, unknown = sum(stored.values()), [viewer for viewer in values if viewer not in stored]
     if as_json:
         return print_json({"viewers": len(stored), "total": total, "unknown_viewers": len(unknown)})
@@ -149,16 +149,18 @@ def schema() -> None:
     print_json(json_schema())
 
 
-def _conduct(work: Callable[["Conductor"], Awaitable[T]], *, reads_features: bool = False) -> T:
+def _with_admin(work: Callable[["ExperimentAdmin"], Awaitable[T]], *, reads_features: bool = False) -> T:
     """What checks no features works even while the user's Feast repository is broken."""
 
     async def run(core: "Core") -> T:
         from feature_store.online import OnlineFeatures, RowCache
-        from feed_server.app.experiments import open_conductor
+        from feed_server.app.experiments import open_experiment_admin
         from feed_server.app.features import open_features
 
         built_in = OnlineFeatures(RowCache(core.redis, core.store.feature_rows), core.caches.posts.get)
-        return await work(open_conductor(core, (await open_features(core)).online if reads_features else built_in))
+        return await work(
+            open_experiment_admin(core, (await open_features(core)).online if reads_features else built_in)
+        )
 
     return with_core(run)
 

@@ -41,13 +41,13 @@ def with_models(server: str | None, call: Callable[["ModelCalls"], Awaitable[T]]
         from feature_store.online import OnlineFeatures, RowCache
         from feed_server.api.grpc.models import ModelCalls
         from feed_server.app.features import open_features
-        from feed_server.app.models import open_curator
+        from feed_server.app.models import open_model_admin
 
         if reads_features:
             online = (await open_features(core)).online
         else:
             online = OnlineFeatures(RowCache(core.redis, core.store.feature_rows), core.caches.posts.get)
-        return await call(ModelCalls(open_curator(core, online)))
+        return await call(ModelCalls(open_model_admin(core, online)))
 
     return with_core(on_data_directory)
 

@@ -154,10 +154,10 @@ async def _material(core: "Core") -> "Material":
 async def _admit(core: "Core", version: "Version") -> None:
     """A trained version passes the same trial as one from elsewhere."""
     from feed_server.app.features import open_features
-    from feed_server.app.models import open_curator
+    from feed_server.app.models import open_model_admin
     from feed_tools.cli.model_calls import actor
 
-    await open_curator(core, (await open_features(core)).online).admit(version, actor())
+    await open_model_admin(core, (await open_features(core)).online).admit(version, actor())
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from feed_server.community.accounts.erased import FOR_EVER, erased_at
-from feed_storage.store.erasures import ErasureBook
+from feed_storage.store.erasures import ErasureRecords
 from feed_tools.importing.loading import Loading
 
 # Made only if the files name an erased account, since most imports never need it.
@@ -39,7 +39,7 @@ class Erasure:
 async def erasures_of(loading: Loading, account_ids: Collection[str]) -> dict[str, Erasure]:
     """Ask before interning the IDs, which would store them again."""
     # A first import, which is the largest, need not look each ID up.
-    if await ErasureBook(loading.store.documents).is_unused():
+    if await ErasureRecords(loading.store.documents).is_unused():
         return {}
     if not (times := await erased_at(loading.store, account_ids)):
         return {}

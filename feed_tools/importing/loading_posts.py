@@ -10,7 +10,7 @@ from feed_storage.errors import Conflict
 from feed_storage.records.changes import Stale
 from feed_storage.store.removals import Removals
 from feed_tools.importing.loading import Loading
-from feed_tools.importing.post_plan import Plan
+from feed_tools.importing.post_plan import PostBatchPlan
 from feed_tools.importing.report import Outcome
 from feed_tools.importing.steps import IN_ORDER, Step
 
@@ -33,7 +33,7 @@ async def load_posts_and_events(loading: Loading, applier: CopyApplier) -> None:
 
 async def _load(loading: Loading, removals: Removals, steps: Sequence[Step]) -> None:
     store, report = loading.store, loading.report
-    plan = Plan(store, removals, loading.calendar)
+    plan = PostBatchPlan(store, removals, loading.calendar)
     await plan.add(steps)
     batch = plan.batch
     if marks := await private_post_marks(store, [*batch.added, *(post for _, post in batch.edited)]):

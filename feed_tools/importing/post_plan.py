@@ -18,7 +18,7 @@ from feed_tools.importing.shift import Calendar
 from feed_tools.importing.steps import Step
 
 
-class Plan:
+class PostBatchPlan:
     """What one transaction will write, worked out from the store as it is now."""
 
     def __init__(self, store: Store, removals: Removals, calendar: Calendar) -> None:

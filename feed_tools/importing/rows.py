@@ -16,7 +16,7 @@ from feed_tools.importing.cells import PLACEHOLDERS, Cells
 from feed_tools.importing.columns import Schema
 from feed_tools.importing.media_cells import parse_media
 from feed_tools.importing.nested import as_structure
-from feed_tools.importing.states import SOME_TIME, State, States
+from feed_tools.importing.states import SOME_TIME, RowState, States
 from feed_tools.importing.steps import NOT_WITHHELD
 
 # In the order of the columns of the kind's table in stage.sql, after `line`.
@@ -25,9 +25,9 @@ Values = tuple[str | int | None, ...]
 _ACTIONS = (IMPRESSION, CLICK, DWELL, LIKE, UNLIKE, REPLY, REPOST, HIDE)
 _ACCOUNT_KINDS = {kind.name.lower(): kind.value for kind in Kind} | {"user": Kind.PERSON.value}
 _AUDIENCES = {
-    State.FOR_FOLLOWERS: Audience.FOLLOWERS,
-    State.FOR_FRIENDS: Audience.FRIENDS,
-    State.ONLY_ME: Audience.ONLY_ME,
+    RowState.FOR_FOLLOWERS: Audience.FOLLOWERS,
+    RowState.FOR_FRIENDS: Audience.FRIENDS,
+    RowState.ONLY_ME: Audience.ONLY_ME,
 }
 _QUOTED = 40
 
@@ -55,8 +55,8 @@ def _account(cells: Cells, rules: Rules) -> Values:
     profile = _ACCOUNT_KINDS.get(kind), name or None, limits.check_url("avatar_url", avatar) if avatar else None
     said = cells.states(rules.now)
     # Import erases nobody, as that can't be undone. Suspension hides as much.
-    suspended = said.get(State.DELETED) or said.get(State.SUSPENDED)
-    flags = (None if since is None else bool(since) for since in (said.get(State.PROTECTED), suspended))
+    suspended = said.get(RowState.DELETED) or said.get(RowState.SUSPENDED)
+    flags = (None if since is None else bool(since) for since in (said.get(RowState.PROTECTED), suspended))
     return account, *profile, *flags, cells.optional_time("updated_at")
 
 
@@ -70,7 +70,7 @@ def _block_or_mute(cells: Cells, rules: Rules) -> Values:
 
 def _tie(account: str, target: str, cells: Cells, rules: Rules) -> Values:
     time, said = cells.optional_time("created_at"), cells.states(rules.now)
-    return account, target, time, _deleted(said, time or 0, rules), bool(said.get(State.PENDING))
+    return account, target, time, _deleted(said, time or 0, rules), bool(said.get(RowState.PENDING))
 
 
 def _post(cells: Cells, rules: Rules) -> Values:
@@ -91,12 +91,12 @@ def _post(cells: Cells, rules: Rules) -> Values:
 
 def _audience(said: States) -> int | None:
     """The narrowest that any column gives."""
-    if said.get(State.WITHHELD):
+    if said.get(RowState.WITHHELD):
         return Audience.ONLY_ME.value
     given = [audience if said[state] else Audience.PUBLIC for state, audience in _AUDIENCES.items() if state in said]
     if given:
         return max(given).value
-    return NOT_WITHHELD if State.WITHHELD in said else None
+    return NOT_WITHHELD if RowState.WITHHELD in said else None
 
 
 def _media(cell: str) -> str:
@@ -141,7 +141,7 @@ def _event(cells: Cells, rules: Rules) -> Values | None:
 
 
 def _deleted(said: States, created: int, rules: Rules) -> int | None:
-    deleted = said.get(State.DELETED) if said else None
+    deleted = said.get(RowState.DELETED) if said else None
     # Some databases write a far date for "never", and a delete can't be taken back.
     if deleted and deleted > max(created, rules.now) + DAY:
         raise Invalid("deleted_at: is in the future; leave it empty for a row that isn't deleted")

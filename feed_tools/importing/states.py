@@ -10,7 +10,7 @@ from feed_storage.records.clock import DAY
 from feed_tools.importing.times import NEVER
 
 
-class State(IntEnum):
+class RowState(IntEnum):
     FOR_FOLLOWERS = auto()
     FOR_FRIENDS = auto()
     ONLY_ME = auto()
@@ -23,14 +23,14 @@ class State(IntEnum):
 
 
 # A state, and whether a word says that the row is in it or that it isn't: `draft` and `published` are opposites.
-Meaning = tuple[State, bool]
+Meaning = tuple[RowState, bool]
 Vocabulary = Mapping[str, Meaning]
 # What a row's columns say of each state: when it began, `SOME_TIME`, or 0 if the row is not in it.
-States = dict[State, int]
+States = dict[RowState, int]
 SOME_TIME = 1
 
 
-def _words(state: State, saying_so: str, denying: str = "") -> dict[str, Meaning]:
+def _words(state: RowState, saying_so: str, denying: str = "") -> dict[str, Meaning]:
     return dict.fromkeys(saying_so.split(), (state, True)) | dict.fromkeys(denying.split(), (state, False))
 
 
@@ -41,25 +41,27 @@ _ENDED = f"{_GONE} inactive ended undone revoked cancelled canceled retracted wi
 
 # A word that means different audiences in different apps, as `private` does, gets the narrowest.
 POSTS = (
-    _words(State.FOR_FOLLOWERS, "followers followers_only only_followers unlisted", "listed")
-    | _words(State.FOR_FRIENDS, "friends friends_only only_friends mutuals")
-    | _words(State.ONLY_ME, "only_me onlyme me self private direct protected secret restricted limited custom")
-    | _words(State.ONLY_ME, "close_friends", "public everyone")
-    | _words(State.WITHHELD, f"draft auto_draft unpublished scheduled future {_UNAPPROVED}", "published publish posted")
-    | _words(State.WITHHELD, "hidden invisible archived expired inactive disabled", f"visible {_LIVE}")
-    | _words(State.WITHHELD, "rejected spam banned blocked suspended taken_down", "approved accepted")
-    | _words(State.DELETED, _GONE)
+    _words(RowState.FOR_FOLLOWERS, "followers followers_only only_followers unlisted", "listed")
+    | _words(RowState.FOR_FRIENDS, "friends friends_only only_friends mutuals")
+    | _words(RowState.ONLY_ME, "only_me onlyme me self private direct protected secret restricted limited custom")
+    | _words(RowState.ONLY_ME, "close_friends", "public everyone")
+    | _words(
+        RowState.WITHHELD, f"draft auto_draft unpublished scheduled future {_UNAPPROVED}", "published publish posted"
+    )
+    | _words(RowState.WITHHELD, "hidden invisible archived expired inactive disabled", f"visible {_LIVE}")
+    | _words(RowState.WITHHELD, "rejected spam banned blocked suspended taken_down", "approved accepted")
+    | _words(RowState.DELETED, _GONE)
 )
 FOLLOWS = _words(
-    State.PENDING, f"{_UNAPPROVED} requested invited waiting", "approved accepted confirmed following"
-) | _words(State.DELETED, f"{_ENDED} unfollowed rejected declined denied blocked banned left expired", _LIVE)
-BLOCKS = _words(State.DELETED, f"{_ENDED} unblocked expired", f"{_LIVE} blocked")
-MUTES = _words(State.DELETED, f"{_ENDED} unmuted expired", f"{_LIVE} muted")
-EVENTS = _words(State.DELETED, f"{_ENDED} unliked", _LIVE)
+    RowState.PENDING, f"{_UNAPPROVED} requested invited waiting", "approved accepted confirmed following"
+) | _words(RowState.DELETED, f"{_ENDED} unfollowed rejected declined denied blocked banned left expired", _LIVE)
+BLOCKS = _words(RowState.DELETED, f"{_ENDED} unblocked expired", f"{_LIVE} blocked")
+MUTES = _words(RowState.DELETED, f"{_ENDED} unmuted expired", f"{_LIVE} muted")
+EVENTS = _words(RowState.DELETED, f"{_ENDED} unliked", _LIVE)
 ACCOUNTS = (
-    _words(State.PROTECTED, "protected private closed secret followers_only followers", "public open")
-    | _words(State.SUSPENDED, "suspended banned disabled deactivated inactive", _LIVE)
-    | _words(State.DELETED, _GONE)
+    _words(RowState.PROTECTED, "protected private closed secret followers_only followers", "public open")
+    | _words(RowState.SUSPENDED, "suspended banned disabled deactivated inactive", _LIVE)
+    | _words(RowState.DELETED, _GONE)
 )
 
 # The names of columns whose values are such words.
@@ -136,7 +138,7 @@ class StateColumn:
             states[state] = max(since, states.get(state, 0))
             self.rows_affected += bool(since)
 
-    def _said(self, value: str, parse_time: Callable[[str, str], int], now: int) -> tuple[State, int] | None:
+    def _said(self, value: str, parse_time: Callable[[str, str], int], now: int) -> tuple[RowState, int] | None:
         if meaning := self.vocabulary.get(value):
             return meaning
         flag = _FLAGS.get(value.lower())
@@ -149,12 +151,12 @@ class StateColumn:
             # An empty `published_at` says that it is not published, but an empty `protected` says nothing.
             if not holds and not self.keeps_doubtful_rows:
                 return state, SOME_TIME
-            return (state, 0) if state is State.WITHHELD else None
+            return (state, 0) if state is RowState.WITHHELD else None
         if not any(map(str.isdigit, value)):
             return self._word(value, is_flag=False)
         return self._at_time(state, holds, parse_time(self.name, value), now)
 
-    def _at_time(self, state: State, holds: bool, time: int, now: int) -> tuple[State, int] | None:
+    def _at_time(self, state: RowState, holds: bool, time: int, now: int) -> tuple[RowState, int] | None:
         if self.name in _SCHEDULES or not holds:
             return state, SOME_TIME if time > now else 0
         # A deletion can be a little ahead because a clock was, but an expiry that is ahead has not happened.

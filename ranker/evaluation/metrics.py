@@ -14,9 +14,9 @@ _Z_95 = 1.96
 def ranks(scores: Floats, posts: Ints, sizes: Ints) -> Ints:
     """Each row's place in its own case, from 0. A tie goes to the newer post, as it does in a feed."""
     order = np.lexsort((-posts, -scores, np.repeat(np.arange(len(sizes)), sizes)))
-    places = np.empty(len(scores), np.int64)
-    places[order] = np.arange(len(scores)) - np.repeat(starts(sizes), sizes)
-    return places
+    ranks = np.empty(len(scores), np.int64)
+    ranks[order] = np.arange(len(scores)) - np.repeat(starts(sizes), sizes)
+    return ranks
 
 
 def ndcg(scores: Floats, posts: Ints, relevant: Mask, sizes: Ints) -> Floats:

@@ -31,7 +31,7 @@ class Agreement(Struct):
     @classmethod
     def of_session(cls, run: int, live: NDArray[np.float64], shadow: NDArray[np.float64], seconds: float) -> Self:
         """For two or more posts."""
-        ours, theirs, count = _places(live), _places(shadow), len(live)
+        ours, theirs, count = _ranks(live), _ranks(shadow), len(live)
         overlap = np.count_nonzero((ours < TOP) & (theirs < TOP)) / min(TOP, count)
         correlation = 1 - 6 * ((ours - theirs) ** 2).sum() / (count * (count**2 - 1))
         bucket = round(math.log(max(seconds * 1000, 0.001), _GROWTH))
@@ -57,7 +57,7 @@ class Agreement(Struct):
         return float(_GROWTH ** buckets[reached.searchsorted(quantile * self.sessions)])
 
 
-def _places(scores: NDArray[np.float64]) -> NDArray[np.intp]:
+def _ranks(scores: NDArray[np.float64]) -> NDArray[np.intp]:
     """Ties keep the order that the candidates came in, as they do in a feed."""
     return np.argsort(np.argsort(-scores, kind="stable"))
 

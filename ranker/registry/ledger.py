@@ -33,7 +33,7 @@ class Shadow(Struct, frozen=True):
     run: int
 
 
-class State(Struct, frozen=True):
+class RegistryState(Struct, frozen=True):
     # Each version's folder among the blobs, oldest first. A name that is used again gets another folder.
     folders: dict[str, str] = msgspec.field(default_factory=lambda: {DEFAULT: DEFAULT})
     live: str = DEFAULT
@@ -57,10 +57,12 @@ class Ledger:
     documents: Documents
     clock: Clock
 
-    async def state(self) -> State:
+    async def state(self) -> RegistryState:
         return _decode(await self.documents.get(_STATE))
 
-    async def change(self, actor: str, action: str, version: str, apply: Callable[[State], State]) -> State:
+    async def change(
+        self, actor: str, action: str, version: str, apply: Callable[[RegistryState], RegistryState]
+    ) -> RegistryState:
         """`apply` may run more than once, and refuses by raising. A change and its record are one write."""
         while True:
             stored = await self.documents.get(_STATE)
@@ -88,5 +90,5 @@ class Ledger:
         return msgspec.json.decode(await self.documents.get(_CHANGE % number) or b"", type=Change)
 
 
-def _decode(stored: bytes | None) -> State:
-    return msgspec.json.decode(stored, type=State) if stored else State()
+def _decode(stored: bytes | None) -> RegistryState:
+    return msgspec.json.decode(stored, type=RegistryState) if stored else RegistryState()

@@ -13,7 +13,7 @@ from feed_storage.blobs import Blobs
 from feed_storage.errors import Conflict, NotAllowed
 from feed_storage.records.clock import Clock
 from feed_storage.store.contract import Documents
-from ranker.registry.ledger import DEFAULT, Ledger, State
+from ranker.registry.ledger import DEFAULT, Ledger, RegistryState
 from ranker.version import (
     MANIFEST,
     Manifest,
@@ -62,7 +62,7 @@ class Registry:
         await self.check_free(version.name)
         folder, files = f"{version.name}-{secrets.token_hex(4)}", to_files(version)
 
-        def add(state: State) -> State:
+        def add(state: RegistryState) -> RegistryState:
             _check_free(state, version.name)
             return replace(state, folders=state.folders | {version.name: folder})
 
@@ -78,7 +78,7 @@ class Registry:
         seen = await self.ledger.state()
         folder = seen.folder(name)
 
-        def remove(state: State) -> State:
+        def remove(state: RegistryState) -> RegistryState:
             if state.folder(name) != folder:
                 raise NotAllowed(f"name: {name} was removed and added again meanwhile; look again")
             if name == DEFAULT:
@@ -140,7 +140,7 @@ def _read_built_in(file: str) -> bytes | None:
     return (BUILT_IN / file).read_bytes() if (BUILT_IN / file).is_file() else None
 
 
-def _check_free(state: State, name: str) -> None:
+def _check_free(state: RegistryState, name: str) -> None:
     if name in state.folders:
         raise Conflict(f"name: version {name} exists, and versions never change; choose another name")
     if len(state.folders) >= MOST_VERSIONS:

@@ -73,10 +73,10 @@ def _find_listed(categories: Keys, words: NDArray[np.uint32], listed: Keys) -> N
     """Goes word by word, because looking up each row's own word would not vectorize."""
     for row in range(BLOCK):
         listed[row] = 0
-    for place, word in enumerate(words):
+    for index, word in enumerate(words):
         if word:
             for row in range(BLOCK):
-                bit = np.uint32(categories[row] - place * 32)
+                bit = np.uint32(categories[row] - index * 32)
                 listed[row] |= (bit < 32) & (np.uint32(word & np.uint32(1 << (bit & 31))) != 0)
 
 

@@ -35,8 +35,8 @@ class Scorer:
         self.feature_names = tuple(version.manifest.features if feature_names is None else feature_names)
         self.head_names = tuple(version.manifest.heads)
         self.headers = [read_header(version.models[head]) for head in self.head_names]
-        place = {name: column for column, name in enumerate(self.feature_names)}
-        self.columns = [np.array([place[name] for name in header.features]) for header in self.headers]
+        column_of = {name: column for column, name in enumerate(self.feature_names)}
+        self.columns = [np.array([column_of[name] for name in header.features]) for header in self.headers]
 
         heads = version.manifest.heads.values()
         self.links = np.array([header.link for header in self.headers], np.int64)

@@ -9,7 +9,7 @@ import structlog
 
 from feed_storage.errors import FeedError, Unavailable
 from feed_storage.tasks import Tasks
-from ranker.registry.ledger import DEFAULT, State
+from ranker.registry.ledger import DEFAULT, RegistryState
 from ranker.registry.versions import Registry
 from ranker.scoring.scorer import Scorer
 from ranker.version import Version
@@ -40,7 +40,7 @@ class LoadedVersions:
         self._live: Scorer | None = None
         # By name: why a version could not be served when that was last tried.
         self._faults: dict[str, str] = {}
-        self.state = State()
+        self.state = RegistryState()
 
     def live(self) -> Scorer:
         if not self._live:

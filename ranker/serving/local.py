@@ -17,7 +17,7 @@ from ranker.registry.readable import check_still_readable
 from ranker.registry.versions import Registry
 from ranker.scoring.explaining import explain
 from ranker.scoring.scorer import Scorer
-from ranker.serving.lane import Lane
+from ranker.serving.executor import BoundedExecutor
 from ranker.serving.loaded import LoadedVersions
 from ranker.serving.shadow import ShadowScoring
 from ranker.version import Version
@@ -35,8 +35,8 @@ class LocalRanker:
         self._loaded = LoadedVersions(registry, self._prepare, tasks)
         self._shadow = ShadowScoring(self._loaded, self._values, registry.ledger.documents, tasks)
         # The event loop is the limit long before two threads are. The second keeps one slow call from stopping all.
-        self._scoring = Lane("scoring", threads=2, backlog=BACKLOG)
-        self._explaining = Lane("explaining", threads=1, backlog=_MOST_EXPLAINING)
+        self._scoring = BoundedExecutor("scoring", threads=2, backlog=BACKLOG)
+        self._explaining = BoundedExecutor("explaining", threads=1, backlog=_MOST_EXPLAINING)
         self._in_flight = 0
 
     async def start(self) -> None:

@@ -17,7 +17,7 @@ from feed_storage.tasks import Tasks
 from ranker.ranking import Ranking
 from ranker.registry.agreement import Agreement, add_agreement
 from ranker.registry.ledger import Shadow
-from ranker.serving.lane import Lane
+from ranker.serving.executor import BoundedExecutor
 from ranker.serving.loaded import LoadedVersions
 
 _MOST_WAITING = 8
@@ -34,7 +34,7 @@ class ShadowScoring:
         self._read = read
         self._documents = documents
         self._tasks = tasks
-        self._lane = Lane("shadow scoring", threads=1, backlog=_MOST_WAITING)
+        self._executor = BoundedExecutor("shadow scoring", threads=1, backlog=_MOST_WAITING)
         self._waiting = 0
         self._unsaved: Agreement | None = None
         self._last_fault = ""
@@ -61,7 +61,7 @@ class ShadowScoring:
                 await self._loaded.named(shadow.version)
 
     def close(self) -> None:
-        self._lane.close()
+        self._executor.close()
 
     async def _compare(self, shadow: Shadow, request: FeatureRequest, served: Ranking) -> None:
         try:
@@ -87,7 +87,7 @@ class ShadowScoring:
             scores = scorer.finite_scores(values).total
             return Agreement.of_session(shadow.run, served.scores, scores, reading + time.perf_counter() - began)
 
-        return await self._lane.run(compare)
+        return await self._executor.run(compare)
 
     def _count(self, more: Agreement) -> None:
         self._unsaved = self._unsaved.plus(more) if self._unsaved else more

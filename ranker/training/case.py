@@ -35,18 +35,18 @@ class Case:
     logged: Mapping[int, Logged] = field(default_factory=dict)
 
 
-def is_outcome(deed: Activity) -> bool:
+def is_outcome(event: Activity) -> bool:
     """Whether a head could predict it."""
-    if deed.action == did.DWELL:
-        return deed.dwell_ms > DWELL_MS
-    return deed.action not in (did.POST, did.IMPRESSION, *_UNDOES)
+    if event.action == did.DWELL:
+        return event.dwell_ms > DWELL_MS
+    return event.action not in (did.POST, did.IMPRESSION, *_UNDOES)
 
 
-def note_outcome(outcomes: dict[int, set[str]], deed: Activity) -> None:
+def note_outcome(outcomes: dict[int, set[str]], event: Activity) -> None:
     """Call it in order of time: what is undone doesn't count."""
-    if is_outcome(deed):
-        outcomes.setdefault(deed.post, set()).add(deed.action)
-    elif deed.action in _UNDOES and deed.post in outcomes:
-        outcomes[deed.post].discard(_UNDOES[deed.action])
-        if not outcomes[deed.post]:
-            del outcomes[deed.post]
+    if is_outcome(event):
+        outcomes.setdefault(event.post, set()).add(event.action)
+    elif event.action in _UNDOES and event.post in outcomes:
+        outcomes[event.post].discard(_UNDOES[event.action])
+        if not outcomes[event.post]:
+            del outcomes[event.post]

@@ -81,24 +81,24 @@ def all_at_once(material: Material, cases: Sequence[Case], names: Sequence[str],
 
 
 def _chunk(material: Material, replay: Replay, cases: Sequence[Case], names: Sequence[str]) -> Examples:
-    place = {name: column for column, name in enumerate(names)}
+    column_of = {name: column for column, name in enumerate(names)}
 
     @cache
     def shared_with(others: tuple[str, ...]) -> tuple[Ints, Ints]:
-        theirs = [column for column, name in enumerate(others) if name in place]
-        return np.array([place[others[column]] for column in theirs], np.int64), np.array(theirs, np.int64)
+        theirs = [column for column, name in enumerate(others) if name in column_of]
+        return np.array([column_of[others[column]] for column in theirs], np.int64), np.array(theirs, np.int64)
 
     computed = np.concatenate([replay.features(case.viewer, case.time, case.posts) for case in cases])
     values = np.full((len(computed), len(names)), np.nan, np.float32)
     ours, theirs = shared_with(FEATURE_NAMES)
     values[:, ours] = computed[:, theirs]
     if own := [name for name in names if name not in FEATURE_NAMES and not name.startswith(CONTEXT_PREFIX)]:
-        values[:, [place[name] for name in own]] = read_own_features(material, cases, own)
+        values[:, [column_of[name] for name in own]] = read_own_features(material, cases, own)
     start = 0
     for case in cases:
         for name, value in context_features(case.context).items():
-            if name in place:
-                values[start : start + len(case.posts), place[name]] = value
+            if name in column_of:
+                values[start : start + len(case.posts), column_of[name]] = value
         for row, post in enumerate(case.posts if case.logged else (), start):
             if logged := case.logged.get(post):
                 ours, theirs = shared_with(logged.names)

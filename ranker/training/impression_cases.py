@@ -24,15 +24,15 @@ def impression_cases(activity: Iterable[Activity], window: int) -> list[Case]:
     """
     showings: list[_Showing] = []
     latest: dict[tuple[int, int], _Showing] = {}
-    for deed in activity:
-        if deed.action == POST:
+    for event in activity:
+        if event.action == POST:
             continue
-        showing, is_impression = latest.get((deed.actor, deed.post)), deed.action == IMPRESSION
-        if not showing or deed.time > showing.case.time + window or (is_impression and showing.has_impression):
-            showing = latest[deed.actor, deed.post] = _Showing(Case(deed.time, deed.actor, [deed.post], {}))
+        showing, is_impression = latest.get((event.actor, event.post)), event.action == IMPRESSION
+        if not showing or event.time > showing.case.time + window or (is_impression and showing.has_impression):
+            showing = latest[event.actor, event.post] = _Showing(Case(event.time, event.actor, [event.post], {}))
             showings.append(showing)
         showing.has_impression |= is_impression
-        note_outcome(showing.case.outcomes, deed)
+        note_outcome(showing.case.outcomes, event)
     return [showing.case for showing in showings if showing.has_impression]
 
 

@@ -36,19 +36,19 @@ async def log_cases(blobs: Blobs, activity: Sequence[Activity], window: int) -> 
     served = await _served(blobs, activity)
     sessions: dict[int | str, _Session] = {}
     rest = []
-    for deed in activity:
-        pages = [*served.get((deed.actor, deed.post), ()), *served.get((deed.request_id, deed.post), ())]
-        if deed.action == POST or not (page := _cause(deed, pages, window)):
-            rest.append(deed)
+    for event in activity:
+        pages = [*served.get((event.actor, event.post), ()), *served.get((event.request_id, event.post), ())]
+        if event.action == POST or not (page := _cause(event, pages, window)):
+            rest.append(event)
             continue
         key = page.session or page.request_id
         if not (session := sessions.get(key)):
-            session = sessions[key] = _Session(Case(page.time, deed.actor, [], {}))
-        if session.case.viewer != deed.actor:
+            session = sessions[key] = _Session(Case(page.time, event.actor, [], {}))
+        if session.case.viewer != event.actor:
             continue
-        session.case.time = min(session.case.time, page.time, deed.time)
-        session.positions.setdefault(deed.post, page.position)
-        note_outcome(session.case.outcomes, deed)
+        session.case.time = min(session.case.time, page.time, event.time)
+        session.positions.setdefault(event.post, page.position)
+        note_outcome(session.case.outcomes, event)
     if sessions:
         async for rows in EventLog(blobs, RANKED).read():
             _add_logged(sessions, rows)
@@ -61,7 +61,7 @@ async def log_cases(blobs: Blobs, activity: Sequence[Activity], window: int) -> 
 
 async def _served(blobs: Blobs, activity: Sequence[Activity]) -> dict[tuple[int | str, int], set[_Served]]:
     """The pages that held each post that was seen: by viewer, or by request where the viewer had no account yet."""
-    seen = {(who, deed.post) for deed in activity if deed.action != POST for who in (deed.actor, deed.request_id)}
+    seen = {(who, event.post) for event in activity if event.action != POST for who in (event.actor, event.request_id)}
     served = defaultdict(set)
     async for rows in EventLog(blobs, PAGES).read():
         columns = [rows[name].to_pylist() for name in ("viewer", "post", *_Served._fields)]
@@ -71,10 +71,10 @@ async def _served(blobs: Blobs, activity: Sequence[Activity]) -> dict[tuple[int 
     return served
 
 
-def _cause(deed: Activity, pages: Collection[_Served], window: int) -> _Served | None:
-    """The page that the deed names, or else the last one before it. A named one excuses a client's slow clock."""
-    named = [page for page in pages if page.request_id == deed.request_id and abs(deed.time - page.time) <= window]
-    return max(named or [page for page in pages if 0 <= deed.time - page.time <= window], default=None)
+def _cause(event: Activity, pages: Collection[_Served], window: int) -> _Served | None:
+    """The page that the event names, or else the last one before it. A named one excuses a client's slow clock."""
+    named = [page for page in pages if page.request_id == event.request_id and abs(event.time - page.time) <= window]
+    return max(named or [page for page in pages if 0 <= event.time - page.time <= window], default=None)
 
 
 def _add_logged(sessions: dict[int | str, _Session], rows: pa.Table) -> None:

@@ -20,16 +20,16 @@ def replay_cases(past: Past, window: int) -> list[Case]:
     ids = sorted(past.posts)
     touched: defaultdict[int, set[int]] = defaultdict(set)
     cases: dict[tuple[int, int], Case] = {}
-    for deed in past.activity:
-        if deed.action == POST:
-            touched[deed.actor].add(deed.post)
-        elif case := cases.get((deed.actor, deed.post)):
-            if deed.time <= case.time + window:
-                note_outcome(case.outcomes, deed)
-        elif is_outcome(deed) and deed.actor != deed.author and deed.post not in touched[deed.actor]:
-            if deed.post in (posts := newest(ids, deed.time, CANDIDATES, touched[deed.actor])):
-                cases[deed.actor, deed.post] = Case(deed.time, deed.actor, posts, {deed.post: {deed.action}})
-            touched[deed.actor].add(deed.post)
+    for event in past.activity:
+        if event.action == POST:
+            touched[event.actor].add(event.post)
+        elif case := cases.get((event.actor, event.post)):
+            if event.time <= case.time + window:
+                note_outcome(case.outcomes, event)
+        elif is_outcome(event) and event.actor != event.author and event.post not in touched[event.actor]:
+            if event.post in (posts := newest(ids, event.time, CANDIDATES, touched[event.actor])):
+                cases[event.actor, event.post] = Case(event.time, event.actor, posts, {event.post: {event.action}})
+            touched[event.actor].add(event.post)
     return [case for case in cases.values() if case.outcomes and len(case.posts) > 1]
 
 

@@ -21,19 +21,19 @@ class Sample:
 def sample(cases: Sequence[Case], seed: int, budget: int) -> Sample:
     """A case's first posts are the likeliest to be drawn: they are the hardest to tell from the chosen ones."""
     sizes = np.array([len(case.posts) for case in cases])
-    places = np.arange(1, sizes.max() + 1)
-    cases_reaching = len(sizes) - np.sort(sizes).searchsorted(places)
-    for scale in places[-1] * 0.95 ** np.arange(1000):
-        by_place = np.minimum(scale / places, 1)
-        if by_place @ cases_reaching <= budget:
+    ranks = np.arange(1, sizes.max() + 1)
+    cases_reaching = len(sizes) - np.sort(sizes).searchsorted(ranks)
+    for scale in ranks[-1] * 0.95 ** np.arange(1000):
+        by_rank = np.minimum(scale / ranks, 1)
+        if by_rank @ cases_reaching <= budget:
             break
     random = np.random.default_rng(seed)
     thinned, chance, drawn = [], [], []
     for case in cases:
-        lucky = (random.random(len(case.posts)) < by_place[: len(case.posts)]).tolist()
-        if kept := [place for place, post in enumerate(case.posts) if lucky[place] or post in case.outcomes]:
-            positions = [case.positions[place] for place in kept] if case.positions else ()
-            thinned.append(replace(case, posts=[case.posts[place] for place in kept], positions=positions))
-            chance.append(by_place[kept])
-            drawn += [lucky[place] for place in kept]
+        lucky = (random.random(len(case.posts)) < by_rank[: len(case.posts)]).tolist()
+        if kept := [rank for rank, post in enumerate(case.posts) if lucky[rank] or post in case.outcomes]:
+            positions = [case.positions[rank] for rank in kept] if case.positions else ()
+            thinned.append(replace(case, posts=[case.posts[rank] for rank in kept], positions=positions))
+            chance.append(by_rank[kept])
+            drawn += [lucky[rank] for rank in kept]
     return Sample(thinned, np.concatenate(chance), np.array(drawn))

@@ -37,8 +37,8 @@ class Material:
 
     def cases(self, source: Source, period: Period) -> tuple[Source, list[Case]]:
         """In order of time. `auto` takes the log, or else all impressions, if they hold enough of what viewers did."""
-        deeds = (deed for deed in self.past.activity if period.holds(deed.time) and deed.actor != deed.author)
-        enough = max(1, min(_PLENTY, len({(deed.actor, deed.post) for deed in deeds if is_outcome(deed)}) / 2))
+        events = (event for event in self.past.activity if period.holds(event.time) and event.actor != event.author)
+        enough = max(1, min(_PLENTY, len({(event.actor, event.post) for event in events if is_outcome(event)}) / 2))
         tried = []
         for choice in (Source.LOG, Source.IMPRESSIONS, Source.REPLAY) if source is Source.AUTO else (source,):
             cases = self._finished([case for case in self._all(choice) if period.holds(case.time)])

@@ -25,21 +25,21 @@ class Community:
     core: Core
     numbers: dict[str, int]
     posts: list[Post]
-    deeds: int = 0
+    events: int = 0
 
     async def act(self, name, action, post):
-        await self.core.store.history.record([self.deed(name, action, post)], None)
+        await self.core.store.history.record([self.event(name, action, post)], None)
 
     async def act_at_random(self, count):
-        rng = random.Random(self.deeds)
-        deeds = [self.deed(rng.choice(ACCOUNTS), rng.choice(ACTIONS), rng.choice(self.posts)) for _ in range(count)]
-        await self.core.store.history.record(deeds, None)
-        return deeds
+        rng = random.Random(self.events)
+        events = [self.event(rng.choice(ACCOUNTS), rng.choice(ACTIONS), rng.choice(self.posts)) for _ in range(count)]
+        await self.core.store.history.record(events, None)
+        return events
 
-    def deed(self, name, action, post):
-        self.deeds += 1
-        time, key = START + HOUR + self.deeds * 1000, activity.activity_key(self.deeds)
-        return activity.done_to(post, action, self.numbers[name], time, key, dwell_ms=self.deeds % 9 * 1000)
+    def event(self, name, action, post):
+        self.events += 1
+        time, key = START + HOUR + self.events * 1000, activity.activity_key(self.events)
+        return activity.done_to(post, action, self.numbers[name], time, key, dwell_ms=self.events % 9 * 1000)
 
     async def request(self, viewer="viewer", posts=None, now=NOW, context=None):
         number = self.numbers.get(viewer, -1)

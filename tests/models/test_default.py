@@ -10,7 +10,7 @@ from feed_storage.records.ids import NO_INTS
 from ranker.registry.versions import BUILT_IN
 from ranker.scoring.scorer import Scorer
 from ranker.version import MANIFEST, from_files, read_manifest
-from tests.histories import START, creating, deed, engagements, post_at, steady_posts
+from tests.histories import START, creating, engagements, event, post_at, steady_posts
 
 VIEWER, NOW = 101, START + 100 * DAY
 
@@ -57,7 +57,7 @@ def test_an_author_whom_the_viewer_engages_with_more_is_never_worse(scorer, acti
     for author in authors:
         old = [post_at(NOW - 3 * DAY + 100 * n + author, author) for n in range(20)]
         activity += creating(old)
-        activity += [deed(VIEWER if n < author - 1 else 200, action, p, NOW - 2 * DAY) for n, p in enumerate(old)]
+        activity += [event(VIEWER if n < author - 1 else 200, action, p, NOW - 2 * DAY) for n, p in enumerate(old)]
     posts = [post_at(NOW - age + author, author) for author in authors]
     scores = scorer.score(values(posts, activity + creating(posts))).total
     assert (np.diff(scores) >= -1e-12).all()
@@ -66,7 +66,7 @@ def test_an_author_whom_the_viewer_engages_with_more_is_never_worse(scorer, acti
 
 def test_a_post_with_more_likes_is_never_worse(scorer):
     posts = [post_at(NOW - HOUR + author, author) for author in range(1, 21)]
-    likes = [deed(200 + n, "like", post, NOW - MINUTE) for count, post in enumerate(posts) for n in range(count)]
+    likes = [event(200 + n, "like", post, NOW - MINUTE) for count, post in enumerate(posts) for n in range(count)]
     scores = scorer.score(values(posts, creating(posts) + likes)).total
     assert (np.diff(scores) >= -1e-12).all()
     assert scores[-1] > scores[0]

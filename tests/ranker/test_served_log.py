@@ -15,7 +15,7 @@ from ranker.ranking import Ranking
 from ranker.served_log import PAGES, RANKED, ServedLog
 from ranker.training.examples import all_at_once, quietly
 from ranker.training.log_cases import log_cases
-from tests.histories import START, deed, material_of, steady_posts
+from tests.histories import START, event, material_of, steady_posts
 
 VIEWER, NOW = 101, START + HOUR
 POSTS = steady_posts(6)
@@ -45,9 +45,9 @@ async def rows_of(blobs, table):
     return [row async for rows in EventLog(blobs, table).read() for row in rows.to_pylist()]
 
 
-async def cases_of(log, blobs, *deeds):
+async def cases_of(log, blobs, *events):
     await log.flush()
-    return (await log_cases(blobs, sorted(deeds, key=lambda row: row.time), HOUR))[0]
+    return (await log_cases(blobs, sorted(events, key=lambda row: row.time), HOUR))[0]
 
 
 async def test_what_is_written(log, blobs):
@@ -70,14 +70,14 @@ async def test_only_what_was_seen_in_the_window_is_an_example(log, blobs):
     [case] = await cases_of(
         log,
         blobs,
-        deed(VIEWER, "impression", POSTS[0], NOW + 5000),
-        deed(VIEWER, "like", POSTS[0], NOW + 2 * HOUR),
-        deed(VIEWER, "like", POSTS[1], NOW - 1),
-        deed(VIEWER + 1, "like", POSTS[2], NOW + 6000, request_id="request-1a"),
-        deed(VIEWER, "like", POSTS[3], NOW + 6000),
-        deed(VIEWER, "unlike", POSTS[3], NOW + 7000),
-        deed(VIEWER, "dwell", POSTS[4], NOW + 8000, dwell_ms=5000),
-        deed(VIEWER, "dwell", POSTS[5], NOW + 9000, dwell_ms=5001),
+        event(VIEWER, "impression", POSTS[0], NOW + 5000),
+        event(VIEWER, "like", POSTS[0], NOW + 2 * HOUR),
+        event(VIEWER, "like", POSTS[1], NOW - 1),
+        event(VIEWER + 1, "like", POSTS[2], NOW + 6000, request_id="request-1a"),
+        event(VIEWER, "like", POSTS[3], NOW + 6000),
+        event(VIEWER, "unlike", POSTS[3], NOW + 7000),
+        event(VIEWER, "dwell", POSTS[4], NOW + 8000, dwell_ms=5000),
+        event(VIEWER, "dwell", POSTS[5], NOW + 9000, dwell_ms=5001),
     )
     assert (case.time, case.positions, case.outcomes) == (NOW, [0, 3, 4, 5], {IDS[5]: {"dwell"}})
     assert case.posts == [IDS[0], *IDS[3:]]
@@ -86,14 +86,14 @@ async def test_only_what_was_seen_in_the_window_is_an_example(log, blobs):
 async def test_an_action_belongs_to_the_request_that_it_names_or_else_to_the_last(log, blobs):
     serve(log, 1)
     serve(log, 2, NOW + 10_000)
-    named, unnamed = deed(VIEWER, "like", POSTS[0], NOW + 20_000, request_id="request-1a"), POSTS[1]
-    cases = await cases_of(log, blobs, named, deed(VIEWER, "like", unnamed, NOW + 20_000))
+    named, unnamed = event(VIEWER, "like", POSTS[0], NOW + 20_000, request_id="request-1a"), POSTS[1]
+    cases = await cases_of(log, blobs, named, event(VIEWER, "like", unnamed, NOW + 20_000))
     assert [(case.time, case.posts) for case in cases] == [(NOW, [IDS[0]]), (NOW + 10_000, [IDS[1]])]
 
 
 async def test_a_first_session_counts_though_its_viewer_had_no_account_yet(log, blobs):
     serve(log, viewer=-1)
-    [case] = await cases_of(log, blobs, deed(VIEWER, "like", POSTS[0], NOW + 5000, request_id="request-1a"))
+    [case] = await cases_of(log, blobs, event(VIEWER, "like", POSTS[0], NOW + 5000, request_id="request-1a"))
     assert (case.viewer, case.logged[IDS[0]].values.tolist()) == (VIEWER, [70])
 
 
@@ -101,7 +101,7 @@ async def test_training_takes_the_served_value_and_recomputes_only_what_was_not_
     serve(log, 1)
     serve(log, 2, NOW + 10_000, feature="post_stats__replies")
     serve(log, 3, NOW + 20_000, missing=True)
-    seen = [deed(VIEWER, "impression", POSTS[2], NOW + after) for after in (5000, 15_000, 25_000)]
+    seen = [event(VIEWER, "impression", POSTS[2], NOW + after) for after in (5000, 15_000, 25_000)]
     names = ["post_stats__likes", "post_stats__replies", "post_stats__impressions", "context__hour"]
     examples = all_at_once(material_of(POSTS, seen), await cases_of(log, blobs, *seen), names, quietly)
     assert examples.values.tolist() == [[72, 0, 0, 7], [0, 72, 1, 7], [0, 0, 2, 7]]

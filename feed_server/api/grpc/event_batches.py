@@ -34,7 +34,7 @@ class EventBatch:
             return cls(pb.RecordEventsRequest.FromString(wire))
         except DecodeError:
             batch, fields = cls(), UnknownFieldSet(Empty.FromString(wire))
-        for each in (fields[place] for place in range(len(fields))):
+        for each in (fields[index] for index in range(len(fields))):
             if each.field_number == pb.RecordEventsRequest.EVENTS_FIELD_NUMBER and isinstance(each.data, bytes):
                 if len(batch.request.events) > BATCH:
                     # The handler refuses the call for that.

@@ -5,8 +5,8 @@ import json
 
 from feed_server import limits
 from feed_server.api.grpc.errors import Context
-from feed_server.experiments.conductor import Conductor
 from feed_server.experiments.describing import described
+from feed_server.experiments.experiment_admin import ExperimentAdmin
 from feed_server.experiments.generated import check_only_generated
 from feed_server.experiments.live import LiveExperiments
 from feed_server.experiments.report import HISTORY_POINTS, read_report
@@ -18,29 +18,29 @@ _MOST_HISTORY_POINTS = 50
 
 
 class ExperimentService(ExperimentServiceServicer):
-    def __init__(self, conductor: Conductor, live: LiveExperiments) -> None:
-        self._conductor, self._live = conductor, live
+    def __init__(self, admin: ExperimentAdmin, live: LiveExperiments) -> None:
+        self._admin, self._live = admin, live
         # A report takes a core and much memory, which a server can spare for only one.
         self._reporting = asyncio.Lock()
 
     async def ApplyExperiment(self, request: pb.ApplyExperimentRequest, context: Context) -> pb.ApplyExperimentResponse:
-        experiment = await self._conductor.apply(request.toml)
+        experiment = await self._admin.apply(request.toml)
         await self._live.refresh()
         return pb.ApplyExperimentResponse(experiment=described(experiment))
 
     async def ListExperiments(self, request: pb.ListExperimentsRequest, context: Context) -> pb.ListExperimentsResponse:
-        state = await self._conductor.book.state()
+        state = await self._admin.records.state()
         return pb.ListExperimentsResponse(
             experiments=map(described, state.experiments.values()), defaults=json.dumps(state.defaults.settings)
         )
 
     async def StopExperiment(self, request: pb.StopExperimentRequest, context: Context) -> pb.StopExperimentResponse:
-        experiment = await self._conductor.stop(request.name, request.variant, request.reason)
+        experiment = await self._admin.stop(request.name, request.variant, request.reason)
         await self._live.refresh()
         return pb.StopExperimentResponse(experiment=described(experiment))
 
     async def ShipExperiment(self, request: pb.ShipExperimentRequest, context: Context) -> pb.ShipExperimentResponse:
-        experiment = await self._conductor.ship(request.name, request.variant, request.force)
+        experiment = await self._admin.ship(request.name, request.variant, request.force)
         await self._live.refresh()
         return pb.ShipExperimentResponse(experiment=described(experiment))
 
@@ -48,12 +48,12 @@ class ExperimentService(ExperimentServiceServicer):
         self, request: pb.GetExperimentReportRequest, context: Context
     ) -> pb.GetExperimentReportResponse:
         points = limits.check_not_negative("history_points", request.history_points) or HISTORY_POINTS
-        conductor = self._conductor
+        admin = self._admin
         async with self._reporting:
-            experiment = await conductor.book.get(request.name)
+            experiment = await admin.records.get(request.name)
             await self._live.exposures.flush()
-            ledger = conductor.registry.ledger
-            return await read_report(conductor.sources, ledger, experiment, min(points, _MOST_HISTORY_POINTS))
+            ledger = admin.registry.ledger
+            return await read_report(admin.sources, ledger, experiment, min(points, _MOST_HISTORY_POINTS))
 
     async def GetAssignments(self, request: pb.GetAssignmentsRequest, context: Context) -> pb.GetAssignmentsResponse:
         assigner, viewer = self._live.assigner, limits.check_id("viewer_id", request.viewer_id)
@@ -64,12 +64,12 @@ class ExperimentService(ExperimentServiceServicer):
         self, request: pb.ReportViewerMetricRequest, context: Context
     ) -> pb.ReportViewerMetricResponse:
         limits.check_count("values", request.values, MOST_VALUES)
-        experiment = await self._conductor.book.get(request.name)
-        await store_values(self._conductor.sources, experiment, request.metric, dict(request.values))
+        experiment = await self._admin.records.get(request.name)
+        await store_values(self._admin.sources, experiment, request.metric, dict(request.values))
         return pb.ReportViewerMetricResponse()
 
     async def CheckOnlyGenerated(
         self, request: pb.CheckOnlyGeneratedRequest, context: Context
     ) -> pb.CheckOnlyGeneratedResponse:
-        await check_only_generated(self._conductor.sources.store.accounts)
+        await check_only_generated(self._admin.sources.store.accounts)
         return pb.CheckOnlyGeneratedResponse()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from feed_server.api.access.caller import current_caller
 from feed_server.api.grpc.errors import Context
 from feed_server.limits import check_id, page_size
-from feed_server.media.passes import PASS_LIFETIME
+from feed_server.media.presigned_urls import PRESIGNED_LIFETIME
 from feed_server.media.requested import check_media, own_media, uploaded_media
 from feed_server.media.state import Upload
 from feed_server.media.uploads import Uploads
@@ -24,7 +24,7 @@ class MediaService(MediaServiceServicer):
         account_id = check_id("account_id", request.account_id)
         upload, url = await self._uploads.create(account_id, request.content_type, request.size_bytes)
         response = pb.CreateUploadResponse(upload=_upload_message(upload), upload_url=url)
-        response.expire_time.FromSeconds((upload.created + PASS_LIFETIME) // 1000)
+        response.expire_time.FromSeconds((upload.created + PRESIGNED_LIFETIME) // 1000)
         return response
 
     async def FinishUpload(self, request: pb.FinishUploadRequest, context: Context) -> pb.FinishUploadResponse:

@@ -39,35 +39,35 @@ def fill_profile(message: account_pb2.Profile, profile: Profile) -> account_pb2.
     return message
 
 
-def _add_media(message: post_pb2.Post, card: HydratedPost, url_of: UrlOf) -> None:
-    for media in card.post.media:
+def _add_media(message: post_pb2.Post, hydrated: HydratedPost, url_of: UrlOf) -> None:
+    for media in hydrated.post.media:
         added = message.media.add(kind=media_pb2.MediaKind.ValueType(media.kind), description=media.description)
         if not media.renditions:
             added.upload_id = media.upload_id
         for each in media.renditions:
-            url = url_of(card, each)
+            url = url_of(hydrated, each)
             added.renditions.add(
                 name=each.name, url=url, content_type=each.content_type, width=each.width, height=each.height
             )
 
 
-def fill_post(message: post_pb2.Post, card: HydratedPost, url_of: UrlOf) -> post_pb2.Post:
+def fill_post(message: post_pb2.Post, hydrated: HydratedPost, url_of: UrlOf) -> post_pb2.Post:
     """Many pages show the same cards, and parsing one is several times quicker than setting its fields."""
-    post = card.post
+    post = hydrated.post
     if len(post.text) + len(post.attributes) > _REMEMBERED_CHARACTERS or post.media:
-        _add_media(_fill(message, card), card, url_of)
+        _add_media(_fill(message, hydrated), hydrated, url_of)
     else:
-        message.MergeFromString(_serialized(card))
+        message.MergeFromString(_serialized(hydrated))
     return message
 
 
 @lru_cache(_REMEMBERED_CARDS)
-def _serialized(card: HydratedPost) -> bytes:
-    return _fill(post_pb2.Post(), card).SerializeToString()
+def _serialized(hydrated: HydratedPost) -> bytes:
+    return _fill(post_pb2.Post(), hydrated).SerializeToString()
 
 
-def _fill(message: post_pb2.Post, card: HydratedPost) -> post_pb2.Post:
-    post, counts, reaction, author = card.post, card.counts, card.reaction, card.author
+def _fill(message: post_pb2.Post, hydrated: HydratedPost) -> post_pb2.Post:
+    post, counts, reaction, author = hydrated.post, hydrated.counts, hydrated.reaction, hydrated.author
     message.post_id, message.author_id, message.text = post.id, post.author_id, post.text
     message.audience = post_pb2.Audience.ValueType(post.audience)
     created = message.create_time
@@ -83,7 +83,7 @@ def _fill(message: post_pb2.Post, card: HydratedPost) -> post_pb2.Post:
         fill_profile(message.author, author)
     if post.place:
         message.place_id = post.place_id
-        fill_profile(message.place, card.place)
+        fill_profile(message.place, hydrated.place)
     if post.updated:
         message.update_time.FromMilliseconds(post.updated)
     message.like_count, message.reply_count, message.repost_count = counts.likes, counts.replies, counts.reposts
@@ -94,5 +94,5 @@ def _fill(message: post_pb2.Post, card: HydratedPost) -> post_pb2.Post:
     return message
 
 
-def post_message(card: HydratedPost, url_of: UrlOf) -> post_pb2.Post:
-    return fill_post(post_pb2.Post(), card, url_of)
+def post_message(hydrated: HydratedPost, url_of: UrlOf) -> post_pb2.Post:
+    return fill_post(post_pb2.Post(), hydrated, url_of)

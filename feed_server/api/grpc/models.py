@@ -12,8 +12,8 @@ from feed_storage.errors import Invalid, NotAllowed, NotFound
 from homefeed.v1 import model_pb2 as pb
 from homefeed.v1.model_pb2_grpc import ModelServiceServicer
 from ranker.registry.agreement import read_agreement
-from ranker.registry.curator import Curator
-from ranker.registry.ledger import State
+from ranker.registry.ledger import RegistryState
+from ranker.registry.model_admin import ModelAdmin
 from ranker.version import MOST_BYTES, check_heads
 
 DEFAULT_SAMPLE = 0.1
@@ -22,10 +22,10 @@ DEFAULT_SAMPLE = 0.1
 class ModelCalls:
     """Has the methods of the service's stub, and raises `FeedError` where that gives a status."""
 
-    def __init__(self, curator: Curator) -> None:
-        self._curator = curator
-        self._registry = curator.registry
-        self._ledger = curator.registry.ledger
+    def __init__(self, model_admin: ModelAdmin) -> None:
+        self._model_admin = model_admin
+        self._registry = model_admin.registry
+        self._ledger = model_admin.registry.ledger
 
     async def AddModel(self, requests: AsyncIterator[pb.AddModelRequest]) -> pb.AddModelResponse:
         first, size = None, 0
@@ -40,7 +40,7 @@ class ModelCalls:
         first = first or pb.AddModelRequest()
         files = {head: b"".join(parts) for head, parts in pieces.items()}
         until = _milliseconds(first.trained_until) if first.HasField("trained_until") else None
-        scoring_ms = await self._curator.add(first.name, files, dict(first.weights), until, _actor(first.actor))
+        scoring_ms = await self._model_admin.add(first.name, files, dict(first.weights), until, _actor(first.actor))
         return pb.AddModelResponse(
             model=await self._model(first.name, await self._ledger.state()), scoring_ms=scoring_ms
         )
@@ -50,11 +50,11 @@ class ModelCalls:
         return pb.ListModelsResponse(models=[await self._model(name, state) for name in state.folders])
 
     async def PromoteModel(self, request: pb.PromoteModelRequest) -> pb.PromoteModelResponse:
-        await self._curator.promote(request.name, _actor(request.actor))
+        await self._model_admin.promote(request.name, _actor(request.actor))
         return pb.PromoteModelResponse(live=request.name)
 
     async def RollBackModel(self, request: pb.RollBackModelRequest) -> pb.RollBackModelResponse:
-        return pb.RollBackModelResponse(live=await self._curator.roll_back(_actor(request.actor)))
+        return pb.RollBackModelResponse(live=await self._model_admin.roll_back(_actor(request.actor)))
 
     async def RemoveModel(self, request: pb.RemoveModelRequest) -> pb.RemoveModelResponse:
         await self._registry.remove(request.name, _actor(request.actor))
@@ -62,11 +62,11 @@ class ModelCalls:
 
     async def StartShadow(self, request: pb.StartShadowRequest) -> pb.StartShadowResponse:
         sample = request.sample or DEFAULT_SAMPLE
-        await self._curator.start_shadow(request.name, sample, _actor(request.actor))
+        await self._model_admin.start_shadow(request.name, sample, _actor(request.actor))
         return pb.StartShadowResponse(sample=sample)
 
     async def EndShadow(self, request: pb.EndShadowRequest) -> pb.EndShadowResponse:
-        await self._curator.end_shadow(_actor(request.actor))
+        await self._model_admin.end_shadow(_actor(request.actor))
         return pb.EndShadowResponse()
 
     async def GetShadowReport(self, request: pb.GetShadowReportRequest) -> pb.GetShadowReportResponse:
@@ -98,7 +98,7 @@ class ModelCalls:
             listed.time.FromMilliseconds(change.time)
         return response
 
-    async def _model(self, name: str, state: State) -> pb.Model:
+    async def _model(self, name: str, state: RegistryState) -> pb.Model:
         in_shadow = state.shadow is not None and state.shadow.version == name
         model = pb.Model(name=name, live=name == state.live, shadow=in_shadow)
         try:
@@ -127,8 +127,8 @@ def _milliseconds(time: Timestamp) -> int:
 
 
 class ModelService(ModelServiceServicer):
-    def __init__(self, curator: Curator) -> None:
-        self._calls = ModelCalls(curator)
+    def __init__(self, model_admin: ModelAdmin) -> None:
+        self._calls = ModelCalls(model_admin)
 
     async def AddModel(self, requests: AsyncIterator[pb.AddModelRequest], context: Context) -> pb.AddModelResponse:
         return await self._calls.AddModel(requests)

@@ -98,26 +98,26 @@ class PostService(PostServiceServicer):
         draft = replace(_draft(request), is_unapproved=not _is_backend())
         key = check_optional_id("idempotency_key", request.idempotency_key)
         async with self._attachments.attach(draft.author_id, draft.media, key) as media:
-            card = await self._writer.create(replace(draft, media=media), key)
-        return pb.CreatePostResponse(post=await self._written(request, card))
+            hydrated = await self._writer.create(replace(draft, media=media), key)
+        return pb.CreatePostResponse(post=await self._written(request, hydrated))
 
     async def PutPost(self, request: pb.PutPostRequest, context: Context) -> pb.PutPostResponse:
         post_id, applied = await self._copies.put(_version(request))
         if not post_id:
             return pb.PutPostResponse(applied=applied)
-        card = await self._writer.written(request.author_id, post_id)
-        return pb.PutPostResponse(post=await self._written(request, card), applied=applied)
+        hydrated = await self._writer.written(request.author_id, post_id)
+        return pb.PutPostResponse(post=await self._written(request, hydrated), applied=applied)
 
     async def GetPost(self, request: pb.GetPostRequest, context: Context) -> pb.GetPostResponse:
-        card = await self._reader.get(check_id("viewer_id", request.viewer_id), post_name(request))
-        return pb.GetPostResponse(post=await self._message(request.viewer_id, card))
+        hydrated = await self._reader.get(check_id("viewer_id", request.viewer_id), post_name(request))
+        return pb.GetPostResponse(post=await self._message(request.viewer_id, hydrated))
 
     async def BatchGetPosts(self, request: pb.BatchGetPostsRequest, context: Context) -> pb.BatchGetPostsResponse:
         limits.check_count("post_ids", range(len(request.post_ids) + len(request.post_external_ids)), limits.BATCH)
         names: list[int | str] = [limits.check_not_negative("post_ids", post) for post in request.post_ids]
         names += [check_id("post_external_ids", name) for name in request.post_external_ids]
-        cards = await self._reader.get_many(check_id("viewer_id", request.viewer_id), names)
-        return pb.BatchGetPostsResponse(posts=await self._messages(request.viewer_id, cards))
+        hydrated_posts = await self._reader.get_many(check_id("viewer_id", request.viewer_id), names)
+        return pb.BatchGetPostsResponse(posts=await self._messages(request.viewer_id, hydrated_posts))
 
     async def UpdatePost(self, request: pb.UpdatePostRequest, context: Context) -> pb.UpdatePostResponse:
         edit = Edit(
@@ -127,10 +127,10 @@ class PostService(PostServiceServicer):
             descriptions=tuple(check_description(text, "media_descriptions") for text in request.media_descriptions)
             or None,
         )
-        card = await self._writer.update(
+        hydrated = await self._writer.update(
             check_id("author_id", request.author_id), post_name(request), edit, _is_backend()
         )
-        return pb.UpdatePostResponse(post=await self._written(request, card))
+        return pb.UpdatePostResponse(post=await self._written(request, hydrated))
 
     async def DeletePost(self, request: pb.DeletePostRequest, context: Context) -> pb.DeletePostResponse:
         await self._writer.delete(check_id("author_id", request.author_id), post_name(request), _is_backend())
@@ -138,31 +138,33 @@ class PostService(PostServiceServicer):
 
     async def ListPosts(self, request: pb.ListPostsRequest, context: Context) -> pb.ListPostsResponse:
         viewer_id, author_id = check_id("viewer_id", request.viewer_id), check_id("author_id", request.author_id)
-        cards, cursor = await self._reader.by_author(viewer_id, author_id, page_size(request.limit), request.cursor)
-        return pb.ListPostsResponse(posts=await self._messages(viewer_id, cards), next_cursor=cursor)
+        hydrated_posts, cursor = await self._reader.by_author(
+            viewer_id, author_id, page_size(request.limit), request.cursor
+        )
+        return pb.ListPostsResponse(posts=await self._messages(viewer_id, hydrated_posts), next_cursor=cursor)
 
     async def ListReplies(self, request: pb.ListRepliesRequest, context: Context) -> pb.ListRepliesResponse:
         viewer_id, name = check_id("viewer_id", request.viewer_id), post_name(request)
-        cards, cursor = await self._reader.replies(viewer_id, name, page_size(request.limit), request.cursor)
-        return pb.ListRepliesResponse(posts=await self._messages(viewer_id, cards), next_cursor=cursor)
+        hydrated_posts, cursor = await self._reader.replies(viewer_id, name, page_size(request.limit), request.cursor)
+        return pb.ListRepliesResponse(posts=await self._messages(viewer_id, hydrated_posts), next_cursor=cursor)
 
     async def ListHiddenPosts(self, request: pb.ListHiddenPostsRequest, context: Context) -> pb.ListHiddenPostsResponse:
         viewer_id = check_id("viewer_id", request.viewer_id)
-        cards, cursor = await self._reader.hidden(viewer_id, page_size(request.limit), request.cursor)
-        return pb.ListHiddenPostsResponse(posts=await self._messages(viewer_id, cards), next_cursor=cursor)
+        hydrated_posts, cursor = await self._reader.hidden(viewer_id, page_size(request.limit), request.cursor)
+        return pb.ListHiddenPostsResponse(posts=await self._messages(viewer_id, hydrated_posts), next_cursor=cursor)
 
-    async def _written(self, request: _Write, card: HydratedPost) -> pb.Post:
+    async def _written(self, request: _Write, hydrated: HydratedPost) -> pb.Post:
         """A caller who may not read gets the post's ID and time, and what it sent itself."""
         if current_caller.get().may_read:
-            return await self._message(request.author_id, card)
+            return await self._message(request.author_id, hydrated)
         sent = {field.name: value for field, value in request.ListFields() if field.name in _ECHOED}
-        message = pb.Post(post_id=card.post.id, **sent)
-        message.create_time.FromMilliseconds(card.post.created)
+        message = pb.Post(post_id=hydrated.post.id, **sent)
+        message.create_time.FromMilliseconds(hydrated.post.created)
         return message
 
-    async def _message(self, viewer_id: str, card: HydratedPost) -> pb.Post:
-        return post_message(card, await self._links.for_viewer(viewer_id))
+    async def _message(self, viewer_id: str, hydrated: HydratedPost) -> pb.Post:
+        return post_message(hydrated, await self._links.for_viewer(viewer_id))
 
-    async def _messages(self, viewer_id: str, cards: Iterable[HydratedPost]) -> list[pb.Post]:
+    async def _messages(self, viewer_id: str, hydrated_posts: Iterable[HydratedPost]) -> list[pb.Post]:
         url_of = await self._links.for_viewer(viewer_id)
-        return [post_message(card, url_of) for card in cards]
+        return [post_message(hydrated, url_of) for hydrated in hydrated_posts]

@@ -15,12 +15,12 @@ class TrendingService(TrendingServiceServicer):
 
     async def GetTrending(self, request: pb.GetTrendingRequest, context: Context) -> pb.GetTrendingResponse:
         viewer_id = check_id("viewer_id", request.viewer_id)
-        tags, cards = await self._reader.read(viewer_id, page_size(request.limit))
+        tags, hydrated_posts = await self._reader.read(viewer_id, page_size(request.limit))
         url_of = await self._links.for_viewer(viewer_id)
         return pb.GetTrendingResponse(
             hashtags=[
                 pb.TrendingHashtag(hashtag=name, accounts=accounts, usual_accounts=usual, post_ids=posts)
                 for name, accounts, usual, posts in tags
             ],
-            posts=[post_message(card, url_of) for card in cards],
+            posts=[post_message(hydrated, url_of) for hydrated in hydrated_posts],
         )

@@ -9,7 +9,7 @@ from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
 from feed_server.media.links import Links
-from feed_server.media.passes import OwnPasses
+from feed_server.media.presigned_urls import OwnPresigner
 from feed_storage.blobs import Blobs
 from feed_storage.errors import Invalid, NotFound
 
@@ -34,16 +34,16 @@ def media_routes(links: Links, blobs: Blobs) -> list[Route]:
     return [Route("/media/{post}/{file}", get)]
 
 
-def upload_routes(passes: OwnPasses) -> list[Route]:
+def upload_routes(presigner: OwnPresigner) -> list[Route]:
     async def put(request: Request) -> Response:
         upload, file = request.path_params["upload"], request.path_params["file"]
-        await passes.receive(upload, file, request.query_params, _body(request))
+        await presigner.receive(upload, file, request.query_params, _body(request))
         return Response()
 
     async def get(request: Request) -> Response:
-        key = passes.key_to_get(request.path_params["upload"], request.path_params["file"], request.query_params)
+        key = presigner.key_to_get(request.path_params["upload"], request.path_params["file"], request.query_params)
         headers = {"cache-control": "no-store", "content-type": "application/octet-stream"}
-        return await _file(request, passes.files, key, headers)
+        return await _file(request, presigner.files, key, headers)
 
     return [Route("/uploads/{upload}/{file}", put, methods=["PUT"]), Route("/uploads/{upload}/{file}", get)]
 

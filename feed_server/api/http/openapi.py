@@ -113,5 +113,5 @@ def _success(route: Route, schemas: Schemas) -> dict[str, Any]:
     return success
 
 
-def _parameter(name: str, place: str, description: str, schema: Schema) -> dict[str, Any]:
-    return {"name": name, "in": place, "description": description, "schema": schema}
+def _parameter(name: str, location: str, description: str, schema: Schema) -> dict[str, Any]:
+    return {"name": name, "in": location, "description": description, "schema": schema}

@@ -6,7 +6,7 @@ from feed_storage.caches.accounts import stranger
 from feed_storage.errors import Exhausted, NotFound
 from feed_storage.records.changes import Change, Stale
 from feed_storage.records.profiles import IMPORTED
-from feed_storage.store.erasures import ErasureBook, Waiting
+from feed_storage.store.erasures import ErasureRecords, Waiting
 
 MOST_WAITING = 20_000
 # Its kind and its protection stay, since a closed group's threads must stay closed.
@@ -22,7 +22,7 @@ _DELETED = {
 class Leaving:
     def __init__(self, caches: Caches, committer: Committer) -> None:
         self._caches, self._committer = caches, committer
-        self.book = ErasureBook(caches.store.documents)
+        self.records = ErasureRecords(caches.store.documents)
 
     async def delete(self, account_id: str) -> int:
         """Returns the ID of the erasure, which is the account's number."""
@@ -34,7 +34,7 @@ class Leaving:
             return waiting | {account: stranger(account_id)}
 
         # In this order, as the worker marks it too: a crash between the two leaves no account hidden but unerased.
-        await self.book.change_waiting(joined)
+        await self.records.change_waiting(joined)
         await self.mark(account)
         return account
 
@@ -45,7 +45,7 @@ class Leaving:
         )
 
     async def is_erased(self, erasure: int) -> bool:
-        if erasure in await self.book.waiting():
+        if erasure in await self.records.waiting():
             return False
         if not any(profile.deleted for profile in (await self._caches.store.profiles.get([erasure])).values()):
             raise NotFound("erasure_id: no such erasure")

@@ -43,46 +43,46 @@ class PostReader:
     async def open(self, viewer_id: str, name: PostName) -> tuple[PostHydrator, int]:
         """Reads a post, and leaves it to the caller to ask whether it is visible."""
         [post] = await resolve(self._caches, [name.value])
-        known = await self._known_to(viewer_id)
-        await known.load([post], counted=[post])
-        if post in known.posts and known.posts[post].is_pointer:
-            return await self.open(viewer_id, name._replace(value=known.posts[post].original))
-        return known, post
+        hydrator = await self._hydrator_for(viewer_id)
+        await hydrator.load([post], counted=[post])
+        if post in hydrator.posts and hydrator.posts[post].is_pointer:
+            return await self.open(viewer_id, name._replace(value=hydrator.posts[post].original))
+        return hydrator, post
 
     async def get(self, viewer_id: str, name: PostName) -> HydratedPost:
-        known, post = await self.open(viewer_id, name)
-        if known.visibility_denial(post):
+        hydrator, post = await self.open(viewer_id, name)
+        if hydrator.visibility_denial(post):
             raise name.not_found()
-        return known.hydrated(post)
+        return hydrator.hydrated(post)
 
     async def shown_by(self, viewer_id: str, name: PostName) -> Post:
         """The post or, for a repost, its original."""
-        known, post = await self.open(viewer_id, name)
-        if known.visibility_denial(post):
+        hydrator, post = await self.open(viewer_id, name)
+        if hydrator.visibility_denial(post):
             raise name.not_found()
-        return known.shown_by(post)
+        return hydrator.shown_by(post)
 
     async def get_many(self, viewer_id: str, names: Sequence[int | str]) -> list[HydratedPost]:
         ids = list(dict.fromkeys(await resolve(self._caches, names)))
-        known = await self._known_to(viewer_id)
-        await known.load(ids, counted=ids)
+        hydrator = await self._hydrator_for(viewer_id)
+        await hydrator.load(ids, counted=ids)
         return [
-            known.hydrated(post)
+            hydrator.hydrated(post)
             for post in ids
-            if not known.visibility_denial(post) and not known.posts[post].is_pointer
+            if not hydrator.visibility_denial(post) and not hydrator.posts[post].is_pointer
         ]
 
     async def by_author(
         self, viewer_id: str, author_id: str, limit: int, cursor: str
     ) -> tuple[list[HydratedPost], str]:
-        author, known = await self._caches.accounts.find(author_id), await self._known_to(viewer_id)
+        author, hydrator = await self._caches.accounts.find(author_id), await self._hydrator_for(viewer_id)
 
         async def older(than: int, count: int) -> Ints:
             # Paging through nothing would tell a blocked viewer how much there is.
-            authors = [] if author in known.viewer.barred else [author]
+            authors = [] if author in hydrator.viewer.barred else [author]
             return (await self._store.posts.timeline(authors, than - 1 if than else MAX_ID, count)).id
 
-        return await self._list(known, older, limit, cursor, ("posts", viewer_id, author_id))
+        return await self._list(hydrator, older, limit, cursor, ("posts", viewer_id, author_id))
 
     async def replies(self, viewer_id: str, name: PostName, limit: int, cursor: str) -> tuple[list[HydratedPost], str]:
         parent = (await self.shown_by(viewer_id, name)).id
@@ -90,25 +90,27 @@ class PostReader:
         async def later(than: int, count: int) -> Ints:
             return await self._store.posts.replies(parent, than, count)
 
-        return await self._list(await self._known_to(viewer_id), later, limit, cursor, ("replies", viewer_id, parent))
+        return await self._list(
+            await self._hydrator_for(viewer_id), later, limit, cursor, ("replies", viewer_id, parent)
+        )
 
     async def hidden(self, viewer_id: str, limit: int, cursor: str) -> tuple[list[HydratedPost], str]:
-        known = await self._known_to(viewer_id)
+        hydrator = await self._hydrator_for(viewer_id)
 
         async def older(than: int, count: int) -> Ints:
-            reactions = await self._store.history.reactions(known.viewer.number, than - 1 if than else MAX_ID, count)
+            reactions = await self._store.history.reactions(hydrator.viewer.number, than - 1 if than else MAX_ID, count)
             return np.array(sorted(reactions, reverse=True), np.int64)
 
         return await self._list(
-            known, older, limit, cursor, ("hidden", viewer_id), lambda post: known.reaction(post.id).hidden
+            hydrator, older, limit, cursor, ("hidden", viewer_id), lambda post: hydrator.reaction(post.id).hidden
         )
 
-    async def _known_to(self, viewer_id: str) -> PostHydrator:
+    async def _hydrator_for(self, viewer_id: str) -> PostHydrator:
         return PostHydrator(self._caches, await load_viewer(self._caches, viewer_id))
 
     async def _list(
         self,
-        known: PostHydrator,
+        hydrator: PostHydrator,
         read: Callable[[int, int], Awaitable[Ints]],
         limit: int,
         cursor: str,
@@ -122,12 +124,12 @@ class PostReader:
         while has_more and len(visible) <= limit and scanned < SCAN_LIMIT:
             count = max(limit + 1, scanned)
             ids = (await read(last, count)).tolist()
-            await known.load(ids)
-            visible += [post for post in ids if not known.visibility_denial(post) and wanted(known.posts[post])]
+            await hydrator.load(ids)
+            visible += [post for post in ids if not hydrator.visibility_denial(post) and wanted(hydrator.posts[post])]
             scanned, has_more, last = scanned + len(ids), len(ids) == count, ids[-1] if ids else last
         if len(visible) > limit:
             del visible[limit:]
             has_more, last = True, visible[-1]
-        visible = [known.posts[post].original if known.posts[post].is_pointer else post for post in visible]
-        await known.load((), counted=visible)
-        return [known.hydrated(post) for post in visible], self._cursors.seal(last, binding) if has_more else ""
+        visible = [hydrator.posts[post].original if hydrator.posts[post].is_pointer else post for post in visible]
+        await hydrator.load((), counted=visible)
+        return [hydrator.hydrated(post) for post in visible], self._cursors.seal(last, binding) if has_more else ""

@@ -49,21 +49,24 @@ def _digest(draft: Draft) -> bytes:
     ).digest()
 
 
-def _check_writable(known: PostHydrator, post_id: int, name: PostName, is_backend: bool) -> None:
+def _check_writable(hydrator: PostHydrator, post_id: int, name: PostName, is_backend: bool) -> None:
     """A backend may write to a post that its user has muted. To a viewer token, that post doesn't exist."""
-    is_seen, is_writable = not known.visibility_denial(post_id), not known.visibility_denial(post_id, to_write=True)
+    is_seen, is_writable = (
+        not hydrator.visibility_denial(post_id),
+        not hydrator.visibility_denial(post_id, to_write=True),
+    )
     if not (is_seen or (is_writable and is_backend)):
         raise name.not_found()
     if not is_writable:
         raise Denied(f"{name.field}: the author is kept from its thread or group, and may only read or delete it")
 
 
-def _shown(known: PostHydrator, post_id: int) -> HydratedPost:
+def _shown(hydrator: PostHydrator, post_id: int) -> HydratedPost:
     """The answer to a write. It has no content if its author may not see the post, as after a takedown."""
-    card = known.hydrated(post_id)
-    if known.visibility_denial(post_id):
-        return HydratedPost(replace(card.post, text="", attributes="", media=(), place=0), Counts(), Reaction())
-    return card
+    hydrated = hydrator.hydrated(post_id)
+    if hydrator.visibility_denial(post_id):
+        return HydratedPost(replace(hydrated.post, text="", attributes="", media=(), place=0), Counts(), Reaction())
+    return hydrated
 
 
 class PostWriter:
@@ -124,17 +127,17 @@ class PostWriter:
     async def update(self, author_id: str, name: PostName, edit: Edit, is_backend: bool = True) -> HydratedPost:
         if edit.audience and is_backend and (external_id := await self._unknown(name)):
             await self._early.remember_audience(author_id, external_id, edit.audience)
-        known, post = await self._owned(author_id, name)
+        hydrator, post = await self._owned(author_id, name)
         if post.deleted or post.taken_down:
             raise name.not_found()
         # Showing a post to fewer people harms nobody, and refusing it would leave the post where it is not wanted.
         if not (edit.audience and edit.audience > post.audience and edit == Edit(audience=edit.audience)):
-            check_active("author_id", known.viewer.profile)
-            _check_writable(known, post.id, name, is_backend=True)
+            check_active("author_id", hydrator.viewer.profile)
+            _check_writable(hydrator, post.id, name, is_backend=True)
         if edit.descriptions and len(edit.descriptions) != len(post.media):
             raise Invalid(f"media_descriptions: give one for each of the post's {len(post.media)} images and videos")
         if edit == Edit():
-            return _shown(known, post.id)
+            return _shown(hydrator, post.id)
         await edit_post(self._posts, self._committer, post.id, edit, self._clock())
         return await self.written(author_id, post.id)
 
@@ -159,17 +162,17 @@ class PostWriter:
 
     async def written(self, author_id: str, post_id: int) -> HydratedPost:
         """The answer to a write: the post as its author sees it now."""
-        known, _ = await self._reader.open(author_id, PostName("post_id", post_id))
-        return _shown(known, post_id)
+        hydrator, _ = await self._reader.open(author_id, PostName("post_id", post_id))
+        return _shown(hydrator, post_id)
 
     async def _repeated(self, author_id: str, post_id: int) -> HydratedPost:
-        card = await self.written(author_id, post_id)
-        if card.post.deleted:
+        hydrated = await self.written(author_id, post_id)
+        if hydrated.post.deleted:
             raise Conflict("idempotency_key: what this key made has been deleted; use a new key to make it again")
-        if card.post.external_id:
+        if hydrated.post.external_id:
             # The first call may have been cut short.
-            await self._early.applier.apply([card.post.external_id])
-        return card
+            await self._early.applier.apply([hydrated.post.external_id])
+        return hydrated
 
     async def _unknown(self, name: PostName) -> str:
         """The external ID, if that is how the post is named and no post has it."""
@@ -188,20 +191,22 @@ class PostWriter:
         return place, profile
 
     async def _target(self, draft: Draft, name: PostName) -> Post:
-        known, post_id = await self._reader.open(draft.author_id, name)
-        _check_writable(known, post_id, name, is_backend=not draft.is_unapproved)
-        target = known.shown_by(post_id)
-        if draft.repost_of and not known.is_public(target):
+        hydrator, post_id = await self._reader.open(draft.author_id, name)
+        _check_writable(hydrator, post_id, name, is_backend=not draft.is_unapproved)
+        target = hydrator.shown_by(post_id)
+        if draft.repost_of and not hydrator.is_public(target):
             raise NotAllowed(f"{name.field}: only a public post can be reposted")
         if draft.reply_to and len(target.ancestors) >= THREAD_DEPTH:
             raise NotAllowed(f"{name.field}: the thread is at its limit of {THREAD_DEPTH} levels; reply further up")
         return target
 
     async def _owned(self, author_id: str, name: PostName) -> tuple[PostHydrator, Post]:
-        known, post_id = await self._reader.open(author_id, name)
-        post = known.posts.get(post_id)
-        if post and post.author == known.viewer.number:
-            return known, post
+        hydrator, post_id = await self._reader.open(author_id, name)
+        post = hydrator.posts.get(post_id)
+        if post and post.author == hydrator.viewer.number:
+            return hydrator, post
         raise (
-            name.not_found() if known.visibility_denial(post_id) else Denied("author_id: the post is another account's")
+            name.not_found()
+            if hydrator.visibility_denial(post_id)
+            else Denied("author_id: the post is another account's")
         )

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from feed_server.community.accounts.leaving import Leaving
 from feed_server.community.accounts.recently_erased import RecentlyErased
-from feed_server.workers.erasure.steps import Step, Traces
+from feed_server.workers.erasure.steps import ErasureSteps, Step
 from feed_storage.caches.accounts import TRUSTED
 from feed_storage.records.clock import SECOND, Clock
 from feed_storage.store.erasures import Round, Waiting
@@ -26,24 +26,24 @@ log = structlog.get_logger()
 
 
 class Eraser:
-    def __init__(self, leaving: Leaving, traces: Traces, clock: Clock) -> None:
-        self._leaving, self._book, self._traces, self._clock = leaving, leaving.book, traces, clock
-        self._store, self._holder = traces.caches.store, secrets.token_hex(8)
+    def __init__(self, leaving: Leaving, steps: ErasureSteps, clock: Clock) -> None:
+        self._leaving, self._records, self._steps, self._clock = leaving, leaving.records, steps, clock
+        self._store, self._holder = steps.caches.store, secrets.token_hex(8)
         self._recent = RecentlyErased(self._store, clock)
 
     async def step(self) -> bool:
         """About a second of work. Returns whether there was any."""
-        now, old = self._clock(), await self._book.round()
+        now, old = self._clock(), await self._records.round()
         if old.holder != self._holder and now < old.until:
             return False
-        waiting, held = await self._book.waiting(), replace(old, holder=self._holder, until=now + LEASE)
+        waiting, held = await self._records.waiting(), replace(old, holder=self._holder, until=now + LEASE)
         if not old.accounts:
             if not waiting:
                 return False
             accounts, history = tuple(islice(waiting, _IN_A_ROUND)), await self._store.history.position()
             held = Round(old.number + 1, accounts, history, holder=held.holder, until=held.until)
-        if await self._book.advance(old, held):
-            await self._book.advance(held, await self._work(held, waiting))
+        if await self._records.advance(old, held):
+            await self._records.advance(held, await self._work(held, waiting))
         return True
 
     async def _work(self, held: Round, waiting: Waiting) -> Round:
@@ -60,19 +60,21 @@ class Eraser:
             if self._clock() > began + _TURN:
                 return replace(held, step=index, after=after)
         done = set(held.accounts)
-        await self._book.change_waiting(lambda now: {account: now[account] for account in now if account not in done})
+        await self._records.change_waiting(
+            lambda now: {account: now[account] for account in now if account not in done}
+        )
         log.info("erased accounts", count=len(done))
         return Round(held.number)
 
     def _plan(self, held: Round, waiting: Waiting) -> list[Step | None]:
         """None is a pause. The second sweep takes what came in under an ID until it was released."""
-        accounts, traces, erasing = held.accounts, self._traces, self._store.erasing
+        accounts, steps, erasing = held.accounts, self._steps, self._store.erasing
         strangers = [waiting[account] for account in accounts if account in waiting]
-        own = [step for account in accounts for step in traces.of_one(account)]
+        own = [step for account in accounts for step in steps.of_one(account)]
         marks = [_whole(partial(self._leaving.mark, account)) for account in accounts]
-        first: list[Step] = [*own, *traces.of_all(accounts, strangers, 0), partial(traces.unforce, accounts)]
-        releases = [_whole(partial(traces.release, account)) for account in accounts]
-        second = [*marks, *own, *traces.of_all(accounts, strangers, held.history)]
+        first: list[Step] = [*own, *steps.of_all(accounts, strangers, 0), partial(steps.unforce, accounts)]
+        releases = [_whole(partial(steps.release, account)) for account in accounts]
+        second = [*marks, *own, *steps.of_all(accounts, strangers, held.history)]
         # Servers have the first pause to learn whose tokens to refuse.
         leaving = _whole(partial(self._recent.note_leaving, held.number, accounts))
         released = _whole(partial(self._recent.note_released, held.number))

@@ -11,7 +11,7 @@ from functools import partial
 from feature_store.arithmetic import VIEWS
 from feature_store.online.rows import keys_of
 from feed_server.community.committer import Committer
-from feed_server.experiments.state import Book, without_forced
+from feed_server.experiments.state import ExperimentRecords, without_forced
 from feed_storage.blobs import Blobs
 from feed_storage.blobs.event_log import erase_viewers
 from feed_storage.caches import Caches
@@ -31,7 +31,7 @@ _TWO_SIDED = (Tie.FOLLOWS, Tie.BLOCKS, Tie.BLOCKED_BY)
 
 
 @dataclass(frozen=True)
-class Traces:
+class ErasureSteps:
     caches: Caches
     committer: Committer
     blobs: Blobs
@@ -63,7 +63,7 @@ class Traces:
     async def unforce(self, accounts: Collection[int], _: str) -> None:
         store = self.caches.store
         names = set((await store.accounts.names(accounts)).values())
-        await Book(store.documents).change(lambda state: without_forced(state, names))
+        await ExperimentRecords(store.documents).change(lambda state: without_forced(state, names))
 
     async def release(self, account: int) -> None:
         """Frees the ID. What the app says about it from before this moment belongs to the erased account."""

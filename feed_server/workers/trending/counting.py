@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
-from candidates.trending.eligibility import engagement_counts, hashtag_counts, is_public, known_to_stranger
+from candidates.trending.eligibility import engagement_counts, hashtag_counts, hydrator_for_stranger, is_public
 from candidates.trending.hashtags import hashtags
 from candidates.trending.tally import Tally, Use
 from feed_server.workers.trending.barred import BarredHashtags
@@ -66,13 +66,13 @@ class TrendCounter:
         """Whether each counts now."""
         verdicts: list[bool] = []
         for start in range(0, len(uses), _CHECKS_AT_ONCE):
-            batch, known = uses[start : start + _CHECKS_AT_ONCE], await known_to_stranger(self._caches)
+            batch, hydrator = uses[start : start + _CHECKS_AT_ONCE], await hydrator_for_stranger(self._caches)
             posts = {use.through for use in batch} | {use.item for use in batch if isinstance(use.item, int)}
-            await known.load(posts - {0}, accounts={use.account for use in batch})
+            await hydrator.load(posts - {0}, accounts={use.account for use in batch})
             verdicts += (
-                hashtag_counts(known, use.item, use.through)
+                hashtag_counts(hydrator, use.item, use.through)
                 if isinstance(use.item, str)
-                else is_public(known, use.item) and engagement_counts(known, use.account, use.through)
+                else is_public(hydrator, use.item) and engagement_counts(hydrator, use.account, use.through)
                 for use in batch
             )
         return verdicts

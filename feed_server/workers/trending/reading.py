@@ -48,24 +48,24 @@ class TrendReader:
         self._caches, self.barred = caches, BarredHashtags(caches.store.documents)
 
     async def read(self, viewer_id: str, limit: int) -> tuple[list[Hashtag], list[HydratedPost]]:
-        known = PostHydrator(self._caches, await load_viewer(self._caches, viewer_id))
+        hydrator = PostHydrator(self._caches, await load_viewer(self._caches, viewer_id))
         trends, barred = await published(self._caches.redis), await self.barred.current()
         allowed, limit = [trend for trend in trends.hashtags if trend.hashtag not in barred], min(limit, MOST_TRENDS)
-        tags = await _steepest(allowed, limit, lambda some: _recount_hashtags(known, some))
-        posts = await _steepest(trends.posts, limit, lambda some: self._recount_posts(known, some))
-        return [_hashtag(known, each) for each in tags], [known.hydrated(each.trend.post) for each in posts]
+        tags = await _steepest(allowed, limit, lambda some: _recount_hashtags(hydrator, some))
+        posts = await _steepest(trends.posts, limit, lambda some: self._recount_posts(hydrator, some))
+        return [_hashtag(hydrator, each) for each in tags], [hydrator.hydrated(each.trend.post) for each in posts]
 
-    async def _recount_posts(self, known: PostHydrator, trends: Sequence[Trend]) -> list[_Recounted]:
+    async def _recount_posts(self, hydrator: PostHydrator, trends: Sequence[Trend]) -> list[_Recounted]:
         latest, posts = [trend.latest_uses() for trend in trends], [trend.post for trend in trends]
-        await known.load(
+        await hydrator.load(
             [*posts, *(through for uses in latest for _, through in uses if through)],
             counted=posts,
             accounts={account for uses in latest for account, _ in uses},
         )
         recounted = [
-            _Recounted(trend, [use for use in uses if engagement_counts(known, *use)], len(uses))
+            _Recounted(trend, [use for use in uses if engagement_counts(hydrator, *use)], len(uses))
             for trend, uses in zip(trends, latest, strict=True)
-            if is_public(known, trend.post) and _is_shown(known, trend.post)
+            if is_public(hydrator, trend.post) and _is_shown(hydrator, trend.post)
         ]
         # An account's likes are a large value. So all likes are checked only if a sample has one that was undone.
         undone = await self._undone_likes([(each.trend.post, _sample(each)) for each in recounted])
@@ -101,15 +101,15 @@ def _sample(post: _Recounted) -> list[tuple[int, int]]:
     return post.uses[: max(needed, _LIKES_SAMPLED)]
 
 
-async def _recount_hashtags(known: PostHydrator, trends: Sequence[Trend]) -> list[_Recounted]:
+async def _recount_hashtags(hydrator: PostHydrator, trends: Sequence[Trend]) -> list[_Recounted]:
     latest = [trend.latest_uses() for trend in trends]
-    await known.load(
+    await hydrator.load(
         [post for uses in latest for _, post in uses], accounts={account for uses in latest for account, _ in uses}
     )
     return [
         _Recounted(
             trend,
-            [use for use in uses if hashtag_counts(known, trend.hashtag, use[1]) and _is_shown(known, use[1])],
+            [use for use in uses if hashtag_counts(hydrator, trend.hashtag, use[1]) and _is_shown(hydrator, use[1])],
             len(uses),
         )
         for trend, uses in zip(trends, latest, strict=True)
@@ -134,11 +134,11 @@ async def _steepest(
     return best
 
 
-def _is_shown(known: PostHydrator, post: int) -> bool:
-    return post not in known.hidden and not known.visibility_denial(post)
+def _is_shown(hydrator: PostHydrator, post: int) -> bool:
+    return post not in hydrator.hidden and not hydrator.visibility_denial(post)
 
 
-def _hashtag(known: PostHydrator, recounted: _Recounted) -> Hashtag:
+def _hashtag(hydrator: PostHydrator, recounted: _Recounted) -> Hashtag:
     trend, posts = recounted.trend, [post for _, post in recounted.uses[:_POSTS_OF_A_HASHTAG]]
-    spelling = hashtags(known.posts[posts[0]].text).get(trend.hashtag, trend.hashtag)
+    spelling = hashtags(hydrator.posts[posts[0]].text).get(trend.hashtag, trend.hashtag)
     return Hashtag(spelling, recounted.accounts, trend.usual, posts)

@@ -23,8 +23,8 @@ def telling_hours(hour: int) -> dict[int, float]:
 def likely_visitors(hour: int, visitors: Mapping[int, Ints]) -> Ints:
     """The likeliest first."""
     weights = {past: weight for past, weight in telling_hours(hour).items() if past in visitors}
-    accounts, places = np.unique(np.concatenate([NO_INTS, *(visitors[past] for past in weights)]), return_inverse=True)
+    accounts, indexes = np.unique(np.concatenate([NO_INTS, *(visitors[past] for past in weights)]), return_inverse=True)
     each = np.repeat(list(weights.values()), np.array([len(visitors[past]) for past in weights], np.int64))
-    scores = np.bincount(places, each, len(accounts))
+    scores = np.bincount(indexes, each, len(accounts))
     order = np.argsort(-scores, kind="stable")
     return accounts[order[scores[order] >= _LEAST]]

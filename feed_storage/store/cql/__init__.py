@@ -20,10 +20,10 @@ from feed_storage.store.cql.post_rows import PostRows
 from feed_storage.store.cql.posts import CqlPosts
 from feed_storage.store.cql.profiles import CqlProfiles
 from feed_storage.store.cql.reactions import Reactions
+from feed_storage.store.cql.redo_log import RedoLog
 from feed_storage.store.cql.registers import CqlDocuments
 from feed_storage.store.cql.schema import use_keyspace
 from feed_storage.store.cql.sequence import Sequencer
-from feed_storage.store.cql.stash import Stash
 from feed_storage.store.cql.tie_imports import CqlTieImports
 from feed_storage.store.cql.ties import CqlTies
 from feed_storage.store.cql_url import CqlUrl
@@ -45,7 +45,7 @@ class CqlStore:
         turns = ImportTurns(database, outbox)
         sequencer = Sequencer(database, outbox.arrivals, reactions)
         self.history = history = CqlHistory(database, lists, outbox, reactions, sequencer)
-        creator = Creator(database, Claims(database), Stash(database), rows, history, outbox, turns)
+        creator = Creator(database, Claims(database), RedoLog(database), rows, history, outbox, turns)
         self.accounts = CqlAccounts(database)
         self.profiles = CqlProfiles(database, outbox)
         self.posts = CqlPosts(database, lists, rows, creator, history, outbox)

@@ -19,7 +19,7 @@ from feed_storage.store.cql.history import CqlHistory
 from feed_storage.store.cql.import_turns import ImportTurns
 from feed_storage.store.cql.outbox import CqlOutbox
 from feed_storage.store.cql.post_rows import PostRows, read_posts
-from feed_storage.store.cql.stash import Stash
+from feed_storage.store.cql.redo_log import RedoLog
 
 OTHER_CONTENT = "idempotency_key: this key was used for a post with other content"
 
@@ -45,7 +45,7 @@ class Attempt(Struct, frozen=True):
 class Creator:
     database: Database
     claims: Claims
-    stash: Stash
+    redo_log: RedoLog
     rows: PostRows
     history: CqlHistory
     outbox: CqlOutbox
@@ -54,16 +54,16 @@ class Creator:
     async def create(self, attempt: Attempt) -> int:
         if not (attempt.idempotency or attempt.post.original or attempt.post.external_id):
             return await self._write(attempt)
-        await self.stash.put(attempt.name, msgpack.encode(attempt), KEY_SECONDS)
+        await self.redo_log.put(attempt.name, msgpack.encode(attempt), KEY_SECONDS)
         return await self._carry_on(attempt)
 
     async def post_of(self, claim: Claim) -> Post | None:
         """The claim's post, once whatever made the claim has come to an end. Without one, the claim is void."""
         if post := await self._read(claim.post):
             return post
-        if stashed := await self.stash.get(claim.holder):
+        if logged := await self.redo_log.get(claim.holder):
             with suppress(Conflict):
-                await self._carry_on(msgpack.decode(stashed, type=Attempt).late())
+                await self._carry_on(msgpack.decode(logged, type=Attempt).late())
         else:
             await self.imports.end(claim.holder)
         return await self._read(claim.post)
@@ -83,9 +83,9 @@ class Creator:
         try:
             stored = await self._claim_and_write(attempt)
         except Conflict:
-            await self.stash.drop(attempt.name)
+            await self.redo_log.drop(attempt.name)
             raise
-        await self.stash.drop(attempt.name)
+        await self.redo_log.drop(attempt.name)
         return stored
 
     async def _claim_and_write(self, attempt: Attempt) -> int:

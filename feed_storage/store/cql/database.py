@@ -41,8 +41,8 @@ async def side_by_side(work: Callable[[T], Awaitable[R]], items: Iterable[T], mo
     async def worker() -> None:
         try:
             while waiting:
-                place, item = waiting.pop()
-                results[place] = await work(item)
+                index, item = waiting.pop()
+                results[index] = await work(item)
         finally:
             waiting.clear()
 
@@ -109,9 +109,9 @@ class Database:
         )
         return [row for rows in found for row in rows]
 
-    async def rows_at(self, cql: str, places: Iterable[tuple[Any, Any]], *leading: Any) -> list[Any]:
+    async def rows_at(self, cql: str, indexes: Iterable[tuple[Any, Any]], *leading: Any) -> list[Any]:
         """By partition and row. `cql` selects these two first, and takes them last, each with `IN ?`."""
-        wanted = set(places)
+        wanted = set(indexes)
         queries: list[tuple[set[Any], set[Any]]] = []
         for partition, row in sorted(wanted):
             if not queries or len(queries[-1][0] | {partition}) > _KEYS_IN_A_QUERY or len(queries[-1][1]) == _MOST_IN:

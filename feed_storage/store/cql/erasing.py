@@ -9,7 +9,7 @@ from feed_storage.records.graph import Tie
 from feed_storage.records.posts import Post
 from feed_storage.store.cql.claims import names_of
 from feed_storage.store.cql.database import Database, Write, side_by_side
-from feed_storage.store.cql.history import ENGAGING, CqlHistory, place_of
+from feed_storage.store.cql.history import ENGAGING, CqlHistory, sort_key_of
 from feed_storage.store.cql.lists import Bucketed, Lists
 from feed_storage.store.cql.post_rows import PostRows, last_stamp
 from feed_storage.store.cql.sequence import placing
@@ -91,7 +91,7 @@ class CqlErasing:
         await side_by_side(lambda key: self.database.contend("DELETE FROM claims WHERE name = ? IF EXISTS", *key), keys)
         writes = [_deleting("key_claims", author=account), _deleting("ties", account=account)]
         writes += [_deleting("feature_rows", key=key) for key in feature_keys]
-        for listed in (self.lists.deeds, self.lists.engaged, self.lists.reactions):
+        for listed in (self.lists.events, self.lists.engaged, self.lists.reactions):
             buckets = await self._buckets(listed, account)
             writes += [_deleting(listed.table, owner=account, bucket=bucket) for bucket in buckets]
             writes.append(_deleting("buckets", list=listed.table, owner=account))
@@ -108,7 +108,7 @@ class CqlErasing:
     def _unlisting(self, row: Activity) -> list[Write]:
         writes = _removing(self.lists.likers, row.post, row.actor) if row.action in (LIKE, UNLIKE) else []
         if row.action in ENGAGING:
-            writes += _removing(self.lists.engagements, row.actor % len(Lists.SHARDS), place_of(row))
+            writes += _removing(self.lists.engagements, row.actor % len(Lists.SHARDS), sort_key_of(row))
         return writes
 
     async def _buckets(self, listed: Bucketed, owner: int, after: int = 0) -> list[int]:

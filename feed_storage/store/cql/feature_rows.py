@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 
 from feed_storage.records.clock import Clock
 from feed_storage.store.cql.database import FIRST, Database, Write
-from feed_storage.store.cql.stash import Turns
+from feed_storage.store.cql.redo_log import Turns
 from feed_storage.store.feature_versions import position_of
 
 _VERSION_BYTES, _TIME_BYTES = 8, 8

@@ -21,17 +21,17 @@ from feed_storage.store.cql.sequence import Sequencer, noting_key
 
 ENGAGING = (LIKE, REPLY, REPOST)
 # For each post that is wanted, since some have been unliked, narrowed or deleted.
-_DEEDS_LOOKED_AT = 4
+_EVENTS_LOOKED_AT = 4
 # To one post, in one millisecond.
 _REPLIES_AT_ONE_TIME = 32
 
 
-def place_of(row: Activity) -> int:
+def sort_key_of(row: Activity) -> int:
     return id_at(row.time) | crc32(row.key) % (1 << TIME_SHIFT)
 
 
-async def _latest(deeds: Series, account: int, limit: int) -> list[tuple[int, str]]:
-    return list(map(msgpack.decode, await deeds.newest([account], MAX_ID, limit)))
+async def _latest(events: Series, account: int, limit: int) -> list[tuple[int, str]]:
+    return list(map(msgpack.decode, await events.newest([account], MAX_ID, limit)))
 
 
 @dataclass
@@ -69,14 +69,14 @@ class CqlHistory:
     def listing(self, row: Activity) -> list[Write]:
         if row.action in (POST, ERASED):
             return []
-        place = place_of(row)
-        deed = msgpack.encode((row.post, row.action))
-        writes = self.lists.deeds.put(row.actor, place, deed, FIRST)
+        sort_key = sort_key_of(row)
+        event = msgpack.encode((row.post, row.action))
+        writes = self.lists.events.put(row.actor, sort_key, event, FIRST)
         if row.action in (LIKE, REPLY):
-            writes += self.lists.engaged.put(row.actor, place, deed, FIRST)
+            writes += self.lists.engaged.put(row.actor, sort_key, event, FIRST)
         if row.action in ENGAGING:
             engagement = msgpack.encode((row.post, row.actor, row.author))
-            writes += self.lists.engagements.put(row.actor % len(Lists.SHARDS), place, engagement, FIRST)
+            writes += self.lists.engagements.put(row.actor % len(Lists.SHARDS), sort_key, engagement, FIRST)
         return writes
 
     async def after(self, position: int, limit: int) -> tuple[list[Activity], int]:
@@ -93,19 +93,19 @@ class CqlHistory:
         return await self.reacted.to(viewer, posts)
 
     async def seen(self, viewer: int, limit: int) -> Ints:
-        return np.array([post for post, _ in reversed(await _latest(self.lists.deeds, viewer, limit))], np.int64)
+        return np.array([post for post, _ in reversed(await _latest(self.lists.events, viewer, limit))], np.int64)
 
     async def engaged(self, account: int, limit: int) -> Entries:
-        deeds = await _latest(self.lists.engaged, account, _DEEDS_LOOKED_AT * limit)
-        reactions = await self.reacted.to(account, {post for post, action in deeds if action == LIKE})
+        events = await _latest(self.lists.engaged, account, _EVENTS_LOOKED_AT * limit)
+        reactions = await self.reacted.to(account, {post for post, action in events if action == LIKE})
         liked = {post for post, reaction in reactions.items() if reaction.liked}
-        posts = [post for post, action in deeds if action == REPLY or (action == LIKE and post in liked)]
+        posts = [post for post, action in events if action == REPLY or (action == LIKE and post in liked)]
         return await self._showable(list(dict.fromkeys(posts)), limit)
 
     async def engagements(self, limit: int) -> list[Engagement]:
         """The list doesn't say which action a row was. So a like or repost that stands answers for any of its pair."""
         rows = await self.lists.engagements.newest_with_ids(Lists.SHARDS, MAX_ID, limit)
-        latest = [(time_of(place), *msgpack.decode(value)[:2]) for place, value in rows]
+        latest = [(time_of(sort_key), *msgpack.decode(value)[:2]) for sort_key, value in rows]
         reactions = await self.reacted.of_pairs({(account, post) for _, post, account in latest})
         through = {
             pair: 0 if each.liked else each.repost for pair, each in reactions.items() if each.liked or each.repost

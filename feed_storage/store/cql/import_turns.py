@@ -7,8 +7,8 @@ from msgspec import msgpack
 from feed_storage.records.changes import Change
 from feed_storage.store.cql.database import Database, Write
 from feed_storage.store.cql.outbox import CqlOutbox
+from feed_storage.store.cql.redo_log import RedoLog
 from feed_storage.store.cql.registers import Register
-from feed_storage.store.cql.stash import Stash
 
 
 def holder_of(turn: int) -> bytes:
@@ -22,15 +22,15 @@ def distinct(writes: Sequence[Write]) -> list[Write]:
 
 class ImportTurns:
     def __init__(self, database: Database, outbox: CqlOutbox) -> None:
-        self._register, self._stash, self._outbox = Register(database, "imports"), Stash(database), outbox
+        self._register, self._redo_log, self._outbox = Register(database, "imports"), RedoLog(database), outbox
 
     async def settle(self) -> int:
         """The present turn, once the batch of the one before is applied."""
         turn, value = await self._register.read()
         if value:
             name, change, outdates_feeds = msgpack.decode(value, type=tuple[bytes, Change, bool])
-            if writes := await self._stash.writes(name):
-                await self._outbox.commit_stashed(name, change, writes, outdates_feeds=outdates_feeds)
+            if writes := await self._redo_log.writes(name):
+                await self._outbox.commit_logged(name, change, writes, outdates_feeds=outdates_feeds)
         return turn
 
     async def land_unfinished(self) -> None:
@@ -39,11 +39,11 @@ class ImportTurns:
         await self._outbox.land_unfinished()
 
     async def commit(self, turn: int, writes: Sequence[Write], change: Change, outdates_feeds: bool) -> bool:
-        name = await self._stash.put_writes(writes)
+        name = await self._redo_log.put_writes(writes)
         if not await self._register.swap(turn, msgpack.encode((name, change, outdates_feeds))):
-            await self._stash.drop(name)
+            await self._redo_log.drop(name)
             return False
-        await self._outbox.commit_stashed(name, change, writes, outdates_feeds=outdates_feeds)
+        await self._outbox.commit_logged(name, change, writes, outdates_feeds=outdates_feeds)
         return True
 
     async def end(self, holder: bytes) -> None:

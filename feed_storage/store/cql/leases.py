@@ -7,14 +7,14 @@ from msgspec import msgpack
 from feed_storage.errors import Unavailable
 from feed_storage.records.ids import LEASED_GENERATORS, id_at
 from feed_storage.store.cql.database import Database
-from feed_storage.store.cql.lane import Lane, lowest_settled
 from feed_storage.store.cql.registers import Register
+from feed_storage.store.cql.slotted_queue import SlottedQueue, lowest_settled
 
 
 @dataclass
 class CqlLeases:
     database: Database
-    outbox: Lane
+    outbox: SlottedQueue
 
     async def acquire(self, holder: str, now: int, until: int) -> tuple[int, int]:
         leases = await self.database.rows("SELECT generator, until, settled FROM leases WHERE part = 0")

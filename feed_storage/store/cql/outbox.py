@@ -20,8 +20,8 @@ from feed_storage.records.changes import Change, DeadLetter, Stale
 from feed_storage.records.clock import SECOND, Clock
 from feed_storage.records.ids import IMPORT_GENERATORS, SEQUENCE_BITS, Ints, id_at
 from feed_storage.store.cql.database import Database, Write, fits_a_batch
-from feed_storage.store.cql.lane import Lane
-from feed_storage.store.cql.stash import Stash
+from feed_storage.store.cql.redo_log import RedoLog
+from feed_storage.store.cql.slotted_queue import SlottedQueue
 
 # Stashed writes are left to their own writer for this long.
 _ABANDONED = 10 * SECOND
@@ -44,8 +44,8 @@ class _Redo(Struct, frozen=True, array_like=True):
 
 class CqlOutbox:
     def __init__(self, database: Database, clock: Clock) -> None:
-        self._database, self._clock, self._stash = database, clock, Stash(database)
-        self.changes, self.arrivals = Lane(database, "outbox", clock), Lane(database, "arrivals", clock)
+        self._database, self._clock, self._redo_log = database, clock, RedoLog(database)
+        self.changes, self.arrivals = SlottedQueue(database, "outbox", clock), SlottedQueue(database, "arrivals", clock)
         self._sequence = count(secrets.randbelow(_UNLEASED_IDS))
 
     def blank_change(self) -> Change:
@@ -66,11 +66,11 @@ class CqlOutbox:
                 with suppress(Unavailable):
                     await self._database.apply([self.changes.clear_redo(change.id)])
         else:
-            await self.commit_stashed(await self._stash.put_writes(writes), change, writes)
+            await self.commit_logged(await self._redo_log.put_writes(writes), change, writes)
             if blank:
                 await self._database.apply(self.changes.finish({change.id: msgpack.encode(change)}))
 
-    async def commit_stashed(
+    async def commit_logged(
         self, name: bytes, change: Change, writes: Sequence[Write], *, outdates_feeds: bool = False
     ) -> None:
         """The outbox row is the commit. It names the writes, and `get` applies them if we don't live to."""
@@ -188,7 +188,7 @@ class CqlOutbox:
         if change < id_at(self._clock() - _SURELY_REPLAYED):
             await self._leave_receipt(_CHANGE.decode(body))
         if redo.stash_name:
-            await self._apply(change, redo, await self._stash.writes(redo.stash_name))
+            await self._apply(change, redo, await self._redo_log.writes(redo.stash_name))
         else:
             await self._apply(change, redo, msgpack.decode(zlib.decompress(redo.packed_writes)))
         return True
@@ -206,7 +206,7 @@ class CqlOutbox:
             await self._move(_FEEDS)
         await self._database.apply([self.changes.clear_redo(change)])
         if redo.stash_name:
-            await self._stash.drop(redo.stash_name)
+            await self._redo_log.drop(redo.stash_name)
 
     async def _added(self, change: int) -> None:
         await self.changes.added(change)

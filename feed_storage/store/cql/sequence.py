@@ -11,9 +11,9 @@ from msgspec import msgpack
 
 from feed_storage.records.activity import REACTING, Activity
 from feed_storage.store.cql.database import Database, Write
-from feed_storage.store.cql.lane import Lane
 from feed_storage.store.cql.reactions import Reactions
-from feed_storage.store.cql.stash import Turns
+from feed_storage.store.cql.redo_log import Turns
+from feed_storage.store.cql.slotted_queue import SlottedQueue
 
 _SEGMENT_SHIFT = 16
 # The keys of one session's impressions begin alike, and so share a partition.
@@ -33,7 +33,7 @@ def placing(position: int, row: Activity) -> Write:
 
 
 class Sequencer:
-    def __init__(self, database: Database, arrivals: Lane, reactions: Reactions) -> None:
+    def __init__(self, database: Database, arrivals: SlottedQueue, reactions: Reactions) -> None:
         self._database, self._arrivals, self._reactions = database, arrivals, reactions
         self.turns = Turns(database, "history")
         self._working = asyncio.Lock()

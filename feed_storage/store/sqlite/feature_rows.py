@@ -24,8 +24,8 @@ _UNLESS_OLDER = " WHERE substr(excluded.row, 1, 8) >= substr(row, 1, 8)"
 
 def _put(db: Connection, statement: str, rows: Mapping[bytes, bytes]) -> None:
     starts = accumulate(map(len, rows.values()), initial=1)
-    places = [(key.hex(), start, len(row)) for (key, row), start in zip(rows.items(), starts, strict=False)]
-    db.execute(statement, (b"".join(rows.values()), msgspec.json.encode(sorted(places)).decode()))
+    indexes = [(key.hex(), start, len(row)) for (key, row), start in zip(rows.items(), starts, strict=False)]
+    db.execute(statement, (b"".join(rows.values()), msgspec.json.encode(sorted(indexes)).decode()))
 
 
 @dataclass

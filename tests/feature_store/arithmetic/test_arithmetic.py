@@ -20,7 +20,7 @@ from feature_store.arithmetic import (
 )
 from feature_store.request import FeatureRequest
 from feed_storage.records.clock import DAY, HOUR, MINUTE
-from tests.histories import START, creating, deed, post_at
+from tests.histories import START, creating, event, post_at
 
 VIEWER, AUTHOR, FRIEND = 1, 2, 3
 QUESTION = post_at(START, VIEWER)
@@ -30,8 +30,8 @@ POSTS = [QUESTION, ANSWER, OTHER]
 NOW = START + HOUR
 ACTIONS = ["impression", "click", "dwell", "like", "unlike", "reply", "unreply", "repost", "unrepost", "hide", "save"]
 
-deeds = st.builds(
-    deed,
+events = st.builds(
+    event,
     st.integers(1, 7),
     st.sampled_from(ACTIONS),
     st.sampled_from(POSTS),
@@ -53,11 +53,11 @@ def features(activity, post=ANSWER, **asked):
 def test_a_small_history_by_hand():
     found = features(
         [
-            deed(FRIEND, "like", ANSWER, NOW - 15 * MINUTE),
-            deed(VIEWER, "like", ANSWER, NOW - 30 * MINUTE),
-            deed(AUTHOR, "like", ANSWER, NOW - 45 * MINUTE),
-            deed(VIEWER, "dwell", ANSWER, NOW - MINUTE, dwell_ms=5000),
-            deed(FRIEND, "dwell", ANSWER, NOW - MINUTE, dwell_ms=5001),
+            event(FRIEND, "like", ANSWER, NOW - 15 * MINUTE),
+            event(VIEWER, "like", ANSWER, NOW - 30 * MINUTE),
+            event(AUTHOR, "like", ANSWER, NOW - 45 * MINUTE),
+            event(VIEWER, "dwell", ANSWER, NOW - MINUTE, dwell_ms=5000),
+            event(FRIEND, "dwell", ANSWER, NOW - MINUTE, dwell_ms=5001),
         ]
     )
     expected = {
@@ -83,13 +83,13 @@ def test_a_small_history_by_hand():
 
 
 def test_liking_and_unliking_over_and_over_gains_nothing():
-    found = features([deed(FRIEND, action, ANSWER, NOW - n) for n in range(50) for action in ("like", "unlike")])
+    found = features([event(FRIEND, action, ANSWER, NOW - n) for n in range(50) for action in ("like", "unlike")])
     for name in ("post_stats__likes", "post_stats__short_pace", "author_stats__long_pace"):
         assert found[name] == 0
 
 
 def test_no_age_is_negative_and_nothing_is_infinite_when_the_clock_is_behind():
-    found = features([deed(FRIEND, "like", ANSWER, NOW)], now=START - 400 * DAY)
+    found = features([event(FRIEND, "like", ANSWER, NOW)], now=START - 400 * DAY)
     assert found["request__post_age_seconds"] == found["post_stats__quiet_seconds"] == 0
     assert not np.isinf(list(found.values())).any()
 
@@ -103,21 +103,21 @@ def test_what_has_no_row_is_unknown():
 
 def test_a_viewers_row_keeps_only_the_latest_partners():
     authors = np.arange(10, 10 + VIEWER_AUTHOR.most_records + 50)
-    likes = [deed(VIEWER, "like", post_at(START + a, a), START + DAY - a) for a in authors.tolist()]
+    likes = [event(VIEWER, "like", post_at(START + a, a), START + DAY - a) for a in authors.tolist()]
     row = fold({}, likes)[VIEWER_AUTHOR.name][VIEWER]
     assert affinity(row, authors).tolist() == [1] * VIEWER_AUTHOR.most_records + [0] * 50
     assert not affinity(None, authors).any()
 
 
 @seeded
-@given(st.lists(deeds, max_size=30), st.randoms(use_true_random=False))
+@given(st.lists(events, max_size=30), st.randoms(use_true_random=False))
 def test_the_order_of_arrival_does_not_matter(activity, rng):
     shuffled = rng.sample(activity, len(activity))
     np.testing.assert_allclose(*(compute(request(), fold({}, each)) for each in (activity, shuffled)), rtol=1e-5)
 
 
 @seeded
-@given(st.lists(deeds, max_size=30))
+@given(st.lists(events, max_size=30))
 def test_touched_and_needed_name_every_row_that_matters_and_batches_change_nothing(activity):
     activity, stored = [*creating(POSTS), *activity], defaultdict(dict)
 
@@ -132,7 +132,7 @@ def test_touched_and_needed_name_every_row_that_matters_and_batches_change_nothi
 
 
 def test_a_posts_features_do_not_depend_on_the_other_candidates():
-    rows = fold({}, [*creating(POSTS), deed(FRIEND, "like", ANSWER, NOW)])
+    rows = fold({}, [*creating(POSTS), event(FRIEND, "like", ANSWER, NOW)])
     alone = np.concatenate([compute(request([post]), rows) for post in POSTS])
     np.testing.assert_array_equal(alone, compute(request(), rows))
 
@@ -151,7 +151,7 @@ def test_a_feature_alone_has_the_value_that_it_has_among_all_from_only_the_rows_
     activity = [*creating(POSTS)]
     for step, (actor, post) in enumerate(product((VIEWER, AUTHOR, FRIEND), POSTS)):
         for action in ("impression", "click", "dwell", "like"):
-            activity.append(deed(actor, action, post, NOW - 1000 * (step + 1), dwell_ms=30_000))
+            activity.append(event(actor, action, post, NOW - 1000 * (step + 1), dwell_ms=30_000))
     rows = fold({}, activity)
     every = compute(request(), rows)
     for column, name in enumerate(FEATURE_NAMES):

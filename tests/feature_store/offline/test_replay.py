@@ -5,7 +5,7 @@ from feature_store.arithmetic import FEATURE_NAMES
 from feature_store.offline.replay import Replay
 from feed_storage.records.graph import Graph
 from feed_storage.records.ids import NO_INTS, id_at
-from tests.histories import START, deed, past_of, post_at
+from tests.histories import START, event, past_of, post_at
 
 VIEWER, AUTHOR, THEN = 1, 2, START + 1000
 POST = post_at(START, AUTHOR)
@@ -13,7 +13,7 @@ POST = post_at(START, AUTHOR)
 
 def replay():
     graph = Graph(np.array([AUTHOR]), np.array([id_at(THEN, generator=960)]), NO_INTS, NO_INTS, NO_INTS)
-    return Replay(past_of([POST], [deed(VIEWER, "like", POST, THEN)], {VIEWER: graph}))
+    return Replay(past_of([POST], [event(VIEWER, "like", POST, THEN)], {VIEWER: graph}))
 
 
 @pytest.mark.parametrize("name", ["post_stats__likes", "viewer_author__engagements", "request__follows_author"])

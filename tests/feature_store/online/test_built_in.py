@@ -110,13 +110,13 @@ async def test_after_a_flush_the_same_values_come_back_and_counting_goes_on(core
 
 
 async def test_once_with_repeated_events_and_two_updaters(core, community, features):
-    deeds = await community.act_at_random(3000)
-    await core.store.history.record(deeds, None)
+    events = await community.act_at_random(3000)
+    await core.store.history.record(events, None)
     async with open_core(core.settings) as other_core:
         other = await open_features(other_core)
         await asyncio.gather(features.updater.catch_up(), other.updater.catch_up())
         assert_same(await read_all(other, community), await community.replayed())
-    expected = sum(deed.action == "click" and deed.post == community.posts[0].id for deed in deeds)
+    expected = sum(event.action == "click" and event.post == community.posts[0].id for event in events)
     assert await clicks(features, community) == expected
 
 

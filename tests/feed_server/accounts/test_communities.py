@@ -8,7 +8,7 @@ import pytest_asyncio
 
 import homefeed
 from candidates import show_less
-from feed_server.app.media import open_announcer
+from feed_server.app.media import open_pointer_entries
 from feed_server.app.workers import catch_up
 from feed_storage.records.clock import DAY
 from homefeed import ACCOUNT_KIND_GROUP, ACCOUNT_KIND_PAGE, ACTION_HIDE, ACTION_UNHIDE, Source
@@ -184,6 +184,6 @@ async def test_a_post_is_not_announced_again_when_its_media_is_looked_at_days_la
     [post] = await app.post(author, place_id=page)
     since_id = await settled(app)
     app.clock.ahead += 2 * DAY
-    await open_announcer(app.core).recheck(post)
+    await open_pointer_entries(app.core).recheck(post)
     await settled(app)
     assert (await app.feed(viewer, since_id=1), await app.feed(viewer, since_id=since_id)) == ([post], [])

@@ -15,14 +15,14 @@ import homefeed
 from feature_store.online.rows import keys_of
 from feed_server.app.core import open_core
 from feed_server.app.erasing import open_eraser
-from feed_server.app.experiments import open_conductor, sources_of
+from feed_server.app.experiments import open_experiment_admin, sources_of
 from feed_server.app.features import open_features
 from feed_server.app.settings import Settings
 from feed_server.app.writing import open_writing
 from feed_server.community.accounts.leaving import Leaving
 from feed_server.community.posts.writing import Draft
 from feed_server.experiments.reported import store_values
-from feed_server.experiments.state import Book
+from feed_server.experiments.state import ExperimentRecords
 from feed_server.workers.erasure import eraser
 from feed_storage.blobs import FileBlobs
 from feed_storage.caches.accounts import AccountNumbers, stranger
@@ -89,10 +89,10 @@ def logged(data_dir, *viewers):
 
 async def hurried(core, clock, is_finished):
     """Moves the clock through each of the erasure's pauses."""
-    book = Leaving(core.caches, core.committer).book
+    records = Leaving(core.caches, core.committer).records
 
     async def has_finished():
-        if not (latest := await book.round()).holder:
+        if not (latest := await records.round()).holder:
             clock.ahead += max(latest.until - clock(), 0)
         return await is_finished()
 
@@ -141,8 +141,10 @@ async def test_an_erased_account_is_found_nowhere_and_its_id_begins_anew(tmp_pat
             await client.record_event(LEAVER, post, action, request_id=MARK)
         await client.record_event(LEAVER, unliked, ACTION_HIDE)
         await client.record_event("fan", theirs, ACTION_LIKE)
-        await open_conductor(core, (await open_features(core)).online).apply(EXPERIMENT)
-        await store_values(sources_of(core), await Book(store.documents).get("trial"), "spent", {LEAVER: 1, "fan": 2})
+        await open_experiment_admin(core, (await open_features(core)).online).apply(EXPERIMENT)
+        await store_values(
+            sources_of(core), await ExperimentRecords(store.documents).get("trial"), "spent", {LEAVER: 1, "fan": 2}
+        )
         number = await core.caches.accounts.find(LEAVER)
 
         async def is_enrolled():
@@ -182,7 +184,7 @@ async def test_an_erased_account_is_found_nowhere_and_its_id_begins_anew(tmp_pat
         assert not [name for name in holders(data, None, f"{{{number}}}") if name.startswith("redis")]
         assert not logged(data, number, stranger(LEAVER)) and not list(data.glob("media/*/*"))
         assert "reported-1" in logged(data, await core.caches.accounts.find("fan"))
-        experiments = zlib.decompress(await Book(store.documents).stored()).decode()
+        experiments = zlib.decompress(await ExperimentRecords(store.documents).stored()).decode()
         assert MARK not in experiments and "friend" in experiments
         history, last = await store.history.after(0, 999)
         assert len(history) == last and number not in {row.actor for row in history}
@@ -233,14 +235,14 @@ async def test_an_erasure_is_finished_by_other_workers_wherever_one_dies(tmp_pat
             return new
 
         while not await writing.leaving.is_erased(erasure):
-            dying, advance = worker(), writing.leaving.book.advance
+            dying, advance = worker(), writing.leaving.records.advance
 
             async def die_before_saving(old, new, advance=advance):
                 if old.until == new.until or not new.holder:
                     raise asyncio.CancelledError
                 return await advance(old, new)
 
-            object.__setattr__(dying._book, "advance", die_before_saving)
+            object.__setattr__(dying._records, "advance", die_before_saving)
             with suppress(asyncio.CancelledError):
                 await dying.step()
             deaths += 1

@@ -7,7 +7,7 @@ from feed_server.experiments import changes
 from feed_server.experiments.assignment import FORCED, Assigner
 from feed_server.experiments.declaration import read_declaration
 from feed_server.experiments.slots import slot_of
-from feed_server.experiments.state import ENDED_KEPT, Book, State
+from feed_server.experiments.state import ENDED_KEPT, ExperimentRecords, ExperimentsState
 from feed_storage.errors import NotAllowed
 from tests.feed_server.experiments.files import experiment_file
 
@@ -18,7 +18,9 @@ SHARED = 'layer = "shared"'
 
 
 def apply(state=None, *arguments, live="default", **variants):
-    return changes.applied(state or State(), read_declaration(experiment_file(*arguments, **variants)), live, 0, 1000)
+    return changes.applied(
+        state or ExperimentsState(), read_declaration(experiment_file(*arguments, **variants)), live, 0, 1000
+    )
 
 
 def groups(state, name="test", context=None):
@@ -124,7 +126,7 @@ async def test_experiments_that_ended_long_ago_leave_the_polled_document_and_are
             state = changes.stopped(apply(state, f"e{number}"), f"e{number}", "", "done", "stop", 2000 + number)
         return state
 
-    book = Book(store.documents)
-    ended = await book.change(many)
-    assert "e0" not in (await book.state()).experiments
-    assert await book.get("e0") == ended.experiments["e0"]
+    records = ExperimentRecords(store.documents)
+    ended = await records.change(many)
+    assert "e0" not in (await records.state()).experiments
+    assert await records.get("e0") == ended.experiments["e0"]

@@ -5,9 +5,9 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from feed_server.app.experiments import open_conductor
+from feed_server.app.experiments import open_experiment_admin
 from feed_server.app.features import open_features
-from feed_server.app.models import open_curator
+from feed_server.app.models import open_model_admin
 from feed_storage.errors import NotAllowed
 from ranker.registry.ledger import Ledger
 from tests.feed_server.experiments.files import experiment_file
@@ -18,10 +18,10 @@ PINNING = experiment_file(control=50, new=(50, 'model = "v1"'))
 
 
 @pytest.fixture
-async def conductor(core):
-    conductor = open_conductor(core, (await open_features(core)).online)
-    await conductor.registry.publish(version_of("v1"), "engineer")
-    return conductor
+async def admin(core):
+    admin = open_experiment_admin(core, (await open_features(core)).online)
+    await admin.registry.publish(version_of("v1"), "engineer")
+    return admin
 
 
 @asynccontextmanager
@@ -41,32 +41,32 @@ async def about_to_remove(registry):
     released.set()
 
 
-async def test_a_version_that_is_removed_after_it_was_checked_is_not_pinned_but_its_successor_is(core, conductor):
+async def test_a_version_that_is_removed_after_it_was_checked_is_not_pinned_but_its_successor_is(core, admin):
     with held(core.store.history, "position") as has_checked:
-        applying = asyncio.create_task(conductor.apply(PINNING))
+        applying = asyncio.create_task(admin.apply(PINNING))
         await has_checked.wait()
-        await conductor.registry.remove("v1", "engineer")
+        await admin.registry.remove("v1", "engineer")
     with pytest.raises(NotAllowed, match="v1 is being removed"):
         await applying
-    assert not (await conductor.book.state()).experiments
+    assert not (await admin.records.state()).experiments
 
-    await conductor.registry.publish(version_of("v1"), "engineer")
-    assert "v1" in (await conductor.apply(PINNING)).models
+    await admin.registry.publish(version_of("v1"), "engineer")
+    assert "v1" in (await admin.apply(PINNING)).models
     with pytest.raises(NotAllowed, match="pinned by the experiment test"):
-        await conductor.registry.remove("v1", "engineer")
+        await admin.registry.remove("v1", "engineer")
 
 
-async def test_a_version_is_not_pinned_in_the_midst_of_its_removal(conductor):
-    async with about_to_remove(conductor.registry) as removal:
+async def test_a_version_is_not_pinned_in_the_midst_of_its_removal(admin):
+    async with about_to_remove(admin.registry) as removal:
         with pytest.raises(NotAllowed, match="v1 is being removed"):
-            await conductor.apply(PINNING)
+            await admin.apply(PINNING)
     await removal
-    assert list((await conductor.registry.ledger.state()).folders) == ["default"]
+    assert list((await admin.registry.ledger.state()).folders) == ["default"]
 
 
-async def test_a_version_whose_removal_is_refused_at_the_last_moment_can_be_pinned(core, conductor):
-    async with about_to_remove(conductor.registry) as removal:
-        await open_curator(core, (await open_features(core)).online).promote("v1", "engineer")
+async def test_a_version_whose_removal_is_refused_at_the_last_moment_can_be_pinned(core, admin):
+    async with about_to_remove(admin.registry) as removal:
+        await open_model_admin(core, (await open_features(core)).online).promote("v1", "engineer")
     with pytest.raises(NotAllowed, match="is live"):
         await removal
-    assert (await conductor.apply(PINNING)).models == {"v1"}
+    assert (await admin.apply(PINNING)).models == {"v1"}

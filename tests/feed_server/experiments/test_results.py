@@ -17,7 +17,7 @@ from feed_server.experiments.guardrails import Guardrails
 from feed_server.experiments.observations import Sources
 from feed_server.experiments.report import read_report
 from feed_server.experiments.reported import store_values
-from feed_server.experiments.state import Book
+from feed_server.experiments.state import ExperimentRecords
 from feed_storage.blobs import FileBlobs
 from feed_storage.caches.accounts import AccountNumbers
 from feed_storage.errors import Invalid
@@ -40,16 +40,16 @@ class World:
 
     def __post_init__(self):
         self.sources = Sources(self.store, self.blobs, lambda: self.now)
-        self.book, self.random = Book(self.store.documents), np.random.default_rng(1)
+        self.records, self.random = ExperimentRecords(self.store.documents), np.random.default_rng(1)
 
     async def apply(self, top="", **variants):
         declaration = read_declaration(experiment_file("test", top, **variants))
-        await self.book.change(lambda state: changes.applied(state, declaration, "default", 0, self.now))
+        await self.records.change(lambda state: changes.applied(state, declaration, "default", 0, self.now))
         self.now += HOUR
 
     async def visit(self, viewers=VIEWERS, does=lambda variant: [], falls_back=lambda variant: False, lost=()):
         """Returns each viewer's variant."""
-        assigner, accounts = Assigner(await self.book.state(), Policy(1, 1)), AccountNumbers(self.store, lambda: 0)
+        assigner, accounts = Assigner(await self.records.state(), Policy(1, 1)), AccountNumbers(self.store, lambda: 0)
         exposures, groups = Exposures(self.blobs, accounts, self.sources.clock), {}
         for viewer in viewers:
             for seat in assigner.enrol(viewer, {}).assignments:
@@ -61,12 +61,12 @@ class World:
         await self.act({viewer: does(variant) for viewer, variant in groups.items()})
         return groups
 
-    async def act(self, deeds):
-        numbers = await self.store.accounts.intern([viewer for viewer in deeds if deeds[viewer]])
+    async def act(self, events):
+        numbers = await self.store.accounts.intern([viewer for viewer in events if events[viewer]])
         activity = [
             Activity(secrets.token_bytes(16), self.now, number, action, secrets.randbits(60), 1, 1, dwell_ms=1500)
             for viewer, number in numbers.items()
-            for action in deeds[viewer]
+            for action in events[viewer]
         ]
         await self.store.history.record(activity, None)
         self.now += HOUR
@@ -76,7 +76,7 @@ class World:
 
     async def report(self, **options):
         ledger = Ledger(self.store.documents, self.sources.clock)
-        return await read_report(self.sources, ledger, await self.book.get("test"), 4, **options)
+        return await read_report(self.sources, ledger, await self.records.get("test"), 4, **options)
 
 
 @pytest.fixture
@@ -191,7 +191,7 @@ async def test_guardrails_stop_what_is_past_its_margin_and_nothing_else_despite_
         hides = world.doing("hide", control=0.1, within=0.5, hated=2, slow=0.1)
         await world.visit(does=hides, falls_back=lambda variant: variant == "slow")
         await guardrails.check()
-    experiment = await world.book.get("test")
+    experiment = await world.records.get("test")
     assert (experiment.ended, set(experiment.stopped)) == (0, {"hated", "slow"})
     assert "hide rate" in experiment.stopped["hated"]
     assert "fallback rate" in experiment.stopped["slow"]
@@ -201,7 +201,10 @@ async def test_guardrails_stop_what_is_past_its_margin_and_nothing_else_despite_
 async def test_an_analyst_gets_the_reports_figures_from_the_export(world, tmp_path):
     await world.apply('primary_metric = "reported_revenue"')
     groups = await world.visit(does=world.doing("like", control=1, new=1))
-    experiment, buyers = await world.book.get("test"), [viewer for viewer in VIEWERS if groups[viewer] == "new"][:100]
+    experiment, buyers = (
+        await world.records.get("test"),
+        [viewer for viewer in VIEWERS if groups[viewer] == "new"][:100],
+    )
     for total in (1, 7.5):
         world.now += 1
         await store_values(world.sources, experiment, "revenue", dict.fromkeys([*buyers, "outsider"], total))

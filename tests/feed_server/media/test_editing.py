@@ -6,7 +6,7 @@ import pytest
 from msgspec import structs
 
 import homefeed
-from feed_server.app.media import open_announcer, open_attachments, open_settler
+from feed_server.app.media import open_attachments, open_pointer_entries, open_upload_cleanup
 from feed_server.media.attachments import Attachments
 from feed_server.media.requested import uploaded_media
 from feed_storage.records.changes import Change, Stale
@@ -90,7 +90,7 @@ async def test_a_reply_keeps_its_upload_for_as_long_as_it_waits(app, author, vie
     await put(1, upload, dropped, reply_to=parent)
     await put(2, upload, reply_to=parent)
     await app.delivered(await app.post(author))
-    await replace(open_settler(app.core), clock=lambda: app.clock() + DAY + HOUR).sweep()
+    await replace(open_upload_cleanup(app.core), clock=lambda: app.clock() + DAY + HOUR).sweep()
     later = replace(open_attachments(app.core), clock=lambda: app.clock() + 2 * DAY)
     async with later.attach_to_version(author, [uploaded_media(upload, "")], f"post of {author}", None) as media:
         assert media[0].renditions
@@ -128,9 +128,9 @@ async def test_an_upload_that_becomes_ready_does_not_undo_a_newer_version(app, a
 
     # The worker has bound its own method, so this follow-up is run by hand.
     with replaced(Attachments, "readiness", overtaken):
-        announcer = open_announcer(app.core)
-    ready = (await open_attachments(app.core).book.get(new)).renditions
-    await open_attachments(app.core).book.change(old, lambda upload: structs.replace(upload, renditions=ready))
+        announcer = open_pointer_entries(app.core)
+    ready = (await open_attachments(app.core).records.get(new)).renditions
+    await open_attachments(app.core).records.change(old, lambda upload: structs.replace(upload, renditions=ready))
     await announcer.follow_up(Change(0, Stale(), follow_up=post.post_id))
     [stored] = (await app.core.store.posts.get([post.post_id])).values()
     assert (is_overtaken, [media.upload_id for media in stored.media]) == (True, [new])
@@ -140,5 +140,5 @@ async def test_a_post_loses_an_upload_that_was_deleted_just_as_a_version_named_i
     post = await put(1, await app.finished(author), await app.finished(author))
     [stored] = (await app.core.store.posts.get([post.post_id])).values()
     await open_attachments(app.core).discard(structs.replace(stored, media=stored.media[:1]))
-    await open_announcer(app.core).follow_up(Change(0, Stale(), follow_up=post.post_id))
+    await open_pointer_entries(app.core).follow_up(Change(0, Stale(), follow_up=post.post_id))
     assert await statuses(app, viewer, post) == [200]

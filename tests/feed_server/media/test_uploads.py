@@ -13,7 +13,7 @@ from PIL import ExifTags, Image
 
 import homefeed
 from candidates.hydration import HydratedPost
-from feed_server.app.media import open_attachments, open_links, open_settler
+from feed_server.app.media import open_attachments, open_links, open_upload_cleanup
 from feed_server.media import uploads
 from feed_server.media.attachments import Attachments
 from feed_server.media.requested import uploaded_media
@@ -36,7 +36,7 @@ SVG = b'<svg xmlns="http://www.w3.org/2000/svg"><script>alert(1)</script></svg>'
 
 
 async def sweep(app, later):
-    await replace(open_settler(app.core), clock=lambda: app.clock() + later).sweep()
+    await replace(open_upload_cleanup(app.core), clock=lambda: app.clock() + later).sweep()
 
 
 async def test_a_photo_with_a_location_comes_back_from_the_feed_upright_and_without_it(app, author, viewer):

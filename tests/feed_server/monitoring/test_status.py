@@ -5,7 +5,7 @@ import grpc
 import pytest
 
 from feature_store.online import OnlineFeatures, RowCache
-from feed_server.app.models import open_curator
+from feed_server.app.models import open_model_admin
 from feed_server.meters import Meters
 from feed_server.monitoring.backlog import Backlog
 from feed_server.monitoring.board import WINDOW, Reporter, Summary, read_summaries
@@ -137,14 +137,14 @@ async def test_a_live_version_that_a_server_cannot_load_is_a_problem_until_the_r
 
     # As if it were promoted by a command that has the feature repository, which this server lacks.
     elsewhere = OnlineFeatures(RowCache(app.core.redis, app.core.store.feature_rows), app.core.caches.posts.get)
-    curator, listing = open_curator(app.core, elsewhere), elsewhere.listing(AGE)
-    await curator.registry.publish(version_of("own", {"like": preferring(1, "author_quality__score")}), "engineer")
+    model_admin, listing = open_model_admin(app.core, elsewhere), elsewhere.listing(AGE)
+    await model_admin.registry.publish(version_of("own", {"like": preferring(1, "author_quality__score")}), "engineer")
     with replaced(elsewhere, "listing", lambda name: replace(listing, type="Float32")):
-        await curator.promote("own", "engineer")
+        await model_admin.promote("own", "engineer")
     [problem] = await eventually(problems)
     assert all(part in problem for part in ("default ranks instead", "author_quality__score", "HOMEFEED_FEATURE_REPO"))
     assert problem in (await asyncio.to_thread(Server(app.core.settings.data_dir).report, "status"))["problems"]
-    await curator.roll_back("engineer")
+    await model_admin.roll_back("engineer")
     await eventually(is_well)
 
 

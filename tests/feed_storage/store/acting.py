@@ -62,12 +62,12 @@ class Acting:
     async def delete(self, post, target=None):
         await self.store.posts.delete(post, of_deleting(post, target, self.clock()), self.change())
 
-    def deed(self, actor, action, post, time=None, key=None):
+    def event(self, actor, action, post, time=None, key=None):
         self.clock.now += 1
         return done_to(post, action, actor, time or self.clock(), key or secrets.token_bytes(16))
 
-    async def do(self, *deed, **options):
-        await self.store.history.record([self.deed(*deed, **options)], self.change())
+    async def do(self, *event, **options):
+        await self.store.history.record([self.event(*event, **options)], self.change())
 
     async def follow(self, account, *targets):
         return await self.store.ties.follow(account, targets, self.change())

@@ -223,7 +223,7 @@ async def test_reactions_follow_the_time_of_their_events(store, act, clock):
     await act.do(7, "unlike", post, key=b"early")
     assert await store.posts.counts([post.id]) == {post.id: Counts(likes=1)}
     now = clock() + 5
-    await store.history.record([act.deed(7, action, post, now) for action in ("hide", "hide", "unlike")], act.change())
+    await store.history.record([act.event(7, action, post, now) for action in ("hide", "hide", "unlike")], act.change())
     await act.do(7, "like", post, time=now + 1, key=b"like")
     assert await store.history.reactions_to(7, [post.id, 3]) == {post.id: Reaction(hidden=True)}
     assert (await store.posts.counts([post.id])).get(post.id, Counts()) == Counts()
@@ -240,32 +240,32 @@ async def test_racing_repeats_count_once(store, act, rival):
 
 async def test_readers_of_the_history_agree_and_skip_nothing_while_others_write(act, rival):
     post = await act.post()
-    deeds = [act.deed(viewer, "click", post) for viewer in range(1, 41)]
+    events = [act.event(viewer, "click", post) for viewer in range(1, 41)]
 
     async def write(by, some):
-        for deed in some:
-            await by.store.history.record([deed], None)
+        for event in some:
+            await by.store.history.record([event], None)
 
     async def read(by):
         rows, position = [], 0
-        while len(rows) <= len(deeds):
+        while len(rows) <= len(events):
             more, position = await by.store.history.after(position, 7)
             rows += more
         return rows, position
 
     async with asyncio.timeout(60):
         ours, theirs, *_ = await asyncio.gather(
-            read(act), read(rival), write(act, deeds[::2]), write(rival, deeds[1::2])
+            read(act), read(rival), write(act, events[::2]), write(rival, events[1::2])
         )
     assert ours == theirs
-    assert set(ours[0][1:]) == set(deeds)
+    assert set(ours[0][1:]) == set(events)
     assert ours[1] == await act.store.history.position() == 41
     assert await act.store.history.after(41, 7) == ([], 41)
 
 
 async def test_many_impressions_need_no_change(store, act):
     post = await act.post()
-    await store.history.record([act.deed(7, "impression", post) for _ in range(300)], None)
+    await store.history.record([act.event(7, "impression", post) for _ in range(300)], None)
     assert (await store.history.position(), await act.pending()) == (301, [post.id])
 
 
@@ -457,7 +457,7 @@ async def test_imported_history_is_whole_or_refused(store, act):
     act.generator = IMPORT_GENERATORS.start
     post, taken = await act.draft(external_id="x"), await act.draft(external_id="live")
     repost = await act.draft("viewer", repost_of=post, external_id="r")
-    like = act.deed(7, "like", post)
+    like = act.event(7, "like", post)
     with pytest.raises(Conflict):
         await store.imports.add_history(HistoryBatch(added=[post, taken], activity=[like]), act.change())
     assert await store.posts.by_external_id(["x"]) == await store.imports.highest_ids([post.created]) == {}

@@ -33,8 +33,8 @@ def blocks(page, language):
 
 FIRST, WEEKLY, WITH_OPTIONS, WITH_OWN_FEATURE, EXPORT = blocks("training.md", "sh")
 POSTS = steady_posts(60)
-DEEDS = impressions(POSTS, 1500, lambda viewer, post: 0.5 if post.author <= 5 else -2.5)
-CLICKS = [row for row in DEEDS if row.action == "click"]
+EVENTS = impressions(POSTS, 1500, lambda viewer, post: 0.5 if post.author <= 5 else -2.5)
+CLICKS = [row for row in EVENTS if row.action == "click"]
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +43,7 @@ def server(tmp_path_factory):
     posts = [{"post_id": str(post.id), "author_id": post.author_id, "created_at": post.created} for post in POSTS]
     events = [
         {"viewer_id": f"account-{row.actor}", "post_id": str(row.post), "action": action, "created_at": row.time}
-        for row, action in [*((row, row.action) for row in DEEDS), *((row, "like") for row in CLICKS[::2])]
+        for row, action in [*((row, row.action) for row in EVENTS), *((row, "like") for row in CLICKS[::2])]
     ]
     for name, rows in (("posts", posts), ("events", events)):
         pq.write_table(pa.Table.from_pylist(rows), folder / f"{name}.parquet")
@@ -100,7 +100,7 @@ def test_options_and_a_feature_of_ones_own(server):
 def test_the_training_set(server):
     shell(server, EXPORT)
     rows = pq.read_table(server.data_dir.parent / "examples.parquet")
-    assert len(rows) == len(DEEDS) - len(CLICKS)
+    assert len(rows) == len(EVENTS) - len(CLICKS)
     assert sum(rows["label_click"].to_pylist()) == len(CLICKS)
     assert {"case", "viewer_id", "post_external_id", "weight", "post_stats__likes"} < set(rows.column_names)
 

@@ -1,7 +1,7 @@
 import pytest
 
 from feed_server.app.features import open_features
-from feed_server.app.models import open_curator
+from feed_server.app.models import open_model_admin
 from feed_server.app.ranking import open_ranker
 from tests.ranker.made import preferring, version_of
 
@@ -12,15 +12,15 @@ async def online(core):
 
 
 @pytest.fixture
-async def curator(core, online):
+async def model_admin(core, online):
     """`oldest`, which puts the oldest post first, is live. `newest` is its opposite."""
-    curator = open_curator(core, online)
-    await curator.registry.publish(version_of("oldest", {"like": preferring(1)}), "engineer")
-    await curator.registry.publish(version_of("newest", {"like": preferring(-1)}), "engineer")
-    await curator.promote("oldest", "engineer")
-    return curator
+    model_admin = open_model_admin(core, online)
+    await model_admin.registry.publish(version_of("oldest", {"like": preferring(1)}), "engineer")
+    await model_admin.registry.publish(version_of("newest", {"like": preferring(-1)}), "engineer")
+    await model_admin.promote("oldest", "engineer")
+    return model_admin
 
 
 @pytest.fixture
-async def local(core, online, curator):
+async def local(core, online, model_admin):
     return await open_ranker(core, online)

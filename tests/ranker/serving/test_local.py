@@ -17,7 +17,7 @@ from homefeed.v1.model_pb2 import GetShadowReportRequest
 from ranker.ranking import RankerOverloaded
 from ranker.registry.agreement import Agreement
 from ranker.scoring.scorer import Scorer
-from ranker.serving.lane import Lane
+from ranker.serving.executor import BoundedExecutor
 from ranker.serving.loaded import MOST_LOADED
 from ranker.serving.local import BACKLOG
 from tests.in_process import replaced
@@ -36,27 +36,27 @@ async def serves(ranker, name):
     await eventually(it_does)
 
 
-async def test_it_scores_with_the_live_version_and_reads_only_its_features(local, curator):
+async def test_it_scores_with_the_live_version_and_reads_only_its_features(local, model_admin):
     ranking = await rank(local)
     assert (ranking.model_version, ranking.head_names) == ("oldest", ("like",))
     assert (np.diff(ranking.scores) > 0).all()
-    assert ranking.feature_names == tuple((await curator.registry.load("oldest")).manifest.features)
+    assert ranking.feature_names == tuple((await model_admin.registry.load("oldest")).manifest.features)
     assert ranking.features[:, ranking.feature_names.index(AGE)].tolist() == list(range(30))
     assert len((await rank(local, count=0)).scores) == 0
 
 
-async def test_it_follows_promotion_and_rollback(local, curator):
-    await curator.promote("newest", "engineer")
+async def test_it_follows_promotion_and_rollback(local, model_admin):
+    await model_admin.promote("newest", "engineer")
     await serves(local, "newest")
     assert (await rank(local)).scores.argmax() == 0
-    await curator.roll_back("engineer")
+    await model_admin.roll_back("engineer")
     await serves(local, "oldest")
 
 
-async def test_a_request_can_pin_a_version_or_change_the_weights(core, online, curator):
+async def test_a_request_can_pin_a_version_or_change_the_weights(core, online, model_admin):
     names = [f"v{n}" for n in range(MOST_LOADED + 1)]
     for name in names:
-        await curator.registry.publish(version_of(name, {"like": preferring(1, "context__hour")}), "engineer")
+        await model_admin.registry.publish(version_of(name, {"like": preferring(1, "context__hour")}), "engineer")
     local = await open_ranker(core, online)
     for name in [*names, names[0]]:
         ranking = await rank(local, 1, {"hour": "60"}, version=name)
@@ -67,11 +67,11 @@ async def test_a_request_can_pin_a_version_or_change_the_weights(core, online, c
         await rank(local, version="absent")
 
 
-async def test_a_bad_version_never_replaces_one_that_serves_even_after_a_restart(core, online, local, curator):
+async def test_a_bad_version_never_replaces_one_that_serves_even_after_a_restart(core, online, local, model_admin):
     file = next(core.settings.data_dir.glob("models/newest-*/like.txt"))
     file.write_text("damaged after its promotion was checked")
     with capture_logs() as logs:
-        await curator.registry.ledger.change(
+        await model_admin.registry.ledger.change(
             "a",
             "promote",
             "newest",
@@ -84,11 +84,11 @@ async def test_a_bad_version_never_replaces_one_that_serves_even_after_a_restart
     await serves(local, "newest")
 
 
-async def test_on_time_the_deadline_holds_while_scoring_burns_cpu(core, online, curator):
+async def test_on_time_the_deadline_holds_while_scoring_burns_cpu(core, online, model_admin):
     head, first_tree = preferring(1).split("Tree=1")[0].split("Tree=0")
     heavy = head + f"Tree=0{first_tree}" * 3000 + "end of trees\n"
-    await curator.registry.publish(version_of("heavy", {"like": heavy}), "engineer")
-    await curator.promote("heavy", "engineer")
+    await model_admin.registry.publish(version_of("heavy", {"like": heavy}), "engineer")
+    await model_admin.promote("heavy", "engineer")
     local, request = await open_ranker(core, online), request_for(100)
     # Rows are read once for each distinct post, so this adds to the scoring far more than to the reading.
     request = replace(request, rows=np.tile(request.rows, 50), posts=())
@@ -125,32 +125,32 @@ async def test_requests_past_the_backlog_are_turned_away(local):
 
 
 async def test_abandoned_work_keeps_its_place_until_it_ends():
-    lane, began, release = Lane("test", threads=1, backlog=1), threading.Event(), threading.Event()
-    abandoned = asyncio.create_task(lane.run(lambda: (began.set(), release.wait(PATIENCE))))
+    executor, began, release = BoundedExecutor("test", threads=1, backlog=1), threading.Event(), threading.Event()
+    abandoned = asyncio.create_task(executor.run(lambda: (began.set(), release.wait(PATIENCE))))
     await eventually(began.is_set)
     abandoned.cancel()
     await asyncio.wait([abandoned])
     with pytest.raises(RankerOverloaded):
-        await lane.run(lambda: True)
+        await executor.run(lambda: True)
     release.set()
-    await eventually(lambda: lane.run(lambda: True), ignoring=RankerOverloaded)
-    lane.close()
+    await eventually(lambda: executor.run(lambda: True), ignoring=RankerOverloaded)
+    executor.close()
 
 
-async def test_a_shadow_is_compared_unseen_and_afresh_for_each_version(local, curator):
+async def test_a_shadow_is_compared_unseen_and_afresh_for_each_version(local, model_admin):
     async def compared():
         assert (await rank(local, context={"hour": "3"})).model_version == "oldest"
-        report = await ModelCalls(curator).GetShadowReport(GetShadowReportRequest())
+        report = await ModelCalls(model_admin).GetShadowReport(GetShadowReportRequest())
         return report.sessions and report
 
-    await curator.start_shadow("newest", 1, "engineer")
+    await model_admin.start_shadow("newest", 1, "engineer")
     report = await eventually(compared)
     assert (report.top_10_overlap, report.rank_correlation, report.failed) == (0, -1, 0)
     assert 0 < report.latency_p50_ms <= report.latency_p99_ms
 
     alike = version_of("alike", {"like": preferring(1), "click": preferring(1, "context__hour")})
-    await curator.registry.publish(alike, "engineer")
-    await curator.start_shadow("alike", 1, "engineer")
+    await model_admin.registry.publish(alike, "engineer")
+    await model_admin.start_shadow("alike", 1, "engineer")
     report = await eventually(compared)
     assert (report.name, report.top_10_overlap, report.rank_correlation) == ("alike", 1, 1)
 

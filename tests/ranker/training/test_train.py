@@ -15,7 +15,7 @@ from ranker.training.examples import all_at_once, quietly
 from ranker.training.options import Options, Period, Selection, Source
 from ranker.training.position import position_offset
 from ranker.training.train import train
-from tests.histories import START, deed, engagements, impressions, material_of, steady_posts
+from tests.histories import START, engagements, event, impressions, material_of, steady_posts
 
 QUICK = Options(parameters={"num_threads": "1", "n_estimators": "60"}, most_negatives=20_000)
 
@@ -129,7 +129,7 @@ def test_position_is_not_mistaken_for_merit_and_context_and_custom_actions_are_l
         odds = [math.exp((device == "phone") - 0.8 * math.log1p(position)) for position in range(10)]
         saved = {post.id: {"save"} for post, o in zip(order, odds, strict=True) if rng.random() < o / (1 + o)}
         cases.append(Case(now + session, 101, [post.id for post in order], saved, range(10), {"device": device}))
-    material = material_of(posts, [deed(101, "impression", posts[0], now)], cases)
+    material = material_of(posts, [event(101, "impression", posts[0], now)], cases)
     features = Selection(["request__post_age_seconds", "context__*"])
     with pytest.raises(NotAllowed, match="save: it has no weight"):
         train("v", material, replace(QUICK, features=features))

@@ -51,8 +51,8 @@ async def test_merged_timelines_read_little_more_than_they_return(store, act):
 
 async def test_pairs_that_share_a_request_are_not_mixed_up(store, act):
     posts = [await act.post() for _ in range(3)]
-    await store.history.record([act.deed(viewer, "like", post) for viewer in range(1, 31) for post in posts], None)
-    unlikes = [act.deed(viewer, "unlike", posts[viewer % 3]) for viewer in range(1, 31)]
+    await store.history.record([act.event(viewer, "like", post) for viewer in range(1, 31) for post in posts], None)
+    unlikes = [act.event(viewer, "unlike", posts[viewer % 3]) for viewer in range(1, 31)]
     with counting(store) as requests:
         standings = await store.history.reacted.standings(unlikes)
     assert set(standings) == {(row.actor, row.post) for row in unlikes}
@@ -62,7 +62,7 @@ async def test_pairs_that_share_a_request_are_not_mixed_up(store, act):
 
 async def test_keys_that_begin_alike_count_once_each(store, act):
     post = await act.post()
-    deeds = [act.deed(1, "impression", post, key=bytes(8) + number.to_bytes(8)) for number in range(250)]
-    for some in (deeds[:150], deeds):
+    events = [act.event(1, "impression", post, key=bytes(8) + number.to_bytes(8)) for number in range(250)]
+    for some in (events[:150], events):
         await store.history.record(some, None)
     assert await act.actions() == ["post", *["impression"] * 250]

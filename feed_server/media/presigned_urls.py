@@ -6,28 +6,28 @@ from typing import Protocol
 
 from feed_server.community.accounts.profiles import check_active
 from feed_server.media.signing import Signer
-from feed_server.media.state import ORIGINAL, State, UploadBook, folder, owner
+from feed_server.media.state import ORIGINAL, UploadRecords, UploadState, folder, owner
 from feed_storage.blobs import FileBlobs
 from feed_storage.caches.cache import Cache
 from feed_storage.errors import Invalid, NotAllowed
 from feed_storage.records.clock import MINUTE, SECOND, Clock
 from feed_storage.records.profiles import Profile
 
-PASS_LIFETIME = 30 * MINUTE
+PRESIGNED_LIFETIME = 30 * MINUTE
 
 
-class Passes(Protocol):
+class Presigner(Protocol):
     async def url_to_put(self, key: str, size: int, seconds: int) -> str: ...
 
     async def url_to_get(self, key: str, seconds: int) -> str: ...
 
 
 @dataclass(frozen=True)
-class OwnPasses:
+class OwnPresigner:
     """What a bucket would do, on our HTTP port, for media in the data directory."""
 
     files: FileBlobs
-    book: UploadBook
+    records: UploadRecords
     profiles: Cache[Profile]
     signer: Signer
     clock: Clock
@@ -44,8 +44,8 @@ class OwnPasses:
         size = self.signer.check("PUT", _path(upload_id, file), query, "size")["size"]
 
         async def check_open() -> None:
-            if (await self.book.get(upload_id)).state is not (
-                State.UPLOADING if file == ORIGINAL else State.PROCESSING
+            if (await self.records.get(upload_id)).state is not (
+                UploadState.UPLOADING if file == ORIGINAL else UploadState.PROCESSING
             ):
                 raise NotAllowed("upload_id: the upload is finished; create another")
             check_active("upload_id", await self.profiles.one(owner(upload_id)))

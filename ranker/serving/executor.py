@@ -11,18 +11,18 @@ from ranker.ranking import RankerOverloaded
 T = TypeVar("T")
 
 
-class Lane:
+class BoundedExecutor:
     def __init__(self, name: str, threads: int, backlog: int) -> None:
         self._threads = ThreadPoolExecutor(threads, thread_name_prefix=name)
-        self._places = Semaphore(backlog)
+        self._slots = Semaphore(backlog)
         self._name = name
 
     async def run(self, work: Callable[[], T]) -> T:
         """Cancelling drops work that has not begun. Work that has begun keeps its place until it ends."""
-        if not self._places.acquire(blocking=False):
+        if not self._slots.acquire(blocking=False):
             raise RankerOverloaded(f"the backlog for {self._name} is full")
         job = self._threads.submit(work)
-        job.add_done_callback(lambda _: self._places.release())
+        job.add_done_callback(lambda _: self._slots.release())
         return await asyncio.wrap_future(job)
 
     def close(self) -> None:

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from feed_server.media.state import (
     DUE,
     WAITING,
-    State,
     Upload,
-    UploadBook,
+    UploadRecords,
+    UploadState,
     folder,
     listed_id,
     listed_key,
@@ -36,8 +36,8 @@ async def remove_files(blobs: Blobs, upload_id: str) -> None:
 
 
 @dataclass(frozen=True)
-class Settler:
-    book: UploadBook
+class UploadCleanup:
+    records: UploadRecords
     blobs: Blobs
     store: Store
     clock: Clock
@@ -48,20 +48,22 @@ class Settler:
         """Comes before anything is written, or allowed to be, so that no crash or late PUT leaves a file for good."""
         await self.blobs.put(listed_key(DUE, self.clock() + after, upload_id), b"")
 
-    async def advance(self, upload_id: str, start: State, end: Callable[[Upload], Upload]) -> Upload | None:
+    async def advance(self, upload_id: str, start: UploadState, end: Callable[[Upload], Upload]) -> Upload | None:
         """Of two calls that race, the first decides."""
-        upload = await self.book.change(upload_id, lambda upload: end(upload) if upload.state is start else upload)
+        upload = await self.records.change(upload_id, lambda upload: end(upload) if upload.state is start else upload)
         await self.settle(upload_id, upload)
         return upload
 
-    async def fail(self, upload_id: str, start: State, cause: str) -> Upload | None:
-        return await self.advance(upload_id, start, lambda upload: replace(upload, state=State.FAILED, cause=cause))
+    async def fail(self, upload_id: str, start: UploadState, cause: str) -> Upload | None:
+        return await self.advance(
+            upload_id, start, lambda upload: replace(upload, state=UploadState.FAILED, cause=cause)
+        )
 
     async def settle(self, upload_id: str, upload: Upload | None) -> None:
         """Safe to repeat."""
         if not upload:
             await remove_files(self.blobs, upload_id)
-        elif upload.state in (State.READY, State.FAILED):
+        elif upload.state in (UploadState.READY, UploadState.FAILED):
             if upload.post and upload.renditions:
                 await self.recheck(upload.post)
             served = {rendition.location for rendition in upload.renditions}
@@ -82,21 +84,21 @@ class Settler:
                 await self.blobs.delete(key)
 
         async with asyncio.TaskGroup() as group:
-            for lane in range(_AT_ONCE):
-                group.create_task(work_through(due[lane::_AT_ONCE]))
+            for worker in range(_AT_ONCE):
+                group.create_task(work_through(due[worker::_AT_ONCE]))
         return len(due) == _BATCH
 
     async def _sweep(self, upload_id: str) -> None:
-        upload = seen = await self.book.find(upload_id)
+        upload = seen = await self.records.find(upload_id)
         if seen and not seen.post:
             if not (seen.claim and await self._post_may_come(seen)):
-                upload = await self.book.change(upload_id, lambda now: None if now == seen else now)
+                upload = await self.records.change(upload_id, lambda now: None if now == seen else now)
             if upload:
                 await self.look_again(upload_id, HOUR)
             else:
                 await self.blobs.delete(listed_key(WAITING, seen.created, upload_id))
-        elif seen and seen.state is State.UPLOADING:
-            await self.fail(upload_id, State.UPLOADING, _NEVER_FINISHED)
+        elif seen and seen.state is UploadState.UPLOADING:
+            await self.fail(upload_id, UploadState.UPLOADING, _NEVER_FINISHED)
             return
         await self.settle(upload_id, upload)
 

@@ -5,30 +5,30 @@ from msgspec.structs import replace
 from feed_server.experiments import changes
 from feed_server.experiments.declaration import Declaration, read_declaration
 from feed_server.experiments.observations import Sources
-from feed_server.experiments.state import Book, Experiment, State
+from feed_server.experiments.state import Experiment, ExperimentRecords, ExperimentsState
 from feed_server.limits import check_size
 from feed_storage.errors import Conflict, FeedError, Invalid, NotAllowed
-from ranker.registry.curator import Curator
+from ranker.registry.model_admin import ModelAdmin
 from ranker.version import Version, check_weights
 
 _REASON_BYTES = 1000
 
 
-class Conductor:
-    def __init__(self, sources: Sources, curator: Curator) -> None:
-        self.book = Book(sources.store.documents)
-        self.sources, self.registry = sources, curator.registry
-        self._curator, self._clock = curator, sources.clock
+class ExperimentAdmin:
+    def __init__(self, sources: Sources, model_admin: ModelAdmin) -> None:
+        self.records = ExperimentRecords(sources.store.documents)
+        self.sources, self.registry = sources, model_admin.registry
+        self._model_admin, self._clock = model_admin, sources.clock
 
     async def apply(self, text: str) -> Experiment:
         declaration, versions = read_declaration(text), await self.registry.ledger.state()
-        if not (known := await self.book.find(declaration.name)):
+        if not (known := await self.records.find(declaration.name)):
             await self._check_models(declaration, versions.live)
         elif known.ended:
             raise changes.name_is_spent(known)
         position = await self.sources.store.history.position()
 
-        def applied(old: State) -> State:
+        def applied(old: ExperimentsState) -> ExperimentsState:
             new = changes.applied(old, declaration, versions.live, position, self._clock())
             for model in new.experiments[declaration.name].models:
                 if versions.folder(model) in old.withdrawn:
@@ -38,19 +38,19 @@ class Conductor:
                     )
             return new
 
-        return (await self.book.change(applied)).experiments[declaration.name]
+        return (await self.records.change(applied)).experiments[declaration.name]
 
     async def stop(self, name: str, variant: str, reason: str) -> Experiment:
-        experiment, reason = await self.book.get(name), check_size("reason", reason, _REASON_BYTES) or "by hand"
+        experiment, reason = await self.records.get(name), check_size("reason", reason, _REASON_BYTES) or "by hand"
         if variant:
             experiment.treatment(variant)
-        await self.book.change(lambda old: changes.stopped(old, name, variant, reason, "stop", self._clock()))
-        return await self.book.get(name)
+        await self.records.change(lambda old: changes.stopped(old, name, variant, reason, "stop", self._clock()))
+        return await self.records.get(name)
 
     async def ship(self, name: str, variant: str, force: bool) -> Experiment:
-        experiment, live = await self.book.get(name), await self.registry.live()
+        experiment, live = await self.records.get(name), await self.registry.live()
         treatment = experiment.treatment(variant)
-        if name not in (await self.book.state()).experiments:
+        if name not in (await self.records.state()).experiments:
             raise NotAllowed(f"name: {name} ended too long ago to be shipped; run it again under a new name")
         if variant in experiment.stopped and not force:
             raise NotAllowed(f"variant: {variant} was stopped ({experiment.stopped[variant]}); force it if you mean to")
@@ -58,13 +58,13 @@ class Conductor:
             model = treatment.model or (experiment.replaced and experiment.replaced.model) or live
             if treatment.weights:
                 model = await self._reweighted(model, treatment.weights, experiment, variant)
-            await self._curator.promote(model, f"experiment {name}")
-        await self.book.change(lambda old: changes.shipped(old, name, variant, live, self._clock()))
-        return await self.book.get(name)
+            await self._model_admin.promote(model, f"experiment {name}")
+        await self.records.change(lambda old: changes.shipped(old, name, variant, live, self._clock()))
+        return await self.records.get(name)
 
     async def _check_models(self, declaration: Declaration, live: str) -> None:
         """Weights must suit every version that another layer can pair them with, and the other way round."""
-        running = (await self.book.state()).running
+        running = (await self.records.state()).running
         others = [other for other in running if other.declaration.layer_name != declaration.layer_name]
         for name, variant in declaration.variants.items():
             try:

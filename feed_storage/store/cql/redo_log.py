@@ -15,7 +15,7 @@ _PUT = f"INSERT INTO stash (name, part, content) VALUES (?, ?, ?) USING TIMESTAM
 
 
 @dataclass
-class Stash:
+class RedoLog:
     database: Database
 
     async def put(self, name: bytes, content: bytes, seconds: int = 0) -> None:
@@ -46,7 +46,7 @@ class Turns:
     """A number that moves together with any writes. Of the writers who read the same turn, one wins."""
 
     def __init__(self, database: Database, name: str) -> None:
-        self._database, self._register, self._stash = database, Register(database, name), Stash(database)
+        self._database, self._register, self._redo_log = database, Register(database, name), RedoLog(database)
         self._applied = b""
 
     async def peek(self) -> tuple[int, int, list[Write]]:
@@ -63,9 +63,9 @@ class Turns:
 
     async def take(self, turn: int, number: int, writes: Sequence[Write]) -> bool:
         """`turn` comes from `settle`."""
-        name = await self._stash.put_writes(writes)
+        name = await self._redo_log.put_writes(writes)
         if not await self._register.swap(turn, msgpack.encode((number, name))):
-            await self._stash.drop(name)
+            await self._redo_log.drop(name)
             return False
         await self._apply(name, writes)
         return True
@@ -78,11 +78,11 @@ class Turns:
     async def _unapplied(self, name: bytes) -> list[Write]:
         if not name or name == self._applied:
             return []
-        if not (writes := await self._stash.writes(name)):
+        if not (writes := await self._redo_log.writes(name)):
             self._applied = name
         return writes
 
     async def _apply(self, name: bytes, writes: Sequence[Write]) -> None:
         await self._database.apply(writes)
-        await self._stash.drop(name)
+        await self._redo_log.drop(name)
         self._applied = name

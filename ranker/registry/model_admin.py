@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from feature_store.online import OnlineFeatures
 from feed_storage.errors import Invalid, NotAllowed
-from ranker.registry.ledger import Shadow, State
+from ranker.registry.ledger import RegistryState, Shadow
 from ranker.registry.readable import check_still_readable, feature_types
 from ranker.registry.trial import CANDIDATES, try_out
 from ranker.registry.versions import Registry
@@ -20,7 +20,7 @@ SHARE_OF_DEADLINE = 0.5
 _MOST_ROLLBACKS = 100
 
 
-class Curator:
+class ModelAdmin:
     def __init__(self, registry: Registry, online: OnlineFeatures, rank_deadline_ms: float) -> None:
         self.registry = registry
         self._online = online
@@ -53,7 +53,7 @@ class Curator:
     async def promote(self, name: str, actor: str) -> None:
         await self._check_fit(name)
 
-        def promote(state: State) -> State:
+        def promote(state: RegistryState) -> RegistryState:
             if name == state.live:
                 return state
             return _with_live(state, name, (*state.earlier, state.live)[-_MOST_ROLLBACKS:])
@@ -72,7 +72,7 @@ class Curator:
         name = earlier.pop()
         await self._check_fit(name)
 
-        def roll_back(state: State) -> State:
+        def roll_back(state: RegistryState) -> RegistryState:
             # Two people who roll back at once mean one step, not two.
             if (state.live, state.earlier) != (seen.live, seen.earlier):
                 raise NotAllowed(f"someone changed the versions meanwhile, and {state.live} is live; look again")
@@ -86,7 +86,7 @@ class Curator:
             raise Invalid("sample: must be above 0 and at most 1")
         await self._check_fit(name)
 
-        def start(state: State) -> State:
+        def start(state: RegistryState) -> RegistryState:
             state.folder(name)
             if name == state.live:
                 raise NotAllowed(f"name: {name} is live, so there is nothing to compare it with")
@@ -97,7 +97,7 @@ class Curator:
     async def end_shadow(self, actor: str) -> None:
         if shadow := (await self.registry.ledger.state()).shadow:
 
-            def end(state: State) -> State:
+            def end(state: RegistryState) -> RegistryState:
                 return replace(state, shadow=None) if state.shadow and state.shadow.version == shadow.version else state
 
             await self.registry.ledger.change(actor, "end_shadow", shadow.version, end)
@@ -119,7 +119,7 @@ class Curator:
         return new_version(name, models, features, weights=weights, trained_until=trained_until)
 
 
-def _with_live(state: State, name: str, earlier: tuple[str, ...]) -> State:
+def _with_live(state: RegistryState, name: str, earlier: tuple[str, ...]) -> RegistryState:
     """A version that goes live leaves the shadow. Any other's comparison starts afresh, against the new one."""
     state.folder(name)
     shadow = replace(state.shadow, run=state.next_number) if state.shadow and state.shadow.version != name else None

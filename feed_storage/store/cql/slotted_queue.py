@@ -45,7 +45,7 @@ async def lowest_settled(database: Database, now: int, other_than: str = "") -> 
     return min((settled for holder, until, settled in leases if until >= now and holder != other_than), default=None)
 
 
-class Lane:
+class SlottedQueue:
     def __init__(self, database: Database, table: str, clock: Clock) -> None:
         self._database, self._table, self._clock = database, table, clock
         self._marks = Register(database, f"marks of {table}")
@@ -153,13 +153,13 @@ class Lane:
         now = min(now, self._clock())
         settled = min(id_at(now), await lowest_settled(self._database, now) or MAX_ID)
         marks = list(old)
-        for place, (distance, step) in enumerate(_MARKS):
-            target = min([settled - _as_ids(distance), *marks[:place]])
-            if target - marks[place] < _as_ids(step):
+        for index, (distance, step) in enumerate(_MARKS):
+            target = min([settled - _as_ids(distance), *marks[:index]])
+            if target - marks[index] < _as_ids(step):
                 continue
-            if unfinished := await self._unfinished(marks[place], 1, target):
+            if unfinished := await self._unfinished(marks[index], 1, target):
                 target = unfinished[0] - 1
-            marks[: place + 1] = [*(min(mark, target) if unfinished else mark for mark in marks[:place]), target]
+            marks[: index + 1] = [*(min(mark, target) if unfinished else mark for mark in marks[:index]), target]
         if marks != old and await self._marks.swap(version, msgpack.encode(marks)) and marks[-1] > old[-1]:
             trim = "DELETE FROM slots WHERE queue = ? AND slot >= ? AND slot < ?"
             await self._database.write(trim, self._table, _first_slot(old[-1]), _first_slot(marks[-1]))
