@@ -32,7 +32,7 @@ from tests.waiting import PATIENT, wait_until
 
 # The real command, but an erasure doesn't pause for other processes to hear of it.
 WITHOUT_PAUSES = (
-    "from feed_server.community.accounts import eraser; eraser.PAUSE = 0; from feed_tools.cli import main; main()"
+    "from feed_server.workers.erasure import eraser; eraser.PAUSE = 0; from feed_tools.cli import main; main()"
 )
 KILLED_AFTER_A_STATEMENT = """
 import os, signal, sys

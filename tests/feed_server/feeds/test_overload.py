@@ -28,7 +28,7 @@ async def test_pressure_takes_recommendations_then_ranking_and_only_then_refuses
         reading.pressure.shed = shed
         page = await reading.runner.get_feed(FeedRequest("viewer", peek=True))
         degradations = set(page.degradations) - {Degradation.DELIVERY_DELAYED}
-        return {item.card.post.author_id for item in page.items}, page.is_ranked, degradations
+        return {item.post.post.author_id for item in page.items}, page.is_ranked, degradations
 
     shed = {Degradation.RECOMMENDATIONS_SHED}
     assert await served(Shed.NOTHING) == ({"friend", "stranger"}, True, set())
