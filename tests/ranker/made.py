@@ -34,6 +34,12 @@ def preferring(direction, feature=AGE, objective="regression", **parameters):
     return trained(rows, 0.5 + direction * (values - 60) / 130, [LIKES, feature], **parameters)
 
 
+def reading(*features):
+    """A model that names just these features, whatever it makes of them."""
+    rows = np.random.default_rng(0).random((40, len(features)))
+    return trained(rows, rows[:, 0], features, trees=1, objective="regression")
+
+
 def version_of(name, models=None, **options):
     models = models or {"like": preferring(1)}
     features = {feature: "Float32" for model in models.values() for feature in read_header(model).features}

@@ -32,9 +32,9 @@ def log(blobs):
     return ServedLog(blobs, lambda: NOW)
 
 
-def serve(log, session=1, time=NOW, viewer=VIEWER, feature="post_stats__likes", missing=False):
-    """Six posts in two pages. Each one's feature is 70 plus its position."""
-    scores, values = np.arange(6.0), np.arange(70, 76, dtype=np.float32)[:, None]
+def serve(log, session=1, time=NOW, viewer=VIEWER, feature="post_stats__likes", missing=False, first=70):
+    """Six posts in two pages. Each one's feature is `first` plus its position."""
+    scores, values = np.arange(6.0), np.arange(6, dtype=np.float32)[:, None] + first
     request = FeatureRequest.of(viewer, "viewer", time, POSTS, NO_INTS, {"device": "phone", "hour": "7"})
     log.ranked(session, request, Ranking("v1", scores, ["like"], scores[:, None] / 10, [feature], values, missing))
     log.page(session, f"request-{session}a", viewer, time, 0, IDS[:3], "v1")
@@ -105,6 +105,24 @@ async def test_training_takes_the_served_value_and_recomputes_only_what_was_not_
     names = ["post_stats__likes", "post_stats__replies", "post_stats__impressions", "context__hour"]
     examples = all_at_once(material_of(POSTS, seen), await cases_of(log, blobs, *seen), names, quietly)
     assert examples.values.tolist() == [[72, 0, 0, 7], [0, 72, 1, 7], [0, 0, 2, 7]]
+
+
+@pytest.mark.parametrize("files", [4, 1])
+async def test_a_column_that_a_version_did_not_read_is_recomputed_and_an_unknown_value_is_kept(log, blobs, files):
+    likes, clicks = "post_stats__likes", "post_stats__clicks"
+    read = [(likes, 70), (clicks, 70), (likes, np.nan), ("context__hour", 5)]
+    for session, (feature, first) in enumerate(read, 1):
+        serve(log, session, NOW + session * 10_000, feature=feature, first=first)
+        await log.flush()
+    if files == 1:
+        await EventLog(blobs, RANKED).tidy(NOW + HOUR, keep=2 * HOUR)
+    assert len(await blobs.list("log/ranked/")) == files
+
+    before = [deed(VIEWER + n, action, POSTS[2], NOW) for n, action in enumerate(["like"] * 3 + ["click"] * 2, 1)]
+    seen = [deed(VIEWER, "impression", POSTS[2], NOW + session * 10_000 + 5000) for session in range(1, 5)]
+    cases = await cases_of(log, blobs, *seen)
+    examples = all_at_once(material_of(POSTS, before + seen), cases, [likes, clicks], quietly)
+    np.testing.assert_array_equal(examples.values, [[72, 2], [3, 72], [np.nan, 2], [3, 2]])
 
 
 async def test_every_server_samples_the_same_sessions(blobs):

@@ -15,12 +15,15 @@ import homefeed
 from feature_store import registration
 from feature_store.arithmetic import FEATURE_NAMES
 from feature_store.offline.replay import Replay
+from feed_server.app.features import open_features
+from feed_server.app.models import open_curator
 from feed_server.app.workers import catch_up
 from feed_storage.blobs import FileBlobs
 from feed_storage.records.clock import HOUR, MINUTE
 from ranker.training.sources import gather
 from tests.histories import impressions, steady_posts
 from tests.in_process import ids, running
+from tests.ranker.made import reading, version_of
 from tests.serving import HOMEFEED, Server
 from tests.waiting import eventually, wait_until
 
@@ -124,9 +127,18 @@ def test_a_refusal_is_one_clear_line(server, arguments, cause):
 async def test_one_truth_for_features_logged_recomputed_and_read_by_feast(tmp_path):
     async with running(tmp_path) as app:
         client, core = app.client, app.core
+        # Only the features that the live version reads are logged.
+        curator = open_curator(core, (await open_features(core)).online)
+        await curator.registry.publish(version_of("reads-all", {"like": reading(*FEATURE_NAMES)}), "engineer")
+        await curator.promote("reads-all", "engineer")
+
+        async def is_live():
+            return (await client.feed_page("viewer", peek=True)).model_version == "reads-all"
+
         for author in ("author-1", "author-2"):
             await client.follow("viewer", author)
         posts = await app.delivered(await app.post("author-1", 3) + await app.post("author-2", 3))
+        await eventually(is_live)
         for visit, post in enumerate(posts[:4]):
             await client.record_event("author-2", post, homefeed.ACTION_LIKE)
             await app.delivered(await app.post("author-1", reply_to=post))
