@@ -225,6 +225,7 @@ class InspectPostRequest(_message.Message):
     EXPERIMENT_FIELD_NUMBER: _builtins.int
     VARIANT_FIELD_NUMBER: _builtins.int
     CONTEXT_FIELD_NUMBER: _builtins.int
+    ORDER_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
     """Whose feed."""
     post_id: _builtins.int
@@ -236,6 +237,8 @@ class InspectPostRequest(_message.Message):
     experiment: _builtins.str
     """As in `InspectFeedRequest`."""
     variant: _builtins.str
+    """As in `InspectFeedRequest`."""
+    order: _feed_pb2.FeedOrder.ValueType
     """As in `InspectFeedRequest`."""
     @_builtins.property
     def context(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
@@ -251,10 +254,11 @@ class InspectPostRequest(_message.Message):
         experiment: _builtins.str = ...,
         variant: _builtins.str = ...,
         context: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        order: _feed_pb2.FeedOrder.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["context", b"context", "experiment", b"experiment", "model_version", b"model_version", "post_external_id", b"post_external_id", "post_id", b"post_id", "variant", b"variant", "viewer_id", b"viewer_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["context", b"context", "experiment", b"experiment", "model_version", b"model_version", "order", b"order", "post_external_id", b"post_external_id", "post_id", b"post_id", "variant", b"variant", "viewer_id", b"viewer_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -69,7 +69,7 @@ class InspectServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def InspectPost(self, request, context):
-        """Says how far a post gets in a new ranked session, and what its score is made of.
+        """Says how far a post gets in a new session, and what its score is made of.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

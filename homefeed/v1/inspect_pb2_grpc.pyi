@@ -36,7 +36,7 @@ class InspectServiceStub:
     InspectFeed: _grpc.UnaryUnaryMultiCallable[_inspect_pb2.InspectFeedRequest, _inspect_pb2.InspectFeedResponse]
     """Returns one page, and what each stage left of it."""
     InspectPost: _grpc.UnaryUnaryMultiCallable[_inspect_pb2.InspectPostRequest, _inspect_pb2.InspectPostResponse]
-    """Says how far a post gets in a new ranked session, and what its score is made of."""
+    """Says how far a post gets in a new session, and what its score is made of."""
     InspectNews: _grpc.UnaryUnaryMultiCallable[_inspect_pb2.InspectNewsRequest, _inspect_pb2.InspectNewsResponse]
     """Returns what an app would show around the feed: the number of new posts, and the trends."""
     InspectCommunity: _grpc.UnaryUnaryMultiCallable[_inspect_pb2.InspectCommunityRequest, _inspect_pb2.InspectCommunityResponse]
@@ -50,7 +50,7 @@ class InspectServiceAsyncStub(InspectServiceStub):
     InspectFeed: _aio.UnaryUnaryMultiCallable[_inspect_pb2.InspectFeedRequest, _inspect_pb2.InspectFeedResponse]  # type: ignore[assignment]
     """Returns one page, and what each stage left of it."""
     InspectPost: _aio.UnaryUnaryMultiCallable[_inspect_pb2.InspectPostRequest, _inspect_pb2.InspectPostResponse]  # type: ignore[assignment]
-    """Says how far a post gets in a new ranked session, and what its score is made of."""
+    """Says how far a post gets in a new session, and what its score is made of."""
     InspectNews: _aio.UnaryUnaryMultiCallable[_inspect_pb2.InspectNewsRequest, _inspect_pb2.InspectNewsResponse]  # type: ignore[assignment]
     """Returns what an app would show around the feed: the number of new posts, and the trends."""
     InspectCommunity: _aio.UnaryUnaryMultiCallable[_inspect_pb2.InspectCommunityRequest, _inspect_pb2.InspectCommunityResponse]  # type: ignore[assignment]
@@ -73,7 +73,7 @@ class InspectServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _inspect_pb2.InspectPostRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_inspect_pb2.InspectPostResponse, _abc.Awaitable[_inspect_pb2.InspectPostResponse]]:
-        """Says how far a post gets in a new ranked session, and what its score is made of."""
+        """Says how far a post gets in a new session, and what its score is made of."""
 
     @_abc_1.abstractmethod
     def InspectNews(

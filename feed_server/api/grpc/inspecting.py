@@ -1,5 +1,7 @@
 """InspectService."""
 
+from msgspec import structs
+
 from feed_server import limits
 from feed_server.api.grpc.admin import trace_message
 from feed_server.api.grpc.errors import Context
@@ -20,16 +22,7 @@ class InspectService(InspectServiceServicer):
         self._inspector, self._links = inspector, links
 
     async def InspectFeed(self, request: pb.InspectFeedRequest, context: Context) -> pb.InspectFeedResponse:
-        if request.order not in feed_pb2.FeedOrder.values():
-            raise Invalid(f"order: {request.order} is not an order")
-        asked = FeedRequest(
-            viewer_id=check_id("viewer_id", request.viewer_id),
-            limit=limits.page_size(request.limit),
-            cursor=request.cursor,
-            chronological=request.order == feed_pb2.FEED_ORDER_CHRONOLOGICAL,
-            names_order=bool(request.order),
-            context=check_context(request.context),
-        )
+        asked = structs.replace(_feed_request(request), limit=limits.page_size(request.limit), cursor=request.cursor)
         page = await self._inspector.page(asked, _lens(request))
         return pb.InspectFeedResponse(
             page=page_message(page, await self._links.for_viewer(request.viewer_id)),
@@ -45,8 +38,7 @@ class InspectService(InspectServiceServicer):
         )
 
     async def InspectPost(self, request: pb.InspectPostRequest, context: Context) -> pb.InspectPostResponse:
-        asked = FeedRequest(check_id("viewer_id", request.viewer_id), context=check_context(request.context))
-        verdict, why, post = await self._inspector.post(asked, _lens(request), post_name(request))
+        verdict, why, post = await self._inspector.post(_feed_request(request), _lens(request), post_name(request))
         response = pb.InspectPostResponse(trace=trace_message(verdict), why=why_message(why) if why else None)
         if post:
             fill_post(response.post, post, await self._links.for_viewer(request.viewer_id))
@@ -68,6 +60,17 @@ class InspectService(InspectServiceServicer):
     ) -> pb.InspectCommunityResponse:
         account_ids, generated = await self._inspector.community()
         return pb.InspectCommunityResponse(account_ids=account_ids, generated=generated)
+
+
+def _feed_request(request: pb.InspectFeedRequest | pb.InspectPostRequest) -> FeedRequest:
+    if request.order not in feed_pb2.FeedOrder.values():
+        raise Invalid(f"order: {request.order} is not an order")
+    return FeedRequest(
+        viewer_id=check_id("viewer_id", request.viewer_id),
+        chronological=request.order == feed_pb2.FEED_ORDER_CHRONOLOGICAL,
+        names_order=bool(request.order),
+        context=check_context(request.context),
+    )
 
 
 def _lens(request: pb.InspectFeedRequest | pb.InspectPostRequest) -> Lens:

@@ -103,6 +103,27 @@ async def test_a_pasted_id_tells_why_a_post_is_absent(page, app):
         await page.keyboard.press("Escape")
 
 
+async def test_why_gives_the_place_and_the_rule_of_the_column_that_was_asked(page, app):
+    viewer, author = unique("viewer", "author")
+    await app.backend.set_recommendations(viewer, False)
+    _, seen = await write(app, viewer, author, "unread", "old news")
+    await app.backend.record_event(viewer, seen, homefeed.ACTION_IMPRESSION)
+    await open_as_admin(page, app, f"feed?viewer={viewer}&beside=newest")
+    await expect(page.get_by_role("region", name="Funnel")).to_contain_text("Followed accounts2")
+    drawer = page.get_by_role("dialog")
+    for name, place, rule, last_stage in [
+        ("As served", 2, "seen_last", ("Mixing", "reordered")),
+        ("Newest first", 1, "chronological", ("Filters", "passed")),
+    ]:
+        card = page.get_by_role("region", name=name, exact=True).locator(".card").nth(place - 1)
+        await expect(card).to_contain_text("old news")
+        await card.get_by_role("button", name="Why?").click()
+        await expect(drawer).to_contain_text(re.compile(f"at place {place} of a new session.*Rule: {rule}"))
+        step = drawer.locator(".steps li").last
+        assert (await step.inner_text(), await step.get_attribute("class")) == last_stage
+        await page.keyboard.press("Escape")
+
+
 async def test_markup_shows_as_text(page, app):
     viewer, experiment = unique("viewer", "experiment")
     await app.backend.update_account(MARKUP, display_name=MARKUP)

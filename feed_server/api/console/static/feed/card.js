@@ -3,14 +3,6 @@
 import { badge, h } from "../dom.js";
 import { age, moment, plural } from "../format.js";
 
-export const REASONS = {
-  RECOMMENDATION_REASON_UNSPECIFIED: "Followed accounts",
-  RECOMMENDATION_REASON_CALLER: "Named by the app",
-  RECOMMENDATION_REASON_ENGAGED_BY_FOLLOWED: "They engaged with",
-  RECOMMENDATION_REASON_FOLLOWED_BY_FOLLOWED: "They follow",
-  RECOMMENDATION_REASON_POPULAR: "Popular",
-  RECOMMENDATION_REASON_NEWEST: "Newest",
-};
 const SUGGESTED = {
   RECOMMENDATION_REASON_CALLER: "named by the app",
   RECOMMENDATION_REASON_ENGAGED_BY_FOLLOWED: "a followed account engaged with it",

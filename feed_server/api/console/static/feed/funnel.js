@@ -3,8 +3,9 @@
 import { bars } from "../charts.js";
 import { h, note, panel } from "../dom.js";
 import { count, duration, plural, words } from "../format.js";
-import { REASONS } from "./card.js";
 
+// A source that is not listed here is shown by its name.
+const SOURCES = { followed: "Followed accounts", caller: "Named by the app", engaged_by_followed: "They engaged with", followed_by_followed: "They follow" };
 const STAGES = { gather: "Gathered", filter: "After filters", cheap_score: "Shortlisted", rank: "Ranked", mix: "In the session", page: "First page" };
 
 export function funnel({ stages, sources }) {
@@ -12,7 +13,7 @@ export function funnel({ stages, sources }) {
   const shown = stages.filter((stage) => stage.name in STAGES);
   const most = Math.max(...shown.map((stage) => stage.count));
   const row = (label, many) => ({ label, value: many, text: count(many) });
-  const source = ({ recommendationReason: reason, count: many }) => row(REASONS[reason] ?? words(reason), many);
+  const source = ({ name, count: many }) => row(SOURCES[name] ?? words(name), many);
   return panel(
     "Funnel",
     h("span.muted", `${duration(total)} in all`),

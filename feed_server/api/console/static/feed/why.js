@@ -8,32 +8,35 @@ import { chance, figure, precise, signed, span, words } from "../format.js";
 import { card, recommended } from "./card.js";
 import { fieldsOf } from "./lenses.js";
 
-const STAGES = ["STAGE_VISIBILITY", "STAGE_SOURCES", "STAGE_FILTERS", "STAGE_CHEAP_SCORE", "STAGE_RANKING"];
+const CHRONOLOGICAL_STAGES = ["STAGE_VISIBILITY", "STAGE_SOURCES", "STAGE_FILTERS"];
+const RANKED_STAGES = [...CHRONOLOGICAL_STAGES, "STAGE_CHEAP_SCORE", "STAGE_RANKING", "STAGE_MIXING"];
 const SOURCES = { SOURCE_FOLLOWED: "From a followed account", SOURCE_OWN: "The viewer's own" };
 
 /** `name` holds the `postId` or the `postExternalId`, and `parent` is the post that it replies to, if known. */
 export function showWhy(viewer, lens, name, parent) {
-  const { order, ...fields } = fieldsOf(lens);
   const content = load(h("div.stack"), async () => {
-    const { trace, why, post } = await get("inspection/post", { viewerId: viewer, ...name, ...fields });
+    const { trace, why, post } = await get("inspection/post", { viewerId: viewer, ...name, ...fieldsOf(lens) });
+    const byTime = lens === "newest" || trace.rule === "chronological";
     return [
       post && card({ post, parent }, { actions: h("span.id", `ID ${post.postId}`) }),
-      outcome(trace, why),
-      order && note("Newest first goes by time alone. This is how the post fares in the viewer's ranked feed."),
+      outcome(trace, why, byTime ? CHRONOLOGICAL_STAGES : RANKED_STAGES),
+      why && byTime && note("This feed goes by time alone, so the score below plays no part in it."),
       why && score(why.explanation),
     ];
   });
   drawer("Why this post?", content);
 }
 
-function outcome({ shown, stage, cause, position }, why) {
-  const stop = STAGES.includes(stage) ? STAGES.indexOf(stage) : STAGES.length;
-  const step = (name, index) => h(`li.${index < stop ? "passed" : index === stop ? "stopped" : "unreached"}`, words(name, "STAGE_"));
+function outcome({ shown, stage, rule, cause, position }, why, stages) {
+  const stop = stages.includes(stage) ? stages.indexOf(stage) : stages.length;
+  const decided = stage === "STAGE_MIXING" ? "reordered" : "stopped";
+  const step = (name, index) => h(`li.${index < stop ? "passed" : index === stop ? decided : "unreached"}`, words(name, "STAGE_"));
   const source = why?.source === "SOURCE_RECOMMENDED" ? recommended(why.recommendationReason) : SOURCES[why?.source];
   const verdict = !shown ? "Not in the feed" : position ? `In the feed, at place ${position} of a new session` : "In the feed, further down";
   return [
     h(`div.notice.${shown ? "good" : "warn"}`, h("p", h("strong", `${verdict}. `), source && `${source}. `, `${cause[0].toUpperCase()}${cause.slice(1)}.`)),
-    h("ol.steps", { "aria-label": "Stages" }, STAGES.map(step)),
+    h("ol.steps", { "aria-label": "Stages" }, stages.map(step)),
+    rule && h("p.muted", "Rule: ", h("code", rule)),
   ];
 }
 
