@@ -118,8 +118,8 @@ async def test_a_column_that_a_version_did_not_read_is_recomputed_and_an_unknown
         await EventLog(blobs, RANKED).tidy(NOW + HOUR, keep=2 * HOUR)
     assert len(await blobs.list("log/ranked/")) == files
 
-    before = [deed(VIEWER + n, action, POSTS[2], NOW) for n, action in enumerate(["like"] * 3 + ["click"] * 2, 1)]
-    seen = [deed(VIEWER, "impression", POSTS[2], NOW + session * 10_000 + 5000) for session in range(1, 5)]
+    before = [event(VIEWER + n, action, POSTS[2], NOW) for n, action in enumerate(["like"] * 3 + ["click"] * 2, 1)]
+    seen = [event(VIEWER, "impression", POSTS[2], NOW + session * 10_000 + 5000) for session in range(1, 5)]
     cases = await cases_of(log, blobs, *seen)
     examples = all_at_once(material_of(POSTS, before + seen), cases, [likes, clicks], quietly)
     np.testing.assert_array_equal(examples.values, [[72, 2], [3, 72], [np.nan, 2], [3, 2]])

@@ -17,7 +17,7 @@ from ranker.served_log import RANKED, ServedLog
 from ranker.training.examples import all_at_once, quietly
 from ranker.training.log_cases import log_cases
 from ranker.training.sources import Material
-from tests.histories import deed
+from tests.histories import event
 from tests.ranker.made import LIKES
 
 
@@ -37,7 +37,7 @@ async def test_old_rows_keep_every_logged_value_and_new_rows_get_the_rest_recomp
     log.page(1, "request", viewer, later, 0, post_ids, "narrow")
     await log.flush()
 
-    seen = [deed(viewer, "impression", post, time + MINUTE) for time in (then, later) for post in posts]
+    seen = [event(viewer, "impression", post, time + MINUTE) for time in (then, later) for post in posts]
     cases, _ = await log_cases(blobs, seen, HOUR)
     values = all_at_once(Material(past, cases, [], HOUR), cases, FEATURE_NAMES, quietly).values
     recomputed = Replay(past).features(viewer, later, post_ids)

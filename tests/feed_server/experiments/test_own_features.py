@@ -5,7 +5,7 @@ import numpy as np
 
 from feed_server.app.feature_report import report_features
 from feed_server.app.features import open_features
-from feed_server.app.models import open_curator
+from feed_server.app.models import open_model_admin
 from feed_server.app.workers import catch_up
 from feed_storage.blobs.event_log import EventLog
 from homefeed import ACTION_CLICK, ACTION_LIKE
@@ -37,11 +37,11 @@ async def test_each_version_ranks_on_its_own_features_and_logs_only_those(tmp_pa
                 await client.record_event(f"fan-{fan}", posts[-1], action)
         await app.delivered(posts)
         await catch_up(core)
-        curator = open_curator(core, (await open_features(core)).online)
+        model_admin = open_model_admin(core, (await open_features(core)).online)
         for name, feature in {"liked": LIKES, "clicked": CLICKS, "long": LENGTH}.items():
-            await curator.registry.publish(preferring_more(name, feature), "engineer")
-        await curator.promote("liked", "engineer")
-        await curator.start_shadow("long", 1, "engineer")
+            await model_admin.registry.publish(preferring_more(name, feature), "engineer")
+        await model_admin.promote("liked", "engineer")
+        await model_admin.start_shadow("long", 1, "engineer")
 
         async def order_under(version):
             async def served():

@@ -16,7 +16,7 @@ from feature_store import registration
 from feature_store.arithmetic import FEATURE_NAMES
 from feature_store.offline.replay import Replay
 from feed_server.app.features import open_features
-from feed_server.app.models import open_curator
+from feed_server.app.models import open_model_admin
 from feed_server.app.workers import catch_up
 from feed_storage.blobs import FileBlobs
 from feed_storage.records.clock import HOUR, MINUTE
@@ -128,9 +128,9 @@ async def test_one_truth_for_features_logged_recomputed_and_read_by_feast(tmp_pa
     async with running(tmp_path) as app:
         client, core = app.client, app.core
         # Only the features that the live version reads are logged.
-        curator = open_curator(core, (await open_features(core)).online)
-        await curator.registry.publish(version_of("reads-all", {"like": reading(*FEATURE_NAMES)}), "engineer")
-        await curator.promote("reads-all", "engineer")
+        model_admin = open_model_admin(core, (await open_features(core)).online)
+        await model_admin.registry.publish(version_of("reads-all", {"like": reading(*FEATURE_NAMES)}), "engineer")
+        await model_admin.promote("reads-all", "engineer")
 
         async def is_live():
             return (await client.feed_page("viewer", peek=True)).model_version == "reads-all"

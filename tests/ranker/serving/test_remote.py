@@ -80,7 +80,7 @@ async def test_refusals_come_through_and_do_not_count_as_failures(behind, connec
         await remote.rank(request_for(2), within(PATIENCE), version="absent")
     with pytest.raises(Invalid, match="one post"):
         await remote.explain(request_for(2))
-    with pytest.raises(Invalid, match="posts: 1,001 is over the limit"):
+    with pytest.raises(Invalid, match="rows: 1,001 is over the limit"):
         await remote.rank(request_for(1001), within(PATIENCE))
     behind.hindrance = overloaded
     for _ in range(FAILURES_BEFORE_SKIPPING + 1):
