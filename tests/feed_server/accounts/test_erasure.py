@@ -28,6 +28,7 @@ from feed_storage.blobs import FileBlobs
 from feed_storage.caches.accounts import AccountNumbers, stranger
 from feed_storage.records.graph import Tie
 from feed_storage.records.ids import MAX_ID
+from feed_storage.records.profiles import Profile
 from feed_storage.redis.private import private_url
 from feed_storage.store.cql.schema import set_up
 from feed_storage.store.cql_url import parse_url
@@ -181,7 +182,11 @@ async def test_an_erased_account_is_found_nowhere_and_its_id_begins_anew(tmp_pat
         await hurried(core, app.clock, are_finished)
         assert holders(data, keyspace, MARK) == set()
         assert holders(data, keyspace, KEPT)
-        assert not [name for name in holders(data, None, f"{{{number}}}") if name.startswith("redis")]
+        # Whatever reads one of its tombstones, as trending does at any moment, caches its blank profile again.
+        assert await client.batch_get_posts("fan", [reply])
+        cached = {name for name in holders(data, None, f"{{{number}}}") if name.startswith("redis")}
+        assert cached == {f"redis {core.redis.keys.profile % number}"}
+        assert await core.caches.profiles.one(number) == Profile(deleted=True)
         assert not logged(data, number, stranger(LEAVER)) and not list(data.glob("media/*/*"))
         assert "reported-1" in logged(data, await core.caches.accounts.find("fan"))
         experiments = zlib.decompress(await ExperimentRecords(store.documents).stored()).decode()
@@ -196,7 +201,6 @@ async def test_an_erased_account_is_found_nowhere_and_its_id_begins_anew(tmp_pat
         assert ids(await client.feed_page("friend", since_id=1)) == [reply, unliked, theirs]
 
         # The reply is for those who had it, and no list tells of the account.
-        assert await client.batch_get_posts("fan", [reply])
         for viewer in ("blocked", "blocker", "muter"):
             assert await client.batch_get_posts(viewer, [reply]) == []
             assert [account for each in (client.list_blocks, client.list_mutes) async for account in each(viewer)] == []
