@@ -11,7 +11,6 @@ def is_imported_private(post: int, audience: int) -> bool:
     return generator_of(post) in IMPORT_GENERATORS and audience != Audience.PUBLIC
 
 
-def was_widened(post: int, audience: int, updated: int, was_narrowed_by_import: bool) -> bool:
-    """Format 1 kept only the time of an edit, so any edit that left the post public counts."""
-    is_from_import = was_narrowed_by_import or generator_of(post) in IMPORT_GENERATORS
-    return is_from_import and updated > 0 and audience == Audience.PUBLIC
+def was_widened(audience: int, updated: int, was_narrowed_by_import: bool) -> bool:
+    """Format 1 did not keep what an edit changed. A public post was widened if an import had made it private."""
+    return was_narrowed_by_import and updated > 0 and audience == Audience.PUBLIC

@@ -57,7 +57,7 @@ def _upgrade_post(db: Connection, post: Post) -> Post:
     if is_imported_private(post.id, post.audience):
         owners = filter(None, (post.author, post.place))
         db.executemany("INSERT OR IGNORE INTO private VALUES (?)", ([owner] for owner in owners))
-    if was_widened(post.id, post.audience, post.updated, _remove(db, "narrowed", post.id)):
+    if was_widened(post.audience, post.updated, _remove(db, "narrowed", post.id)):
         return replace(post, audience_edited=True)
     return post
 

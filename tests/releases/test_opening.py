@@ -9,6 +9,7 @@ import sys
 from contextlib import closing, suppress
 from urllib.request import urlopen
 
+import apsw
 import pytest
 from cassandra.cluster import Session
 from cassandra.query import BatchStatement
@@ -24,6 +25,7 @@ from feed_storage.records.clock import system_clock
 from feed_storage.store.cql import CqlStore, schema
 from feed_storage.store.cql_url import parse_url
 from feed_storage.store.opening import open_at
+from feed_storage.store.sqlite import FILE_NAME
 from tests.pictures import opened
 from tests.redis_servers import RedisServer
 from tests.releases.answers import ACCOUNTS, answers_of
@@ -137,6 +139,24 @@ def test_a_cql_store_opens_whole_wherever_its_migration_stopped(old_keyspace, ow
     own_server.settings["store_url"] = old_keyspace.url
     unpack_data("cql", own_server.data_dir)
     check_whole(own_server, facts_of("cql"))
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "cql"])
+async def test_an_edit_of_an_imported_public_post_is_not_taken_for_a_widening(kind, request, tmp_path):
+    """If it were, a later import could not make the post private."""
+    edit, url = "UPDATE posts SET text = 'edited', updated = 1750000000000 WHERE ", None
+    if kind == "sqlite":
+        with closing(apsw.Connection(str(request.getfixturevalue("old_data") / FILE_NAME))) as db:
+            db.execute(edit + "external_id = 'for-all'")
+    else:
+        keyspace = request.getfixturevalue("old_keyspace")
+        ids = dict(keyspace.execute("SELECT external_id, id FROM posts"))
+        keyspace.execute(edit + "id = %s", ids["for-all"])
+        schema.set_up(parse_url(url := keyspace.url))
+    with closing(open_at(tmp_path / "data", url)) as store:
+        ids = await store.posts.by_external_id(["for-all", "was-for-friends"])
+        marks = {post.text: post.audience_edited for post in (await store.posts.get(ids.values())).values()}
+    assert marks == {"edited": False, "widened from friends": True}
 
 
 class Stopped(Exception):

@@ -23,7 +23,7 @@ async def migrate_posts(database: Database) -> None:
             if author and is_imported_private(post, audience):
                 for owner in filter(None, (author, place)):
                     writes += setting_profile(owner, PRIVATE_POSTS, FIRST)
-            if author and was_widened(post, audience, updated, bool(was_narrowed)):
+            if author and was_widened(audience, updated, bool(was_narrowed)):
                 writes.append((_NOTE_WIDENED, [post]))
         await database.apply(distinct(writes))
         if not start:

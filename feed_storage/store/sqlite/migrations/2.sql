@@ -29,9 +29,8 @@ CREATE TABLE removals (
     erased INTEGER NOT NULL DEFAULT 0
 ) STRICT, WITHOUT ROWID;
 
--- The rules of truth/format_2.py. An imported post's ID has a generator of 960 or more, and the public audience is 1.
-UPDATE posts SET audience_edited = 1
-WHERE updated > 0 AND audience = 1 AND ((id >> 12) & 1023 >= 960 OR id IN narrowed_by_import);
+-- The rules of store/format_2.py. An imported post's ID has a generator of 960 or more, and the public audience is 1.
+UPDATE posts SET audience_edited = 1 WHERE updated > 0 AND audience = 1 AND id IN narrowed_by_import;
 DROP TABLE narrowed_by_import;
 
 WITH imported_private AS (SELECT author, place FROM posts WHERE (id >> 12) & 1023 >= 960 AND audience != 1)
