@@ -1,4 +1,7 @@
-"""Posts that the viewer's closest followed accounts liked or replied to."""
+"""Posts that the viewer's closest followed accounts liked or replied to.
+
+Each account's cached list holds only what its followers may know of, and is empty while the account is suspended.
+"""
 
 from candidates.sources import Reason, Source, SourceRequest
 from feed_storage.records.entries import Entries
@@ -7,8 +10,9 @@ _ACCOUNTS = 24
 
 
 async def _fetch(request: SourceRequest) -> Entries:
-    closest = request.closest(request.query.viewer.graph.following, _ACCOUNTS)
-    engaged = await request.caches.engaged.mirrored(closest.tolist())
+    viewer = request.query.viewer
+    closest = request.closest(viewer.graph.following, _ACCOUNTS).tolist()
+    engaged = await request.caches.engaged.mirrored([account for account in closest if account not in viewer.barred])
     return Entries.unpack(b"".join(engaged.values()))
 
 

@@ -56,7 +56,7 @@ def stale_keys(keys: Keys, stale: Stale) -> list[bytes]:
         (keys.network, stale.graphs),
         (keys.timeline, stale.timelines),
         (keys.reactions, stale.reactions),
-        (keys.engaged, stale.reactions),
+        (keys.engaged, {*stale.engaged, *stale.reactions, *stale.profiles}),
         (keys.seen, stale.seen),
         (keys.profile, stale.profiles),
     )
@@ -116,4 +116,7 @@ class Caches:
         return (await self.store.posts.timeline([author], MAX_ID, TIMELINE_ENTRIES)).pack()
 
     async def _engaged(self, account: int) -> bytes:
+        # From the store, since a change may delete the cached profile a moment after it deletes this list.
+        if (await self._profiles([account]))[account].is_gone:
+            return b""
         return (await self.store.history.engaged(account, _ENGAGED_POSTS)).pack()

@@ -20,6 +20,8 @@ UNREPLY = "unreply"
 UNREPOST = "unrepost"
 # Of a row that only keeps the position of an erased account's event. No caller can name it.
 ERASED = ""
+# The `request_id` of a reply or repost that was imported as an event. It has no post, so no delete can undo it.
+WITHOUT_POST = "without post"
 
 # The actions that the store keeps as reactions.
 REACTING = (LIKE, UNLIKE, HIDE, UNHIDE)
@@ -48,7 +50,7 @@ class Engagement(Struct, frozen=True, gc=False):
 
     post: int
     account: int
-    # The reply or repost. It is 0 for a like, and once undone.
+    # The reply or repost. It is 0 for a like, for an event `WITHOUT_POST`, and once undone.
     through: int
     # The like was taken back, or the reply or repost was deleted.
     is_undone: bool

@@ -17,6 +17,8 @@ class Stale(Struct, frozen=True, omit_defaults=True):
     reactions: Sequence[int] = ()
     seen: Sequence[int] = ()
     profiles: Sequence[int] = ()
+    # Accounts with a reply that other people than before may see.
+    engaged: Sequence[int] = ()
 
 
 class Change(Struct, frozen=True, omit_defaults=True):

@@ -137,7 +137,10 @@ class History(Protocol):
         """The posts that the viewer saw or acted on last, oldest first."""
 
     async def engaged(self, account: int, limit: int) -> Entries:
-        """The posts that the account liked or replied to last."""
+        """The posts that the account liked or replied to last.
+
+        Its followers learn of these, so a reply counts only if they may see it wherever they may see its parent.
+        """
 
     async def engagements(self, limit: int) -> list[Engagement]:
         """The latest of all accounts, newest first. One may stand for another by the same account on the same post."""

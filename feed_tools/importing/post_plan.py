@@ -4,7 +4,17 @@ from collections import Counter
 from collections.abc import Sequence
 
 from feed_server.community.accounts.erased import erased_at
-from feed_storage.records.activity import LIKE, UNLIKE, dated_key, done_to, of_creating, of_deleting
+from feed_storage.records.activity import (
+    LIKE,
+    REPLY,
+    REPOST,
+    UNLIKE,
+    WITHOUT_POST,
+    dated_key,
+    done_to,
+    of_creating,
+    of_deleting,
+)
 from feed_storage.records.changes import Stale
 from feed_storage.records.copies import NO_REMOVAL, Removal
 from feed_storage.records.posts import PUBLIC, Audience, Post, pointer_to
@@ -65,6 +75,7 @@ class PostBatchPlan:
             timelines=sorted({post.author for post in posts}),
             reactions=actors,
             seen=actors,
+            engaged=sorted({post.author for post, _ in self.batch.edited if post.parent}),
         )
 
     async def _read_posts(self, external_ids: set[str]) -> None:
@@ -115,7 +126,8 @@ class PostBatchPlan:
         post = self._meant_by(step.post)
         key = dated_key(step.time, "import", step.account, step.post, action, step.dwell_ms)
         actor = self._accounts[step.account]
-        self.batch.activity.append(done_to(post, action, actor, self._time(step, post), key, step.dwell_ms))
+        request_id = WITHOUT_POST if action in (REPLY, REPOST) else ""
+        self.batch.activity.append(done_to(post, action, actor, self._time(step, post), key, step.dwell_ms, request_id))
         self.events += 1
 
     async def _add_post(self, step: Step) -> None:

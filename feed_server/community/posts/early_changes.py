@@ -25,7 +25,7 @@ class EarlyChanges:
         """For a post that `CreatePost` has just stored: applies what came meanwhile. Returns whether it changed."""
         removal = await self.removals.of_post(post.author_id, post.external_id)
         if is_narrowed := removal.audience > post.audience:
-            await edit_post(self._posts, self._committer, post.id, Edit(audience=Audience(removal.audience)), 0)
+            await edit_post(self._posts, self._committer, post, Edit(audience=Audience(removal.audience)), 0)
         if removal.deleted:
             await delete_post(self._posts, self._committer, post, self._clock())
         await self.applier.apply([post.external_id])

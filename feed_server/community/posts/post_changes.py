@@ -19,14 +19,14 @@ def outdated_by(author: int, target: int) -> Stale:
     return Stale(timelines=[author], counts=[target], reactions=[author], seen=[author])
 
 
-async def edit_post(posts: Posts, committer: Committer, post_id: int, edit: Edit, now: int) -> None:
-    stale = Stale(posts=[post_id])
+async def edit_post(posts: Posts, committer: Committer, post: Post, edit: Edit, now: int) -> None:
+    stale = Stale(posts=[post.id], engaged=[post.author] if post.parent else ())
     takes_away = edit.audience not in (None, PUBLIC) or edit.taken_down is not None
     # On CQL, new descriptions can overwrite renditions that arrive at the same moment. The follow-up restores them.
-    follow_up = post_id if edit.descriptions else 0
+    follow_up = post.id if edit.descriptions else 0
     await committer.commit(
         stale,
-        lambda change: posts.edit(post_id, edit, now, Change(change, stale, follow_up=follow_up)),
+        lambda change: posts.edit(post.id, edit, now, Change(change, stale, follow_up=follow_up)),
         takes_away=takes_away,
     )
 

@@ -138,7 +138,7 @@ class PostWriter:
             raise Invalid(f"media_descriptions: give one for each of the post's {len(post.media)} images and videos")
         if edit == Edit():
             return _shown(hydrator, post.id)
-        await edit_post(self._posts, self._committer, post.id, edit, self._clock())
+        await edit_post(self._posts, self._committer, post, edit, self._clock())
         return await self.written(author_id, post.id)
 
     async def delete(self, author_id: str, name: PostName, is_backend: bool = True) -> None:
@@ -158,7 +158,7 @@ class PostWriter:
         post = (await self._posts.get([post_id])).get(post_id)
         if not post or post.deleted or post.is_pointer:
             raise name.not_found()
-        await edit_post(self._posts, self._committer, post_id, Edit(taken_down=is_down), 0)
+        await edit_post(self._posts, self._committer, post, Edit(taken_down=is_down), 0)
 
     async def written(self, author_id: str, post_id: int) -> HydratedPost:
         """The answer to a write: the post as its author sees it now."""

@@ -2,16 +2,27 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 from zlib import crc32
 
 import numpy as np
 from msgspec import msgpack
 
-from feed_storage.records.activity import ERASED, LIKE, POST, REACTING, REPLY, REPOST, Activity, Engagement
+from feed_storage.records.activity import (
+    ERASED,
+    LIKE,
+    POST,
+    REACTING,
+    REPLY,
+    REPOST,
+    WITHOUT_POST,
+    Activity,
+    Engagement,
+)
 from feed_storage.records.changes import Change
 from feed_storage.records.entries import Entries
 from feed_storage.records.ids import MAX_ID, TIME_SHIFT, Ints, id_at, time_of
-from feed_storage.records.posts import Audience, Post, Reaction
+from feed_storage.records.posts import FOLLOWERS, Audience, Post, Reaction
 from feed_storage.store.cql.database import FIRST, Database, Write, pieces, side_by_side
 from feed_storage.store.cql.lists import Lists, Series
 from feed_storage.store.cql.outbox import CqlOutbox
@@ -30,8 +41,10 @@ def sort_key_of(row: Activity) -> int:
     return id_at(row.time) | crc32(row.key) % (1 << TIME_SHIFT)
 
 
-async def _latest(events: Series, account: int, limit: int) -> list[tuple[int, str]]:
-    return list(map(msgpack.decode, await events.newest([account], MAX_ID, limit)))
+async def _latest(series: Series, owners: Collection[int], limit: int) -> list[tuple[Any, ...]]:
+    """Each row's time, and then its fields."""
+    rows = await series.newest_with_ids(owners, MAX_ID, limit)
+    return [(time_of(sort_key), *msgpack.decode(value)) for sort_key, value in rows]
 
 
 @dataclass
@@ -75,7 +88,8 @@ class CqlHistory:
         if row.action in (LIKE, REPLY):
             writes += self.lists.engaged.put(row.actor, sort_key, event, FIRST)
         if row.action in ENGAGING:
-            engagement = msgpack.encode((row.post, row.actor, row.author))
+            mark = [WITHOUT_POST] if row.action != LIKE and row.request_id == WITHOUT_POST else []
+            engagement = msgpack.encode((row.post, row.actor, row.author, *mark))
             writes += self.lists.engagements.put(row.actor % len(Lists.SHARDS), sort_key, engagement, FIRST)
         return writes
 
@@ -93,19 +107,26 @@ class CqlHistory:
         return await self.reacted.to(viewer, posts)
 
     async def seen(self, viewer: int, limit: int) -> Ints:
-        return np.array([post for post, _ in reversed(await _latest(self.lists.events, viewer, limit))], np.int64)
+        return np.array([post for _, post, _ in reversed(await _latest(self.lists.events, [viewer], limit))], np.int64)
 
     async def engaged(self, account: int, limit: int) -> Entries:
-        events = await _latest(self.lists.engaged, account, _EVENTS_LOOKED_AT * limit)
-        reactions = await self.reacted.to(account, {post for post, action in events if action == LIKE})
+        events = await _latest(self.lists.engaged, [account], _EVENTS_LOOKED_AT * limit)
+        reactions = await self.reacted.to(account, {post for _, post, action in events if action == LIKE})
         liked = {post for post, reaction in reactions.items() if reaction.liked}
-        posts = [post for post, action in events if action == REPLY or (action == LIKE and post in liked)]
+        found = await self._replies([(time, post) for time, post, action in events if action == REPLY])
+        replies = [
+            each for each in found if each.author == account and each.audience <= FOLLOWERS and not each.taken_down
+        ]
+        parents = await read_posts(self.database, {reply.parent for reply in replies if reply.place})
+        answered = {reply.parent for reply in replies if not reply.place or reply.place == parents[reply.parent].place}
+        posts = [post for _, post, action in events if post in (liked if action == LIKE else answered)]
         return await self._showable(list(dict.fromkeys(posts)), limit)
 
     async def engagements(self, limit: int) -> list[Engagement]:
         """The list doesn't say which action a row was. So a like or repost that stands answers for any of its pair."""
-        rows = await self.lists.engagements.newest_with_ids(Lists.SHARDS, MAX_ID, limit)
-        latest = [(time_of(sort_key), *msgpack.decode(value)[:2]) for sort_key, value in rows]
+        rows = await _latest(self.lists.engagements, Lists.SHARDS, limit)
+        latest = [(time, post, account) for time, post, account, *_ in rows]
+        events = {(account, post): 0 for _, post, account, *rest in rows if WITHOUT_POST in rest}
         reactions = await self.reacted.of_pairs({(account, post) for _, post, account in latest})
         through = {
             pair: 0 if each.liked else each.repost for pair, each in reactions.items() if each.liked or each.repost
@@ -113,7 +134,7 @@ class CqlHistory:
         replies = await self._replies(
             [(time, post) for time, post, account in latest if (account, post) not in through]
         )
-        through = {(reply.author, reply.parent): reply.id for reply in replies} | through
+        through = events | {(reply.author, reply.parent): reply.id for reply in replies} | through
         return [
             Engagement(post, account, through.get((account, post), 0), (account, post) not in through)
             for _, post, account in latest

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from msgspec import json
 from msgspec.structs import astuple
 
-from feed_storage.records.activity import HIDE, LIKE, REACTING, UNHIDE, Activity, Engagement
+from feed_storage.records.activity import HIDE, LIKE, REACTING, UNHIDE, WITHOUT_POST, Activity, Engagement
 from feed_storage.records.changes import Change
 from feed_storage.records.entries import Entries
 from feed_storage.records.ids import EPOCH, TIME_SHIFT, Ints
-from feed_storage.records.posts import Reaction
+from feed_storage.records.posts import FOLLOWERS, Reaction
 from feed_storage.store.sqlite.database import LIST, Connection, Database, as_list
 from feed_storage.store.sqlite.outbox import add_change
 
@@ -24,20 +24,27 @@ _APPEND = f"""
 _AFTER = f"""
     SELECT json_group_array(json_array({COLUMNS.replace("key", "hex(key)")})), max(position)
     FROM (SELECT * FROM activity WHERE position > ? ORDER BY position LIMIT ?)"""
-# A reply's ID begins with the time of its row, which is how it is found. `through` is -1 for what was undone.
+# A reply's ID begins with the time of its row, which is how it is found.
+_MADE_THEN = f"reply.id >= (time - {EPOCH}) << {TIME_SHIFT} AND reply.id < (time + 1 - {EPOCH}) << {TIME_SHIFT}"
+# `through` is -1 for what was undone.
 _ENGAGEMENTS = f"""
-    SELECT activity.post, actor, ifnull(CASE action
-        WHEN 'like' THEN iif(liked, 0, NULL)
-        WHEN 'repost' THEN nullif(repost, 0)
+    SELECT activity.post, actor, ifnull(CASE
+        WHEN action = 'like' THEN iif(liked, 0, NULL)
+        WHEN request_id = '{WITHOUT_POST}' THEN 0
+        WHEN action = 'repost' THEN nullif(repost, 0)
         ELSE (
-            SELECT id FROM posts WHERE parent = activity.post AND parent != 0 AND deleted = 0 AND posts.author = actor
-            AND id >= (time - {EPOCH}) << {TIME_SHIFT} AND id < (time + 1 - {EPOCH}) << {TIME_SHIFT}
+            SELECT id FROM posts AS reply
+            WHERE parent = activity.post AND parent != 0 AND deleted = 0 AND reply.author = actor AND {_MADE_THEN}
         )
     END, -1) AS through
     FROM activity LEFT JOIN reactions ON viewer = actor AND reactions.post = activity.post
     WHERE action IN ('like', 'reply', 'repost') ORDER BY time DESC LIMIT ?"""
 _AS_ENTRIES = "id, author, id, author, parent != 0"
 _SHOWABLE = "posts.audience = 1 AND posts.deleted = 0"
+_HAS_OPEN_REPLY = f"""EXISTS (
+    SELECT 1 FROM posts AS reply WHERE {_MADE_THEN} AND reply.parent = posts.id AND reply.author = ?1
+    AND reply.audience <= {FOLLOWERS} AND reply.place IN (0, posts.place) AND NOT (reply.deleted OR reply.taken_down)
+)"""
 
 
 def add_activity(db: Connection, activity: Iterable[Activity]) -> int:
@@ -124,7 +131,7 @@ class SqliteHistory:
                 SELECT * FROM (SELECT post, action, time FROM activity WHERE actor = ?1 ORDER BY time DESC LIMIT 1000)
                 WHERE action IN ('like', 'reply') LIMIT 4 * ?2
             ) AS latest JOIN posts ON id = latest.post LEFT JOIN reactions ON viewer = ?1 AND reactions.post = id
-            WHERE {_SHOWABLE} AND (action = 'reply' OR action = 'like' AND liked)
+            WHERE {_SHOWABLE} AND iif(action = 'like', liked, {_HAS_OPEN_REPLY})
             GROUP BY id ORDER BY max(time) DESC LIMIT ?2"""
         return Entries(await self.database.ints(_AS_ENTRIES, query, account, limit))
 

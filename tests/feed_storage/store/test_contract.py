@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from feed_storage.errors import Conflict
-from feed_storage.records.activity import Engagement, of_creating
+from feed_storage.records.activity import WITHOUT_POST, Engagement, of_creating
 from feed_storage.records.changes import DeadLetter
 from feed_storage.records.clock import DAY, HOUR, MINUTE, SECOND
 from feed_storage.records.copies import Copy
@@ -285,6 +285,24 @@ async def test_seen_engaged_and_latest_reactions(store, act, clock):
     assert await ids(store.history.seen(viewer, 4)) == [c.id, c.id, e.id, a.id]
     assert await ids(store.history.engaged(viewer, 9)) == [a.id, d.id, b.id]
     assert set(await store.history.reactions(viewer, d.id, 2)) == {d.id, b.id}
+
+
+async def test_a_reply_is_engagement_only_while_followers_may_see_it(store, act):
+    posts = [await act.post() for _ in range(6)]
+    replies = [await act.post("viewer", reply_to=post) for post in posts[:5]]
+    await act.post("viewer", reply_to=posts[5], place=await act.account("group"), place_id="group")
+    for reply, audience in zip(replies, (Audience.FOLLOWERS, Audience.FRIENDS, Audience.ONLY_ME), strict=False):
+        await act.edit(reply, audience=audience)
+    await act.edit(replies[3], taken_down=True)
+    await act.delete(replies[4], posts[4])
+    assert await ids(store.history.engaged(replies[0].author, 9)) == [posts[0].id]
+
+
+async def test_a_reply_or_repost_without_a_post_is_not_undone(store, act):
+    post = await act.post()
+    for account, action in [(7, "reply"), (8, "repost")]:
+        await store.history.record([replace(act.event(account, action, post), request_id=WITHOUT_POST)], None)
+    assert set(await store.history.engagements(9)) == {Engagement(post.id, account, 0, False) for account in (7, 8)}
 
 
 async def test_the_latest_engagements_name_their_replies_and_reposts_and_say_what_was_undone(store, act):
