@@ -24,7 +24,7 @@ system-packages:
 	@$(PIP_INSTALL) --require-hashes --requirement requirements.lock
 	@$(PIP_INSTALL) --no-build-isolation --editable .
 	@echo "Compiling the read path"
-	@$(BIN)/python -m feed_server.app.compiling
+	@$(BIN)/python -m feed_server.feeds.compiling
 	@touch $@
 
 demo: setup ## Serve a generated community, show a ranked feed, and print the console's address

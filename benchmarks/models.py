@@ -11,7 +11,7 @@ from feature_store.arithmetic import FEATURE_NAMES
 from feature_store.request import FeatureRequest
 from feed_server.app.core import Core
 from feed_server.app.features import open_features
-from feed_server.app.models import open_model_admin
+from feed_server.app.ranking import open_model_admin
 from feed_storage.records.ids import MAX_ID
 from ranker.version import DEFAULT_WEIGHTS, Version, new_version
 

@@ -14,9 +14,9 @@ import homefeed
 from feed_server.api.access.caller import Scope
 from feed_server.api.access.keys import ApiKeys
 from feed_server.app.core import Core, open_core
-from feed_server.app.roles import Role
 from feed_server.app.serving import serve
 from feed_server.app.settings import Settings
+from feed_server.processes import Role
 from tests.in_process import MovableClock
 from tests.waiting import PATIENCE, PATIENT, eventually
 

@@ -3,6 +3,8 @@
 import hmac
 import secrets
 
+import grpc
+
 from feed_server.api.access.endpoint import Endpoint, is_loopback
 from feed_server.api.access.gate import PEER_PREFIX, SWEEP_SECONDS, Gate
 from feed_server.api.access.keys import REFRESH_SECONDS, ApiKeys
@@ -55,3 +57,13 @@ def endpoint(settings: Settings, port: int, shared: bool = False) -> Endpoint:
 async def _shared_secret(core: Core, purpose: bytes) -> bytes:
     root = await first_written(core.store.documents, "access_secret", secrets.token_bytes(32))
     return hmac.digest(root, purpose, "sha256")
+
+
+def api_key(settings: Settings) -> str | None:
+    return settings.api_key.get_secret_value() if settings.api_key else None
+
+
+def channel_credentials(settings: Settings) -> grpc.ChannelCredentials | None:
+    """Any TLS setting turns it on. The process's own certificate is shown to a server that asks for one."""
+    pems = [file.read_bytes() if file else None for file in (settings.tls_ca, settings.tls_key, settings.tls_cert)]
+    return grpc.ssl_channel_credentials(*pems) if any(pems) else None

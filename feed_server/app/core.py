@@ -1,21 +1,21 @@
-"""What every command and role starts from: the store, Redis, the caches and IDs."""
+"""What every command and role starts from: the store, the blobs, Redis, the caches and IDs."""
 
 import asyncio
+import os
 import secrets
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 
-from feed_server.app.blobs import open_blobs
 from feed_server.app.settings import Settings
-from feed_server.app.store import open_store
 from feed_server.community.committer import Committer
 from feed_server.meters import Meters
+from feed_server.monitoring.logs import announce
 from feed_server.workers.delivery.progress import REFRESH_SECONDS, Progress
 from feed_server.workers.delivery.replay import OutboxReplay
-from feed_storage.blobs import Blobs
+from feed_storage.blobs import Blobs, FileBlobs
 from feed_storage.caches import Caches, accounts
-from feed_storage.errors import Unavailable
+from feed_storage.errors import Invalid, NotFound, Unavailable
 from feed_storage.records.clock import SECOND, Clock, system_clock
 from feed_storage.redis.client import Redis
 from feed_storage.redis.connection import RedisDown
@@ -23,6 +23,8 @@ from feed_storage.redis.keys import Keys
 from feed_storage.redis.private import PrivateRedis, private_url
 from feed_storage.store.contract import Store, first_written
 from feed_storage.store.id_generator import IdGenerator
+from feed_storage.store.opening import open_at
+from feed_storage.store.sqlite import FILE_NAME
 from feed_storage.tasks import Tasks
 
 _REDIS_CHECK_SECONDS = 0.25
@@ -98,3 +100,48 @@ async def _until_connected(connect: Callable[[], Awaitable[None]], private: Priv
                 await asyncio.sleep(0.02)
     except TimeoutError:
         raise Unavailable(f"the private Redis did not start: see {private.log}") from None
+
+
+def open_store(settings: Settings, clock: Clock = system_clock, *, may_begin: bool = False) -> Store:
+    """Without `may_begin` it creates nothing: run in the wrong directory, a backup or a block must not seem to work."""
+    folder = settings.data_dir.absolute()
+    try:
+        is_new = not (folder if settings.store_url else folder / FILE_NAME).exists()
+        if may_begin:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise Invalid(f"setting data_dir: can't use {folder}: {error.strerror}") from error
+    if is_new and not may_begin:
+        _refuse_missing_data(settings)
+    store = open_at(settings.data_dir, settings.store_url, clock)
+    if is_new and may_begin:
+        announce("began a new data directory" if settings.store_url else "began a new store", path=str(folder))
+    return store
+
+
+def _refuse_missing_data(settings: Settings) -> None:
+    folder = settings.data_dir.absolute()
+    if not settings.store_url:
+        raise NotFound(
+            f"there is no store in {folder}: run this where the server runs, or set HOMEFEED_DATA_DIR or"
+            " HOMEFEED_STORE_URL as it has them. To begin a store here, run `homefeed serve` or `homefeed import`"
+        )
+    # Beside a CQL store, the directory still holds whichever of Redis and the files has no URL of its own.
+    if not (settings.redis_url and settings.blob_url):
+        raise NotFound(
+            f"there is no data directory {folder}: run this where the server runs, or set HOMEFEED_DATA_DIR, or both"
+            " HOMEFEED_REDIS_URL and HOMEFEED_BLOB_URL, as it has them. To begin one here, run `homefeed store setup`"
+        )
+
+
+@contextmanager
+def open_blobs(settings: Settings) -> Iterator[Blobs]:
+    if not settings.blob_url:
+        yield FileBlobs(settings.data_dir)
+        return
+    from feed_storage.blobs.bucket import BucketBlobs
+
+    # boto3 reads only the first of these, and AWS's other tools the second.
+    region = os.environ.get("AWS_DEFAULT_REGION") or os.environ.get("AWS_REGION") or None
+    with closing(BucketBlobs(settings.blob_url, settings.blob_endpoint, region)) as bucket:
+        yield bucket

@@ -1,24 +1,25 @@
-"""Joins metrics, traces and status to a long-running process."""
+"""Builds metrics, traces and the status of a deployment."""
 
 import os
 import socket
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from feed_server.api.access import open_files
 from feed_server.app.core import Core
-from feed_server.app.features import Features
-from feed_server.app.roles import Role
-from feed_server.app.status import read_status
+from feed_server.app.features import Features, open_features
 from feed_server.meters import Readings
 from feed_server.monitoring.backlog import read_backlog
-from feed_server.monitoring.board import POST_SECONDS, Reporter
+from feed_server.monitoring.board import POST_SECONDS, Reporter, Summary, read_summaries
 from feed_server.monitoring.pages import PageMeter
 from feed_server.monitoring.prometheus import exposition
-from feed_server.monitoring.status import Status
+from feed_server.monitoring.status import FeatureReport, Status, status_of
+from feed_server.processes import Role, is_running
 from feed_storage.caches.cache import Cache
 from feed_storage.errors import Invalid
+from feed_storage.records.clock import SECOND
+from ranker.registry.ledger import Ledger
 
 if TYPE_CHECKING:
     from feed_server.monitoring.traces import Traces
@@ -39,8 +40,6 @@ class Monitoring:
         status = await read_status(self.core, await self.reporter.everyone())
         if not (with_features and status.store_up):
             return status
-        from feed_server.app.feature_report import report_features
-
         return replace(status, features=await report_features(self.core, self.features))
 
     async def metrics(self) -> bytes:
@@ -70,6 +69,14 @@ def open_monitoring(core: Core, features: Features, roles: Collection[Role], gro
     return Monitoring(core, features, reporter, _open_traces(core))
 
 
+async def report_features(core: Core, features: Features | None = None) -> list[FeatureReport]:
+    # It loads pyarrow, which a plain `homefeed status` does without.
+    from feed_server.monitoring.feature_report import measure_features
+
+    features = features or await open_features(core)
+    return await measure_features(core.store, core.blobs, features.online, features.updater, core.clock())
+
+
 def _open_traces(core: Core) -> "Traces | None":
     def variable(name: str) -> str:
         return os.environ.get(f"OTEL_EXPORTER_OTLP_TRACES_{name}") or os.environ.get(f"OTEL_EXPORTER_OTLP_{name}", "")
@@ -84,3 +91,18 @@ def _open_traces(core: Core) -> "Traces | None":
     traces = Traces()
     core.closing.callback(traces.close)
     return traces
+
+
+async def read_status(core: Core, summaries: Sequence[Summary] | None = None) -> Status:
+    settings = core.settings
+    summaries = summaries or await read_summaries(core.redis)
+    backlog = await read_backlog(core.store, core.redis, core.progress)
+    live = (await Ledger(core.store.documents, core.clock).state()).live if backlog.store_up else ""
+    rank_seconds = settings.rank_deadline_ms / SECOND
+    status = status_of(backlog, summaries, core.clock(), live, rank_seconds, settings.celebrity_threshold)
+    if core.redis.fault:
+        status.problems.append(f"The last check of Redis failed: {core.redis.fault}")
+    # A killed server's summary lingers, and none can be read without Redis. On one machine, the lock knows better.
+    is_here = is_running(settings.data_dir, Role.SERVER)
+    status.serving = is_here or (status.serving and bool(settings.store_url))
+    return status

@@ -1,13 +1,28 @@
-"""Chooses and builds the ranker."""
+"""Builds what decides the order of a feed: the model registry, the ranker and experiments."""
 
+from candidates.policy import Policy
 from feature_store.online import OnlineFeatures
-from feed_server.app.access import peer_key
+from feed_server.app.access import channel_credentials, peer_key
 from feed_server.app.core import Core
-from feed_server.app.dialing import channel_credentials
-from feed_server.app.models import open_registry
+from feed_server.experiments.experiment_admin import ExperimentAdmin
+from feed_server.experiments.exposures import FLUSH_SECONDS, Exposures
+from feed_server.experiments.guardrails import CHECK_SECONDS, TIDY_SECONDS, Guardrails
+from feed_server.experiments.live import REFRESH_SECONDS, LiveExperiments
+from feed_server.experiments.observations import Sources
+from feed_server.experiments.state import ExperimentRecords
 from feed_storage.records.clock import SECOND
 from ranker.ranking import Ranker
+from ranker.registry.model_admin import ModelAdmin
+from ranker.registry.versions import Registry
 from ranker.serving.remote import PROBE_SECONDS, RemoteRanker
+
+
+def open_registry(core: Core) -> Registry:
+    return Registry(core.store.documents, core.blobs, core.clock, ExperimentRecords(core.store.documents))
+
+
+def open_model_admin(core: Core, online: OnlineFeatures) -> ModelAdmin:
+    return ModelAdmin(open_registry(core), online, core.settings.rank_deadline_ms)
 
 
 async def open_ranker(core: Core, online: OnlineFeatures) -> Ranker:
@@ -35,3 +50,27 @@ async def open_local_ranker(core: Core, online: OnlineFeatures) -> Ranker:
 
 def store_id(core: Core) -> str:
     return core.redis.keys.prefix.decode()
+
+
+async def open_live_experiments(core: Core, base: Policy) -> LiveExperiments:
+    exposures = Exposures(sources_of(core).blobs, core.caches.accounts, core.clock)
+    live = LiveExperiments(ExperimentRecords(core.store.documents), base, exposures)
+    await live.refresh()
+    core.tasks.repeat(live.refresh, REFRESH_SECONDS)
+    core.tasks.repeat(exposures.flush, FLUSH_SECONDS)
+    core.closing.push_async_callback(exposures.flush)
+    return live
+
+
+def open_experiment_admin(core: Core, online: OnlineFeatures) -> ExperimentAdmin:
+    return ExperimentAdmin(sources_of(core), open_model_admin(core, online))
+
+
+def start_guardrails(core: Core) -> None:
+    guardrails = Guardrails(sources_of(core))
+    core.tasks.repeat(guardrails.check, CHECK_SECONDS)
+    core.tasks.repeat(guardrails.tidy, TIDY_SECONDS)
+
+
+def sources_of(core: Core) -> Sources:
+    return Sources(core.store, core.blobs, core.clock)

@@ -1,14 +1,14 @@
-"""Builds the read path of feeds, with its features and ranker."""
+"""Builds the read path of feeds, and the log of what it served."""
 
+import asyncio
 from dataclasses import dataclass
 from functools import partial
 
 from candidates.policy import Policy
 from candidates.ranking_rows import RankingRowCache
 from feed_server.app.core import Core
-from feed_server.app.experiments import open_live_experiments
 from feed_server.app.features import Features
-from feed_server.app.served_log import open_served_log
+from feed_server.app.ranking import open_live_experiments
 from feed_server.cursors.sealing import Cursors
 from feed_server.experiments.live import LiveExperiments
 from feed_server.feeds.home import home_feed
@@ -20,13 +20,16 @@ from feed_server.feeds.tracing import Tracer
 from feed_server.feeds.watching.counting import count_new_posts
 from feed_server.feeds.watching.watchers import LOOK_SECONDS, Watchers
 from feed_server.monitoring.losses import Losses
-from feed_storage.records.clock import SECOND
+from feed_storage.records.clock import DAY, SECOND
 from ranker.ranking import Ranker
+from ranker.served_log import ServedLog
 
 _IMPRESSIONS_SECONDS = 0.5
 _LOSSES_SECONDS = 2
 # The list costs a remote store some tens of requests.
 _POPULAR_SECONDS, _REMOTE_POPULAR_SECONDS = 1, 15
+_LOG_FLUSH_SECONDS = 2
+_LOG_TIDY_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -64,3 +67,24 @@ async def open_reading(core: Core, cursors: Cursors, features: Features, ranker:
     watchers = Watchers(core.caches, core.progress, partial(count_new_posts, runner), settings.hint_seconds)
     core.tasks.repeat(watchers.look, LOOK_SECONDS)
     return Reading(pressure, watchers, runner, Tracer(runner, ranker), experiments)
+
+
+def open_served_log(core: Core) -> ServedLog:
+    log = ServedLog(core.blobs, core.clock, core.settings.log_sample)
+    under_way: list[asyncio.Task[None]] = []
+
+    async def flush() -> None:
+        # Closing cancels the tasks, and must not lose the rows that a flush has already taken.
+        under_way[:] = [asyncio.create_task(log.flush())]
+        await asyncio.shield(under_way[0])
+
+    async def tidy() -> None:
+        await log.tidy(int(core.settings.log_retention_days * DAY))
+
+    async def close() -> None:
+        await asyncio.gather(*under_way, log.flush(), return_exceptions=True)
+
+    core.tasks.repeat(flush, _LOG_FLUSH_SECONDS)
+    core.tasks.repeat(tidy, _LOG_TIDY_SECONDS)
+    core.closing.push_async_callback(close)
+    return log

@@ -26,24 +26,28 @@ from feed_server.api.grpc.status import StatusService
 from feed_server.api.grpc.trending import TrendingService
 from feed_server.api.http.server import HttpListener
 from feed_server.app.access import endpoint, open_gate
-from feed_server.app.compiling import compile_loops
 from feed_server.app.core import Core
-from feed_server.app.experiments import open_experiment_admin, start_guardrails
 from feed_server.app.features import Features, open_features, register_features
-from feed_server.app.foresight import start_foresight
 from feed_server.app.media import MediaServing, open_attachments, open_media
-from feed_server.app.metrics_route import serve_metrics
-from feed_server.app.models import open_model_admin, open_registry
 from feed_server.app.monitoring import Monitoring, open_monitoring
-from feed_server.app.ranking import open_local_ranker, open_ranker, store_id
+from feed_server.app.ranking import (
+    open_experiment_admin,
+    open_local_ranker,
+    open_model_admin,
+    open_ranker,
+    open_registry,
+    start_guardrails,
+    store_id,
+)
 from feed_server.app.reading import open_reading
-from feed_server.app.roles import Role
-from feed_server.app.server_lock import publishing_address, running
-from feed_server.app.web import open_web
-from feed_server.app.workers import start_erasing, start_workers
+from feed_server.app.upkeep import start_erasing, start_trends_and_warming
+from feed_server.app.web import open_web, serve_metrics
+from feed_server.app.workers import start_workers
 from feed_server.app.writing import open_writing
+from feed_server.feeds.compiling import compile_loops
 from feed_server.feeds.inspecting import Inspector
 from feed_server.feeds.overload import PROBE_SECONDS
+from feed_server.processes import Role, publishing_address, running
 from feed_server.workers.trending.reading import TrendReader
 from feed_storage.records.clock import SECOND
 from ranker.ranking import Ranker
@@ -76,7 +80,7 @@ async def serve(
         if Role.WORKER in roles:
             start_workers(core, features, core.tasks)
             start_guardrails(core)
-            start_foresight(core)
+            start_trends_and_warming(core)
             start_erasing(core)
         if not (gate and listener):
             yield None

@@ -1,20 +1,16 @@
-"""The background work that follows writes: delivery and features."""
+"""Starts the background work that follows each write: delivery and features."""
 
 import asyncio
 from functools import partial
 
 from feed_server.app.core import Core
-from feed_server.app.erasing import open_eraser
 from feed_server.app.features import Features, open_features
 from feed_server.app.media import open_pointer_entries, open_upload_cleanup
-from feed_server.app.roles import Role
-from feed_server.app.server_lock import is_running
-from feed_server.community.accounts import recently_erased
+from feed_server.processes import Role, is_running
 from feed_server.workers.delivery.fan_out import FanOut
 from feed_server.workers.delivery.progress import REFRESH_SECONDS
 from feed_server.workers.delivery.relay import Relay
 from feed_server.workers.delivery.replay import KEPT
-from feed_server.workers.erasure import eraser
 from feed_storage.errors import Unavailable
 from feed_storage.records.clock import SECOND
 from feed_storage.records.ids import id_at
@@ -31,12 +27,6 @@ _FOLD_SECONDS = 0.5
 _TIDY_SECONDS = 120
 # Allowed for a server's own reading of the progress.
 _REFRESHING_SECONDS = 0.2
-
-
-def start_erasing(core: Core) -> None:
-    """Apart from the rest, which a command may start for a moment: it would leave the round held."""
-    core.tasks.repeat(open_eraser(core).step, eraser.POLL_SECONDS)
-    core.tasks.repeat(recently_erased.RecentlyErased(core.store, core.clock).forget_old, recently_erased.FORGET_SECONDS)
 
 
 def start_workers(core: Core, features: Features, tasks: Tasks) -> None:

@@ -39,7 +39,7 @@ def erasure(
     as_json: Json = False,
 ) -> None:
     """Tell whether a deleted account has been erased."""
-    from feed_server.app.erasing import open_eraser
+    from feed_server.app.upkeep import open_eraser
     from feed_server.workers.erasure.eraser import POLL_SECONDS
 
     async def work(core: "Core", writing: "Writing") -> bool:

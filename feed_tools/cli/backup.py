@@ -72,9 +72,8 @@ def _with_store(
     """Without Redis, so that a backup can be taken while it is down."""
     import uvloop
 
-    from feed_server.app.blobs import open_blobs
+    from feed_server.app.core import open_blobs, open_store
     from feed_server.app.settings import read_settings
-    from feed_server.app.store import open_store
 
     settings = read_settings()
 

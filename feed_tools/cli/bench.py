@@ -42,7 +42,7 @@ def bench(
 
 
 async def _run(server: str | None, accounts: int, rate: int, max_rate: int, seconds: float) -> list["Step"]:
-    from feed_server.app.dialing import api_key, channel_credentials
+    from feed_server.app.access import api_key, channel_credentials
     from feed_server.app.settings import read_settings
     from feed_tools.cli.traffic_target import traffic_target
     from feed_tools.simulation.load import Load, connections

@@ -34,9 +34,9 @@ def demo(
 
     import homefeed
     from feed_server.app.core import open_core
-    from feed_server.app.logs import log_to_stderr
     from feed_server.app.serving import serve
     from feed_server.app.settings import Settings
+    from feed_server.monitoring.logs import log_to_stderr
 
     async def run(folder: Path) -> None:
         deadlines = dict.fromkeys(("redis_timeout_ms", "source_deadline_ms", "rank_deadline_ms"), PATIENCE_MS)
@@ -99,7 +99,7 @@ async def _show(core: "Core", client: "AsyncClient", community: "Community") -> 
 
 
 async def _stay(core: "Core", client: "AsyncClient", viewer: str, address: str, console: str) -> None:
-    from feed_server.app.signals import stop_requested
+    from feed_server.processes import stop_requested
 
     stop = stop_requested()
     out.print(f"Serving gRPC on {address} until you press Ctrl-C. In another terminal, try:", soft_wrap=True)

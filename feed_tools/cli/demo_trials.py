@@ -30,9 +30,8 @@ async def run_trials(core: "Core", client: "homefeed.AsyncClient", viewer: str) 
     """Trains and evaluates a version, puts it in shadow, and has generated viewers take part in an experiment."""
     import msgspec
 
-    from feed_server.app.experiments import open_experiment_admin
     from feed_server.app.features import open_features
-    from feed_server.app.models import open_model_admin
+    from feed_server.app.ranking import open_experiment_admin, open_model_admin
     from feed_storage.records.clock import DAY, MINUTE
     from feed_tools.simulation import tastes
     from feed_tools.simulation.showcase import name_accounts

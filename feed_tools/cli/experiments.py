@@ -154,8 +154,8 @@ def _with_admin(work: Callable[["ExperimentAdmin"], Awaitable[T]], *, reads_feat
 
     async def run(core: "Core") -> T:
         from feature_store.online import OnlineFeatures, RowCache
-        from feed_server.app.experiments import open_experiment_admin
         from feed_server.app.features import open_features
+        from feed_server.app.ranking import open_experiment_admin
 
         built_in = OnlineFeatures(RowCache(core.redis, core.store.feature_rows), core.caches.posts.get)
         return await work(

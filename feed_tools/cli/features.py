@@ -21,7 +21,7 @@ def list_features(as_json: Json = False) -> None:
     """Every feature, with how fresh it is and how often it has no value."""
     from dataclasses import asdict
 
-    from feed_server.app.feature_report import report_features
+    from feed_server.app.monitoring import report_features
 
     features = with_core(report_features)
     if as_json:

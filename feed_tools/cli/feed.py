@@ -47,14 +47,13 @@ async def named_post(core: "Core", post: str) -> "PostName":
 
 
 async def _open(core: "Core") -> "Reading":
-    from feed_server.app.compiling import compile_loops
     from feed_server.app.features import open_features
     from feed_server.app.ranking import open_ranker
     from feed_server.app.reading import open_reading
-    from feed_server.app.roles import Role
-    from feed_server.app.server_lock import is_running
     from feed_server.app.workers import catch_up
     from feed_server.app.writing import open_writing
+    from feed_server.feeds.compiling import compile_loops
+    from feed_server.processes import Role, is_running
 
     if core.redis.is_trusted and not is_running(core.settings.data_dir, Role.WORKER):
         await catch_up(core)

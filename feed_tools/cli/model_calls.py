@@ -41,7 +41,7 @@ def with_models(server: str | None, call: Callable[["ModelCalls"], Awaitable[T]]
         from feature_store.online import OnlineFeatures, RowCache
         from feed_server.api.grpc.models import ModelCalls
         from feed_server.app.features import open_features
-        from feed_server.app.models import open_model_admin
+        from feed_server.app.ranking import open_model_admin
 
         if reads_features:
             online = (await open_features(core)).online
@@ -55,8 +55,8 @@ def with_models(server: str | None, call: Callable[["ModelCalls"], Awaitable[T]]
 async def _on_server(server: str, call: Callable[["ModelCalls"], Awaitable[T]]) -> T:
     import grpc
 
-    from feed_server.app.dialing import open_channel
     from feed_server.app.settings import read_settings
+    from feed_tools.cli.channel import open_channel
     from homefeed.v1.model_pb2_grpc import ModelServiceStub
 
     try:

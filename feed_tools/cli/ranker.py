@@ -24,11 +24,10 @@ def ranker(port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any
         from feed_server.api.grpc.server import Listener
         from feed_server.app.access import endpoint, open_gate
         from feed_server.app.features import open_features
-        from feed_server.app.metrics_route import serve_metrics
         from feed_server.app.monitoring import open_monitoring
         from feed_server.app.ranking import open_local_ranker, store_id
-        from feed_server.app.roles import Role
-        from feed_server.app.signals import stop_requested
+        from feed_server.app.web import serve_metrics
+        from feed_server.processes import Role, stop_requested
         from feed_storage.errors import Conflict
         from feed_storage.records.clock import SECOND
 

@@ -44,8 +44,8 @@ def with_core(work: Callable[["Core"], Awaitable[T]], *, may_begin: bool = False
 
     from feed_server.api.access import open_files
     from feed_server.app.core import open_core
-    from feed_server.app.logs import log_to_stderr
     from feed_server.app.settings import read_settings
+    from feed_server.monitoring.logs import log_to_stderr
 
     async def run() -> T:
         async with open_core(read_settings(), may_begin=may_begin) as core:

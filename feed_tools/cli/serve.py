@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from feed_server.app.roles import Role
+from feed_server.processes import Role
 from feed_storage.errors import Invalid
 from feed_tools.cli.running import with_core
 
@@ -29,8 +29,8 @@ def serve(
 
     async def work(core: "Core") -> None:
         from feed_server.app import serving
-        from feed_server.app.siblings import check_ports_are_free, siblings, stop_with_parent
-        from feed_server.app.signals import stop_requested
+        from feed_server.processes import stop_requested
+        from feed_tools.cli.siblings import check_ports_are_free, siblings, stop_with_parent
 
         stop = stop_requested()
         if sibling:

@@ -33,7 +33,7 @@ def simulate(
 
 async def _run(server: str | None, viewers: int, rounds: int, seed: int | None) -> dict[str, int]:
     import homefeed
-    from feed_server.app.dialing import api_key, channel_credentials
+    from feed_server.app.access import api_key, channel_credentials
     from feed_server.app.settings import read_settings
     from feed_tools.cli.traffic_target import traffic_target
     from feed_tools.simulation.traffic import Traffic

@@ -24,12 +24,12 @@ def status(
     as_json: Json = False,
 ) -> None:
     """Show health and queue lag, over all processes."""
-    from feed_server.app.status import read_status
+    from feed_server.app.monitoring import read_status
 
     async def work(core: "Core") -> "Status":
         report = await read_status(core)
         if features:
-            from feed_server.app.feature_report import report_features
+            from feed_server.app.monitoring import report_features
 
             report.features = await report_features(core)
         return report

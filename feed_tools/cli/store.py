@@ -18,8 +18,8 @@ def setup(
     ] = None,
 ) -> None:
     """Create the keyspace and tables at HOMEFEED_STORE_URL, or migrate them. It is safe to run again."""
+    from feed_server.app.core import open_store
     from feed_server.app.settings import read_settings
-    from feed_server.app.store import open_store
     from feed_storage.store.cql_url import parse_url
 
     settings = read_settings()

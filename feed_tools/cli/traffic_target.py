@@ -5,14 +5,13 @@ import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing, nullcontext
 
-from feed_server.app.dialing import open_channel
-from feed_server.app.roles import Role
-from feed_server.app.server_lock import is_running, server_addresses
+from feed_server.app.core import open_store
 from feed_server.app.settings import Settings
-from feed_server.app.siblings import child_server
-from feed_server.app.store import open_store
 from feed_server.experiments.generated import check_only_generated
+from feed_server.processes import Role, is_running, server_addresses
 from feed_storage.errors import FeedError, Unavailable
+from feed_tools.cli.channel import open_channel
+from feed_tools.cli.siblings import child_server
 from homefeed.errors import HomefeedError, translated
 from homefeed.v1.experiment_pb2 import CheckOnlyGeneratedRequest
 from homefeed.v1.experiment_pb2_grpc import ExperimentServiceStub

@@ -45,7 +45,7 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Train a model version on what viewers did. It serves nobody until it is promoted."""
-    from feed_server.app.models import open_registry
+    from feed_server.app.ranking import open_registry
     from feed_tools.cli.training_reports import trained
     from ranker.training import train as training
     from ranker.version import write_directory
@@ -95,7 +95,7 @@ def evaluate(
     """Compare a version with simple orders and the live model, on later data than it was trained on."""
     import msgspec
 
-    from feed_server.app.models import open_registry
+    from feed_server.app.ranking import open_registry
     from feed_tools.cli.training_reports import evaluated
     from ranker.evaluation import evaluate as evaluation
 
@@ -154,7 +154,7 @@ async def _material(core: "Core") -> "Material":
 async def _admit(core: "Core", version: "Version") -> None:
     """A trained version passes the same trial as one from elsewhere."""
     from feed_server.app.features import open_features
-    from feed_server.app.models import open_model_admin
+    from feed_server.app.ranking import open_model_admin
     from feed_tools.cli.model_calls import actor
 
     await open_model_admin(core, (await open_features(core)).online).admit(version, actor())

@@ -6,11 +6,10 @@ import signal
 import uvloop
 
 from feed_server.app.core import open_core
-from feed_server.app.logs import log_to_stderr
-from feed_server.app.roles import Role
 from feed_server.app.serving import serve
 from feed_server.app.settings import read_settings
-from feed_server.app.signals import stop_requested
+from feed_server.monitoring.logs import log_to_stderr
+from feed_server.processes import Role, stop_requested
 from feed_storage.records.clock import system_clock
 
 STEP_MS = 3000

@@ -7,9 +7,8 @@ from urllib.parse import unquote
 
 import pytest
 
-from feed_server.app.blobs import open_blobs
-from feed_server.app.core import open_core
-from feed_server.app.models import open_registry
+from feed_server.app.core import open_blobs, open_core
+from feed_server.app.ranking import open_registry
 from feed_server.app.settings import Settings
 from feed_storage.blobs import FileBlobs
 from feed_storage.blobs.contract import CHUNK_BYTES

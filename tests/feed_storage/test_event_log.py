@@ -3,7 +3,7 @@ import asyncio
 import pyarrow as pa
 import pytest
 
-from feed_server.app.blobs import open_blobs
+from feed_server.app.core import open_blobs
 from feed_server.app.settings import Settings
 from feed_storage.blobs.event_log import MERGE_PERIOD, EventLog
 from feed_storage.records.clock import DAY

@@ -63,8 +63,8 @@ async def test_once_so_a_second_like_or_one_of_an_unseeable_post_moves_no_counte
         assert [refusal.index for refusal in await app.client.record_events(events)] == [2]
     assert [post.like_count for post in await app.client.batch_get_posts("author", [public, private])] == [1, 0]
     # Features are folded from this history and nothing else.
-    deeds, _ = await app.core.store.history.after(start, 100)
-    assert [(deed.action, deed.post) for deed in deeds] == [("like", public), ("click", public)]
+    activity, _ = await app.core.store.history.after(start, 100)
+    assert [(event.action, event.post) for event in activity] == [("like", public), ("click", public)]
 
 
 async def test_once_for_a_job_that_is_delivered_again(app):

@@ -5,7 +5,7 @@ import pytest
 
 from feature_store.request import FeatureRequest
 from feed_server.app.core import open_core
-from feed_server.app.served_log import open_served_log
+from feed_server.app.reading import open_served_log
 from feed_server.app.settings import Settings
 from feed_storage.blobs import FileBlobs
 from feed_storage.blobs.event_log import EventLog

@@ -8,8 +8,7 @@ import pytest
 
 import homefeed
 from feed_server.api.access.tls import Tls
-from feed_server.app.access import endpoint
-from feed_server.app.dialing import channel_credentials, open_channel
+from feed_server.app.access import channel_credentials, endpoint, open_channel
 from feed_server.app.settings import Settings
 from feed_storage.errors import Invalid
 from homefeed.v1.model_pb2_grpc import ModelServiceStub

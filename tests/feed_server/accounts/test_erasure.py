@@ -14,10 +14,10 @@ from typer.testing import CliRunner
 import homefeed
 from feature_store.online.rows import keys_of
 from feed_server.app.core import open_core
-from feed_server.app.erasing import open_eraser
-from feed_server.app.experiments import open_experiment_admin, sources_of
 from feed_server.app.features import open_features
+from feed_server.app.ranking import open_experiment_admin, sources_of
 from feed_server.app.settings import Settings
+from feed_server.app.upkeep import open_eraser
 from feed_server.app.writing import open_writing
 from feed_server.community.accounts.leaving import Leaving
 from feed_server.community.posts.writing import Draft
@@ -269,7 +269,7 @@ def test_the_commands_need_no_server(tmp_path, store, monkeypatch):
     monkeypatch.setenv("HOMEFEED_DATA_DIR", str(tmp_path))
     monkeypatch.setattr(eraser, "PAUSE", 0)
     # It would change how every later test logs.
-    monkeypatch.setattr("feed_server.app.logs.log_to_stderr", lambda: None)
+    monkeypatch.setattr("feed_server.monitoring.logs.log_to_stderr", lambda: None)
 
     def run(command):
         done = CliRunner().invoke(build(), command, catch_exceptions=False)

@@ -68,7 +68,7 @@ async def test_a_repeated_cursor_counts_the_page_before_it_once(app):
         await app.client.feed_page("viewer", since_id=1, cursor=first.next_cursor)
 
     async def impressions():
-        deeds, _ = await app.core.store.history.after(0, 10)
-        return [deed.post for deed in deeds if deed.action == "impression"]
+        activity, _ = await app.core.store.history.after(0, 10)
+        return [event.post for event in activity if event.action == "impression"]
 
     assert await eventually(impressions) == posts[:1]

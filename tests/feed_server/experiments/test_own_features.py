@@ -3,9 +3,9 @@
 import grpc
 import numpy as np
 
-from feed_server.app.feature_report import report_features
 from feed_server.app.features import open_features
-from feed_server.app.models import open_model_admin
+from feed_server.app.monitoring import report_features
+from feed_server.app.ranking import open_model_admin
 from feed_server.app.workers import catch_up
 from feed_storage.blobs.event_log import EventLog
 from homefeed import ACTION_CLICK, ACTION_LIKE

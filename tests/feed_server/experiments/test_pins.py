@@ -5,9 +5,8 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from feed_server.app.experiments import open_experiment_admin
 from feed_server.app.features import open_features
-from feed_server.app.models import open_model_admin
+from feed_server.app.ranking import open_experiment_admin, open_model_admin
 from feed_storage.errors import NotAllowed
 from ranker.registry.ledger import Ledger
 from tests.feed_server.experiments.files import experiment_file

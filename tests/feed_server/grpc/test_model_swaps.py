@@ -12,7 +12,7 @@ import grpc
 import pytest
 
 from feed_server.app.core import open_core
-from feed_server.app.models import open_registry
+from feed_server.app.ranking import open_registry
 from feed_server.app.settings import Settings
 from homefeed.v1 import feed_pb2, model_pb2
 from homefeed.v1.model_pb2_grpc import ModelServiceStub

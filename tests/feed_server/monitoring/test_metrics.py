@@ -19,13 +19,13 @@ import homefeed
 from feed_server.api.access.caller import Scope
 from feed_server.api.access.keys import ApiKeys
 from feed_server.app.core import open_core
-from feed_server.app.logs import log_to_stderr
-from feed_server.app.roles import Role
 from feed_server.app.serving import serve
 from feed_server.app.settings import Settings
 from feed_server.feeds.runner import FeedRunner
 from feed_server.meters import Meters
 from feed_server.monitoring.board import Reporter
+from feed_server.monitoring.logs import log_to_stderr
+from feed_server.processes import Role
 from feed_storage.errors import Invalid, Unavailable
 from feed_storage.tasks import Tasks
 from homefeed.v1.feed_pb2 import GetFeedRequest

@@ -5,7 +5,7 @@ import grpc
 import pytest
 
 from feature_store.online import OnlineFeatures, RowCache
-from feed_server.app.models import open_model_admin
+from feed_server.app.ranking import open_model_admin
 from feed_server.meters import Meters
 from feed_server.monitoring.backlog import Backlog
 from feed_server.monitoring.board import WINDOW, Reporter, Summary, read_summaries

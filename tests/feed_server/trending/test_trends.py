@@ -26,7 +26,7 @@ REMOVALS = {
 
 @pytest.fixture
 async def app(tmp_path, monkeypatch):
-    monkeypatch.setattr("feed_server.app.foresight.TRENDS_SECONDS", 0.02)
+    monkeypatch.setattr("feed_server.app.upkeep.TRENDS_SECONDS", 0.02)
     async with running(tmp_path) as app:
         yield app
 

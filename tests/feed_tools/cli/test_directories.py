@@ -8,9 +8,9 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from feed_server.app.server_lock import server_addresses
+from feed_server.app.core import open_store
 from feed_server.app.settings import Settings
-from feed_server.app.store import open_store
+from feed_server.processes import server_addresses
 from feed_storage.errors import Invalid, NotFound
 from feed_tools.cli import build
 from tests.test_reference import commands
@@ -35,7 +35,7 @@ def with_arguments(name):
 def elsewhere(tmp_path, monkeypatch):
     """An empty working directory, for commands that run in this process."""
     monkeypatch.setattr("os.nice", lambda _: 0)
-    monkeypatch.setattr("feed_server.app.logs.log_to_stderr", lambda: None)
+    monkeypatch.setattr("feed_server.monitoring.logs.log_to_stderr", lambda: None)
     (tmp_path / "input.csv").write_text("viewer_id,revenue\nviewer,1\n")
     (folder := tmp_path / "elsewhere").mkdir()
     with chdir(folder):

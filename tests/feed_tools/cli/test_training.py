@@ -16,7 +16,7 @@ from feature_store import registration
 from feature_store.arithmetic import FEATURE_NAMES
 from feature_store.offline.replay import Replay
 from feed_server.app.features import open_features
-from feed_server.app.models import open_model_admin
+from feed_server.app.ranking import open_model_admin
 from feed_server.app.workers import catch_up
 from feed_storage.blobs import FileBlobs
 from feed_storage.records.clock import HOUR, MINUTE

@@ -14,10 +14,9 @@ from urllib.request import Request, urlopen
 import pytest
 
 import homefeed
-from feed_server.app.blobs import open_blobs
-from feed_server.app.core import open_core
-from feed_server.app.erasing import open_eraser
+from feed_server.app.core import open_blobs, open_core
 from feed_server.app.settings import Settings
+from feed_server.app.upkeep import open_eraser
 from feed_server.app.writing import open_writing
 from feed_server.community.posts.writing import Draft
 from feed_server.workers.erasure import eraser

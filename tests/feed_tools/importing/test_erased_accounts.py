@@ -2,7 +2,7 @@
 
 import pytest
 
-from feed_server.app.erasing import open_eraser
+from feed_server.app.upkeep import open_eraser
 from feed_server.community.accounts.leaving import Leaving
 from feed_server.community.accounts.profiles import Profiles
 from feed_server.workers.erasure import eraser

@@ -1,4 +1,4 @@
-from feed_server.app.erasing import open_eraser
+from feed_server.app.upkeep import open_eraser
 from feed_tools.importing.stage import open_stage
 
 

@@ -8,7 +8,7 @@ import msgspec
 import pytest
 
 from feed_server.app.features import open_features
-from feed_server.app.models import open_model_admin
+from feed_server.app.ranking import open_model_admin
 from feed_storage.errors import Conflict, Invalid, NotAllowed, NotFound
 from ranker.registry.model_admin import ModelAdmin
 from ranker.version import MANIFEST, UPGRADES, Calibration, read_manifest, to_files

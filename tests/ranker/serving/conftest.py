@@ -1,8 +1,7 @@
 import pytest
 
 from feed_server.app.features import open_features
-from feed_server.app.models import open_model_admin
-from feed_server.app.ranking import open_ranker
+from feed_server.app.ranking import open_model_admin, open_ranker
 from tests.ranker.made import preferring, version_of
 
 

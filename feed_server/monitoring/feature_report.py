@@ -6,37 +6,38 @@ from collections.abc import Collection
 import numpy as np
 from numpy.typing import NDArray
 
-from feature_store.online import OnlineFeatures
+from feature_store.online import FeatureUpdater, OnlineFeatures
 from feature_store.request import FeatureRequest
-from feed_server.app.core import Core
-from feed_server.app.features import Features, open_features
 from feed_server.monitoring.status import FeatureReport
+from feed_storage.blobs import Blobs
 from feed_storage.blobs.event_log import EventLog
 from feed_storage.records.clock import HOUR, SECOND
+from feed_storage.store.contract import Store
 from ranker.served_log import RANKED
 
 _SERVED_ROWS = 200_000
 _EVENTS, _VIEWERS, _POSTS = 2000, 50, 100
 
 
-async def report_features(core: Core, features: Features | None = None) -> list[FeatureReport]:
-    features = features or await open_features(core)
-    catalog, progress = features.online.catalog(), await features.updater.progress()
-    sample = await _sample(core, features.online, list(catalog))
-    served = await _served_missing(core, catalog)
+async def measure_features(
+    store: Store, blobs: Blobs, online: OnlineFeatures, updater: FeatureUpdater, now: int
+) -> list[FeatureReport]:
+    catalog, progress = online.catalog(), await updater.progress()
+    sample = await _sample(store, online, list(catalog), now)
+    served = await _served_missing(blobs, catalog, now)
     reports = []
     for (name, listing), values in zip(catalog.items(), sample.T, strict=True):
         updated = progress.latest if listing.origin == "built-in" else listing.updated
-        age = max(core.clock() - updated, 0) / SECOND if updated else None
+        age = max(now - updated, 0) / SECOND if updated else None
         missing = served.get(name, float(np.isnan(values).mean()) if len(values) else None)
         reports.append(FeatureReport(name, listing.type, listing.origin, listing.description, age, missing))
     return reports
 
 
-async def _served_missing(core: Core, names: Collection[str]) -> dict[str, float]:
+async def _served_missing(blobs: Blobs, names: Collection[str], now: int) -> dict[str, float]:
     """For the features that rankers have read in the last hour."""
     read, missing = Counter[str](), Counter[str]()
-    async for rows in EventLog(core.blobs, RANKED).read(since=core.clock() - HOUR):
+    async for rows in EventLog(blobs, RANKED).read(since=now - HOUR):
         for name in set(rows.column_names).intersection(names):
             values = rows[name].drop_null().to_numpy()
             read[name] += len(values)
@@ -46,9 +47,8 @@ async def _served_missing(core: Core, names: Collection[str]) -> dict[str, float
     return {name: missing[name] / count for name, count in read.items() if count}
 
 
-async def _sample(core: Core, online: OnlineFeatures, names: list[str]) -> NDArray[np.float32]:
+async def _sample(store: Store, online: OnlineFeatures, names: list[str], now: int) -> NDArray[np.float32]:
     """What a model would read now, for the accounts and the posts of the latest activity."""
-    store = core.store
     events, _ = await store.history.after(max(await store.history.position() - _EVENTS, 0), _EVENTS)
     events.reverse()
     viewers = await store.accounts.names(list(dict.fromkeys(event.actor for event in events))[:_VIEWERS])
@@ -57,6 +57,6 @@ async def _sample(core: Core, online: OnlineFeatures, names: list[str]) -> NDArr
     parts = [np.empty((0, len(names)), np.float32)]
     for viewer, viewer_id in viewers.items():
         following = (await store.ties.graph(viewer)).following
-        request = FeatureRequest.of(viewer, viewer_id, core.clock(), candidates, following, {})
+        request = FeatureRequest.of(viewer, viewer_id, now, candidates, following, {})
         parts.append((await online.read(request, names)).values)
     return np.concatenate(parts)

@@ -1,4 +1,4 @@
-"""Compiles the read path's loops. `python -m feed_server.app.compiling` fills numba's cache for later starts."""
+"""Compiles the read path's loops. `python -m feed_server.feeds.compiling` fills numba's cache for later starts."""
 
 from importlib import import_module
 
@@ -20,7 +20,8 @@ if __name__ == "__main__":
     from ranker.scoring.scorer import Scorer
     from ranker.version import MANIFEST, from_files, read_manifest
 
-    import_module("feed_server.app.reading")
+    import_module("feed_server.feeds.home")
+    import_module("feed_server.feeds.runner")
     compile_loops()
     files = {file.name: file.read_bytes() for file in BUILT_IN.iterdir()}
     Scorer(from_files(BUILT_IN.name, read_manifest(BUILT_IN.name, files[MANIFEST]), files))

@@ -1,20 +1,11 @@
-"""How this process calls another: the key and the TLS that the settings give."""
+"""A gRPC channel to a running server, with the API key and the TLS that the settings give."""
 
 from typing import Any
 
 import grpc
 
+from feed_server.app.access import api_key, channel_credentials
 from feed_server.app.settings import Settings
-
-
-def api_key(settings: Settings) -> str | None:
-    return settings.api_key.get_secret_value() if settings.api_key else None
-
-
-def channel_credentials(settings: Settings) -> grpc.ChannelCredentials | None:
-    """Any TLS setting turns it on. The process's own certificate is shown to a server that asks for one."""
-    pems = [file.read_bytes() if file else None for file in (settings.tls_ca, settings.tls_key, settings.tls_cert)]
-    return grpc.ssl_channel_credentials(*pems) if any(pems) else None
 
 
 def open_channel(settings: Settings, address: str) -> grpc.aio.Channel:

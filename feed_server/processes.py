@@ -1,16 +1,25 @@
-"""Which processes are running on a data directory, and where its servers listen."""
+"""The roles that a process can play, the locks that show which are running, and the signals that stop them."""
 
+import asyncio
 import fcntl
 import secrets
+import signal
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from enum import StrEnum
 from pathlib import Path
 from typing import IO
 
 from feed_storage.errors import Conflict
 
 _ADDRESSES = "server-*.address"
+
+
+class Role(StrEnum):
+    SERVER = "server"
+    WORKER = "worker"
+    RANKER = "ranker"
 
 
 def _lock(file: IO[str], mode: int, attempts: int) -> bool:
@@ -72,3 +81,10 @@ def publishing_address(data_dir: Path, address: str) -> Iterator[None]:
             yield
         finally:
             path.unlink(missing_ok=True)
+
+
+def stop_requested() -> asyncio.Event:
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    return stop
