@@ -8,9 +8,10 @@ import pytest
 
 import homefeed
 from feed_server.api.access.tls import Tls
-from feed_server.app.access import channel_credentials, endpoint, open_channel
+from feed_server.app.access import channel_credentials, endpoint
 from feed_server.app.settings import Settings
 from feed_storage.errors import Invalid
+from feed_tools.cli.channel import open_channel
 from homefeed.v1.model_pb2_grpc import ModelServiceStub
 from tests.certificates import self_signed
 from tests.guarded import bearer, guarded, install_outside_clients, output_of
