@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from feature_store.online.rows import STAMP_BYTES, stamp
 from feed_storage.store.contract import Documents
+from feed_storage.store.documents import update_document
 
 # The caller's IDs for one row, in the alphabetical order of their join keys.
 Ids = tuple[str, ...]
@@ -77,10 +78,7 @@ async def forget_rows(documents: Documents, project: str, view: str) -> None:
 
 
 async def _change(documents: Documents, view: str, change: Callable[[_Slots], _Slots]) -> _Slots:
-    name = f"feature_slots:{view}"
-    while True:
-        held = await documents.get(name)
-        old = msgspec.json.decode(held, type=_Slots) if held else _Slots()
-        new = change(old)
-        if new == old or await documents.swap(name, held, msgspec.json.encode(new)):
-            return new
+    def decode(stored: bytes | None) -> _Slots:
+        return msgspec.json.decode(stored, type=_Slots) if stored else _Slots()
+
+    return (await update_document(documents, f"feature_slots:{view}", decode, msgspec.json.encode, change)).new

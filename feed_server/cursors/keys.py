@@ -6,6 +6,7 @@ from msgspec import Struct, msgpack
 
 from feed_storage.records.clock import SECOND, Clock
 from feed_storage.store.contract import Documents, first_written
+from feed_storage.store.documents import update_document
 
 REFRESH_SECONDS = 1
 # A new key signs only once every server has had time to learn it.
@@ -23,15 +24,14 @@ class _Key(Struct, frozen=True):
 class CursorKeys:
     def __init__(self, documents: Documents, clock: Clock) -> None:
         self._documents, self._clock = documents, clock
-        self._document = b""
         # The first signs, and any verifies.
         self.secrets: list[bytes] = []
 
     async def refresh(self) -> None:
-        self._document = await first_written(self._documents, _NAME, msgpack.encode([_Key(secrets.token_bytes(32), 0)]))
+        document = await first_written(self._documents, _NAME, msgpack.encode([_Key(secrets.token_bytes(32), 0)]))
         in_force: list[bytes] = []
         coming = []
-        for key in msgpack.decode(self._document, type=list[_Key]):
+        for key in _decode(document):
             if in_force and key.signs_from > self._clock():
                 coming.append(key.secret)
             else:
@@ -39,9 +39,13 @@ class CursorKeys:
         self.secrets = in_force + coming
 
     async def rotate(self, *, revoke: bool) -> None:
-        while True:
-            await self.refresh()
-            keys = msgpack.decode(self._document, type=list[_Key])
-            keys.append(_Key(secrets.token_bytes(32), self._clock() + NOTICE, revoke))
-            if await self._documents.swap(_NAME, self._document, msgpack.encode(keys[-_KEPT:])):
-                return
+        def with_new_key(keys: list[_Key]) -> list[_Key]:
+            return [*keys, _Key(secrets.token_bytes(32), self._clock() + NOTICE, revoke)][-_KEPT:]
+
+        # Creates the first key, if there is none yet.
+        await self.refresh()
+        await update_document(self._documents, _NAME, _decode, msgpack.encode, with_new_key)
+
+
+def _decode(document: bytes | None) -> list[_Key]:
+    return msgpack.decode(document, type=list[_Key]) if document else []

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from feed_server.experiments.declaration import Declaration, Treatment
 from feed_storage.errors import NotAllowed, NotFound
 from feed_storage.store.contract import Documents
+from feed_storage.store.documents import update_document
 
 # Those that ended earlier move to documents of their own, so that what every server polls stays small.
 ENDED_KEPT = 50
@@ -147,13 +148,12 @@ class ExperimentRecords:
 
     async def change(self, apply: Callable[[ExperimentsState], ExperimentsState]) -> ExperimentsState:
         """`apply` runs in a thread, may run more than once, and refuses by raising."""
-        while True:
-            stored = await self.stored()
-            old = decode_state(stored)
-            if (new := await asyncio.to_thread(apply, old)) == old:
-                return old
-            if await self.documents.swap(_STATE, stored, _encode(await self._archive(new))):
-                return new
+
+        async def applied(old: ExperimentsState) -> ExperimentsState:
+            new = await asyncio.to_thread(apply, old)
+            return old if new == old else await self._archive(new)
+
+        return (await update_document(self.documents, _STATE, decode_state, _encode, applied)).new
 
     async def _archive(self, state: ExperimentsState) -> ExperimentsState:
         ended = sorted((each for each in state.experiments.values() if each.ended), key=lambda each: each.ended)

@@ -9,6 +9,7 @@ from feed_storage.blobs import Blobs
 from feed_storage.errors import NotAllowed
 from feed_storage.records.clock import DAY, HOUR, MINUTE, Clock
 from feed_storage.store.contract import Documents
+from feed_storage.store.documents import update_document
 
 GIB = 2**30
 
@@ -34,8 +35,11 @@ class Quota:
 
     async def reserve(self, account: int, size: int) -> None:
         """Counts a file that is about to be uploaded, or refuses it."""
-        while True:
-            stored, usage = await self._load(account)
+        fits = False
+
+        async def reserved(stored: _Usage | None) -> _Usage:
+            nonlocal fits
+            usage = self._aged(stored or _Usage())
             today = sum(usage.recent.values()) + size
             if today > self.daily_bytes:
                 raise NotAllowed(f"size_bytes: over the account's quota of {self.daily_bytes / GIB:g} GiB in a day")
@@ -43,36 +47,45 @@ class Quota:
             if not stored or (usage.older + today > self.total_bytes and may_recount):
                 usage.older, usage.counted_at = await self.blobs.total_size(account_folder(account)), self.clock()
             fits = usage.older + today <= self.total_bytes
-            if await self._save(account, stored, usage, size if fits else 0):
-                break
+            # A recount is saved even if the file is refused, so that the next request need not repeat it.
+            return self._plus(usage, size if fits else 0)
+
+        await update_document(self.documents, _name(account), _decode, _encode, reserved)
         if not fits:
             quota = f"{self.total_bytes / GIB:g} GiB"
             raise NotAllowed(f"size_bytes: over the account's quota of {quota} of media; delete some of its posts")
 
     async def add(self, account: int, size: int) -> None:
         """Counts what was made from a file that has been accepted, and so never refuses."""
-        while size > 0:
-            stored, usage = await self._load(account)
+
+        def added(stored: _Usage | None) -> _Usage | None:
             # With no record, the account has been erased, or its next upload will count its files.
-            if not stored or await self._save(account, stored, usage, size):
-                return
+            return self._plus(self._aged(stored), size) if stored else None
 
-    async def _load(self, account: int) -> tuple[bytes | None, _Usage]:
-        stored = await self.documents.get(_name(account))
-        usage = msgpack.decode(stored, type=_Usage) if stored else _Usage()
-        for hour in [hour for hour in usage.recent if (hour + 1) * HOUR + DAY <= self.clock()]:
-            usage.older += usage.recent.pop(hour)
-        return stored, usage
+        if size > 0:
+            await update_document(self.documents, _name(account), _decode, _encode, added)
 
-    async def _save(self, account: int, stored: bytes | None, usage: _Usage, added: int) -> bool:
+    def _aged(self, usage: _Usage) -> _Usage:
+        """A copy in which the bytes of hours that ended over a day ago have moved from `recent` to `older`."""
+        now = self.clock()
+        recent = {hour: size for hour, size in usage.recent.items() if (hour + 1) * HOUR + DAY > now}
+        return _Usage(recent, usage.older + sum(usage.recent.values()) - sum(recent.values()), usage.counted_at)
+
+    def _plus(self, usage: _Usage, size: int) -> _Usage:
         hour = self.clock() // HOUR
-        usage.recent[hour] = usage.recent.get(hour, 0) + added
-        return await self.documents.swap(_name(account), stored, msgpack.encode(usage))
+        return _Usage(usage.recent | {hour: usage.recent.get(hour, 0) + size}, usage.older, usage.counted_at)
 
 
 async def forget_usage(documents: Documents, account: int) -> None:
-    while stored := await documents.get(_name(account)):
-        await documents.swap(_name(account), stored, b"")
+    await update_document(documents, _name(account), _decode, _encode, lambda _: None)
+
+
+def _decode(stored: bytes | None) -> _Usage | None:
+    return msgpack.decode(stored, type=_Usage) if stored else None
+
+
+def _encode(usage: _Usage | None) -> bytes:
+    return msgpack.encode(usage) if usage else b""
 
 
 def _name(account: int) -> str:

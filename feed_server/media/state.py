@@ -10,6 +10,7 @@ from msgspec import Struct, msgpack
 from feed_storage.errors import NotFound
 from feed_storage.records.media import MediaKind, Rendition
 from feed_storage.store.contract import Documents
+from feed_storage.store.documents import update_document
 
 ORIGINAL = "original"
 # Empty blobs that stand in lists: by the time at which to look at an upload again, and of videos by age.
@@ -97,8 +98,7 @@ class UploadRecords:
         await self.documents.swap(_name(upload.id), None, msgpack.encode(upload))
 
     async def find(self, upload_id: str) -> Upload | None:
-        stored = await self.documents.get(_name(upload_id)) if is_id(upload_id) else None
-        return msgpack.decode(stored, type=Upload) if stored else None
+        return _decode(await self.documents.get(_name(upload_id))) if is_id(upload_id) else None
 
     async def was_deleted(self, upload_id: str) -> bool:
         """Unlike an upload that never existed, a deleted one leaves an empty document."""
@@ -111,11 +111,21 @@ class UploadRecords:
 
     async def change(self, upload_id: str, changed: Callable[[Upload], Upload | None]) -> Upload | None:
         """Returns the upload as it then stands. None, from `changed` too, is one that is gone."""
-        while is_id(upload_id) and (stored := await self.documents.get(_name(upload_id))):
-            new = changed(old := msgpack.decode(stored, type=Upload))
-            if new == old or await self.documents.swap(_name(upload_id), stored, msgpack.encode(new) if new else b""):
-                return new
-        return None
+        if not is_id(upload_id):
+            return None
+        update = await update_document(
+            self.documents, _name(upload_id), _decode, _encode, lambda old: changed(old) if old else None
+        )
+        return update.new
+
+
+def _decode(stored: bytes | None) -> Upload | None:
+    return msgpack.decode(stored, type=Upload) if stored else None
+
+
+def _encode(upload: Upload | None) -> bytes:
+    """Documents can't be deleted, so an upload that is gone leaves an empty one."""
+    return msgpack.encode(upload) if upload else b""
 
 
 def as_upload(name: str, value: bytes) -> Upload | None:

@@ -6,12 +6,13 @@ from collections.abc import Callable, Mapping
 from msgspec import json
 
 from feed_storage.store.contract import Documents
+from feed_storage.store.documents import update_document
 
 _NAME = "losses"
 
 
 async def read_losses(documents: Documents) -> dict[str, int]:
-    return json.decode(await documents.get(_NAME) or b"{}", type=dict[str, int])
+    return _decode(await documents.get(_NAME))
 
 
 class Losses:
@@ -22,7 +23,11 @@ class Losses:
     async def publish(self) -> None:
         counted = Counter(self._count())
         if new := counted - self._published:
-            old = await self._documents.get(_NAME)
-            totals = Counter(json.decode(old or b"{}")) + new
-            if await self._documents.swap(_NAME, old, json.encode(dict(totals))):
-                self._published = counted
+            await update_document(
+                self._documents, _NAME, _decode, json.encode, lambda totals: dict(Counter(totals) + new)
+            )
+            self._published = counted
+
+
+def _decode(stored: bytes | None) -> dict[str, int]:
+    return json.decode(stored or b"{}", type=dict[str, int])

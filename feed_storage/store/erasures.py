@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from msgspec import Struct, msgpack
 
 from feed_storage.store.contract import Documents
+from feed_storage.store.documents import update_document
 
 _WAITING, _ROUND = "erasures/waiting", "erasures/round"
 
@@ -43,10 +44,7 @@ class ErasureRecords:
         return await self.documents.get(_WAITING) is None
 
     async def change_waiting(self, changed: Callable[[Waiting], Waiting]) -> None:
-        while True:
-            stored = await self.documents.get(_WAITING)
-            if await self.documents.swap(_WAITING, stored, msgpack.encode(changed(_as_waiting(stored)))):
-                return
+        await update_document(self.documents, _WAITING, _as_waiting, msgpack.encode, changed)
 
     async def round(self) -> Round:
         return _as_round(await self.documents.get(_ROUND))

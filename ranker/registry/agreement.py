@@ -10,6 +10,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from feed_storage.store.contract import Documents
+from feed_storage.store.documents import update_document
 
 TOP = 10
 
@@ -68,10 +69,7 @@ async def read_agreement(documents: Documents, run: int) -> Agreement:
 
 
 async def add_agreement(documents: Documents, more: Agreement) -> None:
-    while True:
-        stored = await documents.get(_DOCUMENT)
-        if await documents.swap(_DOCUMENT, stored, msgspec.json.encode(_decode(stored).plus(more))):
-            return
+    await update_document(documents, _DOCUMENT, _decode, msgspec.json.encode, lambda old: old.plus(more))
 
 
 def _decode(stored: bytes | None) -> Agreement:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from feed_storage.errors import NotFound
 from feed_storage.records.clock import Clock
 from feed_storage.store.contract import Documents
+from feed_storage.store.documents import update_document
 
 DEFAULT = "default"
 
@@ -64,17 +65,16 @@ class Ledger:
         self, actor: str, action: str, version: str, apply: Callable[[RegistryState], RegistryState]
     ) -> RegistryState:
         """`apply` may run more than once, and refuses by raising. A change and its record are one write."""
-        while True:
-            stored = await self.documents.get(_STATE)
-            old = _decode(stored)
-            new, last = apply(old), old.last_change
-            if new == old:
+
+        async def recorded(old: RegistryState) -> RegistryState:
+            if (new := apply(old)) == old:
                 return old
-            if last:
+            # The state holds only the latest change, so the one before it moves to a document of its own.
+            if last := old.last_change:
                 await self.documents.swap(_CHANGE % last.number, None, msgspec.json.encode(last))
-            new = replace(new, last_change=Change(old.next_number, self.clock(), actor, action, version))
-            if await self.documents.swap(_STATE, stored, msgspec.json.encode(new)):
-                return new
+            return replace(new, last_change=Change(old.next_number, self.clock(), actor, action, version))
+
+        return (await update_document(self.documents, _STATE, _decode, msgspec.json.encode, recorded)).new
 
     async def history(self, limit: int, before: int | None = None) -> list[Change]:
         """Newest first, and only those numbered below `before`."""

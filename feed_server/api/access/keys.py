@@ -12,6 +12,7 @@ from feed_server.api.access.caller import Scope
 from feed_storage.errors import Conflict, Invalid, NotAllowed, NotFound
 from feed_storage.records.clock import Clock
 from feed_storage.store.contract import Documents
+from feed_storage.store.documents import update_document
 
 REFRESH_SECONDS = 0.5
 PREFIX = "hf_"
@@ -56,7 +57,7 @@ class ApiKeys:
     async def refresh(self) -> None:
         document = await self._documents.get(_DOCUMENT)
         if document is not None and document != self._document:
-            self._document, self.all = document, msgpack.decode(document, type=list[Key])
+            self._document, self.all = document, _decode(document)
             self.live = {key.id: key for key in self.all if not key.revoked}
             self._by_digest = {key.digest: key for key in self.live.values()}
 
@@ -69,28 +70,31 @@ class ApiKeys:
         key_id = secrets.token_hex(6)
         secret = f"{PREFIX}{key_id}_{secrets.token_hex(32)}"
 
-        def added() -> list[Key]:
-            if any(key.name == name for key in self.live.values()):
+        def added(keys: list[Key]) -> list[Key]:
+            live = [key for key in keys if not key.revoked]
+            if any(key.name == name for key in live):
                 raise Conflict(f"name: there is a key named {name}; choose another name, or revoke it")
-            if len(self.live) >= MOST_KEYS:
+            if len(live) >= MOST_KEYS:
                 raise NotAllowed(f"there are {MOST_KEYS} keys, which is the limit: revoke one")
-            return [*self.all, Key(key_id, name, _digest(secret), frozenset(scopes), quota, self._clock())]
+            return [*keys, Key(key_id, name, _digest(secret), frozenset(scopes), quota, self._clock())]
 
         await self._change(added)
         return secret
 
     async def revoke(self, name: str) -> None:
-        def revoked() -> list[Key]:
-            if not any(key.name == name for key in self.all):
+        def revoked(keys: list[Key]) -> list[Key]:
+            if not any(key.name == name for key in keys):
                 raise NotFound("name: no such key; see `homefeed key list`")
-            keys = [replace(key, revoked=key.revoked or self._clock()) if key.name == name else key for key in self.all]
+            keys = [replace(key, revoked=key.revoked or self._clock()) if key.name == name else key for key in keys]
             forgotten = sorted((key for key in keys if key.revoked), key=lambda key: key.revoked)[:-MOST_KEYS]
             return [key for key in keys if key not in forgotten]
 
         await self._change(revoked)
 
-    async def _change(self, changed: Callable[[], list[Key]]) -> None:
+    async def _change(self, change: Callable[[list[Key]], list[Key]]) -> None:
+        await update_document(self._documents, _DOCUMENT, _decode, msgpack.encode, change)
         await self.refresh()
-        while not await self._documents.swap(_DOCUMENT, self._document, msgpack.encode(changed())):
-            await self.refresh()
-        await self.refresh()
+
+
+def _decode(document: bytes | None) -> list[Key]:
+    return msgpack.decode(document, type=list[Key]) if document else []

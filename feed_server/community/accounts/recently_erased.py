@@ -17,6 +17,7 @@ from feed_storage.errors import Unavailable
 from feed_storage.records.clock import MINUTE, Clock
 from feed_storage.records.ids import MAX_ID
 from feed_storage.store.contract import Store
+from feed_storage.store.documents import update_document
 
 REFRESH_SECONDS, FORGET_SECONDS = 1, 60
 # Longer than any token lasts.
@@ -113,16 +114,14 @@ class RecentlyErased:
 
     async def _change(self, changed: Callable[[_List], _List]) -> bool:
         """Returns whether the list is now different."""
-        while True:
-            old = _decoded(stored := await self._documents.get(_LIST))
-            if (new := changed(old)) == old:
-                return False
-            if await self._documents.swap(_LIST, stored, msgpack.encode(new)):
-                return True
+        old, new = await update_document(self._documents, _LIST, _decoded, msgpack.encode, changed)
+        return new != old
 
     async def _announce(self) -> None:
-        while not await self._documents.swap(_VERSION, await self._documents.get(_VERSION), secrets.token_bytes(8)):
-            pass
+        """Gives the list a new version, so that other processes read it again."""
+        await update_document(
+            self._documents, _VERSION, lambda stored: stored or b"", bytes, lambda _: secrets.token_bytes(8)
+        )
 
 
 def _digest(key: bytes, account_id: str) -> bytes:

@@ -11,6 +11,7 @@ from msgspec import msgpack
 from candidates.trending.hashtags import hashtags
 from feed_storage.errors import Invalid, NotAllowed
 from feed_storage.store.contract import Documents
+from feed_storage.store.documents import update_document
 
 MOST_BARRED = 10_000
 _DOCUMENT = "barred_hashtags"
@@ -54,10 +55,10 @@ class BarredHashtags:
         await self._change(lambda barred: barred - {name})
 
     async def _change(self, changed: Callable[[frozenset[str]], frozenset[str]]) -> None:
-        while True:
-            stored = await self._documents.get(_DOCUMENT)
-            if await self._documents.swap(_DOCUMENT, stored, msgpack.encode(sorted(changed(_decoded(stored))))):
-                return await asyncio.sleep(_COPY_SECONDS)
+        await update_document(
+            self._documents, _DOCUMENT, _decoded, lambda names: msgpack.encode(sorted(names)), changed
+        )
+        await asyncio.sleep(_COPY_SECONDS)
 
 
 def _decoded(document: bytes | None) -> frozenset[str]:
