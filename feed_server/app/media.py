@@ -11,7 +11,7 @@ from feed_server.api.grpc.media import MediaService
 from feed_server.api.http.media import media_routes, upload_routes
 from feed_server.app.core import Core
 from feed_server.app.settings import Settings
-from feed_server.community.posts.pointer_entries import Announcer
+from feed_server.community.posts.pointer_entries import PointerEntries
 from feed_server.cursors.keys import REFRESH_SECONDS, CursorKeys
 from feed_server.media.attachments import Attachments
 from feed_server.media.images.pool import RenderPool
@@ -38,9 +38,9 @@ def open_attachments(core: Core) -> Attachments:
     return Attachments(core.caches.accounts, UploadRecords(core.store.documents), core.blobs, core.clock)
 
 
-def open_pointer_entries(core: Core) -> Announcer:
+def open_pointer_entries(core: Core) -> PointerEntries:
     attachments = open_attachments(core)
-    return Announcer(core.store.posts, core.committer, attachments.readiness, attachments.discard)
+    return PointerEntries(core.store.posts, core.committer, attachments.readiness, attachments.discard)
 
 
 def open_upload_cleanup(core: Core) -> UploadCleanup:

@@ -1,4 +1,4 @@
-"""Follows the history for work that keeps its own state, and can do with only the latest part."""
+"""Feeds new events to work that keeps its own state in memory, and needs only the recent part of the history."""
 
 from collections.abc import Awaitable, Callable, Sequence
 
@@ -12,7 +12,7 @@ _BATCH = 1000
 
 class Tail:
     def __init__(self, history: History, *takers: Callable[[Sequence[Activity]], Awaitable[None]]) -> None:
-        """If one fails, all get the same rows again."""
+        """Each taker gets every batch. If one of them fails, all get that batch again."""
         self._history, self._takers = history, takers
         self._position: int | None = None
 

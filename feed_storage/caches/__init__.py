@@ -96,7 +96,7 @@ class Caches:
         await self.redis.run_each(_MARK_SEEN, keys, SEEN_POSTS * 8, _DAY, each=packed)
 
     def tell_seen(self, viewer: int, posts: Sequence[int]) -> None:
-        """`mark_seen`, without waiting."""
+        """Like `mark_seen` for one viewer, but does not wait for Redis to reply."""
         key, packed = self.seen.key % viewer, struct.pack(f"{len(posts)}q", *posts)
         self.redis.tell(key, "EVAL", _MARK_SEEN.source, 1, key, SEEN_POSTS * 8, _DAY, packed)
 
@@ -116,7 +116,8 @@ class Caches:
         return (await self.store.posts.timeline([author], MAX_ID, TIMELINE_ENTRIES)).pack()
 
     async def _engaged(self, account: int) -> bytes:
-        # From the store, since a change may delete the cached profile a moment after it deletes this list.
+        # The profile is read from the store. A change may delete the cached profile a moment after it deletes this
+        # list, and an outdated profile would then be baked into the new list.
         if (await self._profiles([account]))[account].is_gone:
             return b""
         return (await self.store.history.engaged(account, _ENGAGED_POSTS)).pack()

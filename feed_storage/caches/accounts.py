@@ -1,7 +1,7 @@
-"""Account numbers, remembered in the process.
+"""An in-process cache from account IDs to their numbers.
 
-An ID changes its number only by being erased. A round of erasure names its accounts well before it releases their
-IDs, and from then on no process remembers them.
+An ID gets a new number only after its account has been erased. Each round of erasure lists its accounts well before it
+frees their IDs, so every process has time to drop them from this cache.
 """
 
 from collections import OrderedDict
@@ -13,13 +13,13 @@ from feed_storage.store.contract import Store
 from feed_storage.store.erasures import ErasureRecords
 
 REFRESH_SECONDS = 1
-# For so long after a refresh, a write may rely on what is remembered.
+# For this long after a refresh, a write may use a cached number without checking for erasures again.
 TRUSTED = 3 * SECOND
 _REMEMBERED = 200_000
 
 
 def stranger(name: str) -> int:
-    """For an account that no write has named: a negative number, under which the store has nothing."""
+    """A stand-in number for an account that was never written. It is negative, so the store has nothing under it."""
     return -1 - int.from_bytes(blake2b(name.encode(), digest_size=7).digest())
 
 
@@ -31,7 +31,7 @@ class AccountNumbers:
         self._round = self._refreshed = 0
 
     async def intern(self, names: Collection[str]) -> dict[str, int]:
-        """For writes."""
+        """The numbers of these IDs, for a write. An unknown ID is given a new number."""
         if abs(self._clock() - self._refreshed) > TRUSTED:
             await self.refresh()
         numbers = {name: self._numbers[name] for name in names if name in self._numbers}
@@ -40,7 +40,7 @@ class AccountNumbers:
         return numbers
 
     async def find(self, name: str) -> int:
-        """For reads."""
+        """The number of this ID, for a read. An unknown ID gets a stand-in, and nothing is stored."""
         if name in self._numbers:
             self._numbers.move_to_end(name)
             return self._numbers[name]
@@ -51,7 +51,7 @@ class AccountNumbers:
         if latest.number > self._round:
             self._leaving = frozenset(latest.accounts)
             if latest.number > self._round + 1 or not latest.accounts:
-                # A round has gone by unseen.
+                # A round ended without this process seeing its accounts, so any cached number may be outdated.
                 self._numbers.clear()
             for name in [name for name, number in self._numbers.items() if number in self._leaving]:
                 del self._numbers[name]

@@ -21,7 +21,7 @@ class RecentReactions(Struct, frozen=True):
 
     @property
     def complete_from(self) -> int:
-        """Reactions to older posts are in the store alone."""
+        """The lowest post ID from which this list is complete. Reactions to older posts must be read from the store."""
         return int(self.posts[0]) if self.columns.shape[1] >= KEPT else 0
 
     def to(self, posts: Collection[int]) -> dict[int, Reaction]:

@@ -18,12 +18,13 @@ UNLIKE = "unlike"
 UNHIDE = "unhide"
 UNREPLY = "unreply"
 UNREPOST = "unrepost"
-# Of a row that only keeps the position of an erased account's event. No caller can name it.
+# The action of a row that was blanked when its account was erased. The row stays, so that positions in the history have
+# no gap. No caller can send an empty action.
 ERASED = ""
 # The `request_id` of a reply or repost that was imported as an event. It has no post, so no delete can undo it.
 WITHOUT_POST = "without post"
 
-# The actions that the store keeps as reactions.
+# The actions that also change the viewer's stored `Reaction` to the post.
 REACTING = (LIKE, UNLIKE, HIDE, UNHIDE)
 BUILT_IN = frozenset({POST, IMPRESSION, CLICK, DWELL, LIKE, REPLY, REPOST, HIDE, UNLIKE, UNHIDE, UNREPLY, UNREPOST})
 
@@ -50,7 +51,7 @@ class Engagement(Struct, frozen=True, gc=False):
 
     post: int
     account: int
-    # The reply or repost. It is 0 for a like, for an event `WITHOUT_POST`, and once undone.
+    # The ID of the reply or repost. It is 0 for a like, for an event `WITHOUT_POST`, and once it has been undone.
     through: int
     # The like was taken back, or the reply or repost was deleted.
     is_undone: bool
@@ -65,7 +66,10 @@ def activity_key(*parts: object) -> bytes:
 
 
 def dated_key(time: int, *parts: object) -> bytes:
-    """For an event whose time is part of what it is. An index takes keys in order far more cheaply than scattered."""
+    """A key that begins with the event's time, for events that have the same time when they are repeated.
+
+    New keys then arrive almost in order, and an index inserts those far more cheaply than random ones.
+    """
     return (time % 2**48).to_bytes(6) + activity_key(*parts)[:10]
 
 
@@ -77,7 +81,7 @@ def done_to(
 
 
 def of_creating(post: Post, target: Post | None) -> list[Activity]:
-    """A post is a `post`, a repost a `repost` of its target, and a reply both a `post` and a `reply`."""
+    """The events of creating a post: a `post`, a `repost` of its target, or for a reply a `post` and a `reply`."""
     events = [] if post.original else [(post, POST)]
     if target:
         events.append((target, REPOST if post.original else REPLY))

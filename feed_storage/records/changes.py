@@ -8,7 +8,7 @@ from feed_storage.records.media import Media
 
 
 class Stale(Struct, frozen=True, omit_defaults=True):
-    """The cached values that a write outdates, by post or by account."""
+    """The cache keys to delete after a write. Each field names a cache, and lists post IDs or account numbers."""
 
     posts: Sequence[int] = ()
     counts: Sequence[int] = ()
@@ -17,27 +17,30 @@ class Stale(Struct, frozen=True, omit_defaults=True):
     reactions: Sequence[int] = ()
     seen: Sequence[int] = ()
     profiles: Sequence[int] = ()
-    # Accounts with a reply that other people than before may see.
+    # Accounts with a reply whose visibility may have changed, which outdates their lists of engaged posts.
     engaged: Sequence[int] = ()
 
 
 class Change(Struct, frozen=True, omit_defaults=True):
+    """One outbox row. It commits with its write, and is finished once Redis and every stored feed reflect it."""
+
     id: int
     stale: Stale
     # A packed entry to append to the feeds of this author's followers.
     author: int = 0
     entry: bytes = b""
-    # A post that may need more entries, or whose media must be looked at, and the uploads that it may have lost.
+    # A post to look at again, because it may need pointers or its uploads may have become ready. `uploads` are those
+    # that it had before this write: the files of any that it has lost are then deleted.
     follow_up: int = 0
     uploads: tuple[Media, ...] = ()
-    # The post's entries stand at its own time, in the past, and polls need to be told of them.
+    # The post was stored under its original time, in the past. Polls may have passed that ID, so they need a pointer.
     is_backdated: bool = False
     # The page or group that a backdated post is new in, or 0.
     enters_place: int = 0
 
 
 class DeadLetter(Struct, frozen=True):
-    """A delivery that kept failing. Its author is pulled until a retry succeeds."""
+    """A delivery that kept failing. Until a retry succeeds, readers pull its author's posts from the timeline."""
 
     id: int
     author: int

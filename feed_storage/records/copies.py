@@ -34,9 +34,10 @@ class Copy(Struct, frozen=True, omit_defaults=True):
     author: int
     content_version: int = NO_VERSION
     deleted_version: int = NO_VERSION
-    # Rises with every change that the post must follow. `Post.revision` says how far the post has come.
+    # Rises whenever the post must be updated to match this copy. `Post.revision` is the last one that was applied.
     revision: int = 0
-    # Until the post has followed, the content that it must take, if any, and the external ID that it waits for.
+    # Set until the post matches this copy. Meanwhile `content` is what the post must take, if anything, and `awaits` is
+    # the external ID of a parent or original that has not arrived.
     is_pending: bool = False
     content: Content | None = None
     awaits: str = ""
@@ -53,7 +54,7 @@ class Copy(Struct, frozen=True, omit_defaults=True):
 
 
 class Removal(Struct, frozen=True, array_like=True, gc=False):
-    """What was taken away from a post or account that the store doesn't have, so that no import brings it back."""
+    """A delete, narrowing or erasure of something that the store does not hold, kept so that no import undoes it."""
 
     # When the backend deleted the post, or 0.
     deleted: int = 0

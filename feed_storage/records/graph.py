@@ -17,17 +17,17 @@ class Tie(IntEnum):
 
 
 class Graph(Struct, frozen=True):
-    """Every array of accounts is ascending."""
+    """The accounts that one viewer follows, is barred from or wants less of. Each array of accounts is sorted."""
 
     following: Ints
     # For each followed account, the ID of the change that began the follow.
     since: Ints
     # Blocked in either direction, or muted.
     barred: Ints
-    # Those of them that are blocked in either direction.
+    # The barred accounts that are blocked in either direction, and not merely muted.
     blocked: Ints
     unfollowed: Ints
-    # The accounts that the viewer asked to see less of, and the ID of each asking.
+    # The accounts that the viewer asked to see less of and, for each, the ID of the change that asked.
     less: Ints = field(default_factory=NO_INTS.copy)
     less_since: Ints = field(default_factory=NO_INTS.copy)
 

@@ -9,9 +9,10 @@ from feed_storage.records.ids import Ints
 class Horizon:
     # Nothing at or below this ID is uncommitted or undelivered, apart from the posts of the authors below.
     watermark: int
-    # Both ascending. A celebrity's posts are in no stored feed; an undelivered author has a dead letter.
+    # The authors whose posts readers must pull from timelines, each array sorted. A celebrity's posts are never fanned
+    # out, and an undelivered author has a post whose fan-out became a dead letter.
     celebrities: Ints
     undelivered: Ints
     authors_version: int
-    # A stored feed that was built under a lower one lacks imported posts.
+    # Rises with imports, which do not fan out. A stored feed that was built under a lower version must be rebuilt.
     feeds_version: int

@@ -29,7 +29,7 @@ class Profile(Struct, frozen=True, omit_defaults=True, gc=False, cache_hash=True
     no_recommendations: bool = False
     suspended: bool = False
     deleted: bool = False
-    # It wrote, or is the place of, a post for followers or friends that was copied from an app's own database.
+    # A post for followers or friends was copied from an app's database, and this account is its author, page or group.
     has_private_posts: bool = False
     # A call or an import has said that it is not protected, as opposed to saying nothing.
     declared_open: bool = False

@@ -12,7 +12,7 @@ TieKey = tuple[int, Tie, int]
 
 
 class TieState(NamedTuple):
-    """The two times let an import tell whether its row is news. Both are 0 in a tie that format 1 stored."""
+    """The two times let an import tell whether its row is newer than the tie. Both are 0 if format 1 stored it."""
 
     # The ID of the change that began it, if it is in force.
     since: int = NEVER_BEGUN

@@ -54,13 +54,13 @@ class Posts(Protocol):
         """
 
     async def created_with(self, author: int, idempotency: Idempotency, now: int) -> int | None:
-        """The post that this key made in the last day. Raises `Conflict` if its content was other."""
+        """The post that this key created in the last day. Raises `Conflict` if that had different content."""
 
     async def edit(self, post: int, edit: Edit, now: int, change: Change) -> None:
-        """Leaves a deleted post as it is. A `now` of 0 leaves the time of its last edit."""
+        """Does nothing to a deleted post. If `now` is 0, the post keeps the time of its last edit."""
 
     async def revise(self, post: Post, activity: Sequence[Activity], change: Change) -> None:
-        """Gives the stored post this one's `REVISED` fields, unless it has this revision or a higher one.
+        """Copies the `REVISED` fields to the stored post, unless that already has this revision or a higher one.
 
         Raises `Conflict` if that would undelete a repost while its author has another of the same original.
         """
@@ -68,7 +68,7 @@ class Posts(Protocol):
     async def delete(self, post: Post, activity: Sequence[Activity], change: Change) -> None: ...
 
     async def get(self, ids: Collection[int]) -> dict[int, Post]:
-        """Deleted posts included."""
+        """Also returns deleted posts."""
 
     async def by_external_id(self, external_ids: Collection[str]) -> dict[str, int]: ...
 
@@ -81,7 +81,7 @@ class Posts(Protocol):
         """Oldest first."""
 
     async def newest_public(self, limit: int) -> Entries:
-        """Neither replies nor reposts."""
+        """The newest public posts of all authors, without replies and reposts."""
 
     async def forget_keys(self, now: int) -> None:
         """Drops idempotency keys that are over a day old."""
@@ -89,7 +89,7 @@ class Posts(Protocol):
 
 class Ties(Protocol):
     async def follow(self, account: int, targets: Collection[int], change: Change) -> list[int]:
-        """Returns the targets that a block rules out, and follows the rest."""
+        """Follows the targets, except where a block forbids it. Returns the targets that were refused."""
 
     async def block(self, account: int, target: int, change: Change) -> None:
         """Also ends both follows."""
@@ -97,7 +97,7 @@ class Ties(Protocol):
     async def mute(self, account: int, target: int, change: Change) -> None: ...
 
     async def show_less(self, account: int, target: int, change: Change) -> None:
-        """Asking again begins the tie anew."""
+        """Asking again renews the tie, which then counts from this change."""
 
     async def targets(self, tie: Tie, account: int, after: int, limit: int) -> Ints:
         """Ascending."""
@@ -117,7 +117,7 @@ class Ties(Protocol):
 
 
 class History(Protocol):
-    """Activity in the order of its arrival, which a position counts, and the reactions that follow from it."""
+    """The log of events, numbered by position in order of arrival, and the reactions that result from them."""
 
     async def record(self, activity: Sequence[Activity], change: Change | None) -> None:
         """Skips a row whose key is known, and a like, unlike or hide that changes nothing or is outdated."""
@@ -126,7 +126,7 @@ class History(Protocol):
         """The rows that arrived after `position`, and the position of the last. Positions count 1, 2, 3 with no gap."""
 
     async def position(self) -> int:
-        """Of the last row."""
+        """The position of the last row."""
 
     async def reactions(self, viewer: int, at_most: int, limit: int) -> dict[int, Reaction]:
         """The viewer's reactions to the newest posts with IDs up to `at_most`."""
@@ -143,7 +143,10 @@ class History(Protocol):
         """
 
     async def engagements(self, limit: int) -> list[Engagement]:
-        """The latest of all accounts, newest first. One may stand for another by the same account on the same post."""
+        """The latest engagements of all accounts, newest first.
+
+        Several by one account with one post may be returned as one.
+        """
 
 
 class Outbox(Protocol):
@@ -156,16 +159,16 @@ class Outbox(Protocol):
         """Those that are unfinished, oldest first."""
 
     async def finish(self, ids: Collection[int]) -> None:
-        """They stay in `since` for `FINISHED_KEPT`."""
+        """Marks changes as done. `since` goes on returning them for `FINISHED_KEPT`, so that they can be replayed."""
 
     async def since(self, after: int, limit: int) -> list[Change]:
         """The changes with IDs above `after`, finished or not, oldest first. Complete for the last `FINISHED_KEPT`."""
 
     async def forget(self, before: int) -> None:
-        """Lets finished changes with IDs below `before` go. A store may instead expire them by itself."""
+        """Deletes finished changes with IDs below `before`. A store may instead expire them by itself."""
 
     async def bury(self, change: int, cause: str) -> None:
-        """Makes it a dead letter."""
+        """Makes the change a dead letter, which `pending` leaves out until it is retried."""
 
     async def dead_letters(self) -> list[DeadLetter]: ...
 
@@ -178,14 +181,21 @@ class Outbox(Protocol):
         """Ascending."""
 
     async def undelivered_authors(self) -> Ints:
-        """The authors of changes that were once buried and aren't finished yet."""
+        """The authors of dead letters, including those that are being retried and aren't finished yet."""
 
     async def versions(self) -> tuple[int, int]:
-        """Two counters: one moves when either list of authors does, one when stored feeds are outdated."""
+        """Two counters, so that processes can poll cheaply.
+
+        The first rises when the celebrities or the undelivered authors change, and the second when stored feeds are
+        outdated and must be rebuilt.
+        """
 
 
 class Leases(Protocol):
-    """Who may use each ID generator. `settled` says that the holder will commit no more IDs up to it."""
+    """Which process may use each ID generator.
+
+    A holder reports an ID as `settled` once it will commit no more writes with that ID or a lower one.
+    """
 
     async def acquire(self, holder: str, now: int, until: int) -> tuple[int, int]:
         """Returns a free generator, and the highest ID that any holder has called settled."""
@@ -194,7 +204,7 @@ class Leases(Protocol):
         """False if the lease has passed to another holder."""
 
     async def settled(self, now: int, other_than: str) -> int | None:
-        """The lowest over the live leases of other holders."""
+        """The lowest settled ID among the unexpired leases of other holders, or None if there are none."""
 
 
 class Documents(Protocol):
@@ -203,7 +213,7 @@ class Documents(Protocol):
     async def get(self, name: str) -> bytes | None: ...
 
     async def swap(self, name: str, old: bytes | None, new: bytes) -> bool:
-        """Writes only if the value is still `old`."""
+        """Writes only if the value is still `old`, where None means absent. `update_document` retries it for you."""
 
 
 class FeatureRows(Protocol):
@@ -214,7 +224,7 @@ class FeatureRows(Protocol):
     async def put(self, rows: Mapping[bytes, bytes]) -> None: ...
 
     async def position(self) -> int:
-        """How much of the history the rows reflect."""
+        """The position in the history up to which events have been folded into the rows."""
 
     async def advance(self, rows: Mapping[bytes, bytes], old: int, new: int) -> bool:
         """Writes the rows and the position together, if the position is still `old`."""
@@ -254,7 +264,7 @@ class Store(Protocol):
 
 
 async def first_written(documents: Documents, name: str, proposal: bytes) -> bytes:
-    """The value that the first process to get here proposed."""
+    """Creates the document if it is missing, and returns its value, so that all processes agree on one."""
     while (value := await documents.get(name)) is None:
         await documents.swap(name, None, proposal)
     return value

@@ -10,8 +10,9 @@ FOR_EVER = MAX_ID
 
 
 async def erased_at(store: Store, account_ids: Collection[str]) -> dict[str, int]:
-    """The time up to which each ID named an account that is gone: `FOR_EVER` while that is still being erased."""
-    # In this order, since an erasure leaves its digest before it releases the ID.
+    """For each erased ID, the time up to which it named the erased account: `FOR_EVER` while erasure is running."""
+    # Removals are read last. An erasure records its removal before it frees the ID, so one that ends between these
+    # reads is still found.
     numbers = await store.accounts.numbers(account_ids)
     profiles = await store.profiles.get(numbers.values())
     leaving = [name for name, number in numbers.items() if number in profiles and profiles[number].deleted]

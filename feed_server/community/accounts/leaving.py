@@ -33,7 +33,8 @@ class Leaving:
                 raise Exhausted(f"{MOST_WAITING:,} accounts are waiting to be erased: is a worker running?", 60)
             return waiting | {account: stranger(account_id)}
 
-        # In this order, as the worker marks it too: a crash between the two leaves no account hidden but unerased.
+        # The account is queued before it is hidden. After a crash between the two the worker still hides and erases it,
+        # whereas the other order could leave it hidden but never erased.
         await self.records.change_waiting(joined)
         await self.mark(account)
         return account

@@ -38,7 +38,7 @@ class _Round(Struct, frozen=True, array_like=True):
 
 
 class _List(Struct, frozen=True):
-    # A new one is drawn whenever the list has been empty.
+    # The key of the digests. A new one is drawn whenever the list has been empty.
     key: bytes = b""
     rounds: list[_Round] = []
 
@@ -51,13 +51,14 @@ class RecentlyErased:
         self._refreshing = asyncio.Lock()
 
     def released(self, account_id: str) -> int:
-        """When the ID stopped naming an erased account: a time, `NOT_YET`, or 0 if it named none lately."""
+        """When the ID was freed from an erased account: a time, `NOT_YET`, or 0 if it was not erased lately."""
         return self._released.get(_digest(self._key, account_id), 0) if self._released else 0
 
     async def catch_up(self, account_id: str) -> None:
-        """Makes `released` exact for this ID. That takes the store only during its erasure, or after a stall.
+        """Makes `released` exact for this ID.
 
-        A round lists its IDs well before it releases them, so a copy that is refreshed in time misses none.
+        The store is read only while the ID is being erased, or if refreshing has stalled. A round lists its IDs well
+        before it frees them, so a copy that is refreshed on time misses none.
         """
         if self.released(account_id) == NOT_YET:
             await self.refresh()
@@ -74,7 +75,7 @@ class RecentlyErased:
             await self._read()
 
     async def note_leaving(self, number: int, accounts: Collection[int]) -> None:
-        """Takes a round of erasure, which has yet to release its accounts' IDs."""
+        """Lists the IDs of a round of erasure, before the round frees them."""
         account_ids = (await self._accounts.names(accounts)).values()
 
         def added(old: _List) -> _List:

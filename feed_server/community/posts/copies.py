@@ -17,7 +17,8 @@ from feed_storage.records.media import Media
 from feed_storage.records.posts import Post
 from feed_storage.store.removals import Removals
 
-# Holds an author's uploads for the version that its block stores. Also takes the external ID, and the post so far.
+# Reserves an author's uploads while the `async with` block stores a version. Its arguments are the author's ID, the
+# media, the post's external ID, and the post as it is stored so far.
 Attach = Callable[[str, Sequence[Media], str, Post | None], AbstractAsyncContextManager[tuple[Media, ...]]]
 
 
@@ -53,7 +54,7 @@ class CopyWriter:
             async with self._with_uploads(version, copy, post) as attached:
                 if await self._store.copies.swap(attached):
                     break
-        # Also after a repeat, whose first run may have been cut short.
+        # This runs even if the version is not new, since an earlier call may have stored it and then crashed.
         await self._applier.apply([version.external_id])
         stored = await self._store.posts.by_external_id([version.external_id])
         return stored.get(version.external_id, 0), copy is not before and version.number == copy.version
@@ -79,7 +80,7 @@ class CopyWriter:
 
 
 def _merged(copy: Copy, version: Version, post: Post | None, removal: Removal) -> Copy:
-    """The copy once it has this version too, or the very same object if that changes nothing."""
+    """Merges a version into the copy. Returns the very same object if that changes nothing."""
     merged, content = copy, version.content
     # An app that deletes a row may have no higher version to give, so a deletion also wins a tie.
     if version.deleted and copy.deleted_version < version.number >= copy.content_version:
@@ -90,7 +91,8 @@ def _merged(copy: Copy, version: Version, post: Post | None, removal: Removal) -
         if copy.content_version == NO_VERSION and removal.deleted:
             merged = replace(merged, deleted_version=max(merged.deleted_version, version.number))
     elif merged is not copy and content.created and not (post or copy.content):
-        # Enough for a deleted post, to which replies can attach.
+        # A deletion arrived before any content. Its time is enough to store a deleted post, to which replies can
+        # attach.
         merged = replace(merged, content=content)
     if merged is copy:
         return copy

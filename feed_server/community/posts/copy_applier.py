@@ -1,4 +1,4 @@
-"""Makes posts follow their copies. A reply or repost waits in its copy until its target has arrived."""
+"""Creates or updates posts to match their copies. A reply or repost waits until its target has arrived."""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -22,7 +22,7 @@ from feed_storage.store.removals import Removals
 
 
 def blanked(content: Content) -> Content:
-    """What a deleted post keeps."""
+    """The content without its text, attributes and media, which is all that a deleted post keeps."""
     return replace(content, text="", attributes="", media=())
 
 
@@ -48,7 +48,8 @@ class CopyApplier:
             done = {copy.external_id for copy in applied}
             arrived = [name for name in external_ids if outcomes.get(name, True)]
             external_ids = [name for name in await self._copies.awaiting(arrived) if name not in done]
-        # Last, and from the bottom up, so that a repeat after a crash still finds its way to every waiting copy.
+        # Copies are marked as applied only at the end, and replies before their parents, so that a repeat after a crash
+        # can still walk from the first copy to every one that waits.
         for copy in reversed(applied):
             await self._copies.swap(replace(copy, is_pending=False, content=None, awaits=""))
 
@@ -67,7 +68,7 @@ class CopyApplier:
         return (await self._posts.get([post_id])).get(post_id) if post_id else None
 
     async def check_target(self, content: Content) -> None:
-        """Refuses what would wait for ever."""
+        """Refuses a copy that could never be applied: its target's post ID is unknown, or the thread is too deep."""
         target = await self._target(content)
         if isinstance(content.target, int) and content.target and not target:
             raise NotFound(f"{'repost_of' if content.is_repost else 'reply_to'}_post_id: no such post")
@@ -75,16 +76,17 @@ class CopyApplier:
             raise NotAllowed(f"reply_to_external_id: the thread is at its limit of {THREAD_DEPTH} levels")
 
     async def _apply(self, copy: Copy | None) -> Copy | None:
-        """Returns the copy that the post now follows, or None if it has to wait."""
+        """Returns the copy that the post now matches, or None if it could not be applied yet."""
         while copy:
             try:
-                # Another writer got there first, and the next round sees what it did.
+                # A conflict means that another writer got there first, so read the copy again and retry.
                 with suppress(Conflict):
                     return copy if await self._write(copy) else None
             except _Waits as waits:
                 if copy.awaits == waits.external_id:
                     return None
-                # Then once more, since the target may have arrived before this could be found.
+                # Record what it waits for, and then try again: the target may have arrived just before that, and missed
+                # this copy.
                 await self._copies.swap(replace(copy, awaits=waits.external_id))
             copy = (await self._copies.get([copy.external_id])).get(copy.external_id)
             copy = copy if copy and copy.is_pending else None
@@ -169,7 +171,7 @@ class CopyApplier:
         )
 
     async def _prepare(self, post: Post) -> None:
-        """What must be so before the post can be stored as it is."""
+        """Marks the profiles behind a private post, and clears the way for a repost, before the post is stored."""
         if marks := await private_post_marks(self._store, [post]):
             stale = Stale(profiles=list(marks))
             await self._committer.commit(

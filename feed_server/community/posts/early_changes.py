@@ -1,4 +1,4 @@
-"""A backend's delete or edit can overtake the post that it is about. What it took away is remembered until then."""
+"""Remembers a delete or a narrower audience that arrives before its post, and applies it when the post comes."""
 
 from feed_server.community.committer import Committer
 from feed_server.community.posts.copy_applier import CopyApplier

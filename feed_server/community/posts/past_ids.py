@@ -12,10 +12,11 @@ _TRIES = 64
 
 
 async def past_id(posts: Posts, time: int, name: str, above: int = 0, like: Post | None = None) -> tuple[int, bool]:
-    """A free ID in this millisecond, or in the next where that is needed to be higher than `above`, and False.
+    """Finds an ID at this time, and returns it with whether the wanted pointer is already stored under it.
 
-    The IDs that are tried follow from `name`, so a repeat meets what its first run stored. If that is a pointer `like`
-    this one, it returns its ID and True. The store refuses the post if another writer takes the ID meanwhile.
+    The ID is higher than `above`, even if that takes a later millisecond. The IDs to try are derived from `name`, so a
+    repeated call tries the same ones, and finds the pointer `like` this one that its first run stored. If another
+    writer takes the ID before the caller does, the store refuses the caller's post.
     """
     attempt = 0
     while True:

@@ -1,8 +1,9 @@
-"""What follows from a post once it is stored: its media, and entries for it other than its own.
+"""The work that follows the storing of a post: attaching finished uploads, and creating pointers.
 
-A pointer is a further entry that stands for the post. One brings it to the followers of its page or group. One brings
-a post whose media was late to those who have already polled past its own ID. A post that `PutPost` stored at its own
-time keeps that place in every feed, so its late arrival is announced by a pointer that only polls see.
+A pointer is an extra feed entry that stands for the post. There are three uses. A post in a page or group gets one for
+that account's followers. A post whose media became ready late gets one with a fresh ID, for viewers who have already
+polled past its own. And a post that `PutPost` stored under its original time gets one that only polls see, since it
+keeps that old position in every feed.
 """
 
 from collections.abc import Awaitable, Callable
@@ -20,20 +21,20 @@ from feed_storage.records.media import UploadResults
 from feed_storage.records.posts import Edit, Idempotency, Post, pointer_to
 from feed_storage.store.contract import Posts
 
-# A post that is older than this when it arrives is history, as an imported one is, and polls don't get it.
+# Polls are told only of backdated posts younger than this. An older one is treated like an imported post.
 _NEWS = DAY
 
 
 @dataclass
-class Announcer:
+class PointerEntries:
     posts: Posts
     committer: Committer
-    # What has become of a post's uploads, and the removal of those that it has lost.
+    # `readiness` reports the state of a post's uploads, and `discard` deletes their files.
     readiness: Callable[[Post], Awaitable[UploadResults]]
     discard: Callable[[Post], Awaitable[None]]
 
     async def recheck(self, post_id: int) -> None:
-        """Returns once the outbox is sure to look at the post again."""
+        """Commits an outbox row that makes a worker run `follow_up` for this post."""
 
         async def write(change: int) -> None:
             await self.posts.edit(post_id, Edit(), 0, Change(change, Stale(), follow_up=post_id))
@@ -48,8 +49,8 @@ class Announcer:
             await self.discard(replace(post, media=lost))
             # A newer version may have named one of them again meanwhile.
             post = (await self.posts.get([post.id]))[post.id]
-        # Even for a deleted post, which may be undeleted.
-        in_place = await self._point_at_own_time(post, change.enters_place) if change.enters_place else 0
+        # A deleted post gets this pointer too, since it may be undeleted later.
+        place_pointer = await self._point_at_own_time(post, change.enters_place) if change.enters_place else 0
         if post.deleted:
             return
         edit = Edit(upload_results=await self.readiness(post))
@@ -57,20 +58,20 @@ class Announcer:
             post = replace(post, media=media)
             if not post.is_pending:
                 stale = Stale(posts=[post.id])
-                announcer = post.author if post.is_late else 0
+                late_author = post.author if post.is_late else 0
 
                 async def write(ready: int) -> None:
-                    await self.posts.edit(post.id, edit, 0, Change(ready, stale, announcer, follow_up=post.id))
+                    await self.posts.edit(post.id, edit, 0, Change(ready, stale, late_author, follow_up=post.id))
 
                 await self.committer.commit(stale, write)
         if change.is_backdated:
             if time_of(change.id) - post.created < _NEWS:
                 if change.author:
                     await self._point(post, post.author, post.author_id, announces=post.id)
-                if in_place and change.enters_place == post.place:
-                    await self._point(post, post.place, post.place_id, announces=in_place)
-        # Only the changes that made it or made it ready name its author. A recheck may come after the key that
-        # keeps a pointer single has expired.
+                if place_pointer and change.enters_place == post.place:
+                    await self._point(post, post.place, post.place_id, announces=place_pointer)
+        # A change names an author only if it created the post or made it ready. A plain recheck must create no pointer:
+        # it may run after the idempotency key that prevents a duplicate has expired.
         elif change.author and not post.is_pending:
             if post.is_late:
                 await self._point(post, post.author, post.author_id)
@@ -78,7 +79,7 @@ class Announcer:
                 await self._point(post, post.place, post.place_id)
 
     async def _point(self, post: Post, account: int, account_id: str, announces: int = 0) -> None:
-        # No caller's key can hold a control character.
+        # The key begins with a control character, which callers' keys can't hold, so it collides with none of theirs.
         once = Idempotency(f"\x1f{post.id}" + " for polls" * bool(announces), b"")
         await self._store(lambda change: pointer_to(post, change, account, account_id, announces), account, once)
 

@@ -13,7 +13,7 @@ from feed_storage.store.contract import Posts, Store
 
 
 def outdated_by(author: int, target: int) -> Stale:
-    """What a post outdates by coming or going. `target` is its parent or original, or 0."""
+    """The cached values that creating or deleting a post outdates. `target` is its parent or original, or 0."""
     if not target:
         return Stale(timelines=[author])
     return Stale(timelines=[author], counts=[target], reactions=[author], seen=[author])
@@ -44,7 +44,11 @@ async def delete_post(posts: Posts, committer: Committer, post: Post, now: int) 
 
 
 async def private_post_marks(store: Store, copied: Iterable[Post]) -> dict[int, ProfileFields]:
-    """The profile fields to set first, so that no viewer token can read these posts by following without approval."""
+    """The profile fields to store before these copied posts, if any is for followers or friends.
+
+    They mark the author and the page or group, so that a viewer token can't read the posts by following without
+    approval.
+    """
     private = [post for post in copied if post.audience in (FOLLOWERS, FRIENDS)]
     accounts = {account for post in private for account in (post.author, post.place) if account}
     profiles = await store.profiles.get(accounts) if accounts else {}

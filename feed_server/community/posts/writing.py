@@ -36,13 +36,13 @@ class Draft:
     reply_to: PostName | None = None
     repost_of: PostName | None = None
     place_id: str = ""
-    # The author posts by themselves, and not through a backend that has approved it.
+    # The call came with a viewer token, so no backend has approved it.
     is_unapproved: bool = False
     media: tuple[Media, ...] = ()
 
 
 def _digest(draft: Draft) -> bytes:
-    """Of what the caller asked for, which doesn't include whether an upload has become ready since."""
+    """A digest of the request, for idempotency. It leaves out renditions, which may become ready between repeats."""
     media = tuple(replace(each, renditions=()) if each.upload_id else each for each in draft.media)
     return blake2b(
         msgpack.encode(dataclasses.replace(draft, media=media, is_unapproved=False)), digest_size=16
@@ -144,7 +144,7 @@ class PostWriter:
     async def delete(self, author_id: str, name: PostName, is_backend: bool = True) -> None:
         if is_backend and (external_id := await self._unknown(name)):
             await self._early.remember_delete(author_id, external_id)
-            # Unless it has arrived meanwhile.
+            # If the post has arrived meanwhile, go on and delete it.
             if await self._unknown(name):
                 return
         _, post = await self._owned(author_id, name)

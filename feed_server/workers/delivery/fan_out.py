@@ -17,10 +17,11 @@ from feed_storage.store.contract import Store, Ties
 BATCH = 2000
 ATTEMPTS = 5
 RETRY_AFTER_MS = 2000
-# Enough to hide a remote store's latency, and few enough that pages don't wait behind the appends.
+# How many jobs run at once: enough to hide a remote store's latency, and few enough that pages don't wait behind the
+# appends.
 _SIDE_BY_SIDE = 4
 _JOBS = {Size.SMALL: 64, Size.LARGE: 2}
-# Well within the margin by which a replay starts early.
+# A replay starts 5 s before the last change that Redis is known to have, so it covers any change this recent.
 _SURELY_REPLAYED = 2 * SECOND
 _UNLEASED_IDS = len(IMPORT_GENERATORS) << SEQUENCE_BITS
 
@@ -28,7 +29,7 @@ log = structlog.get_logger()
 
 
 async def deliver(job: Job, ties: Ties, feeds: Feeds) -> tuple[int, Job | None]:
-    """One batch of followers. Returns their number, and the job that carries on if there may be more."""
+    """Appends the entry for one batch of followers. Returns their number, and a job for the next batch if any."""
     followers = (await ties.followers(job.author, job.after, BATCH)).tolist()
     if followers:
         await feeds.append(followers, job.entry)
@@ -53,7 +54,7 @@ class FanOut:
         self._meters, self._clock = meters, clock
 
     async def step(self) -> bool:
-        """One batch of followers for each of a few jobs. Returns whether there was work."""
+        """Takes a few jobs, and delivers each to one batch of followers. Returns whether there was work."""
         started, room = monotonic(), asyncio.Semaphore(_SIDE_BY_SIDE)
         jobs = await self._queue.take(self._size, _JOBS[self._size], self._retry_after_ms)
         done: list[tuple[Taken, Job | None]] = []
@@ -84,13 +85,18 @@ class FanOut:
         return bool(jobs)
 
     async def _leave_receipts(self, finished: list[Job]) -> None:
-        """A replay goes by IDs, and a dead letter's is long past. So its delivery is kept under an ID of today."""
+        """Records each dead letter that was delivered at last as a new, finished change, called a receipt.
+
+        If Redis fails over to an older copy, the outbox is replayed from a recent ID. A dead letter's own ID is too old
+        for that, so without the receipt its delivery would be lost.
+        """
         store, recent = self._store, id_at(self._clock() - _SURELY_REPLAYED)
         if late := [job for job in finished if job.change < recent]:
             buried = set((await store.outbox.undelivered_authors()).tolist())
             for job in late:
                 if job.author in buried:
-                    # Only changes of leased generators are in the outbox otherwise, so this takes none's ID.
+                    # The receipt takes a random ID from the generators reserved for imports. Every other change in the
+                    # outbox has an ID from a leased generator, so it can't collide with any of those.
                     receipt = id_at(self._clock(), IMPORT_GENERATORS.start) + secrets.randbelow(_UNLEASED_IDS)
                     await store.history.record([], Change(receipt, Stale(), job.author, job.entry))
                     await store.outbox.finish([receipt])

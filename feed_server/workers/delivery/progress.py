@@ -1,4 +1,4 @@
-"""What a reading process knows of delivery, refreshed twice a second."""
+"""How far delivery has come, as this process last read it from the store, twice a second."""
 
 import asyncio
 
@@ -24,7 +24,7 @@ class Progress:
 
     @property
     def lag(self) -> int:
-        """Milliseconds for which the oldest unfinished change has waited, or for which that is unknown."""
+        """How long the oldest unfinished change has waited, in milliseconds. It also grows while refreshing fails."""
         return max(self._clock() - self._waiting_since, 0)
 
     @property
@@ -32,17 +32,18 @@ class Progress:
         return self.lag > _PROMISED_LAG
 
     async def refresh(self) -> None:
-        # In this order. A change that commits after the first read is above `settled`, and one that is
-        # finished without being pushed has put its author on a list before the second.
+        # The order of these reads matters. A change that commits after the first read has an ID above `settled`. A
+        # change that is finished without being fanned out has made its author a celebrity or undelivered before the
+        # second, so the third read sees that. Either way, the watermark never passes a post that readers would miss.
         now, settled = self._clock(), await self._ids.settled()
         pending = (await self._outbox.pending(1)).tolist()
         authors_version, feeds_version = await self._outbox.versions()
-        known = self.horizon
-        celebrities, undelivered = known.celebrities, known.undelivered
-        if authors_version != known.authors_version:
+        previous = self.horizon
+        celebrities, undelivered = previous.celebrities, previous.undelivered
+        if authors_version != previous.authors_version:
             celebrities, undelivered = await self._outbox.celebrities(), await self._outbox.undelivered_authors()
             undelivered.sort()
-        watermark = max(known.watermark, min([settled, *(change - 1 for change in pending)]))
+        watermark = max(previous.watermark, min([settled, *(change - 1 for change in pending)]))
         self.horizon = Horizon(watermark, celebrities, undelivered, authors_version, feeds_version)
         self._waiting_since = time_of(pending[0]) if pending else now
         for wake in self.wakes if pending else ():

@@ -16,7 +16,8 @@ from feed_storage.store.contract import Store
 # The outbox keeps finished changes for an hour.
 KEPT = 60 * MINUTE
 _LONGEST = KEPT - 10 * MINUTE
-# A marker can move in with its slot from a node whose replica was further ahead.
+# A replay starts this much earlier than the marker says. In a cluster, the marker may have moved here with its slot,
+# from a node whose replica was further ahead than this one.
 _MARGIN = 5 * SECOND
 _CHANGES = 500
 
@@ -31,14 +32,16 @@ class OutboxReplay:
     async def since(self, redis: Redis, change: int | None) -> bool:
         outbox = self._store.outbox
         if change is None:
-            # Workers will deliver these, but nothing that they outdate may be read until then.
+            # Redis has no marker, so there is nothing to replay. Workers will deliver the unfinished changes, but the
+            # cache keys that those outdate must go before anything is read.
             async for changes in self._unfinished(MAX_ID):
                 await _forget(redis, changes)
             return True
         if self._clock() - time_of(change) > _LONGEST:
             return False
         after, celebrities = id_at(time_of(change) - _MARGIN), set((await outbox.celebrities()).tolist())
-        # Dead letters that are being retried. They come first: one that is finished by now has left a receipt.
+        # Older changes that are unfinished, such as dead letters being retried. They come first: if one finishes
+        # meanwhile, it leaves a receipt with a recent ID, which the loop below finds.
         async for changes in self._unfinished(after):
             await self._repeat(redis, changes, celebrities)
         while True:

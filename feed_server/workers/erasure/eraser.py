@@ -16,7 +16,8 @@ from feed_storage.records.clock import SECOND, Clock
 from feed_storage.store.erasures import Round, Waiting
 
 POLL_SECONDS = 0.5
-# By then calls that were under way have ended, logs are flushed, and every process has heard of the round.
+# The wait between phases of a round. It is long enough for calls that were under way to end, for logs to be flushed,
+# and for every process to learn of the round.
 PAUSE = TRUSTED + 7 * SECOND
 LEASE = 30 * SECOND
 _TURN = SECOND
@@ -32,7 +33,7 @@ class Eraser:
         self._recent = RecentlyErased(self._store, clock)
 
     async def step(self) -> bool:
-        """About a second of work. Returns whether there was any."""
+        """Takes or renews the lease on the round, and works for about a second. Returns whether there was work."""
         now, old = self._clock(), await self._records.round()
         if old.holder != self._holder and now < old.until:
             return False
@@ -55,8 +56,8 @@ class Eraser:
         while index < len(steps):
             if (step := steps[index]) is None:
                 return replace(held, step=index + 1, after="", holder="", until=self._clock() + PAUSE)
-            place = await step(after)
-            index, after = (index + 1, "") if place is None else (index, str(place))
+            position = await step(after)
+            index, after = (index + 1, "") if position is None else (index, str(position))
             if self._clock() > began + _TURN:
                 return replace(held, step=index, after=after)
         done = set(held.accounts)
@@ -67,7 +68,11 @@ class Eraser:
         return Round(held.number)
 
     def _plan(self, held: Round, waiting: Waiting) -> list[Step | None]:
-        """None is a pause. The second sweep takes what came in under an ID until it was released."""
+        """The steps of a round, in order, where None stands for a pause.
+
+        The accounts are hidden, their data is removed, and their IDs are freed. The removal then runs a second time,
+        for anything that was written under the accounts while the first pass ran.
+        """
         accounts, steps, erasing = held.accounts, self._steps, self._store.erasing
         strangers = [waiting[account] for account in accounts if account in waiting]
         own = [step for account in accounts for step in steps.of_one(account)]
@@ -75,7 +80,7 @@ class Eraser:
         first: list[Step] = [*own, *steps.of_all(accounts, strangers, 0), partial(steps.unforce, accounts)]
         releases = [_whole(partial(steps.release, account)) for account in accounts]
         second = [*marks, *own, *steps.of_all(accounts, strangers, held.history)]
-        # Servers have the first pause to learn whose tokens to refuse.
+        # This comes before the first pause, during which servers learn whose viewer tokens to refuse.
         leaving = _whole(partial(self._recent.note_leaving, held.number, accounts))
         released = _whole(partial(self._recent.note_released, held.number))
         return [*marks, leaving, None, *first, *releases, released, None, *second, _whole(erasing.purge)]

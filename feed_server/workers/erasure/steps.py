@@ -1,6 +1,7 @@
-"""Each place in which an account leaves traces, and a step that removes some of them.
+"""The steps that remove an account's data from the store, the logs, the media and Redis.
 
-A step takes the place that it last returned, or "" at first, and returns None once it is done. Any may be repeated.
+A step removes one batch and returns a position, which it is given on its next call ("" on the first). It returns None
+once it is done. Any step may be repeated.
 """
 
 import re
@@ -37,7 +38,7 @@ class ErasureSteps:
     blobs: Blobs
     erase_media: Callable[[int, Iterable[Post]], Awaitable[None]]
     clock: Clock
-    # Of posts, ties or reactions in a step.
+    # How many posts, ties or reactions one call of a step removes.
     batch: int = 100
 
     def of_one(self, account: int) -> list[Step]:
@@ -52,7 +53,10 @@ class ErasureSteps:
         ]
 
     def of_all(self, accounts: Collection[int], strangers: Collection[int], history: int) -> list[Step]:
-        """Each reads all that there is, the history from a position on."""
+        """The steps that scan a whole log, or all of Redis, once for all the accounts of a round.
+
+        The history is scanned from the position `history` on.
+        """
         viewers = {*accounts, *strangers}
         return [
             partial(self._history, set(accounts), history),
@@ -66,7 +70,7 @@ class ErasureSteps:
         await ExperimentRecords(store.documents).change(lambda state: without_forced(state, names))
 
     async def release(self, account: int) -> None:
-        """Frees the ID. What the app says about it from before this moment belongs to the erased account."""
+        """Frees the ID for reuse, and records when. Anything older that the app sends later is the erased account's."""
         await self._note_erased(account, [])
         await self.caches.store.erasing.release(account)
 
@@ -87,7 +91,7 @@ class ErasureSteps:
         ids = await store.erasing.posts(account, int(after or 0), self.batch)
         posts = list((await store.posts.get(ids)).values())
         own = [post for post in posts if post.author == account]
-        # First, since only the posts know all of their uploads and external IDs.
+        # Media and external IDs go first, since blanking the posts loses the only record of them.
         await self.erase_media(account, own)
         await self._note_erased(account, [post.external_id for post in own if post.external_id])
         if posts:
@@ -123,11 +127,11 @@ class ErasureSteps:
     async def _redis(self, viewers: set[int], after: str) -> str | None:
         """Sessions' keys have random names, so only a scan finds them."""
         redis = self.caches.redis
-        place, cursor = map(int, (after or "0 0").split())
-        for node in redis.topology.nodes[place : place + 1]:
+        node_index, cursor = map(int, (after or "0 0").split())
+        for node in redis.topology.nodes[node_index : node_index + 1]:
             cursor, keys = await redis.scan(node, cursor, self.batch * _SCANNED_FOR_EACH)
             await redis.delete([key for key in keys if (owner := _OWNER.search(key)) and int(owner[1]) in viewers])
-            return f"{place + (not cursor)} {cursor}"
+            return f"{node_index + (not cursor)} {cursor}"
         return None
 
     async def _commit(self, stale: Stale, write: Callable[[Change], Awaitable[None]]) -> None:

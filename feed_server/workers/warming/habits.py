@@ -1,4 +1,4 @@
-"""Who is likely to come in an hour, from who came around that hour on the days before."""
+"""Predicts who will visit in a given hour, from who visited around that hour on earlier days."""
 
 from collections.abc import Mapping
 
@@ -10,12 +10,12 @@ DAYS = 14
 # A visit counts less for each day of its age, and less if it was an hour earlier or later.
 _FADING = 0.85
 _NEARNESS = {-1: 0.5, 0: 1.0, 1: 0.5}
-# More than any one visit gives: a habit takes two.
+# The lowest score that counts. One visit gives at most 1, so it takes two.
 _LEAST = 1.01
 
 
 def telling_hours(hour: int) -> dict[int, float]:
-    """Hours are counted from 1970. Each comes with its weight."""
+    """The past hours that predict visits in this one, with their weights. Hours are counted from 1970."""
     days = range(1, DAYS + 1)
     return {hour - 24 * day + off: near * _FADING ** (day - 1) for day in days for off, near in _NEARNESS.items()}
 

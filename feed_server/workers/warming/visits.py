@@ -10,7 +10,7 @@ from feed_storage.records.activity import Activity
 from feed_storage.records.clock import HOUR, Clock
 from feed_storage.records.ids import Ints
 
-# Accounts that are noted for one hour.
+# The most accounts that are recorded for one hour.
 MOST = 250_000
 _PREFIX = "visits/"
 _KEPT_HOURS = 24 * (DAYS + 1)
