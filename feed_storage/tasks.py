@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
+from time import monotonic
 from typing import Any, TypeVar
 
 import structlog
@@ -11,6 +12,11 @@ from feed_storage.errors import Unavailable
 
 T = TypeVar("T")
 log = structlog.get_logger()
+
+# Waking costs an idle process more than most polls do, so all of its polls count their periods from one moment.
+_ORIGIN = monotonic()
+# A timer may fire this early.
+_EARLY_SECONDS = 0.002
 
 
 class Tasks:
@@ -32,7 +38,7 @@ class Tasks:
     def repeat(
         self, step: Callable[[], Awaitable[object]], every: float, wake: asyncio.Event | None = None, rest: float = 0
     ) -> None:
-        """Runs the step again at once while it returns True, and otherwise after `every` seconds or a wake.
+        """Runs the step again at once while it returns True, and otherwise within `every` seconds or on a wake.
 
         Wakes that come within `rest` seconds of a step are answered together, after it.
         """
@@ -49,6 +55,11 @@ class Tasks:
         if not task.cancelled():
             # Whoever waits for the task reports its failure; nobody may be waiting any more.
             task.exception()
+
+
+def _until_next(period: float) -> float:
+    """Seconds until the next whole number of periods has passed since `_ORIGIN`."""
+    return period - (monotonic() + _EARLY_SECONDS - _ORIGIN) % period + _EARLY_SECONDS if period else 0
 
 
 async def _repeat(step: Callable[[], Awaitable[object]], every: float, wake: asyncio.Event | None, rest: float) -> None:
@@ -70,9 +81,9 @@ async def _repeat(step: Callable[[], Awaitable[object]], every: float, wake: asy
             await asyncio.sleep(every)
             continue
         if more is True or not wake:
-            await asyncio.sleep(0 if more is True else every)
+            await asyncio.sleep(0 if more is True else _until_next(every))
         else:
             with suppress(TimeoutError):
-                async with asyncio.timeout(every):
+                async with asyncio.timeout(_until_next(every)):
                     await asyncio.sleep(rest)
                     await wake.wait()

@@ -62,6 +62,8 @@ class PrivateRedis:
                 "--loglevel",
                 "warning",
             ),
+            # Redis wakes this often a second to free expired keys. Reads check expiry themselves.
+            *("--hz", "2"),
             # Only the queue and the marker have no expiry, and so eviction never takes them.
             *("--maxmemory", f"{memory_mb}mb", "--maxmemory-policy", "volatile-lru"),
         ]

@@ -4,7 +4,7 @@ import asyncio
 import threading
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, TypeVar
@@ -48,10 +48,13 @@ class Database:
         self._path = path
         self._connections: list[Connection] = []
         self._local = threading.local()
+        self._polling_lock = threading.Lock()
         try:
             prepare(path, self._connect)
             writer = self._connect()
             _tune_writer(writer)
+            self._polling = self._connect()
+            self._polling.set_busy_timeout(0)
         except (apsw.Error, OSError) as error:
             raise Unavailable(f"can't open the store at {path}: {error}") from error
         self._readers = ThreadPoolExecutor(_READERS, "store-read")
@@ -64,6 +67,16 @@ class Database:
 
     async def rows(self, sql: str, *values: Any) -> list[Any]:
         return await self.read(lambda db: db.execute(sql, values).fetchall())
+
+    async def poll(self, sql: str, *values: Any) -> list[Any]:
+        """`rows`, for a query that touches only a few pages, which are usually in memory.
+
+        It runs on the event loop, since handing it to a thread costs several times as much as the query. Writers don't
+        hold up a reader. Recovery after a crash does, and a thread waits for that.
+        """
+        with self._polling_lock, _outages_as_unavailable(), suppress(apsw.BusyError):
+            return self._polling.execute(sql, values).fetchall()
+        return await self.rows(sql, *values)
 
     async def ints(self, columns: str, sql: str, *values: Any) -> Ints:
         """The named integer columns of a query, one row of the result for each.

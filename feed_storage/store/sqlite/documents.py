@@ -4,10 +4,7 @@ from dataclasses import dataclass
 
 from feed_storage.store.sqlite.database import Connection, Database
 
-
-def _get(db: Connection, name: str) -> bytes | None:
-    value: bytes | None = db.execute("SELECT value FROM documents WHERE name = ?", [name]).get
-    return value
+_GET = "SELECT value FROM documents WHERE name = ?"
 
 
 @dataclass
@@ -15,11 +12,12 @@ class SqliteDocuments:
     database: Database
 
     async def get(self, name: str) -> bytes | None:
-        return await self.database.read(lambda db: _get(db, name))
+        rows = await self.database.poll(_GET, name)
+        return rows[0][0] if rows else None
 
     async def swap(self, name: str, old: bytes | None, new: bytes) -> bool:
         def swap(db: Connection) -> bool:
-            if _get(db, name) != old:
+            if db.execute(_GET, [name]).get != old:
                 return False
             db.execute("REPLACE INTO documents VALUES (?, ?)", (name, new))
             return True

@@ -33,5 +33,5 @@ class SqliteLeases:
 
     async def settled(self, now: int, other_than: str) -> int | None:
         query = "SELECT min(settled) FROM leases WHERE until >= ? AND holder != ?"
-        settled: int | None = (await self.database.rows(query, now, other_than))[0][0]
+        settled: int | None = (await self.database.poll(query, now, other_than))[0][0]
         return settled

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from msgspec import msgpack
 
 from feed_storage.records.changes import Change, DeadLetter
-from feed_storage.records.ids import Ints
+from feed_storage.records.ids import NO_INTS, Ints
 from feed_storage.store.sqlite.database import LIST, Connection, Database, as_list
 
 
@@ -39,6 +39,8 @@ class SqliteOutbox:
 
     async def pending(self, limit: int, after: int = 0) -> Ints:
         query = "SELECT id FROM outbox WHERE id > ? AND NOT dead ORDER BY id LIMIT ?"
+        if not await self.database.poll("SELECT 1 FROM outbox WHERE id > ? LIMIT 1", after):
+            return NO_INTS
         return await self.database.column("id", query, after, limit)
 
     async def size(self) -> int:
@@ -92,5 +94,5 @@ class SqliteOutbox:
         return await self.database.column("author", "SELECT DISTINCT author FROM outbox WHERE cause IS NOT NULL")
 
     async def versions(self) -> tuple[int, int]:
-        counters = dict(await self.database.rows("SELECT name, value FROM counters"))
+        counters = dict(await self.database.poll("SELECT name, value FROM counters"))
         return counters["pulled_authors"], counters["feeds"]
