@@ -14,7 +14,18 @@ from benchmarks.results import Result, conditions, markdown, save
 from benchmarks.scales import FULL, TINY
 
 # Later pages mark posts as seen, so they come after the others that share their server.
-TABLE = ("first_page", "features", "scoring", "cluster", "growth", "later_pages", "fan_out", "feed_memory", "batches")
+TABLE = (
+    "first_page",
+    "features",
+    "scoring",
+    "cluster",
+    "growth",
+    "later_pages",
+    "fan_out",
+    "feed_memory",
+    "batches",
+    "idle",
+)
 APART = ("load", "cold", "million", "soak", "watchers", "capacity")
 
 

@@ -48,8 +48,9 @@ async def _compare(data_dir: Path, redis: RedisServer, count: int, posts: int, r
     async with core_on(data_dir, redis_url=redis.url) as core:
         feeds, queue, writer = Feeds(core.redis), Queue(core.redis), (await open_writing(core)).posts
         await store_feeds(feeds, followers, [old[: CAP - fewer] for fewer in range(_TRIMMED)], core.progress.horizon)
+        follow_up = open_pointer_entries(core).follow_up
         relay = Relay(
-            core.caches, queue, core.clock, core.settings.celebrity_threshold, open_pointer_entries(core).follow_up
+            core.caches, queue, core.clock, core.settings.celebrity_threshold, follow_up, core.committer.applied
         )
         workers = [FanOut(core.store, feeds, queue, size, core.meters, core.clock) for size in Size]
         entries: list[Entries] = []

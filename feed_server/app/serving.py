@@ -126,7 +126,7 @@ async def _server_services(
     writing = await open_writing(core)
     reading = await open_reading(core, writing.cursors, features, ranker)
     core.tasks.start(register_features(core))
-    core.tasks.repeat(partial(reading.pressure.measure, listener.probe), PROBE_SECONDS)
+    core.tasks.repeat(partial(reading.pressure.measure_or_wait, listener.probe), PROBE_SECONDS)
     streams.callback(reading.watchers.close)
     gate.serve_viewers(writing.accounts.approving_followers, core.settings.token_media_hosts)
     trends = TrendReader(core.caches)

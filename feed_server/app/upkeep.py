@@ -4,6 +4,7 @@ from feed_server.app.core import Core
 from feed_server.app.media import open_attachments
 from feed_server.community.accounts import recently_erased
 from feed_server.community.accounts.leaving import Leaving
+from feed_server.workers.change_watch import ChangeWatch
 from feed_server.workers.erasure import eraser
 from feed_server.workers.erasure.eraser import Eraser
 from feed_server.workers.erasure.steps import ErasureSteps
@@ -18,7 +19,8 @@ _WARMING_SECONDS = 60
 
 def start_trends_and_warming(core: Core) -> None:
     """Both follow the history, so they share one reader of it."""
-    trends, visits = TrendCounter(core.caches, core.clock), Visits(core.blobs, core.clock)
+    trends = TrendCounter(core.caches, core.clock, ChangeWatch(core.store.outbox, core.progress))
+    visits = Visits(core.blobs, core.clock)
     tail = Tail(core.store.history, trends.take, visits.take)
 
     async def follow() -> bool:

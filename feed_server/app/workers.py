@@ -31,9 +31,8 @@ _REFRESHING_SECONDS = 0.2
 
 def start_workers(core: Core, features: Features, tasks: Tasks) -> None:
     queue = Queue(core.redis)
-    relay = Relay(
-        core.caches, queue, core.clock, core.settings.celebrity_threshold, open_pointer_entries(core).follow_up
-    )
+    follow_up = open_pointer_entries(core).follow_up
+    relay = Relay(core.caches, queue, core.clock, core.settings.celebrity_threshold, follow_up, core.committer.applied)
     core.progress.wakes = [core.committer.committed, *relay.queued.values()]
     rest = _REMOTE_REST_SECONDS if core.settings.store_url else _REST_SECONDS
     tasks.repeat(relay.fresh, _UNWOKEN_SECONDS, wake=core.committer.committed, rest=rest)

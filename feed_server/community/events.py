@@ -102,25 +102,31 @@ class EventRecorder:
                 elif (event.is_copy and post in hydrator.posts) or _is_permitted(event, hydrator, post):
                     permitted[index] = hydrator.shown_by(post)
 
-        await asyncio.gather(*(check(*each) for each in by_viewer.items()))
+        checks = [check(*each) for each in by_viewer.items()]
+        await (checks[0] if len(checks) == 1 else asyncio.gather(*checks))
         return permitted, inactive
 
     async def _store(self, kept: list[tuple[Event, Post]]) -> None:
         numbers = await self._caches.accounts.intern({event.viewer_id for event, _ in kept})
         reacting = [(numbers[event.viewer_id], post.id) for event, post in kept if event.action in REACTING]
         stale = Stale(reactions=list({viewer for viewer, _ in reacting}), counts=list({post for _, post in reacting}))
+        is_one_reaction = len(kept) == len(reacting) == 1
 
         async def write(change: int) -> None:
             # The ID's time never runs backwards, so an unlike can't be dated before its like.
             activity = [_as_activity(event, post, numbers[event.viewer_id], time_of(change)) for event, post in kept]
             await self._caches.store.history.record(activity, Change(change, stale) if reacting else None)
+            if is_one_reaction:
+                # This shares the round trip that outdates the reaction.
+                self._caches.tell_seen(reacting[0][0], [reacting[0][1]])
 
-        await self._committer.commit(stale, write)
-        seen: dict[int, list[int]] = {}
-        for event, post in kept:
-            seen.setdefault(numbers[event.viewer_id], []).append(post.id)
-        with suppress(RedisDown):
-            await self._caches.mark_seen(seen)
+        await self._committer.commit_without_delivery(stale, write)
+        if not is_one_reaction:
+            seen: dict[int, list[int]] = {}
+            for event, post in kept:
+                seen.setdefault(numbers[event.viewer_id], []).append(post.id)
+            with suppress(RedisDown):
+                await self._caches.mark_seen(seen)
 
 
 def _as_activity(event: Event, post: Post, viewer: int, now: int) -> Activity:

@@ -36,22 +36,31 @@ class Pressure:
         # When the probe that is in the queue was sent, and how many pages have come out ahead of it.
         self._sent: float | None = None
         self._ahead = self._on_store = 0
-        self._has_pages = False
+        self._has_pages = asyncio.Event()
         self._store = asyncio.Semaphore(_FROM_STORE)
 
     async def measure(self, probe: Callable[[], Awaitable[object]]) -> bool:
         """To be repeated. Returns whether that should be at once, because something is shed."""
-        if self._has_pages or self.shed:
-            self._sent, self._ahead, self._has_pages = monotonic(), 0, False
+        if self._has_pages.is_set() or self.shed:
+            self._sent, self._ahead = monotonic(), 0
+            self._has_pages.clear()
             try:
                 await probe()
             finally:
                 self.shed, self._sent = self._called_for(), None
         return bool(self.shed)
 
+    async def measure_or_wait(self, probe: Callable[[], Awaitable[object]]) -> bool:
+        """`measure`, except that an idle server sleeps until its next page."""
+        if self._has_pages.is_set() or self.shed:
+            return await self.measure(probe)
+        await self._has_pages.wait()
+        return False
+
     @asynccontextmanager
     async def admit(self, *, from_store: bool) -> AsyncIterator[Shed]:
-        self._has_pages, self._ahead = True, self._ahead + 1
+        self._has_pages.set()
+        self._ahead += 1
         # A probe that is still waiting already tells how long the wait is at least.
         self.shed = max(self.shed, self._called_for())
         if self.shed is Shed.REQUESTS or (from_store and self._on_store >= _FROM_STORE + _WAITING_FOR_STORE):

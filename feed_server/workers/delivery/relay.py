@@ -1,6 +1,7 @@
 """Takes changes from the outbox: tells the caches, and queues each post by the size of its fan-out."""
 
 import asyncio
+from collections import deque
 from collections.abc import Awaitable, Callable
 
 import structlog
@@ -28,8 +29,10 @@ class Relay:
         clock: Clock,
         celebrity_threshold: int,
         follow_up: Callable[[Change], Awaitable[None]],
+        applied: deque[int],
     ) -> None:
-        self._follow_up = follow_up
+        """`applied` is where this process's `Committer` notes the changes that need nothing more."""
+        self._follow_up, self._applied = follow_up, applied
         self._caches, self._store, self._queue = caches, caches.store, queue
         self._clock, self._celebrity_threshold = clock, celebrity_threshold
         # Wake the fan-out workers of this process.
@@ -44,11 +47,20 @@ class Relay:
 
     async def _relay_after(self, after: int) -> None:
         while self._caches.redis.is_trusted and (ids := (await self._store.outbox.pending(_CHANGES, after)).tolist()):
-            if absent := await self._queue.absent(ids):
+            if absent := await self._queue.absent(await self._finish_applied(ids)):
                 await self._relay(absent)
             if len(ids) < _CHANGES:
                 return
             after = ids[-1]
+
+    async def _finish_applied(self, ids: list[int]) -> list[int]:
+        """Returns the other IDs."""
+        applied = set(self._applied)
+        self._applied.clear()
+        self._applied.extend(change for change in applied if change > ids[-1])
+        if finished := applied.intersection(ids):
+            await self._store.outbox.finish(finished)
+        return [change for change in ids if change not in finished]
 
     async def _relay(self, ids: list[int]) -> None:
         changes = await self._store.outbox.get(ids)

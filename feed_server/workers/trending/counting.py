@@ -7,6 +7,7 @@ from typing import Any
 from candidates.trending.eligibility import engagement_counts, hashtag_counts, hydrator_for_stranger, is_public
 from candidates.trending.hashtags import hashtags
 from candidates.trending.tally import Tally, Use
+from feed_server.workers.change_watch import ChangeWatch
 from feed_server.workers.trending.barred import BarredHashtags
 from feed_server.workers.trending.published import Trend, Trends, pack_uses, publish
 from feed_storage.caches import Caches
@@ -25,7 +26,8 @@ _CHECKS_AT_ONCE = 250
 
 
 class TrendCounter:
-    def __init__(self, caches: Caches, clock: Clock) -> None:
+    def __init__(self, caches: Caches, clock: Clock, changes: ChangeWatch) -> None:
+        self._changes = changes
         self._caches, self._clock, self._barred = caches, clock, BarredHashtags(caches.store.documents)
         self._hashtags, self._posts = Tally[str](), Tally[int]()
         self._rotations = [
@@ -50,6 +52,9 @@ class TrendCounter:
                 (self._hashtags if isinstance(use.item, str) else self._posts).add(use)
 
     async def publish(self) -> None:
+        if await self._changes.has_changes():
+            for rotation in self._rotations:
+                rotation.is_outdated = True
         for rotation in self._rotations:
             await self._check_again(rotation)
         now, barred = self._clock(), await self._barred.current()
@@ -91,14 +96,17 @@ class TrendCounter:
 
 
 class _Rotation:
-    """Hands out some of a tally's uses at a time, and begins again once all have had their turn."""
+    """Hands out some of a tally's uses at a time, and begins again once all have had their turn, if `is_outdated`."""
 
     def __init__(self, tally: Tally[Any], all_uses: Callable[[], Sequence[Use[Any]]], count: int) -> None:
         self.tally, self.count, self._all_uses = tally, count, all_uses
         self._waiting: list[Use[Any]] = []
+        # Something has changed since the current pass began.
+        self.is_outdated = False
 
     def take(self) -> list[Use[Any]]:
-        self._waiting = self._waiting or list(self._all_uses())
+        if self.is_outdated and not self._waiting:
+            self._waiting, self.is_outdated = list(self._all_uses()), False
         taken = self._waiting[-self.count :]
         del self._waiting[-self.count :]
         return taken

@@ -35,7 +35,9 @@ class SqliteFeatureRows:
     async def get(self, keys: Collection[bytes]) -> dict[bytes, bytes]:
         wanted = sorted(keys)
         hexes = msgspec.json.encode([key.hex() for key in wanted]).decode()
-        [(found, sizes, joined)] = await self.database.rows(_GET, hexes)
+        # The updater asks for one row, its progress, twice a second.
+        read = self.database.poll if len(wanted) == 1 else self.database.rows
+        [(found, sizes, joined)] = await read(_GET, hexes)
         spans = pairwise(accumulate(msgspec.json.decode(sizes), initial=0))
         return {
             wanted[at]: joined[start:end] for at, (start, end) in zip(msgspec.json.decode(found), spans, strict=True)

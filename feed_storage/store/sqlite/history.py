@@ -108,11 +108,13 @@ class SqliteHistory:
         await self.database.write(record)
 
     async def after(self, position: int, limit: int) -> tuple[list[Activity], int]:
+        if await self.position() <= position:
+            return [], position
         [(rows, last)] = await self.database.rows(_AFTER, position, limit)
         return [Activity(bytes.fromhex(key), *rest) for key, *rest in json.decode(rows)], last or position
 
     async def position(self) -> int:
-        [(position,)] = await self.database.rows("SELECT ifnull(max(position), 0) FROM activity")
+        [(position,)] = await self.database.poll("SELECT ifnull(max(position), 0) FROM activity")
         return int(position)
 
     async def reactions(self, viewer: int, at_most: int, limit: int) -> dict[int, Reaction]:
