@@ -1,4 +1,4 @@
-"""How each event changes the stored rows. Sums, maxima and paces, so that the order of arrival doesn't matter."""
+"""How each event changes the stored rows: by sums, maxima and decayed counts, so that order doesn't matter."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence

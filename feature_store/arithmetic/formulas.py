@@ -184,7 +184,7 @@ def _share(count: float, of: float) -> float:
 
 @inner
 def _decayed(ahead: float, span: int, count: float) -> float:
-    """Undoing leaves a pace as it was, so the count caps it: liking over and over gains nothing."""
+    """An undo doesn't lower a decayed count, so the plain count caps it: liking over and over gains nothing."""
     decayed: float = np.exp(min(max(ahead / span, -20.0), 20.0))
     return decayed if decayed < count else count
 

@@ -6,8 +6,9 @@ from feed_storage.records.clock import DAY, HOUR, MINUTE
 DWELL_MS, LONG_DWELL_MS = 5000, 20_000
 RECENT_ENGAGERS = 4
 
-# A pace is a count in which each event fades by a factor of e over its span. It is stored as the time at which it
-# will have faded to 1, so it needs no upkeep and comes out the same in whatever order the events arrive.
+# A decayed count, called a pace in the names of features, is one in which each event fades by a factor of e over its
+# span. It is stored as the time at which it will have faded to 1, so it needs no upkeep and comes out the same in
+# whatever order the events arrive.
 SHORT, MEDIUM, LONG = 15 * MINUTE, 6 * HOUR, 14 * DAY
 
 

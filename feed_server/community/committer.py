@@ -32,9 +32,11 @@ class Committer:
         self._next_wake = 0.0
 
     async def commit(self, stale: Stale, write: Callable[[int], Awaitable[T]], *, takes_away: bool = False) -> T:
-        """`write` gets a fresh ID, and must store a `Change` with that ID and this `stale`.
+        """Calls `write` with a fresh ID. It must store a `Change` with that ID and this `stale`.
 
-        A write that `takes_away` is `Unavailable` until Redis knows of it. The outbox finishes it all the same.
+        Set `takes_away` if the write hides something, as a delete or a block does. If Redis can't be told, such a write
+        raises `Unavailable`, since the caches may still show what it hid. It is stored either way, and the outbox tells
+        Redis later.
         """
         return await self._tasks.finish(self._commit(stale, write, takes_away))
 

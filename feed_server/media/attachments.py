@@ -38,7 +38,10 @@ class Attachments:
     def attach(
         self, author_id: str, requested: Sequence[Media], key: str
     ) -> AbstractAsyncContextManager[tuple[Media, ...]]:
-        """Holds the uploads for the post that the block stores, or for a repeat with the same idempotency key."""
+        """Claims the uploads while the block stores their post.
+
+        A repeat with the same idempotency key may reuse them.
+        """
         claim = blake2b(key.encode(), digest_size=16).digest() if key else secrets.token_bytes(16)
 
         def is_held(upload: Upload) -> bool:
@@ -71,7 +74,8 @@ class Attachments:
             if upload and upload.post == post.id and upload.renditions:
                 results[upload_id] = upload.renditions
             elif not upload and await self.records.was_deleted(upload_id):
-                # One version dropped it just as the next named it again.
+                # One version of the post dropped this upload, and it was deleted just as the next version named it
+                # again.
                 results[upload_id] = None
         return results
 
@@ -81,7 +85,7 @@ class Attachments:
                 await remove_files(self.blobs, upload_id)
 
     async def erase(self, account: int, posts: Iterable[Post]) -> None:
-        """All of the account's files and uploads, with or without a post. Safe to repeat."""
+        """Deletes all of the account's files and uploads, with or without a post. Safe to repeat."""
         keys = await self.blobs.list(account_folder(account))
         for upload_id in {part for key in keys for part in key.split("/") if is_id(part)}.union(_upload_ids(posts)):
             await self.records.change(upload_id, lambda _: None)
@@ -124,7 +128,8 @@ class Attachments:
         try:
             yield tuple([await held(media) if media.upload_id else media for media in requested])
         except FeedError as refusal:
-            # After an outage, nobody knows whether the post was stored.
+            # A refused post releases its uploads. After an outage they stay claimed, since the post may have been
+            # stored.
             for upload_id in () if isinstance(refusal, Unavailable) else newly_claimed:
                 await self.records.change(upload_id, released)
             raise

@@ -13,7 +13,8 @@ from feed_storage.store.contract import Documents
 from feed_storage.store.documents import update_document
 
 ORIGINAL = "original"
-# Empty blobs that stand in lists: by the time at which to look at an upload again, and of videos by age.
+# Two indexes, kept as the names of empty blobs: uploads by when to sweep them, and videos that wait for processing by
+# age.
 DUE = "uploads/due/"
 WAITING = "uploads/waiting/"
 
@@ -35,11 +36,11 @@ class Upload(Struct, frozen=True, omit_defaults=True):
     size: int
     created: int
     state: UploadState = UploadState.UPLOADING
-    # The real one, once the file has been looked at.
+    # The content type that was detected in the file, once it has been read.
     content_type: str = ""
     renditions: tuple[Rendition, ...] = ()
     cause: str = ""
-    # Stands for the call that is making its post, from before the post has an ID.
+    # Identifies the call that is creating the upload's post, before that post has an ID. `claimed` is when it began.
     claim: bytes = b""
     claimed: int = 0
     post: int = 0
@@ -110,7 +111,7 @@ class UploadRecords:
         raise no_such_upload()
 
     async def change(self, upload_id: str, changed: Callable[[Upload], Upload | None]) -> Upload | None:
-        """Returns the upload as it then stands. None, from `changed` too, is one that is gone."""
+        """Returns the upload after the change, or None if it is gone. `changed` deletes it by returning None."""
         if not is_id(upload_id):
             return None
         update = await update_document(

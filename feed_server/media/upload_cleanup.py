@@ -1,4 +1,4 @@
-"""Brings an upload's post and blobs into line with its state, and clears what was abandoned."""
+"""Finishes uploads: tells their posts, deletes files that are no longer needed, and clears abandoned ones."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -45,11 +45,18 @@ class UploadCleanup:
     recheck: Callable[[int], Awaitable[object]]
 
     async def look_again(self, upload_id: str, after: int = KEPT) -> None:
-        """Comes before anything is written, or allowed to be, so that no crash or late PUT leaves a file for good."""
+        """Schedules the upload for a later sweep.
+
+        Call it before writing a file or handing out a URL to write one, so that neither a crash nor a late PUT can
+        leave a file behind for good.
+        """
         await self.blobs.put(listed_key(DUE, self.clock() + after, upload_id), b"")
 
     async def advance(self, upload_id: str, start: UploadState, end: Callable[[Upload], Upload]) -> Upload | None:
-        """Of two calls that race, the first decides."""
+        """Moves the upload on from the state `start`.
+
+        If two calls race, the first decides and the second does nothing.
+        """
         upload = await self.records.change(upload_id, lambda upload: end(upload) if upload.state is start else upload)
         await self.settle(upload_id, upload)
         return upload
@@ -60,7 +67,7 @@ class UploadCleanup:
         )
 
     async def settle(self, upload_id: str, upload: Upload | None) -> None:
-        """Safe to repeat."""
+        """Deletes the files that the upload no longer needs, and tells its post if it is ready. Safe to repeat."""
         if not upload:
             await remove_files(self.blobs, upload_id)
         elif upload.state in (UploadState.READY, UploadState.FAILED):
@@ -70,7 +77,8 @@ class UploadCleanup:
             for key in await self.blobs.list(folder(upload_id)):
                 if key not in served:
                     await self.blobs.delete(key)
-            # A server that was killed during a PUT leaves the start of the original, where its location is.
+            # A server that was killed during a PUT leaves the start of the original, whose metadata may hold a
+            # location.
             await self.blobs.drop_drafts(folder(upload_id))
             await self.blobs.delete(listed_key(WAITING, upload.created, upload_id))
 
@@ -103,7 +111,11 @@ class UploadCleanup:
         await self.settle(upload_id, upload)
 
     async def _post_may_come(self, upload: Upload) -> bool:
-        """An upload learns of its post from the outbox, which may have stood still for as long as this did."""
+        """Whether a post may still take this claimed upload.
+
+        An upload learns of its post through the outbox, so it is kept while any change that could be that post is
+        unfinished.
+        """
         if upload.external_id and await self._is_named_by_version(upload):
             return True
         stored_by = upload.claimed + HOUR

@@ -40,7 +40,7 @@ class IdGenerator:
             self._uncommitted.remove(issued)
 
     async def settled(self) -> int:
-        """An ID up to which no process will commit any more."""
+        """An ID such that every write with that ID or a lower one has committed or failed, in all processes."""
         own = self._settle()
         others = await self._leases.settled(self._clock(), other_than=self._holder)
         return own if others is None else min(own, others)

@@ -41,6 +41,9 @@ class Removals:
         await self._copies.note(await self.digests([(author_id, external_id)]), {"audience": audience}, external_id)
 
     async def note_erased(self, account_id: str, external_ids: Collection[str], now: int) -> None:
-        """The account and these posts of it. A new account of the same ID inherits no other removal of theirs."""
+        """Records the erasure of an account and of these posts.
+
+        It clears their earlier deletes and audiences, so that a new account with the same ID does not inherit them.
+        """
         digests = await self.digests([(account_id, external_id) for external_id in ("", *external_ids)])
         await self._copies.note(digests, {"erased": now, "deleted": 0, "audience": 0})

@@ -64,7 +64,7 @@ def _worth_keeping(table: str, records: Sequence[Any]) -> Sequence[Any]:
 
 
 async def _add_missing_posts(store: Store, file: Writer, ledger: PostLedger) -> None:
-    """A scan can pass a post's place before it is written, and then meet a reply to it."""
+    """A scan can pass a post's ID before the post is written, and then meet a reply to it."""
     while missing := ledger.missing(_POSTS_AT_ONCE):
         found = await store.posts.get(missing)
         if len(found) < len(missing):

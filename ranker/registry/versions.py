@@ -44,7 +44,7 @@ class Pins(Protocol):
 
 
 class Registry:
-    """Takes the versions that it is given on trust. `Curator` tries them first."""
+    """Stores versions without checking that they can score. `ModelAdmin` tries each one out first."""
 
     def __init__(self, documents: Documents, blobs: Blobs, clock: Clock, pins: Pins | None = None) -> None:
         self.ledger = Ledger(documents, clock)

@@ -52,7 +52,7 @@ def _add_media(message: post_pb2.Post, hydrated: HydratedPost, url_of: UrlOf) ->
 
 
 def fill_post(message: post_pb2.Post, hydrated: HydratedPost, url_of: UrlOf) -> post_pb2.Post:
-    """Many pages show the same cards, and parsing one is several times quicker than setting its fields."""
+    """Many pages show the same posts, and parsing a cached message is several times quicker than setting fields."""
     post = hydrated.post
     if len(post.text) + len(post.attributes) > _REMEMBERED_CHARACTERS or post.media:
         _add_media(_fill(message, hydrated), hydrated, url_of)

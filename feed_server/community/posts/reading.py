@@ -26,7 +26,7 @@ class PostName(NamedTuple):
 
 
 async def resolve(caches: Caches, names: Sequence[int | str]) -> list[int]:
-    """An external ID that no post has becomes 0."""
+    """Turns external IDs into post IDs, and leaves post IDs as they are. An unknown external ID becomes 0."""
     external = [name for name in names if isinstance(name, str)]
     found = await caches.store.posts.by_external_id(external) if external else {}
     return [found.get(name, 0) if isinstance(name, str) else name for name in names]
@@ -78,7 +78,8 @@ class PostReader:
         author, hydrator = await self._caches.accounts.find(author_id), await self._hydrator_for(viewer_id)
 
         async def older(than: int, count: int) -> Ints:
-            # Paging through nothing would tell a blocked viewer how much there is.
+            # A barred viewer gets an empty list at once. Empty pages with cursors would reveal how many posts there
+            # are.
             authors = [] if author in hydrator.viewer.barred else [author]
             return (await self._store.posts.timeline(authors, than - 1 if than else MAX_ID, count)).id
 
@@ -117,7 +118,7 @@ class PostReader:
         binding: tuple[object, ...],
         wanted: Callable[[Post], bool] = lambda post: not _is_late_entry(post),
     ) -> tuple[list[HydratedPost], str]:
-        """`read` gives the IDs that follow an ID, or the first ones for 0."""
+        """One page of visible posts, and its cursor. `read` returns the IDs after a given one, or the first for 0."""
         last = self._cursors.open(cursor, binding, int) if cursor else 0
         visible: list[int] = []
         scanned, has_more = 0, True

@@ -1,4 +1,4 @@
-"""Takes changes from the outbox: tells the caches, and queues each post by the size of its fan-out."""
+"""Takes changes from the outbox, deletes the cache keys that they outdate, and queues their fan-out by size."""
 
 import asyncio
 from collections import deque
@@ -20,7 +20,7 @@ log = structlog.get_logger()
 
 
 class Relay:
-    """Keeps nothing that matters: a change without a job in Redis is relayed again, however it lost it."""
+    """Has no state to lose: an unfinished change that has no job in Redis is simply relayed again."""
 
     def __init__(
         self,
@@ -39,7 +39,7 @@ class Relay:
         self.queued = {size: asyncio.Event() for size in Size}
 
     async def fresh(self) -> None:
-        """The newest changes, which must not wait for a sweep of a long backlog."""
+        """Relays only the newest changes, so that they need not wait for a sweep through a long backlog."""
         await self._relay_after(id_at(self._clock() - _FRESH))
 
     async def sweep(self) -> None:
@@ -85,7 +85,7 @@ class Relay:
             await self._store.outbox.finish(finished)
 
     async def _followed_up(self, change: Change) -> bool:
-        """One that fails is tried again by the next sweep, and holds up no other."""
+        """Returns False if the follow-up failed. The next sweep tries it again, and other changes go ahead."""
         try:
             await self._follow_up(change)
         except Exception as error:

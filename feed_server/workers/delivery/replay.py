@@ -32,8 +32,8 @@ class OutboxReplay:
     async def since(self, redis: Redis, change: int | None) -> bool:
         outbox = self._store.outbox
         if change is None:
-            # Redis has no marker, so there is nothing to replay. Workers will deliver the unfinished changes, but the
-            # cache keys that those outdate must go before anything is read.
+            # Redis is either intact or empty, so there is nothing to replay. Workers will deliver the unfinished
+            # changes, but the cache keys that those outdate must go before anything is read.
             async for changes in self._unfinished(MAX_ID):
                 await _forget(redis, changes)
             return True

@@ -20,7 +20,7 @@ _COPY_SECONDS = 0.2
 
 
 class BarredHashtags:
-    """Each is kept in the form under which all its spellings count together."""
+    """Hashtags are stored in normalized form, so barring one bars all of its spellings."""
 
     def __init__(self, documents: Documents) -> None:
         self._documents, self._reading = documents, asyncio.Lock()

@@ -1,4 +1,4 @@
-"""The trends that a worker leaves in Redis, each with the uses that let a reader check it."""
+"""The trends that a worker publishes in Redis. Each carries its latest uses, so that a reader can recount it."""
 
 from collections.abc import Sequence
 
@@ -20,7 +20,7 @@ class Trend(Struct, frozen=True, array_like=True):
     post: int
     accounts: int
     usual: float
-    # Packed, since a reader needs those of only a few trends.
+    # The latest uses stay packed, since a reader needs them for only a few of the trends.
     packed_uses: bytes
 
     @property
@@ -28,7 +28,7 @@ class Trend(Struct, frozen=True, array_like=True):
         return score(self.accounts, self.usual)
 
     def latest_uses(self) -> list[tuple[int, int]]:
-        """Newest first, each an account and the post that it counts through, or 0 for a like."""
+        """Newest first. Each is an account and the post by which it used or engaged, which is 0 for a like."""
         numbers = np.frombuffer(self.packed_uses, np.int64).tolist()
         return list(zip(numbers[::2], numbers[1::2], strict=True))
 

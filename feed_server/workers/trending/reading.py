@@ -34,7 +34,10 @@ class _Recounted(NamedTuple):
 
     @property
     def accounts(self) -> int:
-        """The older uses can't be checked here. They are believed only if most of the latest ones hold."""
+        """How many accounts still count.
+
+        Older uses can't be checked here, so they count only if most of the latest do.
+        """
         older = self.trend.accounts - self.published_uses
         return len(self.uses) + (older if 2 * len(self.uses) > self.published_uses else 0)
 
@@ -67,7 +70,8 @@ class TrendReader:
             for trend, uses in zip(trends, latest, strict=True)
             if is_public(hydrator, trend.post) and _is_shown(hydrator, trend.post)
         ]
-        # An account's likes are a large value. So all likes are checked only if a sample has one that was undone.
+        # Reading an account's likes is costly, so only a sample is checked at first. If one of those was undone, all of
+        # that post's likes are checked.
         undone = await self._undone_likes([(each.trend.post, _sample(each)) for each in recounted])
         doubted = {post for post, _ in undone}
         in_full = [(each.trend.post, each.uses) for each in recounted if each.trend.post in doubted]
@@ -96,7 +100,7 @@ class TrendReader:
 
 
 def _sample(post: _Recounted) -> list[tuple[int, int]]:
-    """Enough of its uses to show that it trends, if they all hold."""
+    """The uses to check first: as many as the post needs in order to trend, if none of them was undone."""
     needed = ceil(least_accounts(post.trend.usual)) - (post.accounts - len(post.uses))
     return post.uses[: max(needed, _LIKES_SAMPLED)]
 
@@ -119,7 +123,10 @@ async def _recount_hashtags(hydrator: PostHydrator, trends: Sequence[Trend]) -> 
 async def _steepest(
     trends: Sequence[Trend], limit: int, recount: Callable[[Sequence[Trend]], Awaitable[list[_Recounted]]]
 ) -> list[_Recounted]:
-    """A recount can only lower a score, so it stops at the first trend that could not get into the list."""
+    """The highest-scoring trends after recounting.
+
+    A recount can only lower a score, so it stops as soon as the remaining trends could not enter the list.
+    """
     best: list[_Recounted] = []
     for start in range(0, len(trends), limit):
         rivals = [trend for trend in trends[start : start + limit] if len(best) < limit or trend.score > best[-1].score]

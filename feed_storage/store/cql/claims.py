@@ -33,7 +33,7 @@ def names_of(post: Post) -> list[str]:
 
 class Claim(NamedTuple):
     post: int
-    # What will write the post: the name of a stashed attempt, or an import's turn.
+    # What will write the post: the name of an attempt in the redo log, or an import's turn.
     holder: bytes
     digest: bytes = b""
     expires: int = 0

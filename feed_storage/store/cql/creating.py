@@ -1,4 +1,7 @@
-"""Creates a post that needs claims. The attempt is stashed first, and whoever meets its claim carries it on."""
+"""Creates a post that must claim unique names.
+
+The attempt is saved in the redo log first, so that any writer that meets one of its claims can finish it.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress

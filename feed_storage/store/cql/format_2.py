@@ -13,7 +13,7 @@ _NOTE_WIDENED = f"UPDATE posts USING TIMESTAMP {FIRST + 1} SET audience_edited =
 
 
 async def migrate_posts(database: Database) -> None:
-    # First, since stashed writes hold posts, and statements that name the column which is about to be dropped.
+    # First, since writes in the redo log hold posts, and statements that name the column which is about to be dropped.
     await ImportTurns(database, CqlOutbox(database, system_clock)).land_unfinished()
     start = None
     while True:

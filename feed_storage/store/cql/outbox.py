@@ -23,7 +23,7 @@ from feed_storage.store.cql.database import Database, Write, fits_a_batch
 from feed_storage.store.cql.redo_log import RedoLog
 from feed_storage.store.cql.slotted_queue import SlottedQueue
 
-# Stashed writes are left to their own writer for this long.
+# Writes in the redo log are left to their own writer for this long, before another process applies them.
 _ABANDONED = 10 * SECOND
 # A replay of Redis starts 5 s before its marker, so it surely repeats a change that lands within this time.
 _SURELY_REPLAYED = 2 * SECOND
@@ -35,7 +35,7 @@ _CHANGE = msgpack.Decoder(Change)
 
 
 class _Redo(Struct, frozen=True, array_like=True):
-    """A change's writes: under a name in the stash, or else compressed in the row itself."""
+    """A change's writes: under a name in the redo log, or else compressed in the row itself."""
 
     stash_name: bytes = b""
     outdates_feeds: bool = False

@@ -1,4 +1,7 @@
-"""Writes too many for one batch are stashed first, so that anyone can apply them if their writer dies."""
+"""A redo log for writes that are too large for one batch.
+
+They are saved here first, so that any process can apply them if their writer dies. The table is named `stash`.
+"""
 
 import secrets
 import zlib
@@ -31,7 +34,10 @@ class RedoLog:
         await self.database.write(f"DELETE FROM stash USING TIMESTAMP {FINAL} WHERE name = ?", name)
 
     async def put_writes(self, writes: Sequence[Write]) -> bytes:
-        """Returns their name. Whoever applies them drops them, so a name without writes has been applied."""
+        """Saves the writes, and returns their name.
+
+        Whoever applies them drops them afterwards, so a name with no writes under it has been applied.
+        """
         name = secrets.token_bytes(16)
         await self.put(name, msgpack.encode(writes))
         return name
@@ -43,7 +49,10 @@ class RedoLog:
 
 
 class Turns:
-    """A number that moves together with any writes. Of the writers who read the same turn, one wins."""
+    """A stored number that changes atomically with any number of other writes.
+
+    Each change is a turn. Of the writers who read the same turn, only one can take the next.
+    """
 
     def __init__(self, database: Database, name: str) -> None:
         self._database, self._register, self._redo_log = database, Register(database, name), RedoLog(database)
@@ -62,7 +71,7 @@ class Turns:
         return turn, number
 
     async def take(self, turn: int, number: int, writes: Sequence[Write]) -> bool:
-        """`turn` comes from `settle`."""
+        """Sets the number and applies the writes, if `turn`, which `settle` returned, is still the latest."""
         name = await self._redo_log.put_writes(writes)
         if not await self._register.swap(turn, msgpack.encode((number, name))):
             await self._redo_log.drop(name)

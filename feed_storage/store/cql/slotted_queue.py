@@ -1,8 +1,9 @@
-"""A queue in ID order that deletes nothing where it reads.
+"""A queue in ID order, which never deletes rows, since readers would have to scan their tombstones.
 
-Rows lie in slots: four seconds of IDs, from a sixteenth of the generators. Finishing a row flags it, and it expires
-hours later. Readers start at a low mark, below which all is done. A write that timed out can still land below that
-mark, so two more marks follow it, and pull it back to any unfinished row that they meet.
+Rows are partitioned into slots. A slot holds four seconds of IDs, from a sixteenth of the generators. Finishing a row
+sets a flag, and the row expires hours later. Readers start at a low mark, below which every row is finished. A write
+that timed out can still land below that mark, so two more marks trail it, and pull it back to any unfinished row that
+they meet.
 """
 
 from collections.abc import AsyncIterator, Collection, Mapping
@@ -73,7 +74,8 @@ class SlottedQueue:
         if row > max(id_at(self._clock() - _LATE), self._last_seen_mark + _as_ids(SECOND)):
             return
         while True:
-            # Written even if nothing changes, so that a move which was worked out without the row fails.
+            # The marks are written even if they don't change. That fails the compare-and-swap of any process that
+            # worked out new marks before this row existed.
             version, marks = await self._read_marks()
             if await self._marks.swap(version, msgpack.encode([min(mark, row - 1) for mark in marks])):
                 return
