@@ -4,11 +4,12 @@ from typing import Any
 
 import grpc
 
-from feed_server.app.access import api_key, channel_credentials
 from feed_server.app.settings import Settings
 
 
 def open_channel(settings: Settings, address: str) -> grpc.aio.Channel:
+    from feed_server.app.access import api_key, channel_credentials
+
     key, credentials = api_key(settings), channel_credentials(settings)
     signers: list[Any] = [_UnarySigner(key), _StreamSigner(key)] if key else []
     if credentials:

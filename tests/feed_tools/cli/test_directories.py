@@ -15,7 +15,19 @@ from feed_storage.errors import Invalid, NotFound
 from feed_tools.cli import build
 from tests.test_reference import commands
 
-BEGIN_A_STORE = {"serve", "worker", "import", "restore", "post", "follow", "simulate", "bench", "key create", "demo"}
+BEGIN_A_STORE = {
+    "serve",
+    "worker",
+    "import",
+    "restore",
+    "post",
+    "follow",
+    "simulate",
+    "bench",
+    "key create",
+    "store setup",
+    "demo",
+}
 NEED_NO_STORE = {"experiment schema"}
 APP = build()
 ROOT = typer.main.get_command(APP)
