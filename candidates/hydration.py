@@ -32,6 +32,7 @@ class PostHydrator:
         self._facts = Facts(viewer, {}, {viewer.number: viewer.profile, 0: NO_PROFILE}, set())
         self.viewer, self.posts, self.profiles = viewer, self._facts.posts, self._facts.profiles
         self.visibility_denial = partial(visibility_denial, self._facts)
+        self.is_public = partial(is_public, self._facts)
         self._caches = caches
         self.hidden: set[int] = set()
         self._counts: dict[int, Counts] = {}
@@ -67,10 +68,6 @@ class PostHydrator:
             strangers = named.difference(self.profiles)
             posts = await self._read(unread, uncounted, strangers) if unread or uncounted or strangers else ()
 
-    def is_public(self, post: Post) -> bool:
-        """Whether a stranger may see it."""
-        return is_public(self._facts, post.id)
-
     def shown_by(self, post_id: int) -> Post:
         """The post or, for a repost or pointer, its original."""
         post = self.posts[post_id]
@@ -82,7 +79,7 @@ class PostHydrator:
     def hydrated(self, post_id: int) -> HydratedPost:
         post, profiles = self.posts[post_id], self.profiles
         counts, reaction = self._counts[post_id], self._reactions.get(post_id, _NO_REACTION)
-        has_public_media = bool(post.media) and is_public(self._facts, post_id)
+        has_public_media = bool(post.media) and self.is_public(post_id)
         return HydratedPost(post, counts, reaction, profiles[post.author], profiles[post.place], has_public_media)
 
     async def _read(self, ids: set[int], uncounted: set[int], accounts: set[int]) -> Collection[Post]:

@@ -79,7 +79,7 @@ async def _denied(entries: Entries, reach: RankingRows, posts: PostHydrator, tra
     for at in unsure:
         if denial := posts.visibility_denial(ids[at]):
             note = Note(Stage.VISIBILITY, "visibility", denial)
-        elif is_recommended[at] and not posts.is_public(posts.posts[ids[at]]):
+        elif is_recommended[at] and not posts.is_public(ids[at]):
             note = Note(Stage.FILTERS, "not_public", "only public posts are recommended")
         else:
             continue

@@ -77,5 +77,5 @@ shown_less = EntryFilter(
 not_public = PostFilter(
     "not_public",
     "only public posts are recommended",
-    lambda each, posts, _: not each.flags & RECOMMENDED or posts.is_public(each.post),
+    lambda each, posts, _: not each.flags & RECOMMENDED or posts.is_public(each.post.id),
 )

@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 
 from candidates.hydration import PostHydrator
 from candidates.sources import Reason, Source, SourceRequest
-from candidates.trending.eligibility import engagement_counts, hydrator_for_stranger, is_public
+from candidates.trending.eligibility import engagement_counts, hydrator_for_stranger
 from feed_storage.caches import Caches, each
 from feed_storage.caches.cache import Cache
 from feed_storage.records.activity import Engagement
@@ -123,7 +123,7 @@ async def _counting_engagements(hydrator: PostHydrator, engagements: Sequence[En
         posts.union(each.through for each in engagements if each.through),
         accounts={each.account for each in engagements},
     )
-    public = {post for post in posts if is_public(hydrator, post)}
+    public = {post for post in posts if hydrator.is_public(post)}
     return [
         each
         for each in engagements
@@ -136,4 +136,4 @@ async def _counting_engagements(hydrator: PostHydrator, engagements: Sequence[En
 
 async def _public_posts(hydrator: PostHydrator, posts: Sequence[int]) -> list[int]:
     await hydrator.load(posts)
-    return [post for post in posts if is_public(hydrator, post)]
+    return [post for post in posts if hydrator.is_public(post)]

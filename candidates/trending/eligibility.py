@@ -16,17 +16,13 @@ async def hydrator_for_stranger(caches: Caches) -> PostHydrator:
     return PostHydrator(caches, viewer)
 
 
-def is_public(hydrator: PostHydrator, post_id: int) -> bool:
-    return post_id in hydrator.posts and hydrator.is_public(hydrator.posts[post_id])
-
-
 def acts_in_public(account: Profile) -> bool:
     return not (account.protected or account.is_gone)
 
 
 def hashtag_counts(hydrator: PostHydrator, hashtag: str, post_id: int) -> bool:
     """For a post that had the hashtag when it was written."""
-    if not is_public(hydrator, post_id):
+    if not hydrator.is_public(post_id):
         return False
     post = hydrator.posts[post_id]
     return not post.updated or hashtag in hashtags(post.text)
@@ -34,4 +30,4 @@ def hashtag_counts(hydrator: PostHydrator, hashtag: str, post_id: int) -> bool:
 
 def engagement_counts(hydrator: PostHydrator, account: int, through: int) -> bool:
     """For an engagement with a public post. `through` is the reply or repost, or 0 for a like."""
-    return is_public(hydrator, through) if through else acts_in_public(hydrator.profiles[account])
+    return hydrator.is_public(through) if through else acts_in_public(hydrator.profiles[account])

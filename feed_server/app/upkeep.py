@@ -8,7 +8,7 @@ from feed_server.workers.change_watch import ChangeWatch
 from feed_server.workers.erasure import eraser
 from feed_server.workers.erasure.eraser import Eraser
 from feed_server.workers.erasure.steps import ErasureSteps
-from feed_server.workers.history_tail import Tail
+from feed_server.workers.history_tail import HistoryTail
 from feed_server.workers.trending.counting import TrendCounter
 from feed_server.workers.warming.visits import Visits
 from feed_server.workers.warming.warmer import Warmer
@@ -21,7 +21,7 @@ def start_trends_and_warming(core: Core) -> None:
     """Both follow the history, so they share one reader of it."""
     trends = TrendCounter(core.caches, core.clock, ChangeWatch(core.store.outbox, core.progress))
     visits = Visits(core.blobs, core.clock)
-    tail = Tail(core.store.history, trends.take, visits.take)
+    tail = HistoryTail(core.store.history, trends.take, visits.take)
 
     async def follow() -> bool:
         if not (has_more := await tail.step()):

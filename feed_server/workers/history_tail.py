@@ -10,7 +10,7 @@ LOOK_BACK = 100_000
 _BATCH = 1000
 
 
-class Tail:
+class HistoryTail:
     def __init__(self, history: History, *takers: Callable[[Sequence[Activity]], Awaitable[None]]) -> None:
         """Each taker gets every batch. If one of them fails, all get that batch again."""
         self._history, self._takers = history, takers

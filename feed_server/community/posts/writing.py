@@ -194,7 +194,7 @@ class PostWriter:
         hydrator, post_id = await self._reader.open(draft.author_id, name)
         _check_writable(hydrator, post_id, name, is_backend=not draft.is_unapproved)
         target = hydrator.shown_by(post_id)
-        if draft.repost_of and not hydrator.is_public(target):
+        if draft.repost_of and not hydrator.is_public(target.id):
             raise NotAllowed(f"{name.field}: only a public post can be reposted")
         if draft.reply_to and len(target.ancestors) >= THREAD_DEPTH:
             raise NotAllowed(f"{name.field}: the thread is at its limit of {THREAD_DEPTH} levels; reply further up")

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
-from candidates.trending.eligibility import engagement_counts, hashtag_counts, hydrator_for_stranger, is_public
+from candidates.trending.eligibility import engagement_counts, hashtag_counts, hydrator_for_stranger
 from candidates.trending.hashtags import hashtags
 from candidates.trending.tally import Tally, Use
 from feed_server.workers.change_watch import ChangeWatch
@@ -77,7 +77,7 @@ class TrendCounter:
             verdicts += (
                 hashtag_counts(hydrator, use.item, use.through)
                 if isinstance(use.item, str)
-                else is_public(hydrator, use.item) and engagement_counts(hydrator, use.account, use.through)
+                else hydrator.is_public(use.item) and engagement_counts(hydrator, use.account, use.through)
                 for use in batch
             )
         return verdicts

@@ -5,7 +5,7 @@ from math import ceil
 from typing import NamedTuple
 
 from candidates.hydration import HydratedPost, PostHydrator
-from candidates.trending.eligibility import engagement_counts, hashtag_counts, is_public
+from candidates.trending.eligibility import engagement_counts, hashtag_counts
 from candidates.trending.hashtags import hashtags
 from candidates.trending.tally import LEAST_ACCOUNTS, least_accounts, score
 from candidates.viewer import load_viewer
@@ -68,7 +68,7 @@ class TrendReader:
         recounted = [
             _Recounted(trend, [use for use in uses if engagement_counts(hydrator, *use)], len(uses))
             for trend, uses in zip(trends, latest, strict=True)
-            if is_public(hydrator, trend.post) and _is_shown(hydrator, trend.post)
+            if hydrator.is_public(trend.post) and _is_shown(hydrator, trend.post)
         ]
         # Reading an account's likes is costly, so only a sample is checked at first. If one of those was undone, all of
         # that post's likes are checked.
