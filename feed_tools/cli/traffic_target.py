@@ -5,9 +5,7 @@ import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing, nullcontext
 
-from feed_server.app.core import open_store
 from feed_server.app.settings import Settings
-from feed_server.experiments.generated import check_only_generated
 from feed_server.processes import Role, is_running, server_addresses
 from feed_storage.errors import FeedError, Unavailable
 from feed_tools.cli.channel import open_channel
@@ -38,6 +36,9 @@ async def traffic_target(settings: Settings, server: str | None) -> AsyncIterato
 @asynccontextmanager
 async def _local_server(settings: Settings) -> AsyncIterator[str]:
     """Yields the gRPC address of the server that is running, or else of one that runs until the block ends."""
+    from feed_server.app.core import open_store
+    from feed_server.experiments.generated import check_only_generated
+
     with closing(open_store(settings, may_begin=True)) as store:
         await check_only_generated(store.accounts)
     if address := await _running_server(settings):
