@@ -59,6 +59,8 @@ class Post(Struct, frozen=True, array_like=True, gc=False, cache_hash=True):
     imported_as_of: int = 0
     # The pages and groups that it has moved out of. Each keeps its pointer, in case the post moves back.
     former_places: tuple[int, ...] = ()
+    # While an import withholds it, as it does a draft: the `Audience` that it has once it is published. Otherwise 0.
+    published_audience: int = 0
 
     @property
     def created(self) -> int:
@@ -109,7 +111,7 @@ def pointer_to(post: Post, entry: int, account: int, account_id: str, announces:
 # The fields that another version of a post can change. Its author, time and target are fixed.
 REVISED = (
     *("audience", "text", "attributes", "media", "place", "place_id", "former_places"),
-    *("updated", "deleted", "is_late", "revision", "imported_as_of"),
+    *("updated", "deleted", "is_late", "revision", "imported_as_of", "published_audience"),
 )
 
 

@@ -141,12 +141,14 @@ class PostBatchPlan:
         # Kept as deleted, so that rows can name it, and a repeat can't bring it in once the first is undone.
         second = bool(original) and not deleted and not await self._claim_repost(author, original)
         is_narrowed = removal.audience > (step.audience or PUBLIC)
+        audience = Audience(removal.audience if is_narrowed else step.audience or PUBLIC)
         is_live, updated = not (second or deleted), self._updated(step)
         post = Post(
             id=await self._ids.take(self._time(step, target)),
             author=author,
             author_id=step.account,
-            audience=Audience(removal.audience if is_narrowed else step.audience or PUBLIC),
+            audience=Audience.ONLY_ME if step.is_withheld else audience,
+            published_audience=audience.value if step.is_withheld else 0,
             text=(is_live and step.text) or "",
             attributes=(is_live and step.attributes) or "",
             external_id=step.post,

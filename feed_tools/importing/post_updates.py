@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from feed_storage.records.posts import Audience, Post
 from feed_tools.importing.report import Outcome
-from feed_tools.importing.steps import NOT_WITHHELD, Step
+from feed_tools.importing.steps import Step
 
 
 def updated_by(post: Post, step: Step, row_updated: int, places: Mapping[str, int]) -> tuple[Post, Outcome | None]:
@@ -27,7 +27,8 @@ def updated_by(post: Post, step: Step, row_updated: int, places: Mapping[str, in
     # The row is not known to be later. It may still show the post to fewer people, unless it is known to be older,
     # or a call has decided who sees the post.
     if not post.audience_edited and not 0 < row_updated < post.imported_as_of:
-        narrowed = replace(post, audience=max(post.audience, wanted.audience))
+        audience = max(_own_audience(post), _own_audience(wanted))
+        narrowed = _with_audience(post, audience, bool(post.published_audience or wanted.published_audience))
         if wanted.place and not post.place:
             narrowed = narrowed.moved_to(wanted.place, wanted.place_id)
         if narrowed != post:
@@ -38,11 +39,8 @@ def updated_by(post: Post, step: Step, row_updated: int, places: Mapping[str, in
 
 def _as_in_row(post: Post, step: Step, places: Mapping[str, int]) -> Post:
     fields: dict[str, object] = {}
-    if step.audience:
-        fields["audience"] = Audience(step.audience)
-    elif step.audience == NOT_WITHHELD and post.audience is Audience.ONLY_ME and not post.audience_edited:
-        # A draft has been published. A row that names no audience must widen no other post.
-        fields["audience"] = Audience.PUBLIC
+    if step.audience or step.is_withheld is not None:
+        post = _with_audience(post, step.audience or _own_audience(post), bool(step.is_withheld))
     if step.place is not None and (not step.place or step.place in places):
         post = post.moved_to(places.get(step.place, 0), step.place)
     if not (post.deleted or step.deleted):
@@ -51,3 +49,14 @@ def _as_in_row(post: Post, step: Step, places: Mapping[str, int]) -> Post:
         if step.media_json is not None and not post.uploads:
             fields["media"] = step.media
     return replace(post, **fields)
+
+
+def _own_audience(post: Post) -> int:
+    """Whom it is for when it is not withheld. Only a row that names an audience widens what a call has set."""
+    return post.audience if post.audience_edited else post.published_audience or post.audience
+
+
+def _with_audience(post: Post, audience: int, is_withheld: bool) -> Post:
+    if is_withheld:
+        return replace(post, audience=Audience.ONLY_ME, published_audience=int(audience))
+    return replace(post, audience=Audience(audience), published_audience=0)

@@ -37,7 +37,8 @@ CREATE TABLE versions (post TEXT PRIMARY KEY, first INTEGER, last INTEGER, diffe
 INSERT INTO versions SELECT post, min(line), max(line), false FROM posts GROUP BY post;
 UPDATE versions SET differ = (
     SELECT count(*) > 1 FROM (
-        SELECT DISTINCT account, time, text, audience, attributes, media, target, is_repost, deleted, place, updated
+        SELECT DISTINCT account, time, text, audience, is_withheld, attributes, media, target, is_repost, deleted,
+            place, updated
         FROM posts WHERE posts.post = versions.post
     )
 ) WHERE first != last;

@@ -17,7 +17,6 @@ from feed_tools.importing.columns import Schema
 from feed_tools.importing.media_cells import parse_media
 from feed_tools.importing.nested import as_structure
 from feed_tools.importing.states import SOME_TIME, RowState, States
-from feed_tools.importing.steps import NOT_WITHHELD
 
 # In the order of the columns of the kind's table in stage.sql, after `line`.
 Values = tuple[str | int | None, ...]
@@ -84,19 +83,16 @@ def _post(cells: Cells, rules: Rules) -> Values:
     attributes = _as_json(cells.optional("attributes")) if "attributes" in cells.fields else None
     media = _media(cells.optional("media")) if "media" in cells.fields else None
     place = cells.reference("place_id") if "place_id" in cells.fields else None
-    content = text, _audience(said) if said else None, attributes, media
+    is_withheld = bool(said[RowState.WITHHELD]) if RowState.WITHHELD in said else None
+    content = text, _audience(said) if said else None, is_withheld, attributes, media
     target = parent or original or None
     return post, author, time, *content, target, bool(original), deleted, "" if place == author else place, updated
 
 
 def _audience(said: States) -> int | None:
     """The narrowest that any column gives."""
-    if said.get(RowState.WITHHELD):
-        return Audience.ONLY_ME.value
     given = [audience if said[state] else Audience.PUBLIC for state, audience in _AUDIENCES.items() if state in said]
-    if given:
-        return max(given).value
-    return NOT_WITHHELD if RowState.WITHHELD in said else None
+    return max(given).value if given else None
 
 
 def _media(cell: str) -> str:

@@ -37,7 +37,8 @@ CREATE TABLE posts (
     account TEXT,
     time INTEGER,
     text TEXT,
-    audience INTEGER, -- or NOT_WITHHELD of steps.py
+    audience INTEGER, -- the one that the row names
+    is_withheld INTEGER, -- a draft or the like; NULL if the file doesn't say
     attributes TEXT,
     media TEXT, -- JSON, or empty
     target TEXT, -- the parent or the original

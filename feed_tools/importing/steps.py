@@ -6,13 +6,10 @@ import msgspec
 
 from feed_storage.records.media import Media
 
-# In place of an audience, where a row says that the post is no draft or the like, but not whom it is for.
-NOT_WITHHELD = 0
-
 IN_ORDER = """
     SELECT coalesce(events.account, posts.account), coalesce(events.post, posts.post),
         coalesce(events.time, posts.time), action, coalesce(dwell_ms, 0),
-        text, audience, attributes, media, posts.place, target, is_repost, deleted, updated
+        text, audience, is_withheld, attributes, media, posts.place, target, is_repost, deleted, updated
     FROM steps
     LEFT JOIN posts ON posts.line = iif(is_event, NULL, steps.line)
     LEFT JOIN events ON events.line = iif(is_event, steps.line, NULL)
@@ -27,9 +24,11 @@ class Step(NamedTuple):
     time: int
     action: str | None
     dwell_ms: int
-    # These five are None where the file says nothing, and then leave a stored post as it is.
+    # These six are None where the file says nothing, and then leave a stored post as it is.
     text: str | None
     audience: int | None
+    # It is a draft or the like, and for its author alone whatever its audience.
+    is_withheld: bool | None
     attributes: str | None
     media_json: str | None
     place: str | None

@@ -36,7 +36,7 @@ POST_AS_JSON = f"""
         target_author, updated, {_boolean("deleted")}, place,
         ifnull((SELECT name FROM accounts WHERE number = place), ''), json(media), {_boolean("is_late")},
         {_boolean("is_pointer")}, {_boolean("taken_down")}, revision, {_boolean("audience_edited")}, announces,
-        imported_as_of, json(former_places)
+        imported_as_of, json(former_places), published_audience
     )"""
 _POSTS = f"SELECT json_group_array({POST_AS_JSON}) FROM posts LEFT JOIN accounts ON number = author WHERE id IN {LIST}"
 # A place's ID is kept with its account.
@@ -56,6 +56,7 @@ def add_post(db: Connection, post: Post) -> None:
         ),
         *(post.place, _json(post.media), post.is_late, post.is_pointer, post.taken_down),
         *(post.revision, post.audience_edited, post.announces, post.imported_as_of, _json(post.former_places)),
+        post.published_audience,
     )
     try:
         db.execute(f"INSERT INTO posts VALUES ({', '.join('?' * len(row))})", row)

@@ -10,7 +10,6 @@ from feed_storage.errors import Invalid
 from feed_storage.records.posts import Audience
 from feed_storage.records.profiles import Kind
 from feed_tools.importing.report import Outcome
-from feed_tools.importing.steps import NOT_WITHHELD
 from feed_tools.importing.times import parse_time
 
 PUBLIC, FOLLOWERS, FRIENDS, ONLY_ME = Audience
@@ -82,7 +81,7 @@ def json_lines(*extras):
 )
 async def test_what_a_posts_columns_say(read, cells, column, audience, deleted):
     [post] = (await read(posts=one_row("posts", cells), column=column)).rows()
-    assert (post["audience"] or PUBLIC, post["deleted"]) == (audience, deleted)
+    assert (ONLY_ME if post["is_withheld"] else post["audience"] or PUBLIC, post["deleted"]) == (audience, deleted)
 
 
 @pytest.mark.parametrize(
@@ -124,6 +123,9 @@ async def test_what_other_columns_say(read, kind, cells, expected):
         ("audience=followers", "is_private=f", (PUBLIC, "")),
         ("audience=only_me", "is_deleted=f", (ONLY_ME, "")),
         ("status=draft", "status=published", (PUBLIC, "")),
+        ("visibility=private", "status=published", (ONLY_ME, "")),
+        ("status=draft visibility=private", "status=published", (ONLY_ME, "")),
+        ("status=draft audience=friends", "status=published", (FRIENDS, "")),
         ("hidden_at=2025-01-01", "hidden_at=", (PUBLIC, "")),
         ("status=draft audience=friends", "status=published audience=friends", (FRIENDS, "")),
     ],
@@ -133,6 +135,23 @@ async def test_a_later_file_changes_only_what_it_speaks_of(load, post, first, la
     await load(posts=one_row("posts", f"updated_at=2025-02-01 {later}"))
     stored = await post("1")
     assert (stored.text, stored.audience, stored.place_id) == ("Hello", *expected)
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        (["audience=followers", "status=hidden updated_at=2025-02-01"], FOLLOWERS),
+        (["audience=followers", "status=hidden"], FOLLOWERS),
+        (["status=draft", "visibility=private"], ONLY_ME),
+        (["status=draft", "status=draft audience=friends", "status=draft"], FRIENDS),
+    ],
+)
+async def test_publishing_gives_a_post_back_its_own_audience(load, post, files, expected):
+    for cells in files:
+        await load(posts=one_row("posts", cells))
+    assert (await post("1")).audience == ONLY_ME
+    await load(posts=one_row("posts", "status=published updated_at=2025-03-01"))
+    assert (await post("1")).audience == expected
 
 
 async def test_an_undone_event_takes_back_a_like_and_is_otherwise_left_out(load, core, post):
@@ -199,7 +218,7 @@ async def test_harmless_columns_are_ignored_and_named(read):
 
 async def test_a_key_that_first_appears_late_counts_for_every_row(read):
     checked = await read(posts=json_lines(*[{}] * 2500, {"publishedAt": "2025-02-01"}))
-    assert checked.column("posts", "audience") == [ONLY_ME] * 2500 + [NOT_WITHHELD]
+    assert checked.column("posts", "is_withheld") == [True] * 2500 + [False]
     with pytest.raises(Invalid, match="--ignore-column posts:expiry"):
         await read(posts=json_lines(*[{}] * 2500, {"expiry": 1}))
 

@@ -9,6 +9,7 @@ ALTER TABLE posts ADD audience_edited boolean;
 ALTER TABLE posts ADD announces bigint;
 ALTER TABLE posts ADD imported_as_of bigint;
 ALTER TABLE posts ADD former_places frozen<list<bigint>>;
+ALTER TABLE posts ADD published_audience int;
 
 -- Conditional.
 CREATE TABLE IF NOT EXISTS copies (external_id text PRIMARY KEY, writes bigint, copy blob);

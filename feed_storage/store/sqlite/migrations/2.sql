@@ -9,6 +9,7 @@ ALTER TABLE posts ADD COLUMN audience_edited INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE posts ADD COLUMN announces INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE posts ADD COLUMN imported_as_of INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE posts ADD COLUMN former_places TEXT NOT NULL DEFAULT '[]'; -- a JSON array
+ALTER TABLE posts ADD COLUMN published_audience INTEGER NOT NULL DEFAULT 0;
 DROP INDEX timelines;
 CREATE INDEX timelines ON posts (author, id, parent, original, target_author, is_pointer, announces, deleted)
     WHERE deleted = 0;
