@@ -32,6 +32,7 @@ from feed_storage.redis.keys import Keys
 from feed_storage.redis.private import private_url
 from feed_storage.store.contract import Store
 from feed_storage.store.opening import open_at
+from feed_storage.store.redis_claim import redis_moves
 from feed_storage.store.sqlite import FILE_NAME
 
 T = TypeVar("T")
@@ -154,7 +155,8 @@ def _pack(layout: Layout, table: FeatureView, values: dict[str, Value], time: da
 
 async def _cache(store: Store, config: RepoConfig, rows: dict[bytes, bytes]) -> None:
     url, store_id = config.online_store.redis_url, await store.documents.get("store_id") or b""
-    with closing(Redis(url or private_url(data_dir_of(config)), Keys(store_id.decode()), _REDIS_PATIENCE)) as redis:
+    keys = Keys(store_id.decode(), await redis_moves(store.documents))
+    with closing(Redis(url or private_url(data_dir_of(config)), keys, _REDIS_PATIENCE)) as redis:
         try:
             await redis.check()
             await RowCache(redis, store.feature_rows).put(list(rows), list(rows.values()))

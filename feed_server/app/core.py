@@ -15,7 +15,7 @@ from feed_server.workers.delivery.progress import REFRESH_SECONDS, Progress
 from feed_server.workers.delivery.replay import OutboxReplay
 from feed_storage.blobs import Blobs, FileBlobs
 from feed_storage.caches import Caches, accounts
-from feed_storage.errors import Invalid, NotFound, Unavailable
+from feed_storage.errors import Conflict, Invalid, NotFound, Unavailable
 from feed_storage.records.clock import SECOND, Clock, system_clock
 from feed_storage.redis.client import Redis
 from feed_storage.redis.connection import RedisDown
@@ -24,6 +24,7 @@ from feed_storage.redis.private import PrivateRedis, private_url
 from feed_storage.store.contract import Store, first_written
 from feed_storage.store.id_generator import IdGenerator
 from feed_storage.store.opening import open_at
+from feed_storage.store.redis_claim import RENEW_SECONDS, RedisClaim
 from feed_storage.store.sqlite import FILE_NAME
 from feed_storage.tasks import Tasks
 
@@ -68,6 +69,11 @@ async def open_core(settings: Settings, clock: Clock = system_clock, *, may_begi
         closing = await stack.enter_async_context(AsyncExitStack())
         tasks = Tasks()
         stack.push_async_callback(tasks.close)
+        guard = _OneRedis(RedisClaim(store.documents, url), redis)
+        # The processes of a SQLite store share a data directory, and with it the private Redis.
+        if settings.store_url:
+            await guard.take()
+            tasks.repeat(guard.renew, RENEW_SECONDS)
         caches = Caches(redis, store, clock)
         tasks.repeat(caches.accounts.refresh, accounts.REFRESH_SECONDS)
         committer = Committer(caches, ids, tasks)
@@ -79,7 +85,7 @@ async def open_core(settings: Settings, clock: Clock = system_clock, *, may_begi
         async def watch_redis() -> None:
             if private:
                 private.keep_running()
-            await redis.check(replay)
+            await guard.check(replay)
 
         if private:
             await _until_connected(watch_redis, private)
@@ -89,6 +95,38 @@ async def open_core(settings: Settings, clock: Clock = system_clock, *, may_begi
         tasks.repeat(watch_redis, _REDIS_CHECK_SECONDS)
         tasks.repeat(ids.renew, 1)
         yield Core(settings, clock, store, blobs, redis, caches, ids, committer, progress, tasks, closing)
+
+
+class _OneRedis:
+    """Leaves Redis unused for as long as other processes of the store use another."""
+
+    def __init__(self, claim: RedisClaim, redis: Redis) -> None:
+        self._claim, self._redis = claim, redis
+        self._is_lost = False
+        # A check that is under way would connect again.
+        self._checking = asyncio.Lock()
+
+    async def take(self) -> None:
+        await self._claim.take()
+        self._redis.keys.set_moves(self._claim.moves)
+        self._is_lost = False
+
+    async def renew(self) -> None:
+        if await self._claim.renew() and not self._is_lost:
+            return
+        async with self._checking:
+            self._is_lost = True
+            self._redis.close()
+        try:
+            await self.take()
+        except Conflict as error:
+            self._redis.fault = str(error)
+            raise Unavailable(str(error)) from None
+
+    async def check(self, replay: OutboxReplay) -> None:
+        async with self._checking:
+            if not self._is_lost:
+                await self._redis.check(replay)
 
 
 async def _until_connected(connect: Callable[[], Awaitable[None]], private: PrivateRedis) -> None:

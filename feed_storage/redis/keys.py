@@ -8,9 +8,9 @@ _CACHE_FORMAT = 2
 class Keys:
     """Each attribute is a template for `%`. The prefix holds the store's ID, so that stores can share a Redis."""
 
-    def __init__(self, store_id: str) -> None:
+    def __init__(self, store_id: str, moves: int = 0) -> None:
         self.prefix = prefix = f"hf:{store_id}:".encode()
-        self.marker = prefix + b"marker%d" % _CACHE_FORMAT
+        self.set_moves(moves)
         # Never has a value. Deleting it does nothing, but a replica refuses to.
         self.unset = prefix + b"unset"
         self.mending = prefix + b"mending:%b"
@@ -40,3 +40,7 @@ class Keys:
 
         self.queue = prefix + b"queue:{q%d}:%b"
         self.queued = prefix + b"queued:{q%d}"
+
+    def set_moves(self, moves: int) -> None:
+        """Each move of the store to another Redis renames the marker, so a Redis that it comes back to is emptied."""
+        self.marker = self.prefix + b"marker%d.%d" % (_CACHE_FORMAT, moves)
