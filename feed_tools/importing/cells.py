@@ -22,6 +22,7 @@ _ANY_NULL = _NULLS | _MAYBE_NULLS
 PLACEHOLDERS = ("0", "-1", "NA", "nan", "None")
 
 _PLAIN_ID = re.compile(r"[\w-]{1,64}")
+_WORD_ID = re.compile(r"[a-zA-Z][a-zA-Z0-9_-]{0,63}")
 _FREE_TEXT = ("text", "display_name")
 
 
@@ -43,9 +44,11 @@ class Cells:
         if isinstance(row, Invalid):
             raise row
         self._row = row
-        self._cells = {name: row[index] for name, index in self.fields.items()}
+        cells = self._cells
+        for name, index in self.fields.items():
+            cells[name] = row[index]
         try:
-            "".join(self._cells.values()).encode()
+            "".join(cells.values()).encode()
         except UnicodeEncodeError:
             raise Invalid("is not UTF-8; save the file in that encoding") from None
 
@@ -62,6 +65,9 @@ class Cells:
         value = self._cells.get(field, "").strip()
         if value.isdecimal() and len(value) < ids.FLOAT_DIGITS:
             return value
+        # Most other IDs are plain words, and only a word that begins with a digit can be a rounded number.
+        if _WORD_ID.fullmatch(value) and value not in _ANY_NULL:
+            return value
         if value in _ANY_NULL and not self._file.table.is_typed and self._is_missing_id(field, value):
             raise Invalid(f"{field}: must not be empty, and {value} stands for a missing value")
         return self._checked_id(field, value) or limits.check_id(field, "")
@@ -77,6 +83,8 @@ class Cells:
         return parse_time(field, text, self._date_order)
 
     def optional_time(self, field: str) -> int | None:
+        if field not in self._cells:
+            return None
         text = self.optional(field)
         return None if text in ("", "0") or NEVER.fullmatch(text) else self._parse_time(field, text)
 

@@ -19,7 +19,7 @@ from feed_tools.importing.columns import Layout, Schema, find_required, lay_out,
 from feed_tools.importing.formats.delimited import DUMP_START, open_delimited, open_dump
 from feed_tools.importing.formats.documents import JsonTable
 from feed_tools.importing.formats.parquet import ParquetTable
-from feed_tools.importing.formats.table import Source, Table, column_key, open_source
+from feed_tools.importing.formats.table import Row, Source, Table, column_key, open_source
 from feed_tools.importing.ids import EXACT_FLOATS
 from feed_tools.importing.nested import as_structure
 from feed_tools.importing.options import FileOptions, Mapped, ReadingOptions
@@ -50,12 +50,16 @@ class ImportFile:
         needed += [column.index for column in layout.states if not column.name.endswith("_at")]
         fewest = 1 + max((index for index in needed if index < width), default=0)
         needs_text = self.table.is_typed or bool(layout.nested)
-        for line, values in self._values([*read, *layout.watched], fewest):
+        rows = self._values([*read, *layout.watched], fewest)
+        return self._watched_as_text(rows, read if needs_text else ()) if needs_text or layout.watched else rows
+
+    def _watched_as_text(self, rows: Iterator[Row], to_text: Sequence[int]) -> Iterator[TextRow]:
+        for line, values in rows:
             if not isinstance(values, Invalid):
-                for index in layout.watched:
+                for index in self.layout.watched:
                     if values[index]:
                         self._watch(index, values[index], line)
-                for index in read if needs_text else ():
+                for index in to_text:
                     if not isinstance(values[index], str):
                         values[index] = as_text(values[index])
             yield line, values

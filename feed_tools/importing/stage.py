@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing
 from importlib.resources import files
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,6 +18,7 @@ from feed_storage.errors import Unavailable
 T = TypeVar("T")
 
 _TURN_SECONDS = 0.2
+_ROWS_IN_A_STATEMENT = 100
 _FILE_NAME = "stage.sqlite"
 
 
@@ -42,9 +43,15 @@ class Stage:
             yield batch
 
     async def add(self, table: str, rows: Sequence[Sequence[Any]]) -> None:
+        def insert() -> None:
+            # Many rows to a statement, since starting one costs more than storing a short row does.
+            for start in range(0, len(rows), _ROWS_IN_A_STATEMENT):
+                some = rows[start : start + _ROWS_IN_A_STATEMENT]
+                values = ", ".join([f"({', '.join('?' * len(some[0]))})"] * len(some))
+                self._db.execute(f"INSERT INTO {table} VALUES {values}", list(chain.from_iterable(some)))
+
         if rows:
-            insert = f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})"
-            await self._on_thread(lambda: self._db.executemany(insert, rows))
+            await self._on_thread(insert)
 
     def close(self) -> None:
         self._db.interrupt()
