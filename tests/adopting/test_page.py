@@ -166,6 +166,19 @@ def test_every_feed_ends_as_sql_says_whatever_is_written_during_the_move(adoptio
     adoption.check()
 
 
+def test_a_like_that_is_sent_before_its_post_is_sent_again(adoption):
+    run = adoption.db.execute
+    run(TRIGGERS)
+    run("INSERT INTO users VALUES (1, 'Author', false, false), (2, 'Fan', false, false)")
+    adoption.start_sending()
+    run("INSERT INTO likes VALUES (2, 101)")
+    assert [source for source, *_ in adoption.send()] == ["likes"]
+    run("INSERT INTO posts (id, author_id, visibility) VALUES (101, 1, 'public')")
+    adoption.send()
+    assert adoption.send() == []
+    assert adoption.program["client"].get_post("2", "101").like_count == 1
+
+
 def test_a_refused_row_holds_up_no_other_and_is_sent_once_it_can_be(adoption):
     run = adoption.db.execute
     run(TRIGGERS)
