@@ -70,12 +70,15 @@ def check_whole(server, facts):
         assert not (server.data_dir / f"media/{facts['erased']}").exists()
         private, widened, logged_viewers = asyncio.run(look_inside(server))
         assert private == {"diarist", "recluse", "stashed"}
-        assert widened == {"was-for-followers", "was-for-friends"}
+        assert widened == {"was-for-followers"}
         assert logged_viewers == {"fan", "friend"}
 
-        # This import would narrow the two posts that their author widened.
-        server.run("import", "--posts", FOLDER / "posts.csv")
         assert answers_of(client) == facts["answers"]
+
+        # Their author widened both, but the release noted only of the first that an import had narrowed it.
+        server.run("import", "--posts", FOLDER / "posts.csv")
+        posts = client.batch_get_posts("diarist", ["was-for-followers", "was-for-friends"])
+        assert [post.audience for post in posts] == [homefeed.AUDIENCE_PUBLIC, homefeed.AUDIENCE_FRIENDS]
 
         # The sweep of uploads, which was due a day after they were made.
         wait_until(lambda: not any(server.data_dir.glob("uploads/due/17500*")))
@@ -152,11 +155,11 @@ async def test_an_edit_of_an_imported_public_post_is_not_taken_for_a_widening(ki
         keyspace = request.getfixturevalue("old_keyspace")
         ids = dict(keyspace.execute("SELECT external_id, id FROM posts"))
         keyspace.execute(edit + "id = %s", ids["for-all"])
-        schema.set_up(parse_url(url := keyspace.url))
+        await asyncio.to_thread(schema.set_up, parse_url(url := keyspace.url))
     with closing(open_at(tmp_path / "data", url)) as store:
-        ids = await store.posts.by_external_id(["for-all", "was-for-friends"])
+        ids = await store.posts.by_external_id(["for-all", "was-for-followers"])
         marks = {post.text: post.audience_edited for post in (await store.posts.get(ids.values())).values()}
-    assert marks == {"edited": False, "widened from friends": True}
+    assert marks == {"edited": False, "widened from followers": True}
 
 
 class Stopped(Exception):
