@@ -18,7 +18,7 @@ from feed_storage.store.contract import Documents
 RENEW_SECONDS = 1
 # A claim that stays as it is for this long has no live process. Watching it needs no agreement between clocks.
 ABANDONED_SECONDS = 6
-_DOCUMENT = "redis_claim"
+REDIS_CLAIM = "redis_claim"
 _ON_THE_NETWORK = "a Redis on the network"
 
 
@@ -37,7 +37,7 @@ class RedisClaim:
 
     async def take(self) -> None:
         """Raises `Conflict` if live processes use another Redis."""
-        first, began = await self._documents.get(_DOCUMENT), monotonic()
+        first, began = await self._documents.get(REDIS_CLAIM), monotonic()
         stored = first
         while (claim := _decoded(stored)).redis != self._redis:
             if stored != first:
@@ -48,27 +48,27 @@ class RedisClaim:
                 )
             if stored is None or monotonic() > began + ABANDONED_SECONDS:
                 ours = _Claim(self._redis, claim.moves + bool(stored))
-                await self._documents.swap(_DOCUMENT, stored, msgpack.encode(ours))
+                await self._documents.swap(REDIS_CLAIM, stored, msgpack.encode(ours))
             else:
                 await asyncio.sleep(RENEW_SECONDS / 4)
-            stored = await self._documents.get(_DOCUMENT)
+            stored = await self._documents.get(REDIS_CLAIM)
         self.moves, self._last_seen = claim.moves, stored
 
     async def renew(self) -> bool:
         """False if the store has been on another Redis since `take`, as it may have been while this process hung."""
-        claim = _decoded(stored := await self._documents.get(_DOCUMENT))
+        claim = _decoded(stored := await self._documents.get(REDIS_CLAIM))
         if (claim.redis, claim.moves) != (self._redis, self.moves):
             return False
         # Only if no other process has renewed it, so that a fleet writes about as often as one process does.
         if stored == self._last_seen:
-            await self._documents.swap(_DOCUMENT, stored, msgpack.encode(replace(claim, renewals=claim.renewals + 1)))
+            await self._documents.swap(REDIS_CLAIM, stored, msgpack.encode(replace(claim, renewals=claim.renewals + 1)))
         self._last_seen = stored
         return True
 
 
 async def redis_moves(documents: Documents) -> int:
     """For `Keys`, in a program that takes no claim."""
-    return _decoded(await documents.get(_DOCUMENT)).moves
+    return _decoded(await documents.get(REDIS_CLAIM)).moves
 
 
 def _describe(redis_url: str) -> str:

@@ -18,7 +18,7 @@ from feed_tools.backup.file import read
 from feed_tools.backup.follow_ups import FollowUps
 from feed_tools.backup.records import BLOB_PREFIXES, BLOBS, ERASURES, Batches, BlobChunk, Erasure, count_of
 from feed_tools.backup.scratch import scratch
-from feed_tools.backup.taking import RESTORE_CLAIM, STORE_ID, Progress
+from feed_tools.backup.taking import OF_ONE_STORE, RESTORE_CLAIM, STORE_ID, Progress
 
 # While a restore runs, this blob lists the blobs that it adds.
 _JOURNAL = "unfinished-restore"
@@ -73,7 +73,7 @@ async def _check_empty(store: Store) -> None:
         # Accounts first, as nearly everything needs one.
         for table in reversed(TABLES):
             async for records in read_table(table):
-                if table != "documents" or any(row.name not in (STORE_ID, RESTORE_CLAIM) for row in records):
+                if table != "documents" or any(row.name not in OF_ONE_STORE for row in records):
                     raise NotAllowed(
                         f"the store isn't empty (it has {table}): restore into a new data directory or keyspace,"
                         " before any server is started on it"

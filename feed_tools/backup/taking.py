@@ -10,6 +10,7 @@ from feed_storage.blobs import Blobs
 from feed_storage.errors import Unavailable
 from feed_storage.store.archive import TABLES
 from feed_storage.store.contract import Store
+from feed_storage.store.redis_claim import REDIS_CLAIM
 from feed_tools.backup.erasures import ErasureLedger
 from feed_tools.backup.file import Writer, writing
 from feed_tools.backup.follow_ups import unfinished_follow_ups
@@ -20,6 +21,7 @@ from feed_tools.backup.scratch import scratch
 # Documents that are about one store, and so are in no backup. The first prefixes the keys in Redis, which would hold
 # another moment's data than the restored store.
 STORE_ID, RESTORE_CLAIM = "store_id", "restore_claim"
+OF_ONE_STORE = (STORE_ID, RESTORE_CLAIM, REDIS_CLAIM)
 # Told each table's name, and how many of its records are done.
 Progress = Callable[[str, int], None]
 
@@ -57,7 +59,7 @@ async def back_up(store: Store, blobs: Blobs, path: Path, progress: Progress = l
 
 def _worth_keeping(table: str, records: Sequence[Any]) -> Sequence[Any]:
     if table == "documents":
-        return [document for document in records if document.name not in (STORE_ID, RESTORE_CLAIM)]
+        return [document for document in records if document.name not in OF_ONE_STORE]
     if table == "feature_rows":
         return [row for row in records if row.key != PROGRESS_KEY and not row.key.startswith(_BUILT_IN_ROWS)]
     return records
