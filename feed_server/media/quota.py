@@ -17,7 +17,10 @@ _RECOUNT_EVERY = MINUTE
 
 
 class _Usage(Struct, omit_defaults=True):
-    """Never less than the truth. Deleting a file doesn't lower it: the files are counted when it reaches the quota."""
+    """An upper bound on an account's bytes.
+
+    Deleting a file doesn't lower it. The files are counted afresh only when it reaches the quota.
+    """
 
     # Bytes by the hour in which they were announced. Their files may still arrive, or not have been cleared yet.
     recent: dict[int, int] = {}

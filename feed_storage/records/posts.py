@@ -18,12 +18,12 @@ class Audience(IntEnum):
     ONLY_ME = 4
 
 
-# For what runs for every post of a page: a member is slow to get from its class.
+# For code that runs for every post of a page, since looking a member up on its enum is slow.
 PUBLIC, FOLLOWERS, FRIENDS, ONLY_ME = Audience
 
 
 class Post(Struct, frozen=True, array_like=True, gc=False, cache_hash=True):
-    """A post, reply or repost. A deleted one keeps its place in its thread, and loses its content."""
+    """A post, reply or repost. A deleted one loses its content, but stays in its thread for its replies' sake."""
 
     id: int
     author: int
@@ -44,16 +44,18 @@ class Post(Struct, frozen=True, array_like=True, gc=False, cache_hash=True):
     place: int = 0
     place_id: str = ""
     media: tuple[Media, ...] = ()
-    # It became visible after its own ID may have been polled past, as when its media was not ready.
+    # The post becomes visible only some time after it was stored, as when its media was not ready. Polls may have
+    # passed its ID by then, so it gets a pointer.
     is_late: bool = False
-    # No post of its own, but another entry for `original`.
+    # This row is a pointer: it has no content, and is only another feed entry for `original`.
     is_pointer: bool = False
     taken_down: bool = False
-    # Of its `Copy`, if `PutPost` has written it. Imports leave such a post alone.
+    # The last revision of its `Copy` that was applied, or 0 if `PutPost` never wrote it. Imports leave a post with a
+    # revision alone.
     revision: int = 0
     # A call has set its audience, so an import doesn't narrow it without a later `updated_at`.
     audience_edited: bool = False
-    # In a pointer that only polls see: the entry that arrived after polls may have passed its ID.
+    # Set in a pointer that only polls see: the ID of the backdated entry that polls would otherwise miss.
     announces: int = 0
     # The latest `updated_at` that an import has had for it.
     imported_as_of: int = 0

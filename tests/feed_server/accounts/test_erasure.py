@@ -235,7 +235,7 @@ async def test_an_erasure_is_finished_by_other_workers_wherever_one_dies(tmp_pat
 
         def worker():
             new = open_eraser(core)
-            new._traces = replace(new._traces, batch=2)
+            new._steps = replace(new._steps, batch=2)
             return new
 
         while not await writing.leaving.is_erased(erasure):
