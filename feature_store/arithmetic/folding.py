@@ -80,8 +80,7 @@ def _fold_impressions(rows: OpenRows, events: Sequence[Activity]) -> None:
     for (actor, time), together in groupby(events, attrgetter("actor", "time")):
         viewer = rows.record(VIEWER_STATS, actor)
         _keep_latest(viewer, "last_shown", time)
-        for _ in together:
-            _add_to_decayed_count(viewer, "impression_pace_at", time, SHORT)
+        _add_to_decayed_count(viewer, "impression_pace_at", time, SHORT, len(list(together)))
 
 
 def _fold_post(rows: OpenRows, event: Activity) -> None:
@@ -155,9 +154,12 @@ def _keep_latest(record: Record, field: str, time: int) -> None:
     record[field] = max(record[field], time)
 
 
-def _add_to_decayed_count(record: Record, decayed: str, time: int, span: int) -> None:
+def _add_to_decayed_count(record: Record, decayed: str, time: int, span: int, count: int = 1) -> None:
     at = record[decayed]
-    record[decayed] = (at if at > time else time) + span * log1p(exp(-abs(at - time) / span))
+    # One at a time, so that rounding doesn't depend on where a batch ends.
+    for _ in range(count):
+        at = (at if at > time else time) + span * log1p(exp(-abs(at - time) / span))
+    record[decayed] = at
 
 
 def _note_engager(post: Record, event: Activity) -> None:

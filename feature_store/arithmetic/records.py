@@ -20,22 +20,24 @@ class OpenRows:
 
     def __init__(self, rows: Rows) -> None:
         self._rows = rows
-        self._open: dict[tuple[View, int], Record] = {}
+        self._open: dict[View, dict[int, Record]] = {view: {} for view in VIEWS}
         self._packed: dict[str, dict[int, bytes]] = {view.name: {} for view in VIEWS}
 
     def record(self, view: View, number: int) -> Record:
-        if (record := self._open.get((view, number))) is None:
-            record = self._open[view, number] = _unpack(view, self._stored(view, number))
+        opened = self._open[view]
+        if (record := opened.get(number)) is None:
+            record = opened[number] = _unpack(view, self._stored(view, number))
         return record
 
     def add_to_first(self, view: View, counts: Mapping[int, int]) -> None:
         """Adds to the first field of these rows, without unpacking the others."""
         packed, zeros = self._packed[view.name], bytes(view.dtype.itemsize)
+        opened, given = self._open[view], self._rows.get(view.name, {})
         for number, count in counts.items():
-            if record := self._open.get((view, number)):
-                record[view.names[0]] += count
+            if number in opened:
+                opened[number][view.names[0]] += count
             else:
-                row = self._stored(view, number) or zeros
+                row = packed.get(number) or given.get(number) or zeros
                 packed[number] = _COUNT.pack(_COUNT.unpack_from(row)[0] + count) + row[_COUNT.size :]
 
     def add_to_pair(self, view: View, number: int, other: int, time: int, count: str, by: int, last: str = "") -> None:
@@ -57,8 +59,9 @@ class OpenRows:
         self._packed[view.name][number] = row
 
     def pack(self) -> dict[str, dict[int, bytes]]:
-        for (view, number), record in self._open.items():
-            self._packed[view.name][number] = _PACKING[view].pack(*record.values())
+        for view, opened in self._open.items():
+            pack = _PACKING[view].pack
+            self._packed[view.name].update({number: pack(*record.values()) for number, record in opened.items()})
         return self._packed
 
     def _stored(self, view: View, number: int) -> bytes:

@@ -20,9 +20,10 @@ _KNOWN_KEYS = """
 _APPEND = f"""
     INSERT INTO activity ({COLUMNS})
     SELECT unhex(value ->> 0), {", ".join(f"value ->> {column}" for column in range(1, 10))} FROM jsonb_each(?)"""
-# As one value, because each row that SQLite hands over must win the GIL again.
+_READABLE_COLUMNS = COLUMNS.replace("key", "hex(key)").split(", ")
+# As one value, a list for each column, because each row that SQLite hands over must win the GIL again.
 _AFTER = f"""
-    SELECT json_group_array(json_array({COLUMNS.replace("key", "hex(key)")})), max(position)
+    SELECT json_array({", ".join(map("json_group_array({})".format, _READABLE_COLUMNS))}), max(position)
     FROM (SELECT * FROM activity WHERE position > ? ORDER BY position LIMIT ?)"""
 # A reply's ID begins with the time of its row, which is how it is found.
 _MADE_THEN = f"reply.id >= (time - {EPOCH}) << {TIME_SHIFT} AND reply.id < (time + 1 - {EPOCH}) << {TIME_SHIFT}"
@@ -79,16 +80,20 @@ def react(db: Connection, row: Activity) -> bool:
     if row.action not in REACTING:
         return True
     pair, where = (row.actor, row.post), "WHERE viewer = ? AND post = ?"
-    db.execute("INSERT OR IGNORE INTO reactions (viewer, post) VALUES (?, ?)", pair)
     if row.action in (HIDE, UNHIDE):
+        db.execute("INSERT OR IGNORE INTO reactions (viewer, post) VALUES (?, ?)", pair)
         hides = row.action == HIDE
         db.execute(f"UPDATE reactions SET hidden = ? {where} AND hidden != ?", (hides, *pair, hides))
         return db.changes() == 1
-    liked, like_time = db.execute(f"SELECT liked, like_time FROM reactions {where}", pair).get
+    liked, like_time = db.execute(f"SELECT liked, like_time FROM reactions {where}", pair).get or (0, 0)
     if row.time < like_time:
         return False
     likes = row.action == LIKE
-    db.execute(f"UPDATE reactions SET liked = ?, like_time = ? {where}", (likes, row.time, *pair))
+    db.execute(
+        "INSERT INTO reactions (viewer, post, liked, like_time) VALUES (?1, ?2, ?3, ?4)"
+        " ON CONFLICT DO UPDATE SET liked = ?3, like_time = ?4",
+        (*pair, likes, row.time),
+    )
     if likes == liked:
         return False
     add_counts(db, row.post, likes=1 if likes else -1)
@@ -110,8 +115,9 @@ class SqliteHistory:
     async def after(self, position: int, limit: int) -> tuple[list[Activity], int]:
         if await self.position() <= position:
             return [], position
-        [(rows, last)] = await self.database.rows(_AFTER, position, limit)
-        return [Activity(bytes.fromhex(key), *rest) for key, *rest in json.decode(rows)], last or position
+        [(columns, last)] = await self.database.rows(_AFTER, position, limit)
+        keys, *others = json.decode(columns)
+        return list(map(Activity, map(bytes.fromhex, keys), *others)), last or position
 
     async def position(self) -> int:
         [(position,)] = await self.database.poll("SELECT ifnull(max(position), 0) FROM activity")
