@@ -46,6 +46,16 @@ async def load_viewer(caches: Caches, viewer_id: str) -> Viewer:
     return (await _load(caches, viewer_id, await caches.accounts.find(viewer_id), [], ()))[0]
 
 
+async def load_viewer_without_reactions(caches: Caches, viewer_id: str) -> Viewer:
+    """Enough to decide visibility. Each like outdates the cached reactions, which makes them costly to read."""
+    number = await caches.accounts.find(viewer_id)
+    [profiles, graphs], _ = await read_together(caches.redis, [(caches.profiles, [number]), (caches.graphs, [number])])
+    graph = graphs[number]
+    return Viewer(
+        number, viewer_id, profiles[number], graph, frozenset(graph.barred.tolist()), STRANGER.reactions, NO_INTS
+    )
+
+
 async def load_feed_viewer(
     caches: Caches, viewer_id: str, number: int, plain: Sequence[bytes]
 ) -> tuple[Viewer, list[bytes | None]]:

@@ -57,7 +57,7 @@ class Tasks:
             task.exception()
 
 
-def _until_next(period: float) -> float:
+def until_next(period: float) -> float:
     """Seconds until the next whole number of periods has passed since `_ORIGIN`."""
     return period - (monotonic() + _EARLY_SECONDS - _ORIGIN) % period + _EARLY_SECONDS if period else 0
 
@@ -81,9 +81,9 @@ async def _repeat(step: Callable[[], Awaitable[object]], every: float, wake: asy
             await asyncio.sleep(every)
             continue
         if more is True or not wake:
-            await asyncio.sleep(0 if more is True else _until_next(every))
+            await asyncio.sleep(0 if more is True else until_next(every))
         else:
             with suppress(TimeoutError):
-                async with asyncio.timeout(_until_next(every)):
+                async with asyncio.timeout(until_next(every)):
                     await asyncio.sleep(rest)
                     await wake.wait()

@@ -6,6 +6,7 @@ import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager, suppress
 from dataclasses import dataclass, field
+from itertools import count
 
 from feed_server.app.settings import Settings
 from feed_server.community.committer import Committer
@@ -29,6 +30,7 @@ from feed_storage.store.sqlite import FILE_NAME
 from feed_storage.tasks import Tasks
 
 _REDIS_CHECK_SECONDS = 0.25
+_TURNS_TO_A_PRIVATE_CHECK = 4
 _PRIVATE_START_SECONDS = 15
 
 
@@ -82,7 +84,13 @@ async def open_core(settings: Settings, clock: Clock = system_clock, *, may_begi
         tasks.repeat(progress.refresh, REFRESH_SECONDS, wake=progress.finished, rest=REFRESH_SECONDS / 10)
         replay = OutboxReplay(store, progress, clock)
 
+        turns = count()
+
         async def watch_redis() -> None:
+            # A Redis on our own socket has no failover, and can't restart without closing the connection.
+            if private and not settings.store_url and redis.is_trusted and next(turns) % _TURNS_TO_A_PRIVATE_CHECK:
+                redis.mirror.trim()
+                return
             if private:
                 private.keep_running()
             await guard.check(replay)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from candidates.hydration import PostHydrator
-from candidates.viewer import load_viewer
+from candidates.viewer import load_viewer, load_viewer_without_reactions
 from feed_server.community.committer import Committer
 from feed_server.community.posts.reading import PostName, resolve
 from feed_storage.caches import Caches
@@ -93,7 +93,9 @@ class EventRecorder:
         inactive: set[int] = set()
 
         async def check(viewer_id: str, indexes: list[int]) -> None:
-            hydrator = PostHydrator(self._caches, await load_viewer(self._caches, viewer_id))
+            undoes = any(events[index].action in (UNLIKE, UNHIDE) for index in indexes)
+            load = load_viewer if undoes else load_viewer_without_reactions
+            hydrator = PostHydrator(self._caches, await load(self._caches, viewer_id))
             await hydrator.load([ids[index] for index in indexes])
             for index in indexes:
                 event, post, profile = events[index], ids[index], hydrator.viewer.profile

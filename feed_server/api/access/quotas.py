@@ -54,7 +54,8 @@ class KeyQuotas:
 
     async def share(self, keys: Iterable[Key]) -> None:
         self._buckets = {key.id: self._bucket(key) for key in keys if key.quota}
-        await asyncio.gather(*(self._share(*each) for each in self._buckets.items()))
+        if self._buckets:
+            await asyncio.gather(*(self._share(*each) for each in self._buckets.items()))
 
     def _bucket(self, key: Key) -> _Bucket:
         if key.id not in self._buckets:

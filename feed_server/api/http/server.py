@@ -12,6 +12,7 @@ from starlette.types import ASGIApp
 from feed_server.api.access.endpoint import Endpoint
 from feed_server.api.http.connections import HttpConnection
 from feed_storage.errors import Conflict, Invalid
+from feed_storage.tasks import until_next
 
 _DRAIN_SECONDS = 10
 # Longer than load balancers keep an idle connection, so that they never reuse one just as it is closed.
@@ -31,7 +32,7 @@ class _Server(uvicorn.Server):
         while not self.stopping.is_set():
             await self.on_tick(0)
             with suppress(TimeoutError):
-                await asyncio.wait_for(self.stopping.wait(), 1)
+                await asyncio.wait_for(self.stopping.wait(), until_next(1))
 
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
