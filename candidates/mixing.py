@@ -10,7 +10,7 @@ from candidates.spreading import HELD_BY_RUN, HELD_BY_SHARE, LIFTED_BY_RUN, LIFT
 from candidates.trace import Note, Stage, Trace
 from feed_storage.compiled import FLOATS, INT, INTS, TABLE, compiled_for
 from feed_storage.records.clock import MINUTE
-from feed_storage.records.entries import AUTHOR, FLAGS, ID, POST, RECOMMENDED, Entries
+from feed_storage.records.entries import AUTHOR, ID, POST, Entries
 from feed_storage.records.ids import Ints, id_at
 from feed_storage.redis.sessions import Snapshot
 
@@ -94,7 +94,7 @@ def _shown_less_later(leads: Entries, order: Ints, query: Query, trace: Trace | 
 def _with_other_entries(
     leads: Ints, order: Ints, unseen: int, scores: Floats, entries: Ints
 ) -> tuple[Ints, Floats, int]:
-    """Puts a post's other followed entries behind its lead. They keep its place if the lead goes, as when undone.
+    """Puts a post's other entries behind its lead. They keep its place if the lead is undone, or hidden.
 
     Returns the columns, the score of each entry as far as any has one, and the index of the first seen entry.
     """
@@ -103,7 +103,7 @@ def _with_other_entries(
     first_other, next_other, count = np.full(len(order), -1), np.empty(len(lead_of), np.int64), len(order)
     for other in range(len(lead_of) - 1, -1, -1):
         lead = lead_of[other]
-        if lead >= 0 and not entries[FLAGS, other] & RECOMMENDED and entries[ID, other] != leads[ID, lead]:
+        if lead >= 0 and entries[ID, other] != leads[ID, lead]:
             next_other[other], first_other[lead], count = first_other[lead], other, count + 1
     columns, entry_scores = np.empty((len(leads), count), np.int64), np.zeros(count)
     end = scored = first_seen = 0

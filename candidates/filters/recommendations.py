@@ -23,8 +23,9 @@ def _is_unseen(columns: Ints, seen: Ints) -> Mask:
 
 @compiled_for(TABLE, INTS, INT)
 def _is_not_followed(columns: Ints, following: Ints, viewer: int) -> Mask:
+    """A post that a followed account has only reposted stays, since the viewer may not be allowed to see the repost."""
     kinds = columns[FLAGS] & RECOMMENDED
-    keep: Mask = (kinds == 0) | ~is_in(columns[POST], columns[POST][kinds == 0])
+    keep: Mask = (kinds == 0) | ~is_in(columns[POST], columns[POST][(kinds == 0) & (columns[ID] == columns[POST])])
     for at in range(len(keep)):
         if keep[at] and kinds[at] > REQUESTED:
             keep[at] = columns[AUTHOR, at] != viewer and find(following, columns[AUTHOR, at]) < 0

@@ -22,7 +22,8 @@ async def _fetch(request: SourceRequest) -> Entries:
     caches, viewer = request.caches, request.query.viewer
 
     async def choose_authors(_: int) -> Ints:
-        closest = request.closest(viewer.graph.following, _ACCOUNTS).tolist()
+        profiles = await caches.profiles.get(request.closest(viewer.graph.following, _ACCOUNTS).tolist())
+        closest = [each for each, profile in profiles.items() if not (profile.is_gone or each in viewer.barred)]
         reads = (caches.store.ties.following(account, 0, _FOLLOWS_OF_EACH) for account in closest)
         authors, votes = np.unique(np.concatenate([NO_INTS, *await asyncio.gather(*reads)]), return_counts=True)
         known = np.sort([viewer.number, *viewer.graph.following, *viewer.graph.barred, *viewer.graph.unfollowed])

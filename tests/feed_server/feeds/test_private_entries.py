@@ -27,11 +27,11 @@ async def signs(app, post, since):
     )
 
 
-@pytest.mark.parametrize("is_reposted_openly", [False, True])
-async def test_a_followed_accounts_private_reply_and_repost_change_nothing(tmp_path, is_reposted_openly):
+@pytest.mark.parametrize(("author", "is_reposted_openly"), [("open", False), ("stranger", False), ("stranger", True)])
+async def test_a_followed_accounts_private_reply_and_repost_change_nothing(tmp_path, author, is_reposted_openly):
     async with running(tmp_path) as app:
         await app.client.batch_follow("viewer", ["quiet", "open"])
-        [post] = await app.post("stranger" if is_reposted_openly else "open")
+        [post] = await app.post(author)
         if is_reposted_openly:
             await app.post("open", repost_of=post)
         await app.delivered(await app.post("open"))
