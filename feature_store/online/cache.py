@@ -23,6 +23,7 @@ from feature_store.online.rows import (
 )
 from feed_storage.redis.client import Redis, Script
 from feed_storage.redis.connection import RedisDown
+from feed_storage.redis.mirrored import Kind, get_mirrored
 from feed_storage.redis.node import Node
 from feed_storage.store.contract import FeatureRows
 from feed_storage.store.feature_versions import version_at
@@ -38,8 +39,9 @@ class RowCache:
         self.prefix = redis.keys.feature % b""
         self._redis, self._stored = redis, stored
         self._progress_key = self.prefix + PROGRESS_KEY
+        self._progress_kind = Kind(self._progress_key + b"%b", unpack_progress, _SECONDS)
         self._stored_version = 0
-        self._templates = {view: self.prefix + template_of(view) for view in (USERS, *(view.name for view in VIEWS))}
+        self._open_for(Progress())
 
     async def get(self, numbers: Numbers) -> tuple[Progress, dict[str, dict[Any, bytes]]]:
         """The opened rows, for distinct numbers. Raises `Unavailable` if the store is needed and down."""
@@ -87,22 +89,30 @@ class RowCache:
 
     async def _read(self, numbers: Numbers) -> tuple[Progress | None, dict[str, dict[Any, bytes]]]:
         """Leaves out the rows of nodes that are behind."""
-        topology, nodes = self._redis.topology, self._redis.topology.nodes
-        keys = [key for view, each in numbers.items() for key in map(self._templates[view].__mod__, each)]
+        topology, kinds, opened_for = self._redis.topology, self._kinds, self._opened_for
+        tags = {node: node.tag or b"" for node in topology.nodes}
+        wanted = [(self._progress_kind, tags.values()), *((kinds[view], each) for view, each in numbers.items())]
         with suppress(RedisDown):
-            values = await self._redis.get_many([*keys, *map(self._progress_on, nodes)])
-            held = {node: unpack_progress(row) for node, row in zip(nodes, values[len(keys) :], strict=True) if row}
+            held, *found = await get_mirrored(self._redis, wanted)
             latest = max(held.values(), key=attrgetter("version"), default=None)
+            if latest and (latest.edition, latest.schema) != opened_for:
+                self._open_for(latest)
+                self._redis.mirror.forget()
+                return await self._read(numbers)
             if latest and latest.version >= self._stored_version:
                 lowest = max(self._stored_version, version_at(latest.edition, 0))
-                current = {node for node, progress in held.items() if progress.version >= lowest}
-                if len(current) < len(nodes):
-                    values = [
-                        row if topology.node_of(key) in current else None
-                        for key, row in zip(keys, values, strict=False)
-                    ]
-                return latest, latest.open(numbers, values)
+                current = {node for node, tag in tags.items() if tag in held and held[tag].version >= lowest}
+                for view, rows in zip(numbers, found, strict=True) if len(current) < len(tags) else ():
+                    for number in [n for n in rows if topology.node_of(kinds[view].template % n) not in current]:
+                        del rows[number]
+                return latest, dict(zip(numbers, found, strict=True))
         return None, {view: {} for view in numbers}
+
+    def _open_for(self, progress: Progress) -> None:
+        """The mirror holds rows opened, which is right for one edition."""
+        views = [USERS, *(view.name for view in VIEWS)]
+        self._kinds = {view: Kind(self.prefix + template_of(view), progress.opener(view), _SECONDS) for view in views}
+        self._opened_for = progress.edition, progress.schema
 
     async def _advance(
         self, keys: Sequence[bytes], rows: Sequence[bytes], progress: Progress, since: int, *, everywhere: bool

@@ -1,6 +1,6 @@
 """How rows are named and stamped. Every row begins with its version: 8 bytes that sort as the number does."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from hashlib import blake2b
 from typing import Any
 
@@ -13,7 +13,6 @@ from feed_storage.store.feature_versions import version_at
 STAMP_BYTES = 8
 # What is cached for a row that never existed. Any real row is newer.
 NO_ROW = bytes(STAMP_BYTES)
-_NEWER_THAN_ANY = b"\xff" * STAMP_BYTES
 PROGRESS_KEY = b"progress"
 
 _SHAPES = [(view.name, view.most_records, [(field.name, field.kind) for field in view.fields]) for view in VIEWS]
@@ -58,20 +57,19 @@ class Progress(msgspec.Struct, frozen=True, array_like=True):
     def pack(self) -> bytes:
         return stamp(self.version) + msgspec.msgpack.encode(self)
 
-    def open(self, numbers: Numbers, rows: Iterable[bytes | None]) -> dict[str, dict[Any, bytes]]:
-        """The rows of `keys_of(numbers)` as the arithmetic takes them, without those that are None.
+    def open(self, numbers: Numbers, rows: Iterable[bytes]) -> dict[str, dict[Any, bytes]]:
+        """The rows of `keys_of(numbers)` as the arithmetic takes them."""
+        remaining = iter(rows)
+        return {
+            view: dict(zip(each, map(self.opener(view), remaining), strict=False)) for view, each in numbers.items()
+        }
 
-        A row of an earlier edition, or of a schema that isn't ours, opens as empty.
-        """
-        remaining, opened = iter(rows), {}
-        oldest = stamp(version_at(self.edition, 0)) if self.schema == SCHEMA else _NEWER_THAN_ANY
-        for view, each in numbers.items():
-            found = zip(each, remaining, strict=False)
-            if view == USERS:
-                opened[view] = {number: row for number, row in found if row}
-            else:
-                opened[view] = {number: row[STAMP_BYTES:] if row >= oldest else b"" for number, row in found if row}
-        return opened
+    def opener(self, view: str) -> Callable[[bytes], bytes]:
+        """A row of an earlier edition, or of a schema that isn't ours, opens as empty."""
+        if view == USERS:
+            return bytes
+        oldest, is_ours = stamp(version_at(self.edition, 0)), self.schema == SCHEMA
+        return lambda row: row[STAMP_BYTES:] if is_ours and row >= oldest else b""
 
 
 _PROGRESS = msgspec.msgpack.Decoder(Progress)
