@@ -73,7 +73,7 @@ class Entries:
         return Entries(self.columns.take(indexes, axis=1))
 
     def where(self, keep: Mask) -> "Entries":
-        return self if keep.all() else Entries(self.columns.compress(keep, axis=1))
+        return self if np.count_nonzero(keep) == len(keep) else Entries(self.columns.compress(keep, axis=1))
 
     def newest_first(self, without: int = 0) -> "Entries":
         """Sorted, with each entry once, and without those that have any of these flags."""

@@ -42,11 +42,10 @@ async def get_mirrored(redis: Redis, wanted: Sequence[tuple[Kind, Collection[Any
     mirror, results, lacking = redis.mirror, [], []
     for kind, names in wanted:
         shelf = mirror.shelves[kind.template]
-        try:
-            found = dict(zip(names, map(shelf.__getitem__, names), strict=True))
-        except KeyError:
-            found = {name: shelf[name] for name in names if name in shelf}
-            lacking += [(kind, name, found) for name in names if name not in found]
+        found = dict(zip(names, map(shelf.get, names), strict=True))
+        for name in [name for name, value in found.items() if value is None]:
+            del found[name]
+            lacking.append((kind, name, found))
         results.append(found)
     if not lacking:
         return results
