@@ -13,18 +13,9 @@ from benchmarks.lab import Lab
 from benchmarks.results import Result, conditions, markdown, save
 from benchmarks.scales import FULL, TINY
 
-# Later pages mark posts as seen, so they come after the others that share their server.
 TABLE = (
-    "first_page",
-    "features",
-    "scoring",
-    "cluster",
-    "growth",
-    "later_pages",
-    "fan_out",
-    "feed_memory",
-    "batches",
-    "idle",
+    *("first_page", "mirror", "later_pages", "idle", "features", "scoring", "redis_client"),
+    *("cluster", "growth", "fan_out", "feed_memory", "batches"),
 )
 APART = ("load", "cold", "million", "soak", "watchers", "capacity")
 

@@ -4,8 +4,8 @@ import asyncio
 import pickle
 import shutil
 import sys
-from collections.abc import Callable, Coroutine
-from contextlib import AbstractAsyncContextManager, ExitStack
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import AbstractAsyncContextManager, ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
 from tempfile import mkdtemp
@@ -110,16 +110,20 @@ class Lab:
 
     @cached_property
     def large_server(self) -> Server:
-        """With default settings, on the large network. Each of its viewers has read their feed once."""
+        return self._stack.enter_context(self.serving_large())
+
+    @contextmanager
+    def serving_large(self, **settings: Any) -> Iterator[Server]:
+        """On the large network. Each of its viewers has read their feed once."""
 
         async def warm(server: Server) -> None:
             async with pages_of(server) as pages:
                 await pages.warm(viewers(self.scale.large), times=1)
 
         network = self.once("network-large", lambda folder: build_network(folder, self.scale.large, 1))
-        server = self._stack.enter_context(self.server(self._copy(network)))
-        self.run(warm(server))
-        return server
+        with self.server(self._copy(network), **settings) as server:
+            self.run(warm(server))
+            yield server
 
 
 _SOCKETS = shutil.ignore_patterns("*.sock")

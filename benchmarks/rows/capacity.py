@@ -1,7 +1,7 @@
 """Cores and memory for 10 thousand, 10 million and 500 million daily users, from the saved results of a run.
 
-CPU comes from the saved first_page, later_pages, fan_out and scoring rows, and a feed's size from feed_memory; the
-other sizes are measured here, by `MEMORY USAGE` after each viewer has read two pages. Traffic goes in proportion to
+CPU comes from the saved first_page, mirror, later_pages, fan_out and scoring rows, and a feed's size from feed_memory;
+the other sizes are measured here, by `MEMORY USAGE` after each viewer has read two pages. Traffic goes in proportion to
 260,000 pages and 700,000 appends a second at the peak of 500 million users. Every total is a linear extrapolation.
 """
 
@@ -33,7 +33,7 @@ def measure(lab: Lab) -> Result:
     first, later, scoring = (
         saved_figures(lab.results, row)["cpu_ms"] for row in ("first_page", "later_pages", "scoring")
     )
-    unmirrored = saved_figures(lab.results, "first_page")["unmirrored_ms"]
+    without_mirror = saved_figures(lab.results, "mirror")["without_mirror"]
     appends = min(each["appends_per_second"] for each in saved_figures(lab.results, "fan_out").values())
     sizes = {"Feeds": saved_figures(lab.results, "feed_memory")["bytes"]}
     with lab.server(lab.copy()) as server:
@@ -44,7 +44,7 @@ def measure(lab: Lab) -> Result:
         pages, appended = users * PAGES_PER_USER, users * APPENDS_PER_USER
         reading = pages * (FIRST_PAGES * first + (1 - FIRST_PAGES) * later) / 1000
         if users > MIRRORED_USERS:
-            reading *= unmirrored / first
+            reading *= without_mirror
         cores = ceil((reading + appended / appends) / BUSY)
         posts = appended / FOLLOWERS * DAY / SECOND
         counts = {"Snapshots": pages * FIRST_PAGES * IDLE_SECONDS, "Posts": posts, "Post features": posts}
@@ -73,7 +73,7 @@ def measure(lab: Lab) -> Result:
         table(headings, [(name, *(column[name] for column in columns)) for name in columns[0]]),
         f"Assumed: {FIRST_PAGES:.0%} of pages are first pages, a post reaches {FOLLOWERS} feeds, each daily user has a "
         f"full feed and warm caches, a snapshot stays {IDLE_SECONDS // 60} minutes, and Redis holds a day of posts at "
-        f"the peak rate. Above {MIRRORED_USERS:,} users, every page costs {unmirrored / first:.2f} times as much, as a "
+        f"the peak rate. Above {MIRRORED_USERS:,} users, every page costs {without_mirror:.2f} times as much, as a "
         "first page does with nothing in the mirror. Left out: the store, writes other than fan-out, replicas, and the "
         "feeds of those who came this month but not today.",
         f"One core scores {scores['scorer']:,.0f} candidates a second with all six models, or "
@@ -109,6 +109,6 @@ def _sizes(server: Server, readers: list[str]) -> dict[str, float]:
             "Viewers' caches": mean_bytes(*own),
             "Viewers' features": features("viewer", "author"),
             "Snapshots": mean_bytes(keys.snapshot, keys.notes),
-            "Posts": mean_bytes(keys.post, keys.counts),
+            "Posts": mean_bytes(keys.post, keys.counts, keys.ranking_row),
             "Post features": features("post", "conversation"),
         }

@@ -1,8 +1,8 @@
 """Features for 100 candidates, from Redis to a matrix, against `get_online_features` on Feast's own Redis store.
 
-Both are the CPU of the reading process and of Redis, one read at a time over loopback TCP, with the same values. Ours
-works out every built-in feature in both lines, given the posts; Feast fetches 30 ready made, or as many as we do. Our
-mirror is off, so that we too read every row from Redis.
+Both are the CPU of the reading process and of Redis, one read at a time over loopback TCP, for the 30 features that the
+six models read. We work them out from the ranking rows, and Feast fetches them ready made. Our mirror is off, so that
+we too read every row from Redis.
 """
 
 from pathlib import Path
@@ -26,7 +26,7 @@ def measure(lab: Lab) -> Result:
 
 async def _measure(lab: Lab, data_dir: Path, sample: Sample, used: list[str], redis: RedisServer) -> Result:
     charged, seconds = with_this_process(redis.process.pid), lab.scale.round_seconds / 3
-    stock = {len(names): StockFeatures(lab.folder(), redis.port, sample, names) for names in (used, FEATURE_NAMES)}
+    stock = StockFeatures(lab.folder(), redis.port, sample, used)
     async with core_on(data_dir, redis_url=redis.url, mirror_mb=0) as core:
         online = (await open_features(core)).online
         for request, values in 2 * list(zip(sample.requests, sample.values, strict=True)):
@@ -34,11 +34,14 @@ async def _measure(lab: Lab, data_dir: Path, sample: Sample, used: list[str], re
             require(np.array_equal(found.values, values, equal_nan=True), "our values are not those given to Feast")
 
         async def read(number: int) -> None:
-            found = await online.read(sample.requests[number % len(sample.requests)], FEATURE_NAMES)
+            found = await online.read(sample.requests[number % len(sample.requests)], used)
             require(not found.missing, "some features could not be read")
 
-        sides = {f"stock {count}": Side(repeating(each.read, seconds), charged) for count, each in stock.items()}
-        costs = await compare({"ours": Side(calling(read, seconds, 1), charged), **sides}, lab.scale.rounds)
-    what, against = f"{len(FEATURE_NAMES)} features for 100 candidates", "`get_online_features`, {} features"
-    lines = [cheaper(what, against.format(each), costs["ours"], costs[f"stock {each}"], "ms CPU", 25) for each in stock]
-    return Result(lines, figures={"cpu_ms": costs["ours"], "rounds": costs.rounds})
+        sides = {
+            "ours": Side(calling(read, seconds, 1), charged),
+            "stock": Side(repeating(stock.read, seconds), charged),
+        }
+        costs = await compare(sides, lab.scale.rounds)
+    what = f"{len(used)} features for 100 candidates"
+    line = cheaper(what, "`get_online_features`", costs["ours"], costs["stock"], "ms CPU", 25)
+    return Result([line], figures={"cpu_ms": costs["ours"], "rounds": costs.rounds})

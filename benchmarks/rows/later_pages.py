@@ -3,20 +3,23 @@
 Later pages are the second to fifth of ranked sessions, and include storing the impressions that they imply and
 folding those into features; a client that reports impressions itself pays for them there instead. A chronological page
 is a session's first. The empty call is the same client's request, four at a time as well, to a bare `grpc.aio` server
-in its own process. Ours is the CPU of server, workers and Redis.
+in its own process. Ours is the CPU of server, workers and Redis, on the large network. Posts, likes and impressions
+keep arriving, and what those cost by themselves is taken off.
 """
 
 import asyncio
 import sys
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 import homefeed
+from benchmarks.activity import activity
 from benchmarks.costs import FLUSH_SECONDS, Side, calling, compare
 from benchmarks.lab import Lab
 from benchmarks.networks import viewers
 from benchmarks.pages import AT_ONCE, failure, pages_of
 from benchmarks.parts import Server
-from benchmarks.results import Result, within
+from benchmarks.results import Result, beside, within
 from benchmarks.stock import empty_server
 from benchmarks.stock.child import child
 
@@ -29,19 +32,22 @@ _NAMES = {
 
 
 def measure(lab: Lab) -> Result:
-    return lab.run(_measure(lab, lab.shared_server))
+    return lab.run(_measure(lab, lab.large_server))
 
 
 async def _measure(lab: Lab, server: Server) -> Result:
-    scale, readers = lab.scale, viewers(lab.scale)
+    scale, readers = lab.scale, viewers(lab.scale.large)
     async with (
         pages_of(server) as pages,
         child(sys.executable, "-m", empty_server.__name__) as bare,
         homefeed.AsyncClient(await bare.line(), timeout=60, retry=False) as bare_client,
     ):
-        await pages.warm(readers)
         await bare_client.feed_page(readers[0])
-        rounds = [[(each, (await pages.get(each)).next_cursor) for each in readers] for _ in range(scale.rounds)]
+        # Each round has viewers of its own.
+        rounds = [
+            [(each, (await pages.get(each)).next_cursor) for each in readers[first :: scale.rounds][: scale.viewers]]
+            for first in range(scale.rounds)
+        ]
 
         async def read_on(sessions: list[tuple[str, str]], reports: bool) -> None:
             while sessions:
@@ -60,16 +66,19 @@ async def _measure(lab: Lab, server: Server) -> Result:
         async def empty(number: int) -> None:
             await bare_client.feed_page(readers[number % len(readers)], order=homefeed.FEED_ORDER_CHRONOLOGICAL)
 
+        def ours(run: Callable[[], Awaitable[int]]) -> Side:
+            return Side(run, pages.charged, FLUSH_SECONDS, has_other_calls=True)
+
         sides = {
-            "reported": Side(partial(later, reports=True), pages.charged, FLUSH_SECONDS),
-            "later": Side(partial(later, reports=False), pages.charged, FLUSH_SECONDS),
+            "reported": ours(partial(later, reports=True)),
+            "later": ours(partial(later, reports=False)),
             "empty": Side(calling(empty, scale.round_seconds / 2, AT_ONCE), (bare.pid,)),
-            "chronological": Side(calling(chronological, scale.round_seconds, AT_ONCE), pages.charged, FLUSH_SECONDS),
+            "chronological": ours(calling(chronological, scale.round_seconds, AT_ONCE)),
         }
-        costs = await compare(sides, scale.rounds)
-    idle_ms = costs.idle["later"] * 1000
-    lines = [
-        within(name, "An empty gRPC call", costs[side], costs["empty"], "ms CPU", 5) for side, name in _NAMES.items()
-    ]
-    text = f"An idle server uses {idle_ms:.0f} ms of CPU a second."
-    return Result(lines, text, {"cpu_ms": costs["later"], "idle_ms": idle_ms, "rounds": costs.rounds}, failure(pages))
+        async with activity(pages, readers):
+            costs = await compare(sides, scale.rounds)
+    implying, *alone = (
+        within(name, "An empty gRPC call", costs[side], costs["empty"], "ms CPU", 4) for side, name in _NAMES.items()
+    )
+    figures = {"cpu_ms": costs["later"], "rounds": costs.rounds}
+    return Result([*alone, beside(implying)], figures=figures, failure=failure(pages))
