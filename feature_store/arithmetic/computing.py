@@ -74,7 +74,7 @@ def affinity(row: bytes | None, authors: Ints) -> NDArray[np.float64]:
 
 
 def _numbers(view: View, request: FeatureRequest) -> list[int]:
-    """The number of the view's row for each candidate, or the viewer's alone."""
+    """The key of the view's row for each candidate, or just the viewer's number for a per-viewer view."""
     if view.entity == "viewer":
         return [request.viewer] if request.viewer > 0 else []
     numbers: list[int] = request.rows[{"post": "id", "author": "author", "conversation": "root"}[view.entity]].tolist()
@@ -92,5 +92,5 @@ def _records(view: View, rows: Rows, request: FeatureRequest) -> bytes:
 
 
 def _pairs(view: View, row: bytes | None) -> bytes:
-    """The row's records, after one of zeros that stands for every pair that it lacks."""
+    """The row's records, preceded by an all-zero record that is used for any pair the row lacks."""
     return bytes(view.dtype.itemsize) + (row or b"")

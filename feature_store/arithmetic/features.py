@@ -16,7 +16,7 @@ class Feature:
 
     @property
     def views(self) -> set[str]:
-        """Those whose rows it is computed from."""
+        """The views whose rows this feature is computed from."""
         own = self.name.partition("__")[0]
         return {own, *(view.name for view in _OTHER_VIEWS.get(self.name, ()))} - {"request"}
 
@@ -36,7 +36,7 @@ _OTHER_VIEWS = {
 }
 
 
-# For each count after `impressions` in a tally: its rate's name, and what that is taken to be at first.
+# The rate for each count that follows `impressions` in a view, and the prior that smooths it.
 RATES = {
     "click_rate": 0.2,
     "dwell_rate": 0.3,

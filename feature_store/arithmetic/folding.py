@@ -72,7 +72,7 @@ def fold(rows: Rows, activity: Iterable[Activity]) -> dict[str, dict[int, bytes]
 
 
 def _fold_impressions(rows: OpenRows, events: Sequence[Activity]) -> None:
-    """Together, since they are most of all activity. They count where `_tallies` says."""
+    """Folds impressions in bulk, since they are most of all activity. They update the same rows as `_tallies` picks."""
     of_others = [event for event in events if event.actor != event.author]
     rows.add_to_first(POST_STATS, Counter([event.post for event in events]))
     rows.add_to_first(AUTHOR_STATS, Counter([event.author for event in of_others]))
@@ -143,7 +143,10 @@ def _fold_other(rows: OpenRows, event: Activity) -> None:
 
 
 def _tallies(rows: OpenRows, event: Activity) -> list[Record]:
-    """What authors do to their own posts counts for the post, and flatters neither their standing nor their tastes."""
+    """The records that an event counts in.
+
+    Acting on one's own post counts only for the post, not in one's author or viewer stats.
+    """
     post = rows.record(POST_STATS, event.post)
     if event.actor == event.author:
         return [post]

@@ -167,7 +167,7 @@ def _shares(f: Any, post: Any, author: Any, viewer: Any, pair: Any) -> None:
 
 @inner
 def _interest(tally: Any, prior: float, impressions: int) -> float:
-    """The mean of four signs of attention, for each impression, as if some at the prior had come first."""
+    """The mean of four attention signals per impression, smoothed by adding `impressions` at the prior."""
     signs = (tally.clicks + tally.dwells + tally.long_dwells + tally.log_dwell / 4) / 4
     return (_known(signs) + prior * impressions) / (_known(tally.impressions) + impressions)
 
@@ -206,5 +206,5 @@ def _time_of(post: int) -> float:
 
 @inner
 def _index_of(others: Ints, other: int) -> int:
-    """A pair that is lacking has the record of zeros at the front."""
+    """The index of the pair's record, or 0 (the all-zero record) if there is none."""
     return max(find(others, other), 0)

@@ -56,7 +56,10 @@ async def read_past(store: Store) -> Past:
 
 
 class Replay:
-    """Moves only forwards. A event counts from the millisecond after it, so a label is never in its own features."""
+    """Replays the history forwards only.
+
+    An event counts from the next millisecond, so a label never leaks into its own features.
+    """
 
     def __init__(self, past: Past) -> None:
         self._past = past

@@ -1,7 +1,7 @@
 """Redis as a cache of the store's feature rows.
 
-Each node holds a progress of its own, up to which it has been told of every change. If that falls behind the store's,
-through an outage or a crash, readers go to the store until an updater has made up the difference.
+Each node stores its own `Progress`: the point up to which it has received every change. If an outage or a crash leaves
+that behind the store's, readers use the store until an updater has sent the missing changes.
 """
 
 from collections.abc import Sequence
@@ -61,16 +61,16 @@ class RowCache:
         return progress, {view: rows[view] | more for view, more in progress.open(missed, loaded).items()}
 
     async def progress(self) -> Progress | None:
-        """Of the node that is furthest behind. None if Redis holds no rows."""
+        """The progress of the node that is furthest behind, or None if Redis holds no rows."""
         held = [(await self._redis.get_on(node, [self._progress_on(node)]))[0] for node in self._redis.topology.nodes]
         return min((unpack_progress(each) for each in held if each), key=lambda each: each.version, default=None)
 
     def expect(self, stored: Progress) -> None:
-        """The store has got this far, so Redis is not to be read until it has too."""
+        """Records the store's progress. Redis is not read until it has caught up with it."""
         self._stored_version = max(self._stored_version, stored.version)
 
     async def publish(self, keys: Sequence[bytes], rows: Sequence[bytes], since: Progress, until: Progress) -> None:
-        """Takes, by the store's keys, every row that changed between the two."""
+        """Sends Redis every row that changed between `since` and `until`. `keys` are the store's keys."""
         for start in range(0, len(keys) or 1, _ROWS_PER_CALL):
             end = start + _ROWS_PER_CALL
             complete_since = since if end >= len(keys) else until
@@ -78,7 +78,7 @@ class RowCache:
             await self._advance(part, rows[start:end], until, complete_since.version, everywhere=True)
 
     async def put(self, keys: Sequence[bytes], rows: Sequence[bytes]) -> None:
-        """Takes, by the store's keys, rows of users' views."""
+        """Caches rows of user-defined views. `keys` are the store's keys."""
         for start in range(0, len(keys), _ROWS_PER_CALL):
             end = start + _ROWS_PER_CALL
             part = [self.prefix + key for key in keys[start:end]]
@@ -109,7 +109,7 @@ class RowCache:
         return None, {view: {} for view in numbers}
 
     def _open_for(self, progress: Progress) -> None:
-        """The mirror holds rows opened, which is right for one edition."""
+        """Sets up decoding for this edition. The mirror holds decoded rows, which are valid for one edition only."""
         views = [USERS, *(view.name for view in VIEWS)]
         self._kinds = {view: Kind(self.prefix + template_of(view), progress.opener(view), _SECONDS) for view in views}
         self._opened_for = progress.edition, progress.schema

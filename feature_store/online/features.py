@@ -77,7 +77,7 @@ class OnlineFeatures:
         return self.listing(name) is not None
 
     async def affinity(self, viewer: int) -> Affinity:
-        """It only orders candidates, so a row that can't be read counts as an empty one."""
+        """Affinity only orders candidates, so a row that can't be read is treated as empty."""
         if viewer < 0:
             return Affinity()
         rows, _ = await self._rows({VIEWER_AUTHOR.name: [viewer]})
@@ -115,7 +115,7 @@ class OnlineFeatures:
         return FeatureMatrix(values, missing)
 
     async def _rows(self, numbers: Numbers) -> tuple[dict[str, dict[Any, bytes]], bool]:
-        """And whether some are missing."""
+        """Returns the rows, and whether any are unavailable or still being rebuilt."""
         try:
             progress, rows = await self._cache.get(numbers)
         except Unavailable:

@@ -25,7 +25,7 @@ log = structlog.get_logger()
 
 
 class OtherStores:
-    """A caller that is cancelled leaves at once. Its read keeps its place until it ends, so a hung store fills them."""
+    """A cancelled caller returns at once, but its read holds a slot until it ends, so a hung store fills them all."""
 
     def __init__(self) -> None:
         self._threads = ThreadPoolExecutor(THREADS, "feast-read")

@@ -1,4 +1,7 @@
-"""How rows are named and stamped. Every row begins with its version: 8 bytes that sort as the number does."""
+"""Keys and version stamps of feature rows.
+
+Each row begins with its version, as 8 big-endian bytes that sort in order.
+"""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from hashlib import blake2b
@@ -20,7 +23,7 @@ SCHEMA = blake2b(msgspec.json.encode(_SHAPES), digest_size=8).hexdigest()
 
 # For each view, numbers of posts or accounts.
 Numbers = Mapping[str, Collection[Any]]
-# In place of a view: the rows of users' views, which are named by their whole keys and keep their stamps.
+# A pseudo-view for the rows of user-defined views, which are looked up by full key and keep their version stamps.
 USERS = ""
 
 

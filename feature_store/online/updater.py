@@ -87,7 +87,7 @@ class FeatureUpdater:
         return True
 
     async def _mend_cache(self, progress: Progress) -> bool:
-        """Tells Redis of one batch of the changes that it missed. True if it has missed more."""
+        """Sends Redis one batch of the changes that it missed. Returns True if more remain."""
         held = await self._cache.progress()
         if held is None or held.version >= progress.version:
             return False
