@@ -1,1 +1,1 @@
-"""In what order."""
+"""Ranking models: training, evaluation, the registry, scoring and serving."""

@@ -45,7 +45,7 @@ class _Page(NamedTuple):
 
 
 class ServedLog:
-    """`ranked` and `page` only take a note. Their arguments must not be changed afterwards."""
+    """`ranked` and `page` only buffer their arguments, which must not be changed afterwards."""
 
     def __init__(self, blobs: Blobs, clock: Clock, sample: float = 1, most_waiting: int = MOST_WAITING_ROWS) -> None:
         # Rows, one for each post, that were lost to a full buffer or a failed write.

@@ -1,4 +1,4 @@
-"""What the cheap score costs: how many of the posts that the model would put first never reach it."""
+"""The first stage's recall: how many of the posts that the model would rank first get past the cheap score."""
 
 from collections import defaultdict
 from collections.abc import Sequence

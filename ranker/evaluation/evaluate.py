@@ -42,7 +42,7 @@ class Evaluation(Struct):
     ranked_cases: int = 0
     ndcg_at_10: dict[str, float] = {}
     ndcg_at_10_interval: dict[str, list[float]] = {}
-    # Of the model's NDCG less each other order's, case by case.
+    # The interval of the model's NDCG minus each other order's, paired by case.
     lead_interval: dict[str, list[float]] = {}
     auc: dict[str, float] = {}
     live_auc: dict[str, float] = {}
@@ -157,7 +157,7 @@ def _judge_heads(report: Evaluation, scorer: Scorer, live: Scorer, scored: _Scor
         if head in live.head_names:
             report.live_auc[head] = metrics.auc(scored["live", head], label)
         if link == Link.SIGMOID:
-            # A head predicts for the top of the feed, and these posts stood where they stood.
+            # A head predicts for the top of the feed, so adjust for the position at which each post was shown.
             odds = predicted * np.exp(position_offset(effects.get(head, ()), scored["row", "position"]))
             predicted = odds / (odds + 1 - predicted)
             report.log_loss[head] = metrics.log_loss(predicted, label)

@@ -12,7 +12,7 @@ _Z_95 = 1.96
 
 
 def ranks(scores: Floats, posts: Ints, sizes: Ints) -> Ints:
-    """Each row's place in its own case, from 0. A tie goes to the newer post, as it does in a feed."""
+    """Each row's rank within its case, from 0. A tie goes to the newer post."""
     order = np.lexsort((-posts, -scores, np.repeat(np.arange(len(sizes)), sizes)))
     ranks = np.empty(len(scores), np.int64)
     ranks[order] = np.arange(len(scores)) - np.repeat(starts(sizes), sizes)
@@ -29,7 +29,7 @@ def ndcg(scores: Floats, posts: Ints, relevant: Mask, sizes: Ints) -> Floats:
 
 
 def interval(values: Floats, viewers: Ints) -> list[float]:
-    """The mean's 95% interval. One viewer's cases are alike, so viewers are the units that count as independent."""
+    """The mean's 95% interval, with standard errors clustered by viewer, since one viewer's cases are correlated."""
     totals = np.bincount(np.unique(viewers, return_inverse=True)[1], values - values.mean())
     if len(totals) < 2:
         totals = values - values.mean()

@@ -39,7 +39,7 @@ class Agreement(Struct):
         return cls(run, 1, 0, 0, float(overlap), float(correlation), {bucket: 1})
 
     def plus(self, other: "Agreement") -> "Agreement":
-        """Figures of different runs don't add up: the later run's stand."""
+        """Adds figures of the same run. If the runs differ, keeps only the later run's."""
         if self.run != other.run:
             return self if self.run > other.run else other
         return Agreement(

@@ -14,7 +14,7 @@ from ranker.registry.versions import Registry
 from ranker.scoring.model_text import read_header, to_text
 from ranker.version import Version, check_heads, new_version
 
-# Reading features and waiting for a thread need the rest.
+# The share of the deadline that scoring may take. Reading features and waiting for a thread need the rest.
 SHARE_OF_DEADLINE = 0.5
 
 _MOST_ROLLBACKS = 100

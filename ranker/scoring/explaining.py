@@ -39,7 +39,7 @@ def explain(
 
 
 def _moves(scorer: Scorer, head: int, values: NDArray[np.float32]) -> Floats:
-    """Contributions are in raw units, such as log odds. This shares the prediction's whole move out in proportion."""
+    """Converts contributions from raw units, such as log odds, to proportional shares of the prediction's change."""
     raw = np.asarray(scorer.booster(head).predict(values, pred_contrib=True, num_threads=1))[0] * scorer.slopes[head]
     contributions: Floats = raw[:-1]
     base, link = float(raw[-1] + scorer.intercepts[head]), int(scorer.links[head])

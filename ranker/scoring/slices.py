@@ -82,7 +82,7 @@ def _slices(head: CompiledHead, words_before: int) -> tuple[Ints, Ints, Floats, 
 
 
 def _leaf_ranges(trees: Trees, first_of_tree: Ints) -> tuple[Ints, Ints]:
-    """For each split and leaf, the place of the leftmost leaf beneath it, and how many there are."""
+    """For each split and leaf, the index of the leftmost leaf beneath it, and the number of leaves beneath it."""
     splits = len(trees.feature)
     levels, nodes = [], trees.roots
     while len(nodes := nodes[nodes < splits]):

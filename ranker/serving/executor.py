@@ -18,7 +18,7 @@ class BoundedExecutor:
         self._name = name
 
     async def run(self, work: Callable[[], T]) -> T:
-        """Cancelling drops work that has not begun. Work that has begun keeps its place until it ends."""
+        """Cancelling drops work that has not begun. Work that has begun holds its backlog slot until it ends."""
         if not self._slots.acquire(blocking=False):
             raise RankerOverloaded(f"the backlog for {self._name} is full")
         job = self._threads.submit(work)

@@ -84,7 +84,7 @@ class LocalRanker:
                 scores = score() if scorer.is_quick(len(features.values)) else await self._scoring.run(score)
         finally:
             self._in_flight -= 1
-        # No timer fires in work that never waits.
+        # The timeout can't interrupt code that never awaits, so check the deadline again.
         if monotonic() - began > allowed:
             raise TimeoutError
         ranking = Ranking(

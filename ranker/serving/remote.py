@@ -18,7 +18,7 @@ FAILURES_BEFORE_SKIPPING = 3
 PROBE_SECONDS = 0.25
 
 _EXPLAIN_SECONDS = 30
-# Answers of a ranker that is well.
+# Statuses that a healthy ranker returns, which don't count as failures.
 _REFUSALS: dict[grpc.StatusCode, type[Exception]] = {
     grpc.StatusCode.RESOURCE_EXHAUSTED: RankerOverloaded,
     grpc.StatusCode.INVALID_ARGUMENT: Invalid,
@@ -65,7 +65,8 @@ class RemoteRanker:
         try:
             ranking = await self._rank(request, seconds, version, weights)
         except (TimeoutError, Unavailable) as error:
-            # A caller in a hurry says nothing about the ranker, and must not shut it off for everyone.
+            # A timeout under an unusually short deadline is not the ranker's fault, and must not get it skipped for
+            # everyone.
             hurried = isinstance(error, TimeoutError) and seconds < self._patience / 2
             if not hurried:
                 self._channels.note_failure()

@@ -1,4 +1,4 @@
-"""The straight line through a model's log odds that makes them true of later data."""
+"""Platt scaling: a linear correction to a model's log odds, fitted on later data."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from feed_storage.records.ids import Mask
 from ranker.scoring.model_text import Floats
 from ranker.version import Calibration
 
-# As sure of "no correction" as some 20 examples would make us, so that a rare action's few can't run away with it.
+# A prior for "no correction", worth about 20 examples, so that a rare action's few examples can't overfit the line.
 _DOUBT = np.diag([5.0, 20.0])
 # A slope of 0 or less would erase or reverse the model's order.
 _LEAST_SLOPE = 0.05

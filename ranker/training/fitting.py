@@ -17,7 +17,7 @@ from ranker.training.parameters import SHAPES, SMALL_LESSON
 from ranker.training.position import BANDS, band, position_offset
 from ranker.version import Calibration
 
-# Position and the features take turns at the same effect, and only a fit that runs its course divides it fairly.
+# Position and the features compete to explain the same effect, and only a fit that converges splits it fairly.
 _TO_THE_END = {"learning_rate": 0.4, "num_iterations": 200, "num_leaves": 8, "feature_fraction": 1}
 
 
@@ -72,9 +72,9 @@ def fit(lesson: Lesson, inputs: Inputs, parameters: Mapping[str, Any], step: str
 def _position_effects(
     lesson: Lesson, inputs: Inputs, parameters: Mapping[str, Any], offset: Floats, on_tree: Callable[[int, int], None]
 ) -> list[float]:
-    """Better posts stand higher, so a plain rate for each position would overstate it.
+    """Estimates position bias. Better posts are shown higher, so a raw rate for each position would overstate it.
 
-    A first model is therefore given position beside the features, in trees of its own, and asked what it adds.
+    A first model therefore gets position as a feature, in trees of its own, and the bias is what those trees add.
     """
     bands = band(lesson.positions)
     if len(known := np.unique(bands[bands > 0])) < 2:

@@ -72,7 +72,10 @@ async def _served(blobs: Blobs, activity: Sequence[Activity]) -> dict[tuple[int 
 
 
 def _cause(event: Activity, pages: Collection[_Served], window: int) -> _Served | None:
-    """The page that the event names, or else the last one before it. A named one excuses a client's slow clock."""
+    """The page that the event names, or else the last one before it.
+
+    A named page may be later, if the client's clock is slow.
+    """
     named = [page for page in pages if page.request_id == event.request_id and abs(event.time - page.time) <= window]
     return max(named or [page for page in pages if 0 <= event.time - page.time <= window], default=None)
 

@@ -24,7 +24,7 @@ DEFAULTS = {
     "verbosity": -1,
 }
 
-# The last is for a large lesson. It would overfit a small one, where it is cheap to try each and let validation choose.
+# Large training sets use the last shape. It would overfit a small one, where each is tried and validation chooses.
 SHAPES = (
     {"num_leaves": 4, "learning_rate": 0.12},
     {"num_leaves": 8, "learning_rate": 0.06},

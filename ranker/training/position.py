@@ -1,4 +1,4 @@
-"""How much of an action's chance is owed to where the post stood in the feed, and not to the post."""
+"""Position bias: how much of an action's probability is due to the post's position in the feed."""
 
 from collections.abc import Sequence
 

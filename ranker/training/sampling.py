@@ -1,4 +1,4 @@
-"""Thins out the posts that nothing was done to, which bounds the time and memory that fitting takes."""
+"""Negative downsampling, which bounds the time and memory that fitting takes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,7 +19,7 @@ class Sample:
 
 
 def sample(cases: Sequence[Case], seed: int, budget: int) -> Sample:
-    """A case's first posts are the likeliest to be drawn: they are the hardest to tell from the chosen ones."""
+    """A case's first posts are the likeliest to be sampled, because they are the hardest negatives."""
     sizes = np.array([len(case.posts) for case in cases])
     ranks = np.arange(1, sizes.max() + 1)
     cases_reaching = len(sizes) - np.sort(sizes).searchsorted(ranks)

@@ -17,7 +17,7 @@ from ranker.training.log_cases import log_cases
 from ranker.training.options import Period, Source
 from ranker.training.replay_cases import replay_cases
 
-# With this many posts acted on, what was really seen is a better teacher than a replay of any size.
+# With this many posts acted on, real impressions are better training data than a replay of any size.
 _PLENTY = 5000
 
 
@@ -48,7 +48,10 @@ class Material:
         return max(tried, key=lambda each: (sum(len(case.outcomes) for case in each[1]), len(each[1])))
 
     def _finished(self, cases: list[Case]) -> list[Case]:
-        """An open case would count each action still to come as a refusal. A history that is mostly open is kept."""
+        """Drops cases whose attribution window is still open, as actions yet to come would count as negatives.
+
+        If half or more are open, keeps them all.
+        """
         finished = [case for case in cases if case.time + self.window <= self.read_at]
         return finished if 2 * len(finished) > len(cases) else cases
 

@@ -100,7 +100,7 @@ def _heads(cases: Sequence[Case], options: Options) -> tuple[dict[str, float], d
 
 
 def _varying(examples: Examples) -> Examples:
-    """A feature with one value teaches nothing, and a model that names it would only depend on it."""
+    """Drops constant features, which teach nothing and would only add a dependency to the model."""
     values = examples.values
     unknown = np.isnan(values)
     # A user's feature may be a flag that is either 1 or absent.
