@@ -38,7 +38,7 @@ class Caller:
     # With a viewer token: the only account that it acts as, and when it ends.
     viewer_id: str = ""
     expires: int = 0
-    # If not, the answer to a write holds nothing that the request did not.
+    # If False, the response to a write only echoes what the request sent.
     may_read: bool = True
     # With a viewer token: what it may do, and the earliest time at which it can have been signed.
     token_scopes: frozenset[TokenScope] = frozenset()

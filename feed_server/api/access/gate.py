@@ -48,7 +48,7 @@ class Gate:
         self._viewer_calls = ViewerCalls(is_protected, media_hosts)
 
     def admit(self, rule: Rule, authorization: str) -> Caller:
-        """Takes the header or metadata of that name, and charges the call to its quota."""
+        """Authenticates the `authorization` header or metadata, and charges the call to the caller's quota."""
         try:
             return self._admit(rule, authorization)
         except FeedError as error:
@@ -89,7 +89,7 @@ class Gate:
         return await self._viewer_calls.answer(call, request, context)
 
     async def stream(self, call: Call, caller: Caller, request: Any, context: Any) -> AsyncGenerator[Any, None]:
-        """Ends with `Unauthenticated` when the caller's token, key or account does."""
+        """Raises `Unauthenticated` mid-stream if the token expires, the key is revoked or the account is deleted."""
         request, viewer_id = _bound(call, caller, request), caller.viewer_id
         if viewer_id:
             await self._check_token(caller)
@@ -151,7 +151,7 @@ class Gate:
             raise Unauthenticated(lapse)
 
     def _lapse(self, caller: Caller, now: int) -> str:
-        """Why a caller who was admitted would not be now."""
+        """Why an admitted caller's credentials are no longer valid, or "" if they still are."""
         if caller.expires and caller.expires <= now:
             return "authorization: the token has expired; get a new one"
         if caller.key_id and caller.key_id not in self.keys.live:
@@ -170,7 +170,7 @@ def _bound(call: Call, caller: Caller, request: Any) -> Any:
 
 
 def _bind(call: Call, caller: Caller, request: Any) -> Any:
-    """Makes the request say who the caller really is."""
+    """Overwrites the request's account and `actor` fields with the authenticated caller's."""
     if caller.viewer_id and call.rule.account:
         parts, field = acting_parts(call, request)
         for part in parts:

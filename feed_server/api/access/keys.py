@@ -48,7 +48,7 @@ class ApiKeys:
 
     @property
     def are_required(self) -> bool:
-        """From the first key on, even once all are revoked."""
+        """True once any key has been created, even if all have since been revoked."""
         return self._document is not None
 
     def find(self, secret: str) -> Key | None:

@@ -27,12 +27,12 @@ def limit() -> int:
 
 
 def most_for_streams() -> int:
-    """Streams and gRPC connections stay open, so they leave some files for calls that come and go."""
+    """The file limit for long-lived streams and gRPC connections. It reserves some files for short calls."""
     return limit() - min(limit() // 4, 4096)
 
 
 def most_for_calls() -> int:
-    """The rest are for the store, Redis, media and the training log."""
+    """The file limit for short calls. It reserves some files for the store, Redis, media and the training log."""
     return limit() - min(limit() // 8, 512)
 
 

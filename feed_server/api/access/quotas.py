@@ -18,12 +18,12 @@ _VIEWERS = 100_000
 
 @dataclass(slots=True)
 class _Bucket:
-    """Holds a minute's calls, and fills evenly. What other servers spent can take it below 0."""
+    """A token bucket that holds a minute's calls and refills evenly. Other servers' calls can take it below 0."""
 
     size: int
     left: float
     filled: int
-    # Calls here that Redis has not heard of, and its count of all servers' calls when it was last told.
+    # Local calls not yet reported to Redis, and Redis's total for all servers as of the last report.
     untold: int = 0
     total: int | None = None
 
@@ -41,7 +41,7 @@ class _Bucket:
 
 
 class KeyQuotas:
-    """Every server keeps a whole bucket for a key, and takes from it what the others say that they have spent."""
+    """Each server keeps a full-size bucket for a key, and deducts the calls that other servers report through Redis."""
 
     def __init__(self, redis: Redis, clock: Clock) -> None:
         self._redis, self._clock = redis, clock

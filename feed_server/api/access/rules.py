@@ -20,7 +20,7 @@ class Rule:
     token_scope: TokenScope | None = None
     # Other processes on the same store may call it.
     peers: bool = False
-    # Of a success over HTTP.
+    # The HTTP status of a successful call.
     status: int = 200
 
     @property

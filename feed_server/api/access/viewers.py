@@ -1,4 +1,4 @@
-"""The calls that do less for a viewer token than for a backend, so as to give nothing away."""
+"""Calls that are restricted for viewer tokens, so that they leak nothing private."""
 
 import re
 from collections.abc import Awaitable, Callable, Collection, Sequence
@@ -40,13 +40,16 @@ class ViewerCalls:
         return graph_pb2.BatchFollowResponse(refused_target_ids=refused)
 
     async def _refused(self, call: Call, field: str, account: str, targets: Sequence[str], context: Any) -> list[str]:
-        """Follows whom it may. Neither the order of the rest nor the wait tells a block from a protected account."""
+        """Follows the targets that it may, and returns the rest.
+
+        Neither their order nor the timing reveals whether a block or a protected account was the cause.
+        """
         targets = [check_id(field, target) for target in dict.fromkeys(targets)]
         if account in targets:
             raise Invalid(f"{field}: must not be the same as account_id")
         protected = await self._is_protected(targets)
         others = [target for target in targets if target not in protected]
-        # The write is made even if nobody is left in it, since it is what takes the time.
+        # Write even if no target is left. The write takes most of the time, so skipping it would be a timing leak.
         request = graph_pb2.BatchFollowRequest(account_id=account, target_ids=others)
         refused = {*protected, *(await call.service.BatchFollow(request, context)).refused_target_ids}
         return [target for target in targets if target in refused]

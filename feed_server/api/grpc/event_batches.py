@@ -1,4 +1,4 @@
-"""A batch of events, some of which could not even be read. Each of those must cost only itself."""
+"""A batch of events in which some may be unparsable. Each of those is refused without failing the batch."""
 
 from dataclasses import dataclass, field
 
@@ -19,7 +19,7 @@ class EventBatch:
     _unreadable: dict[int, pb.RefusedEvent] = field(default_factory=dict)
 
     def add_unreadable(self, event_id: str, cause: str) -> None:
-        """An empty event keeps its place, so that the others keep their indexes. The handler refuses that one."""
+        """Adds an empty placeholder event, which the handler refuses, so that the other events keep their indexes."""
         index = len(self.request.events)
         self.request.events.add()
         self._unreadable[index] = pb.RefusedEvent(index=index, event_id=_sendable(event_id), cause=_sendable(cause))
@@ -47,5 +47,5 @@ class EventBatch:
 
 
 def _sendable(text: str) -> str:
-    """It may quote the request, at any length and with half a surrogate pair."""
+    """Truncates the text and makes it valid UTF-8, since it may quote a long request or a lone surrogate."""
     return text[:_LONGEST_TEXT].encode(errors="replace").decode()

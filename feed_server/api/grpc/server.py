@@ -76,7 +76,7 @@ async def _nothing(request: bytes, context: Context) -> bytes:
 
 
 class Listener:
-    """A port that is held, and answers from `serving` on."""
+    """A bound port, which starts to answer calls when `serving` is entered."""
 
     def __init__(self, server: grpc.aio.Server, port: int, address: str) -> None:
         self.server, self.port, self.address = server, port, address

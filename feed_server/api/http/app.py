@@ -103,7 +103,7 @@ class WebApp:
         check_room_for_stream(request.scope)
         event_id = ""
         if "since_id" in call.method.input_type.fields_by_name:
-            # A browser that reconnects sends this back, so "from now" goes on meaning the first now.
+            # A browser sends this ID back when it reconnects, so the stream still counts from the first connection.
             message.since_id = message.since_id or self._now_id()
             event_id = str(message.since_id)
         return await send_events(self._replies(call, caller, asked, context), event_id, request.receive, send)

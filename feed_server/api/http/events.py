@@ -1,4 +1,4 @@
-"""Reads the body of `RecordEvents` one event at a time, so that a bad one costs only itself."""
+"""Parses the body of `RecordEvents` one event at a time, so that a bad event doesn't fail the batch."""
 
 import json
 import re

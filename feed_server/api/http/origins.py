@@ -41,7 +41,10 @@ class Origins:
         return ""
 
     def _check_host(self, name: str) -> None:
-        """A site can point a name of its own at this machine. Once keys are needed, that gains it nothing."""
+        """Guards against DNS rebinding, in which a site points its own name at this machine.
+
+        That is harmless once keys are required.
+        """
         if not (name in self._hosts or is_loopback(name) or (self._needs_keys() and not self._hosts)):
             raise Denied("Host: this name is not in the setting allowed_hosts")
 

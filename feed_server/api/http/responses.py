@@ -65,7 +65,7 @@ async def send_events(replies: AsyncGenerator[Message, None], event_id: str, rec
 async def _beat_until_closed(
     receive: Receive, write: Callable[[bytes], Awaitable[None]], relaying: asyncio.Task[None]
 ) -> None:
-    """The beats keep proxies from closing an idle stream, and find a client that has vanished."""
+    """Sends heartbeats, which stop proxies from closing an idle stream and detect a client that has vanished."""
     while not relaying.done():
         try:
             async with asyncio.timeout(HEARTBEAT_SECONDS):

@@ -29,7 +29,7 @@ _WELL_KNOWN: dict[str, Schema] = {
 
 
 class Schemas:
-    """Gathers in `named` the schemas that those it has returned refer to."""
+    """Builds schemas, and collects in `named` the definitions that they refer to."""
 
     def __init__(self) -> None:
         self.named: dict[str, Schema] = {}

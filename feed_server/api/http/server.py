@@ -28,7 +28,7 @@ class _Server(uvicorn.Server):
         self.stopping = asyncio.Event()
 
     async def main_loop(self) -> None:
-        """Uvicorn's own wakes ten times a second to see whether it should stop. This wakes once, to renew `Date`."""
+        """Uvicorn's loop polls for shutdown ten times a second. This one wakes once a second, only to update `Date`."""
         while not self.stopping.is_set():
             await self.on_tick(0)
             with suppress(TimeoutError):
@@ -36,12 +36,12 @@ class _Server(uvicorn.Server):
 
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """Signals are the process's business."""
+        """Leaves signal handling to the process instead of Uvicorn."""
         yield
 
 
 class HttpListener:
-    """A port that is held, and answers from `serving` on."""
+    """A bound port, which starts to answer requests when `serving` is entered."""
 
     def __init__(self, endpoint: Endpoint) -> None:
         self._ssl = endpoint.tls.for_http() if endpoint.tls else None
