@@ -16,7 +16,7 @@ MOST_STRATA = 12
 # A ranker holds eight versions ready, the live one and the one in shadow among them.
 MOST_PINNED = 6
 
-# They reach everyone through the registry, as a version.
+# These settings are shipped by promoting a model version in the registry, not by changing the defaults.
 OF_THE_MODEL = frozenset({"model", "weights"})
 
 _FIXED = ("control_name", "layer_name", "primary_metric", "lower_is_better", "eligible")

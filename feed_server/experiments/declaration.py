@@ -1,4 +1,4 @@
-"""The experiment file: what it may say, and the place and cause of each mistake in one."""
+"""The experiment file's schema, with errors that give the field and the cause of each mistake."""
 
 import tomllib
 from pathlib import Path

@@ -18,7 +18,7 @@ _MOST_WAITING = 200_000
 
 
 class Exposure(NamedTuple):
-    # Random. It tells a row that is met twice from two rows.
+    # A random ID, used to drop a row that is read twice.
     id: int
     viewer: int
     time: int
@@ -55,8 +55,8 @@ class Exposures:
                 del self._waiting[: len(waiting)]
 
     async def _store(self, waiting: Sequence[tuple[int, str, Exposure]]) -> None:
-        # An exposure is a write that names its viewer. Otherwise those who never act would have no number to be
-        # counted or exported under, and those who do would be split between two.
+        # Give a number to each viewer who has none. Otherwise viewers who never act could not be counted or exported,
+        # and those who act later would be split between two numbers.
         numbers = await self._accounts.intern({name for _, name, exposure in waiting if exposure.viewer < 0})
         for experiment, rows in (await asyncio.to_thread(_tables, waiting, numbers)).items():
             await exposure_log(self._blobs, experiment).append(rows, self._clock())

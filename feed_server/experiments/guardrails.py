@@ -21,7 +21,7 @@ CHECK_SECONDS = 2
 TIDY_SECONDS = 300
 MOST_ROWS = 300_000
 
-# Guardrails rest this many times as long as they work.
+# Guardrail checks sleep this many times as long as they run, to limit their share of the CPU.
 _REST = 9
 # Rankers load a pinned version when it is first asked for, and the fallbacks meanwhile say nothing about it.
 _LOADING = 2 * SECOND
@@ -33,7 +33,7 @@ class Guardrails:
     def __init__(self, sources: Sources) -> None:
         self._sources, self._records = sources, ExperimentRecords(sources.store.documents)
         self._seen: dict[int, Observations] = {}
-        # As of the check before: by now, the exposures that led to those actions are in the log.
+        # The history position at the previous check. The exposures that led to actions up to there are logged by now.
         self._position = 0
         self._rested = 0.0
 
@@ -79,8 +79,8 @@ def breaches(experiment: Experiment, seen: Observations, forced: list[int], now:
     seen.pages["fell_back"][seen.pages["time"] < experiment.started + _LOADING] = 0
     outcomes, control, reasons = Outcomes(experiment, seen, forced), experiment.control, {}
     metrics, sessions = outcomes.metrics(now), outcomes.sessions(now)
-    # Only one side of each interval can stop anything, which pays for there being two rates. Each halving of the
-    # sample begins a new sequence, and the shares of the error rate that those get add up to 1.
+    # Only one side of each interval can stop a variant, which halves the error rate and so offsets testing two rates.
+    # Each halving of the sample starts a new confidence sequence, and their shares of alpha add up to 1.
     alpha = ALPHA / (len(experiment.variants) - 1) / ((seen.halvings + 1) * (seen.halvings + 2))
     for name in (HIDE_RATE, FALLBACK_RATE):
         arms, margin = outcomes.moments(*metrics[name], now), getattr(experiment.declaration.guardrails, name)

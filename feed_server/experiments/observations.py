@@ -40,7 +40,7 @@ async def _no_rest() -> None:
 
 
 class Observations:
-    """Past `most_rows` it halves the viewers that it keeps, by a hash that knows nothing of their variants."""
+    """Above `most_rows` it halves the sample of viewers, by a hash that is independent of their variants."""
 
     def __init__(self, sources: Sources, experiment: Experiment, most_rows: float, only: Collection[str] = ()) -> None:
         self.pages: Rows = np.empty(0, PAGE)

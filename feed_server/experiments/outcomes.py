@@ -54,7 +54,7 @@ class Outcomes:
         return int(self._arms[variant][1].max(initial=-1)) + 1
 
     def sessions(self, until: int) -> Floats:
-        """Of each variant."""
+        """The number of sessions of each variant, up to `until`."""
         begun = self._sum(*self._tallies["begins_session"], until)
         return np.array([begun[units].sum() for units, _ in self._arms])
 
@@ -79,7 +79,7 @@ class Outcomes:
         )
 
     def moments(self, top: Floats, bottom: Floats, until: int) -> Moments:
-        """Of each variant, along the first axis."""
+        """The moments of each variant, stacked along the first axis."""
         present, arms = self.entered <= until, []
         for variant, (units, viewers) in enumerate(self._arms):
             columns = np.zeros((3, self.viewers(variant), len(self._ends)))
@@ -109,7 +109,7 @@ class Outcomes:
         return np.bincount(unit, amount * (time <= until), len(self.viewer)).astype(np.float64)
 
     def _returned(self, day: int, until: int) -> tuple[Floats, Floats]:
-        """Among those for whom the day is over."""
+        """Retention on that day after first exposure, counting only viewers for whom the day is over."""
         over = self.entered + (day + 1) * DAY <= np.minimum(self._ends[self.stratum], until)
         on_day = (self.pages["time"] - self.entered[self._unit_of_page]) // DAY == day
         came = np.bincount(self._unit_of_page[on_day], minlength=len(over)) > 0
@@ -117,7 +117,7 @@ class Outcomes:
 
 
 def _each_alike(top: Floats, bottom: Floats) -> tuple[Floats, Floats]:
-    """The mean of the viewers' own rates, so that one very busy viewer can neither trip a guardrail nor blind it."""
+    """Weights viewers' rates equally, so that one very busy viewer can neither trip a guardrail nor mask harm."""
     return np.minimum(top / np.maximum(bottom, 1), 1) * (bottom > 0), (bottom > 0).astype(np.float64)
 
 

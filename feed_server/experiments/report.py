@@ -31,7 +31,7 @@ _MOST_MODEL_CHANGES = 200
 
 
 async def read_outcomes(sources: Sources, experiment: Experiment, most_rows: float) -> tuple[Outcomes, float]:
-    """Returns the share of viewers that they rest on, too."""
+    """Returns the outcomes, and the share of viewers that was sampled for them."""
     seen = Observations(sources, experiment, most_rows)
     await seen.update(await sources.store.history.position())
     forced, reported = await forced_numbers(sources, experiment), await load_values(sources.blobs, experiment)

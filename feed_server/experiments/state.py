@@ -27,7 +27,7 @@ _ARCHIVED = "experiments/ended/%s"
 
 class Period(Struct, frozen=True):
     start: int
-    # Of each variant.
+    # The number of slots of each variant.
     slots: tuple[int, ...]
     # Periods in a row share a stratum while their variants only grow, and in proportion. Counted from 0.
     stratum: int
@@ -41,9 +41,9 @@ class Mark(Struct, frozen=True):
 
 class Experiment(Struct, frozen=True):
     number: int
-    # Its variants keep the order that they began with, since tables, cursors and the log go by their places.
+    # Variants keep their original order, because slot tables, cursors and the log refer to them by index.
     declaration: Declaration
-    # The version of each variant that names none, if any variant names one.
+    # If any variant names a model version: the version that was live at the start, which the other variants use.
     pinned: str | None
     # Where the store's history stood at the start.
     history_position: int
@@ -75,7 +75,7 @@ class Experiment(Struct, frozen=True):
 
     @property
     def strata(self) -> list[Period]:
-        """The first period of each."""
+        """The first period of each stratum."""
         return [next(periods) for _, periods in groupby(self.periods, lambda period: period.stratum)]
 
     @property
@@ -116,7 +116,10 @@ class ExperimentRecords:
         return decode_state(await self.stored())
 
     async def withdraw(self, name: str, folder: str) -> None:
-        """The registry's `Pins`. Pinning and withdrawing change this one document, so one of them comes first."""
+        """Implements the registry's `Pins`.
+
+        Pinning and withdrawing both update this one document, so they can't race.
+        """
 
         def withdrawn(state: ExperimentsState) -> ExperimentsState:
             for experiment in state.running:

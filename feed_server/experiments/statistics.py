@@ -1,6 +1,6 @@
-"""Intervals and a split check that stay valid however often one looks.
+"""Confidence intervals and a sample ratio mismatch check that stay valid however often results are read.
 
-Every metric is a ratio of two sums over viewers. An arm enters only through its `Moments`, and any leading axes,
+Every metric is a ratio of two sums over viewers. An arm is represented only by its `Moments`, and any leading axes,
 such as times, are carried through.
 """
 
@@ -23,7 +23,8 @@ FEWEST_VIEWERS = 30
 _TOP, _BOTTOM, _PRESENT = range(3)
 # Intervals are narrowest, for their standard error, at this many sessions. They widen only slowly on either side.
 _TUNED_SESSIONS = 2000
-# The split check expects a fault to move shares as much as chance does among this many viewers.
+# The strength of the split check's prior: a fault is expected to skew shares as much as chance does in this many
+# viewers.
 _SPLIT_PRIOR = 400
 
 
@@ -112,7 +113,7 @@ def _sums(arm: Moments, column: int) -> Floats:
 
 
 def _counted(arm: Moments) -> Floats:
-    """How many viewers the denominator rests on, in effect: fewer than are present if it is uneven or often 0."""
+    """The denominator's effective sample size, which is below the viewer count if it is uneven or often 0."""
     squares = np.diagonal(arm[..., _BOTTOM, :, _BOTTOM, :], axis1=-2, axis2=-1)
     return np.asarray(_sums(arm, _BOTTOM) ** 2 / np.maximum(squares, 1))
 
