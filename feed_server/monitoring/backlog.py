@@ -19,7 +19,7 @@ _PATIENCE_SECONDS = 8
 
 @dataclass
 class Backlog:
-    """What a part that is down would have told stays at 0."""
+    """Fields that come from the store or Redis stay at 0 while it is down."""
 
     # How long the oldest unfinished change has waited, or for how long that has been unknown.
     queue_lag_seconds: float = 0.0

@@ -1,4 +1,4 @@
-"""Each process leaves a summary in Redis, so that any of them can speak for all."""
+"""Each process publishes a summary to Redis, so that any of them can report on the whole deployment."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
@@ -21,7 +21,7 @@ class Summary(Struct, frozen=True):
     process: str
     roles: tuple[str, ...]
     started: int
-    # Of the processes that answer on one HTTP port, or else "".
+    # Shared by the processes that serve one HTTP port, and otherwise "".
     group: str
     totals: Readings
     recent: Readings
@@ -77,7 +77,7 @@ class Reporter:
 
 
 async def read_summaries(redis: Redis, prefix: str = "") -> list[Summary]:
-    """Of the processes whose names start so."""
+    """The summaries of the processes whose names start with `prefix`."""
     try:
         names = sorted(await redis.call("ZRANGE", redis.keys.processes, 0, -1))
         found = await redis.get_many([redis.keys.summary % name for name in names if name.startswith(prefix.encode())])

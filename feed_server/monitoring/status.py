@@ -108,7 +108,10 @@ def status_of(
 
 
 def _fan_out_rate(totals: Readings) -> float | None:
-    """Of one worker while it is busy, since a post's batches follow one another however many workers there are."""
+    """Appends a second by one busy worker.
+
+    A post's batches run in sequence, so more workers don't deliver it faster.
+    """
     appends, seconds = totals.counts("fan_out_appends"), totals.counts("fan_out_busy_seconds")
     rates = [count / seconds[size] for size, count in appends.items() if count >= _ENOUGH_APPENDS and size in seconds]
     return max(rates, default=None)
