@@ -1,1 +1,1 @@
-"""Talking to Redis, knowing when to believe it, and running one of our own."""
+"""The Redis client, its checks for stale data, and the private Redis of a data directory."""

@@ -37,7 +37,7 @@ class Redis:
     def __init__(self, url: str, keys: Keys, patience: float, mirror_bytes: int = 0) -> None:
         self.keys, self.mirror = keys, Mirror(mirror_bytes)
         self.topology = Topology(url, keys, patience, self.mirror)
-        # Set in the copy through which one node is mended: it skips all the others' keys.
+        # Set in the copy of the client that replays changes to one node. That copy skips other nodes' keys.
         self._mending: Node | None = None
         # Why the last `check` failed, if it did.
         self.fault = ""
@@ -58,7 +58,7 @@ class Redis:
         return await self._routed(key, lambda connection, _: connection.call(command, *arguments))
 
     def tell(self, key: bytes, *command: Argument) -> None:
-        """For what may be lost: nobody waits for the reply. It goes with the next command, and takes effect first."""
+        """Fire and forget, for commands that may be lost. It is sent with the next command, and runs before it."""
         with suppress(RedisDown):
             self.connection_to(self.topology.node_of(key)).tell(*command)
 
@@ -88,7 +88,7 @@ class Redis:
         return values
 
     async def delete(self, keys: Sequence[bytes]) -> None:
-        """A node that misses this isn't trusted again until it has been told."""
+        """A node that misses the delete is not trusted again until the change has been replayed to it."""
 
         def missed(node: Node, error: RedisDown) -> None:
             node.distrust()
@@ -135,7 +135,7 @@ class Redis:
         return int(rest), keys
 
     async def check(self, replay: Replay | None = None) -> None:
-        """Connects, follows the cluster, and mends what needs it. Without a `replay`, that means emptying it."""
+        """Connects, refreshes the topology and brings stale nodes up to date. Without a `replay`, it empties them."""
         try:
             await self._check(replay)
         except FeedError as error:

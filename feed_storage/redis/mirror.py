@@ -23,7 +23,8 @@ class Mirror:
         # By a key's template, and then by what fills that in. Readers share the values, and must not change them.
         self.shelves: defaultdict[bytes, dict[Any, Any]] = defaultdict(dict)
         self._homes: dict[bytes, tuple[bytes, Any]] = {}
-        # When each value is to go, and its size. It is counted until then, even if it changed and went sooner.
+        # A heap of each value's expiry time and size. The size counts until then, even if the value is invalidated
+        # sooner.
         self._leaving: list[tuple[float, int, bytes]] = []
         self._bytes = 0
         # For each read under way, the keys that it may still keep.
@@ -31,7 +32,7 @@ class Mirror:
 
     @contextmanager
     def reading(self, keys: Iterable[bytes]) -> Iterator[set[bytes]]:
-        """Yields those of the keys that have not changed since. A change can be announced before a reader wakes."""
+        """Yields a set that loses each key invalidated during the read, which can happen before the reader resumes."""
         unchanged = set(keys)
         self._reads[id(unchanged)] = unchanged
         try:

@@ -1,4 +1,4 @@
-"""Reads that spare Redis, and the unpacking, whatever the process's `Mirror` holds."""
+"""Reads through the process's `Mirror`, which saves the round trip and the unpacking for values that it holds."""
 
 import asyncio
 from collections.abc import Callable, Collection, Sequence
@@ -16,7 +16,7 @@ _TRACK_NEXT = ("CLIENT", "CACHING", "YES")
 
 
 class Kind(Struct, frozen=True):
-    """Of value. Every reader of one template must unpack it alike."""
+    """A kind of cached value. All readers of one key template must unpack it the same way."""
 
     template: bytes
     # Gives None for what is not a value.
@@ -25,7 +25,10 @@ class Kind(Struct, frozen=True):
 
 
 async def get_catching_up(redis: Redis, keys: Sequence[bytes]) -> list[bytes | None]:
-    """Reads from Redis itself. Even if that fails, the mirror is left with nothing that changed before the call."""
+    """Reads from Redis, bypassing the mirror.
+
+    Afterwards, even on failure, the mirror holds nothing that was outdated before the call.
+    """
     nodes = redis.topology.nodes if redis.topology.is_cluster and _is_mirrored(redis) else ()
     try:
         values = await redis.get_many([*keys, *(redis.keys.marker + (node.tag or b"") for node in nodes)])

@@ -30,7 +30,7 @@ Mend = Callable[["Node", int | None], Awaitable[bool]]
 _MENDING_SECONDS = 10
 _NAME_CHECK_SECONDS = 1
 _TAKEOVER_SECONDS = 1.5 * _NAME_CHECK_SECONDS
-# Refusals that end by themselves.
+# Error replies for temporary conditions.
 _PASSING = ("LOADING", "BUSY")
 
 
@@ -38,7 +38,7 @@ class Node:
     def __init__(self, url: str, address: Address | None, keys: Keys, patience: float, mirror: Mirror) -> None:
         self.connection: Connection | None = None
         self.is_clustered = False
-        # Keeps a key on this node. None while a node of a cluster has no slots.
+        # A hash tag that puts a key on this node. None while a cluster node has no slots.
         self.tag: bytes | None = None if address else b""
         self._url, self._address, self._keys, self._patience = url, address, keys, patience
         self._mirror = mirror
@@ -120,7 +120,10 @@ class Node:
             raise NotAllowed(f"this Redis won't track keys ({error}): set HOMEFEED_MIRROR_MB=0") from None
 
     async def _follow_name(self, through: int) -> None:
-        """Leaves a primary that the URL has stopped leading to. One that was cut off is never told that it is not."""
+        """Disconnects if the URL now leads to another primary.
+
+        A partitioned primary is never told that it was replaced.
+        """
         if not self.is_behind_a_name or monotonic() < self._name_checked + _NAME_CHECK_SECONDS:
             return
         self._name_checked = monotonic()

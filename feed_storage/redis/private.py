@@ -64,7 +64,7 @@ class PrivateRedis:
             ),
             # Redis wakes this often a second to free expired keys. Reads check expiry themselves.
             *("--hz", "2"),
-            # Only the queue and the marker have no expiry, and so eviction never takes them.
+            # Eviction takes only keys with an expiry, so it never takes the queue or the marker.
             *("--maxmemory", f"{memory_mb}mb", "--maxmemory-policy", "volatile-lru"),
         ]
         self._lock = (data_dir / "redis.lock").open("w")

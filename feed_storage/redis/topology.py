@@ -25,7 +25,7 @@ class Topology:
         self._members: dict[Address, Node] = {}
         self._ranges: list[tuple[int, int, Address]] = []
         self._owners: list[Node | None] = []
-        # Those that hold data, and those that are only about to.
+        # The primaries that own slots, and those that a redirect has named but that own none yet.
         self.nodes: list[Node] = self._seeds[:1]
         self.joining: list[Node] = []
 
@@ -41,7 +41,7 @@ class Topology:
         raise RedisDown("no node of the Redis cluster serves this slot")
 
     def split(self, keys: Sequence[bytes]) -> dict[Node, list[int]]:
-        """The places in `keys` of those that each node holds."""
+        """For each node, the indexes in `keys` of the keys that it holds."""
         indexes: dict[Node, list[int]] = {}
         for index, key in enumerate(keys):
             indexes.setdefault(self.node_of(key), []).append(index)

@@ -50,7 +50,7 @@ class Feeds:
         await self._redis.run_each(_APPEND, [key % viewer for viewer in viewers], entry)
 
     async def signs(self, viewers: Iterable[int]) -> list[tuple[bytes, ...]]:
-        """For each viewer, a few bytes that change with their stored feed and with their ties."""
+        """For each viewer, a fingerprint that changes when their stored feed or their ties do."""
         keys = self._redis.keys
         ends = await self._redis.run_each(
             _ENDS, [key % viewer for viewer in viewers for key in (keys.feed, keys.graph)]
@@ -58,7 +58,10 @@ class Feeds:
         return list(zip(ends[::2], ends[1::2], strict=True))
 
     async def open(self, viewer: int) -> StoredFeed:
-        """Makes a feed that covers nothing, if there is none. From then on it catches every fan-out."""
+        """Returns the feed.
+
+        If it is missing, creates an empty one, so that posts fanned out during the rebuild are kept.
+        """
         empty = _HEADER.pack(0, 0, 0, 0, secrets.token_bytes(8))
         held = await self._redis.call("SET", self._redis.keys.feed % viewer, empty, "NX", "GET", "EX", 60)
         return StoredFeed.unpack(held or empty)

@@ -64,7 +64,7 @@ class Queue:
         return [Taken(ticket, msgpack.decode(job, type=Job), attempt) for ticket, job, attempt in taken]
 
     async def settle(self, size: Size, done: Sequence[tuple[Taken, Job | None]]) -> None:
-        """Each comes with the job that carries on from it, if any, which joins the back of the stream."""
+        """Acknowledges jobs. Each is paired with its continuation, if any, which is added to the end of the stream."""
         arguments = (
             (job.change, (ticket, job.change, msgpack.encode(rest) if rest else b"")) for (ticket, job, _), rest in done
         )
