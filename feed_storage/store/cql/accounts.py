@@ -24,7 +24,7 @@ class CqlAccounts:
         known = await self.numbers(names)
         if new := [name for name in dict.fromkeys(names) if name not in known]:
             proposals = list(zip(new, await self._take(len(new)), strict=True))
-            # First, so that a number in use always has its name. One that loses the claim is never used.
+            # Write the name first, so that a number in use always has one. A number that loses the claim is never used.
             await self._database.apply(name_number(*proposal) for proposal in proposals)
             known |= zip(new, await side_by_side(self._claim, proposals), strict=True)
         return known

@@ -1,4 +1,7 @@
-"""Whole tables out of the CQL store, and into an empty one. Only this scans."""
+"""Exports whole tables from the CQL store, and loads them into an empty one.
+
+Apart from migrations, nothing else scans.
+"""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager

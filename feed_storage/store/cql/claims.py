@@ -12,7 +12,7 @@ from feed_storage.records.posts import Post
 from feed_storage.store.cql.database import Database
 
 KEY, EXTERNAL, REPOST, PAST_ID = "key ", "external ", "repost ", "id "
-# Longer than a key counts, whatever the clocks say.
+# The TTL of an idempotency key's claim: longer than the key is valid, even with clock skew.
 KEY_SECONDS = 2 * DAY // SECOND
 COLUMNS = "post, holder, digest, expires"
 
@@ -26,7 +26,7 @@ def repost_name(account: int, original: int) -> str:
 
 
 def names_of(post: Post) -> list[str]:
-    """Those that it holds as it is now, apart from its key."""
+    """The unique names that the post holds in its current state, apart from its idempotency key."""
     reposts = [repost_name(post.author, post.original)] if post.reposts and not post.deleted else []
     return reposts + ([EXTERNAL + post.external_id] if post.external_id else [])
 

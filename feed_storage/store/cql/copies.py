@@ -96,6 +96,9 @@ class CqlCopies:
             await self._end_claim(external_id)
 
     async def _end_claim(self, external_id: str) -> None:
-        """An import claims its external IDs before it checks these tables. One that has is finished or stopped here."""
+        """Completes or aborts any write that has claimed this external ID.
+
+        An import claims its IDs before it checks these tables, so it may not have seen our write.
+        """
         for claim in (await self.creator.claims.read([EXTERNAL + external_id])).values():
             await self.creator.post_of(claim)

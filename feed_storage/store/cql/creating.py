@@ -61,7 +61,10 @@ class Creator:
         return await self._carry_on(attempt)
 
     async def post_of(self, claim: Claim) -> Post | None:
-        """The claim's post, once whatever made the claim has come to an end. Without one, the claim is void."""
+        """The claim's post, after completing or aborting the write that made the claim.
+
+        Without a post, the claim is void.
+        """
         if post := await self._read(claim.post):
             return post
         if logged := await self.redo_log.get(claim.holder):
@@ -92,7 +95,7 @@ class Creator:
         return stored
 
     async def _claim_and_write(self, attempt: Attempt) -> int:
-        """Always in this order, so that carrying on another's attempt never leads back to our own."""
+        """Claims names in a fixed order, so that finishing another writer's attempt never leads back to our own."""
         post, idempotency, claim = attempt.post, attempt.idempotency, Claim(attempt.post.id, attempt.name)
         if idempotency:
             key = key_name(post.author, idempotency.key)

@@ -59,7 +59,7 @@ def pieces(items: Iterable[T], size: int) -> list[list[T]]:
 
 
 def size_of(write: Write) -> int:
-    """At least what the server counts against a batch."""
+    """An upper bound on the bytes that the server counts towards a batch's size limit."""
     encoded = (value.encode() if isinstance(value, str) else value for value in write[1])
     return 32 + sum(20 + len(value) if isinstance(value, bytes) else 20 for value in encoded)
 
@@ -95,7 +95,7 @@ class Database:
         return next(iter(await self.rows(cql, *values)), None)
 
     async def decided_row(self, cql: str, *values: Any) -> Any:
-        """Also sees a conditional write that is still under way."""
+        """A serial read, which also sees a lightweight transaction that is still in progress."""
         statement = await self._bind(cql, values)
         statement.consistency_level = cassandra.ConsistencyLevel.LOCAL_SERIAL
         return next(iter((await self._send(statement))[0]), None)
@@ -152,13 +152,16 @@ class Database:
         await self._send_batch(BatchType.LOGGED, [await self._bind(*write) for write in writes])
 
     async def decide(self, cql: str, *values: Any) -> bool:
-        """A conditional write. If it raises, it may have been applied."""
+        """Runs a lightweight transaction, and returns whether it applied. If it raises, it may still have applied."""
         statement = await self._bind(cql, values)
         statement.is_idempotent = False
         return bool((await self._send(statement))[0][0][0])
 
     async def contend(self, cql: str, *values: Any) -> bool:
-        """`decide`, tried again when rivals made it time out. After False, read whether an earlier try won."""
+        """`decide`, retried when contention makes it time out.
+
+        After False, read back to see if an earlier try applied.
+        """
         for _ in range(_CONTENDED_ATTEMPTS - 1):
             try:
                 return await self.decide(cql, *values)

@@ -15,7 +15,8 @@ from feed_storage.store.cql.post_rows import PostRows, last_stamp
 from feed_storage.store.cql.sequence import placing
 from feed_storage.store.cql.ties import CqlTies
 
-# Above stamps that come from times, too. Only for rows that are keyed by an erased account, which never comes back.
+# Outranks every other write timestamp, even those taken from clocks. Only for rows keyed by an erased account, whose
+# number is never reused.
 _FOR_GOOD = f"USING TIMESTAMP {1 << 62}"
 
 
@@ -103,7 +104,7 @@ class CqlErasing:
             await self.database.apply([_deleting("account_names", number=account)])
 
     async def purge(self) -> None:
-        """Compaction is the operator's to ask for."""
+        """Does nothing: it is up to the operator to run compaction."""
 
     def _unlisting(self, row: Activity) -> list[Write]:
         writes = _removing(self.lists.likers, row.post, row.actor) if row.action in (LIKE, UNLIKE) else []

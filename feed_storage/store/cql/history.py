@@ -31,9 +31,9 @@ from feed_storage.store.cql.reactions import Reactions
 from feed_storage.store.cql.sequence import Sequencer, noting_key
 
 ENGAGING = (LIKE, REPLY, REPOST)
-# For each post that is wanted, since some have been unliked, narrowed or deleted.
+# Events to read for each post wanted, since some posts have since been unliked, narrowed or deleted.
 _EVENTS_LOOKED_AT = 4
-# To one post, in one millisecond.
+# The most replies that are looked for to one post in one millisecond.
 _REPLIES_AT_ONE_TIME = 32
 
 
@@ -123,7 +123,7 @@ class CqlHistory:
         return await self._showable(list(dict.fromkeys(posts)), limit)
 
     async def engagements(self, limit: int) -> list[Engagement]:
-        """The list doesn't say which action a row was. So a like or repost that stands answers for any of its pair."""
+        """The list doesn't record actions, so a current like or repost counts for every row of its account and post."""
         rows = await _latest(self.lists.engagements, Lists.SHARDS, limit)
         latest = [(time, post, account) for time, post, account, *_ in rows]
         events = {(account, post): 0 for _, post, account, *rest in rows if WITHOUT_POST in rest}

@@ -47,6 +47,6 @@ class ImportTurns:
         return True
 
     async def end(self, holder: bytes) -> None:
-        """If the holder is an import's turn: afterwards its batch is applied, or never will be."""
+        """If the holder is an import's turn, ensures that its batch is either applied or can never commit."""
         while holder.startswith(b"import ") and holder == holder_of(turn := await self.settle()):
             await self._register.swap(turn, b"")

@@ -45,7 +45,7 @@ class CqlImports:
         if writes := distinct(writes + recording):
             if not await self.turns.commit(turn, writes, change, outdates_feeds=bool(batch.added)):
                 raise Conflict("another writer wanted one of these posts' names meanwhile")
-            # Now, so that no reader meets a whole import's backlog.
+            # Sequence the new activity now, so that no reader has to sequence a whole import's backlog.
             await self.history.position()
         return activity
 

@@ -19,7 +19,7 @@ class CqlLeases:
     async def acquire(self, holder: str, now: int, until: int) -> tuple[int, int]:
         leases = await self.database.rows("SELECT generator, until, settled FROM leases WHERE part = 0")
         taken = {generator for generator, held_until, _ in leases if held_until >= now}
-        # Above the outbox's mark too, or a holder with a slow clock would write where nobody looks any more.
+        # Also above the outbox's low mark, or a holder with a slow clock would write rows that readers no longer scan.
         floor = max(id_at(now) - 1, await self.outbox.low_mark(), *(settled for *_, settled in leases))
         for generator in (free for free in LEASED_GENERATORS if free not in taken):
             version, _, held_until, settled = await self._read(generator)

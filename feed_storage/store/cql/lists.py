@@ -14,7 +14,8 @@ from feed_storage.store.cql.database import Database, Write, side_by_side
 
 _BUCKETS_AT_ONCE, _OWNERS_AT_ONCE = 16, 200
 _SPARE_ROWS = 16
-# A tally is final once it was taken this long after its bucket's last write, by when a delayed batch has landed.
+# A bucket's cached count (its tally) is final if taken this long after the last write, when delayed batches have
+# landed.
 _QUIET = 3 * MINUTE
 # Lists up to this size are counted exactly on every read. A longer one recounts a few buckets each time.
 _EXACT, _RECOUNTS, _RECOUNT_AFTER = 2000, 16, 2 * SECOND

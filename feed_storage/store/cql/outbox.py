@@ -25,7 +25,7 @@ from feed_storage.store.cql.slotted_queue import SlottedQueue
 
 # Writes in the redo log are left to their own writer for this long, before another process applies them.
 _ABANDONED = 10 * SECOND
-# A replay of Redis starts 5 s before its marker, so it surely repeats a change that lands within this time.
+# A replay of Redis starts 5 s before its marker, so it always includes a change that is applied within this time.
 _SURELY_REPLAYED = 2 * SECOND
 _LANDED_AT_ONCE = 1000
 _UNLEASED_IDS = len(IMPORT_GENERATORS) << SEQUENCE_BITS
@@ -73,7 +73,10 @@ class CqlOutbox:
     async def commit_logged(
         self, name: bytes, change: Change, writes: Sequence[Write], *, outdates_feeds: bool = False
     ) -> None:
-        """The outbox row is the commit. It names the writes, and `get` applies them if we don't live to."""
+        """Commits writes from the redo log by writing the outbox row that names them.
+
+        If we crash, `get` applies them.
+        """
         redo = _Redo(name, outdates_feeds)
         row, slot = self.changes.add(change.id, msgpack.encode(change), msgpack.encode(redo))
         await self._database.apply([slot])
@@ -123,7 +126,7 @@ class CqlOutbox:
         return [_CHANGE.decode(body) for _, body, _ in rows]
 
     async def forget(self, before: int) -> None:
-        """Finished changes expire by themselves."""
+        """Does nothing: finished changes expire by TTL."""
 
     async def bury(self, change: int, cause: str) -> None:
         for found in await self.get([change]):
@@ -167,7 +170,10 @@ class CqlOutbox:
         return versions.get(_AUTHORS, 0), versions.get(_FEEDS, 0)
 
     async def _move(self, name: str) -> None:
-        """Called after the write. Two that move it to the same value had both written by then, so none is missed."""
+        """Increments a version, after the write that it announces.
+
+        If two writers race to the same value, both had already written, so readers miss neither.
+        """
         (value,) = await self._database.row("SELECT value FROM versions WHERE part = 0 AND name = ?", name) or (0,)
         insert = "INSERT INTO versions (part, name, value) VALUES (0, ?, ?) USING TIMESTAMP ?"
         await self._database.write(insert, name, value + 1, value + 1)
@@ -194,7 +200,7 @@ class CqlOutbox:
         return True
 
     async def _leave_receipt(self, change: Change) -> None:
-        """A finished copy under a present ID. A replay goes by IDs, and may start after this change's own."""
+        """Writes a finished copy under a current ID, since a replay goes by ID and may start after this change's."""
         receipt = replace(change, id=self.blank_change().id)
         body = msgpack.encode(receipt)
         await self._database.apply([self.changes.add_slot(receipt.id), *self.changes.finish({receipt.id: body})])

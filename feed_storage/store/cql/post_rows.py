@@ -34,7 +34,7 @@ def first_stamp(post: Post) -> int:
 
 
 def last_stamp(post: Post) -> int:
-    """Of a deletion, which outranks every edit of the same revision."""
+    """The write timestamp of a deletion, which outranks every edit of the same revision."""
     return first_stamp(post) + _REVISION_STAMPS - 2 if post.revision else FINAL
 
 
@@ -59,7 +59,7 @@ async def read_for_editing(database: Database, ids: Collection[int]) -> list[tup
 
 
 def next_edit_stamp(post: Post, last: int) -> int:
-    """Above the last edit's, and unlike a racing one's."""
+    """A write timestamp above the last edit's, with random low bits so that concurrent edits don't tie."""
     stamp = (last >> _TIE_BITS) + 1 << _TIE_BITS | secrets.randbits(_TIE_BITS)
     if stamp >= last_stamp(post):
         raise NotAllowed("post_id: the post has had its limit of edits since its last PutPost; put a new version")

@@ -90,4 +90,4 @@ class CqlPosts:
         return Entries.unpack(b"".join(await self.lists.public_posts.newest(Lists.SHARDS, MAX_ID, limit)))
 
     async def forget_keys(self, now: int) -> None:
-        """Keys expire by themselves."""
+        """Does nothing: idempotency keys expire by TTL."""

@@ -42,7 +42,10 @@ class Reactions:
     lists: Lists
 
     async def standings(self, activity: Iterable[Activity], prefix: str = "") -> dict[Pair, Standing]:
-        """With the prefix `logged_`, as the history has them so far."""
+        """The current state of each viewer's reaction to each post.
+
+        With the prefix `logged_`, the state in the sequenced history.
+        """
         pairs = {(row.actor, row.post) for row in activity if row.action in REACTING}
         columns = f"{prefix}liked, {prefix}like_time, {prefix}hidden, writetime({prefix}liked), writetime(hidden)"
         return {pair: Standing() for pair in pairs} | {

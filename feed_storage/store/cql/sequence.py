@@ -39,13 +39,16 @@ class Sequencer:
         self._working = asyncio.Lock()
 
     async def keys(self, keys: Collection[bytes]) -> dict[bytes, bool]:
-        """Those that are known, and whether each has had its turn."""
+        """The keys that are already stored, and whether each has been sequenced into the history."""
         query = "SELECT prefix, key, logged FROM activity_keys WHERE prefix IN ? AND key IN ?"
         rows = await self._database.rows_at(query, ((key[:_PREFIX_BYTES], key) for key in keys))
         return {key: logged for _, key, logged in rows}
 
     async def reach(self, wanted: int) -> int:
-        """Places what had arrived when it was called, or enough to reach `wanted`. Returns the last position."""
+        """Gives positions to the activity queued before the call, stopping once it reaches `wanted`.
+
+        Returns the last position.
+        """
         async with self._working:
             turn, position = await self.turns.settle()
             while position < wanted and (waiting := await self._arrivals.unfinished(_ARRIVALS_IN_A_TURN)):

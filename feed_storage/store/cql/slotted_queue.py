@@ -150,7 +150,7 @@ class SlottedQueue:
             return
         self._tended = self._clock()
         version, old = await self._read_marks()
-        # Neither clock is trusted alone: a mark in the future would stop every writer.
+        # Use the earlier of the store's clock and ours, because a mark in the future would stop every writer.
         (now,) = await self._database.row("SELECT toUnixTimestamp(now()) FROM formats WHERE part = 0 LIMIT 1")
         now = min(now, self._clock())
         settled = min(id_at(now), await lowest_settled(self._database, now) or MAX_ID)
