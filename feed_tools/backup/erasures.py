@@ -19,7 +19,10 @@ class ErasureLedger:
         db.execute("CREATE TABLE erased (account INTEGER PRIMARY KEY)")
 
     async def begin(self) -> None:
-        """Call it before anything is copied. An account that is deleted, and then found not to wait, is erased."""
+        """Call it before anything is copied.
+
+        A deleted account that is no longer waiting for erasure is already erased.
+        """
         async with self._store.archive.reading() as read:
             async for profiles in read("profiles"):
                 self._db.executemany("INSERT INTO erased VALUES (?)", ([each] for each in _deleted(profiles)))

@@ -54,7 +54,7 @@ async def unfinished_follow_ups(outbox: Outbox) -> AsyncIterator[list[Change]]:
 
 
 class FollowUps:
-    """Is shown all of a backup, and then says what belongs in the restored outbox."""
+    """Sees every record of a backup through `note`, and then works out the changes for the restored outbox."""
 
     def __init__(self, db: Connection) -> None:
         self._db = db

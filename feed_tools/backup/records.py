@@ -28,7 +28,10 @@ class BlobChunk(Record, frozen=True):
 
 
 class Erasure(Record, frozen=True):
-    """A deleted account whose data may be in the backup. It read as `stranger` before any write had named it."""
+    """A deleted account whose data may be in the backup.
+
+    `stranger` is the number it had as a viewer before its first write.
+    """
 
     account: int
     stranger: int

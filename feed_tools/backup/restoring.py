@@ -81,7 +81,7 @@ async def _check_empty(store: Store) -> None:
 
 
 async def _claim(store: Store) -> None:
-    """Of two restores at once, one gets past this."""
+    """Claims the store, so that only one of two concurrent restores proceeds."""
     # A server may have been started while the backup was being checked.
     await _check_empty(store)
     if not await store.documents.swap(RESTORE_CLAIM, None, secrets.token_bytes(8)):
@@ -89,7 +89,10 @@ async def _claim(store: Store) -> None:
 
 
 async def _begin_journal(blobs: Blobs, keys: set[str]) -> None:
-    """A restore that was cut short may have been of an older backup, with files of accounts that are erased in this."""
+    """Deletes the blobs of an interrupted restore, and lists those that this one adds.
+
+    The interrupted one may have been of an older backup, with files of accounts that have since been erased.
+    """
     if journal := await blobs.get(_JOURNAL):
         for key in msgpack.decode(journal, type=list[str]):
             await blobs.delete(key)

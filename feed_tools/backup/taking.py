@@ -18,8 +18,8 @@ from feed_tools.backup.post_ledger import PostLedger
 from feed_tools.backup.records import BLOB_PREFIXES, BLOBS, ERASURES, FOLLOW_UPS, BlobChunk
 from feed_tools.backup.scratch import scratch
 
-# Documents that are about one store, and so are in no backup. The first prefixes the keys in Redis, which would hold
-# another moment's data than the restored store.
+# Documents that belong to one store, and are left out of backups. The store ID prefixes Redis keys, so keeping it would
+# give the restored store cached data from another point in time.
 STORE_ID, RESTORE_CLAIM = "store_id", "restore_claim"
 OF_ONE_STORE = (STORE_ID, RESTORE_CLAIM, REDIS_CLAIM)
 # Told each table's name, and how many of its records are done.
@@ -38,7 +38,8 @@ async def back_up(store: Store, blobs: Blobs, path: Path, progress: Progress = l
         async for changes in unfinished_follow_ups(store.outbox):
             ledger.refer_to(change.follow_up for change in changes)
             file.add(FOLLOW_UPS, changes)
-        # Documents name blobs, which are written before them and deleted after them. So blobs are copied on both sides.
+        # Blobs are written before the documents that name them and deleted after, so copy them both before and after
+        # those.
         copied: set[str] = set()
         await _copy_blobs(blobs, file, copied, progress)
         async with store.archive.reading() as read:

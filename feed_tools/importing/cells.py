@@ -1,4 +1,4 @@
-"""Reads a row's cells as IDs, times, numbers and texts, and asks the rest of the file where one cell can't tell."""
+"""Parses a row's cells as IDs, times, numbers and text. The rest of the file is used to resolve an ambiguous cell."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -143,7 +143,7 @@ class Cells:
 
     @cached_property
     def _null_words(self) -> set[str]:
-        """Those that the file has in optional columns where they can't be anything but missing values."""
+        """The null spellings that this file uses, judged from optional columns in which they can't be real values."""
         if self._file.table.marks_nulls:
             return set()
         unsure = (*self._file.schema.required, *_FREE_TEXT)

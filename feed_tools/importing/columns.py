@@ -44,7 +44,7 @@ class Layout:
     ignored: list[str] = field(default_factory=list)
     # Columns that tell a row's state, and that would be read if they weren't ignored.
     overruled: list[str] = field(default_factory=list)
-    # The names of the columns and nested keys that an option has spoken for.
+    # The columns and nested keys that `--column` or `--ignore-column` has dealt with.
     settled: set[str] = field(default_factory=set)
     # The `--column` options, as typed, whose columns the file has.
     used: set[str] = field(default_factory=set)
@@ -110,7 +110,7 @@ def unsettled(names: Sequence[str], schema: Schema, word: str | None = None) -> 
 def _apply_options(
     header: Sequence[str], schema: Schema, options: FileOptions, layout: Layout
 ) -> dict[int, tuple[str, list[str]]]:
-    """By index, the name of each column that `--column` speaks of, and our names for it."""
+    """For each column index that `--column` maps: the file's name for it, and our names."""
     fitting = [each for each in options.mapped if schema.is_field(_ours(each)) or schema.is_state(_ours(each))]
     own_names = {column_name(heading) for heading in header if not any(_names(each, heading) for each in fitting)}
     own_names -= layout.settled

@@ -24,7 +24,7 @@ from feed_tools.importing.ids import EXACT_FLOATS
 from feed_tools.importing.nested import as_structure
 from feed_tools.importing.options import FileOptions, Mapped, ReadingOptions
 
-# The line, and either the text of each column that is read, by index, or why they can't be told.
+# The line number, and either the text of each column that is read, by index, or the parse error.
 TextRow = tuple[int, Sequence[str] | Invalid]
 
 _NOT_TEXT = {

@@ -26,7 +26,7 @@ class Loading:
     batch_rows: int
 
     async def commit(self, stale: Stale, write: Callable[[Change], Awaitable[T]], takes_away: bool) -> T:
-        """Finishes the change once Redis has it, or a large import would leave millions of keys to forget again."""
+        """Finishes the change once Redis has it, or a large import would leave millions of keys to invalidate again."""
         stored: dict[int, T] = {}
 
         async def store(change: int) -> None:
@@ -35,7 +35,7 @@ class Loading:
         try:
             await self.committer.commit(stale, store, takes_away=True)
         except Unavailable:
-            # Only Redis missed it, which the outbox mends.
+            # If the store has the write, only Redis missed it, and the outbox will replay it.
             if takes_away or not stored:
                 raise
         else:

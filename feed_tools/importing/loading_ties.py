@@ -87,7 +87,7 @@ async def _without_erased(loading: Loading, name: str, pairs: list[_Pair]) -> li
     for pair in pairs:
         status, _ = pair.latest()
         only_hides = (status is Status.LIVE) != (_TIES[name] is Tie.FOLLOWS)
-        # Its beginning says whose tie it is: an app may end an account's ties some time after it was erased.
+        # The tie's start time decides whose it is, since an app may end an account's ties some time after its erasure.
         began = pair.live if status is Status.LIVE else pair.created
         named = [erasures[account] for account in pair[:2] if account in erasures]
         if any(each.rules_out(None if began == UNDATED else began, loading.calendar.now, only_hides) for each in named):

@@ -135,10 +135,12 @@ class PostBatchPlan:
         target = self._meant_by(step.target) if step.target else None
         original = target.id if target and step.is_repost else 0
         removal, copy = self._removed.get(step.post, NO_REMOVAL), self.batch.copies.get(step.post)
-        # What the backend has said of it is later than the row. Until its copy is applied, the post stays deleted.
+        # A version or deletion from the backend is newer than the row. The post stays deleted until its copy is
+        # applied.
         is_overtaken = bool(removal.deleted or (copy and copy.author == author))
         deleted = step.deleted or (is_overtaken and step.time)
-        # Kept as deleted, so that rows can name it, and a repeat can't bring it in once the first is undone.
+        # A duplicate repost is stored as deleted, so that rows can refer to it, and a repeated import can't add it once
+        # the first is undone.
         second = bool(original) and not deleted and not await self._claim_repost(author, original)
         is_narrowed = removal.audience > (step.audience or PUBLIC)
         audience = Audience(removal.audience if is_narrowed else step.audience or PUBLIC)

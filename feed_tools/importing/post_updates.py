@@ -19,7 +19,7 @@ def updated_by(post: Post, step: Step, row_updated: int, places: Mapping[str, in
     if post.revision:
         return post, None if agrees else Outcome.DIFFERS
     if row_updated > max(post.created, post.updated, post.imported_as_of):
-        # The time counts even if nothing differs, against an export from between the two.
+        # Record the time even if nothing differs, so that an export dated between the two can't overwrite the post.
         wanted = replace(wanted, imported_as_of=row_updated)
         if post.deleted:
             return wanted, None if step.deleted else Outcome.DIFFERS
@@ -33,7 +33,7 @@ def updated_by(post: Post, step: Step, row_updated: int, places: Mapping[str, in
             narrowed = narrowed.moved_to(wanted.place, wanted.place_id)
         if narrowed != post:
             return narrowed, Outcome.NARROWED
-    # That a post was deleted since the export is no news to the app.
+    # A post deleted since the export is not reported as a difference, because the app already knows.
     return post, None if agrees or post.deleted else Outcome.DIFFERS
 
 

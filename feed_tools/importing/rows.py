@@ -53,7 +53,7 @@ def _account(cells: Cells, rules: Rules) -> Values:
     name, avatar = limits.check_optional_id("display_name", cells.text("display_name")), cells.optional("avatar_url")
     profile = _ACCOUNT_KINDS.get(kind), name or None, limits.check_url("avatar_url", avatar) if avatar else None
     said = cells.states(rules.now)
-    # Import erases nobody, as that can't be undone. Suspension hides as much.
+    # An import suspends a deleted account instead of erasing it. That hides as much, and can be undone.
     suspended = said.get(RowState.DELETED) or said.get(RowState.SUSPENDED)
     flags = (None if since is None else bool(since) for since in (said.get(RowState.PROTECTED), suspended))
     return account, *profile, *flags, cells.optional_time("updated_at")

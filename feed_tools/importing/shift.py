@@ -26,7 +26,7 @@ class Calendar:
 
 
 async def shift_to_now(stage: Stage, documents: Documents, now: int) -> int:
-    """The store remembers it, so that resumed and added rows stay in step with those loaded before."""
+    """Returns the time shift. It is stored, so that a resumed or extended import stays aligned with earlier rows."""
     [(latest,)] = await stage.rows(_LATEST, now)
     if latest is None:
         return 0

@@ -64,7 +64,7 @@ class Stage:
 
 @asynccontextmanager
 async def open_stage(folder: Path, waiting: Callable[[], None]) -> AsyncIterator[Stage]:
-    """Imports take turns at the folder, so whatever is in it was left by one that was killed."""
+    """Imports lock the folder one at a time, so anything already in it was left by a killed import."""
     with folder.with_suffix(".lock").open("w") as lock:
         while True:
             try:

@@ -86,7 +86,7 @@ def _one_date(parts: re.Match[str], date_order: Callable[[], DateOrder | None]) 
 
 
 def _dates(parts: re.Match[str]) -> dict[DateOrder, date]:
-    """The date that it is in each order in which it is one."""
+    """The date under each day, month and year order in which it is valid."""
     first, second, third = int(parts[1]), int(parts[3]), int(parts[4])
     year = third if len(parts[4]) == 4 else 2000 + third
     readings = {DateOrder.DMY: (year, second, first), DateOrder.MDY: (year, first, second)}
@@ -102,7 +102,7 @@ def _dates(parts: re.Match[str]) -> dict[DateOrder, date]:
 
 
 def _from_words(text: str) -> datetime:
-    """Reads it twice, under opposite guesses for whatever it leaves open."""
+    """Parses it twice with different defaults and field orders, and refuses it as ambiguous if the results differ."""
     # JavaScript ends a date with its zone's name in brackets, after the offset.
     text = re.sub(r"(?<=[+-]\d{4}) \([^()]*\)$", "", text)
     if len(text) > _LONGEST:

@@ -67,7 +67,10 @@ def generate_community(
     impressions_per_post: float = 8,
     prefix: str = "",
 ) -> Community:
-    """`posts` includes replies and reposts. The last two are rough means, and `now` is in Unix milliseconds."""
+    """`posts` includes replies and reposts, and `now` is in Unix milliseconds.
+
+    `follows_per_account` and `impressions_per_post` are rough means.
+    """
     if accounts < 2 or posts < 1 or follows_per_account < 1:
         raise ValueError("a community needs two accounts, a post and a follow for each account")
     random = np.random.default_rng(seed)

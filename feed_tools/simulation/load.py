@@ -46,7 +46,7 @@ class Load:
     def __init__(self, clients: Sequence[homefeed.AsyncClient], population: Population) -> None:
         self._clients, self._population, self._random = cycle(clients), population, Random(1)
         self._viewers, self._authors = list(population.following), sorted(population.follower)
-        # Apart from the rest, so that what is sent when doesn't depend on the order of the answers.
+        # A separate generator, so that the schedule doesn't depend on the order in which responses arrive.
         self._schedule = Random(2)
         self._texts = TOPICS[0].texts()
         self._shown: deque[_Shown] = deque(maxlen=_REMEMBERED_PAGES)

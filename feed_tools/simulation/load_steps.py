@@ -55,7 +55,7 @@ class Step:
 
     @property
     def is_met(self) -> bool:
-        """A failed call of any kind counts as a page that fell back, so that refusing is no way to be quick."""
+        """Any failed call counts as a fallback, so that a server can't meet the latency target by refusing calls."""
         return (
             self.latency_ms(0.99) < MOST_P99_MS
             and max(self.arrivals, default=0) <= MOST_ARRIVAL_SECONDS

@@ -75,7 +75,10 @@ class _Trial:
 
 
 def choose_dialect(source: Source, body: Body, shape: Shape, has_quoted_header: bool) -> Dialect:
-    """The one with the fewest bad lines. If two read the file well but differently, its writer's habits decide."""
+    """The dialect with the fewest bad lines.
+
+    If two parse the file equally well but differently, signs of the program that wrote it decide.
+    """
     is_tabbed = shape.punctuation.separator == "\t"
     if is_tabbed and not has_quoted_header and _holds(source, b'\\"'):
         rivals = [Dialect.COPY, Dialect.MYSQL_CSV, Dialect.PLAIN]

@@ -10,7 +10,7 @@ from feed_storage.errors import Invalid
 from feed_tools.importing.formats.table import LONGEST_ROW
 from feed_tools.importing.options import Dialect
 
-# The cells of one row or why they can't be told, and the lines that it was written on.
+# One row's cells or its parse error, and the lines that it spans.
 Record = tuple[list[str] | Invalid, list[str]]
 
 # While a row is split, each escaped character stands in as a surrogate from U+D800 on, which no decoded text holds.

@@ -17,7 +17,7 @@ from feed_storage.errors import Invalid
 # Characters. MongoDB's largest document has as many bytes.
 LONGEST_ROW = 16 * 1024 * 1024
 
-# The line, and either a value for each column of the header or why they can't be told.
+# The line number, and either a value for each column of the header or the parse error.
 Row = tuple[int, list[Any] | Invalid]
 
 
