@@ -9,13 +9,14 @@ from candidates.filters import filter_entries
 from candidates.first_stage import first_stage, newest_followed
 from candidates.mixing import mix
 from candidates.ranking_rows import RankingRowCache
-from candidates.sets import highest
+from candidates.sets import highest, is_first, is_in
 from candidates.trace import Note, Stage
 from feature_store.request import FeatureRequest
 from feed_server.feeds.context import FeedContext
 from feed_server.feeds.gathering import gather
 from feed_server.feeds.request import Degradation
 from feed_storage.errors import Unavailable
+from feed_storage.records.entries import Entries
 from feed_storage.redis.sessions import Snapshot
 from feed_storage.tasks import Tasks
 from ranker.ranking import Ranker, RankerOverloaded, Ranking
@@ -63,7 +64,7 @@ class RankingStages:
         if ranking:
             snapshot = mix(leads, ranking.scores, entries, query, trace)
         else:
-            snapshot = Snapshot(leads.where(leads.is_recommended) if context.feed.tail else leads, np.empty(0), 0)
+            snapshot = Snapshot(_recommended(leads, entries) if context.feed.tail else leads, np.empty(0), 0)
         context.end_stage("mix", len(snapshot.entries))
         return Order(snapshot, (request, ranking) if ranking else None, highest(gathered.id))
 
@@ -88,3 +89,9 @@ class RankingStages:
                 degradations.add(Degradation.FEATURES_MISSING)
             return ranking
         return None
+
+
+def _recommended(leads: Entries, entries: Entries) -> Entries:
+    """The first recommendation of each lead's post. A lead that is a repost may turn out to be undone, or hidden."""
+    recommended = entries.where(entries.is_recommended)
+    return recommended.where(is_first(recommended.post) & is_in(recommended.post, leads.post))

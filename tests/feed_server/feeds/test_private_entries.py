@@ -4,6 +4,7 @@ import pytest
 
 from homefeed import AUDIENCE_FRIENDS, AUDIENCE_ONLY_ME
 from tests.in_process import running
+from tests.promises.ranker_faults import failing
 
 
 async def signs(app, post, since):
@@ -42,3 +43,14 @@ async def test_a_followed_accounts_private_reply_and_repost_change_nothing(tmp_p
             [repost] = await app.delivered(await app.post("quiet", repost_of=post, audience=audience))
             assert await signs(app, post, since=post) == before
             await app.client.delete_post("quiet", repost)
+
+
+async def test_a_fallback_keeps_a_recommendation_that_was_privately_reposted(app):
+    await app.client.batch_follow("viewer", ["quiet", "open"])
+    hidden, shared = await app.post("stranger", 2)
+    await app.post("quiet", repost_of=hidden, audience=AUDIENCE_ONLY_ME)
+    await app.delivered(await app.post("open", repost_of=shared))
+    with failing():
+        pages = await app.pages("viewer", page_size=1)
+    items = [(item.post.post_id, *item.reposted_by) for page in pages for item in page.items]
+    assert items == [(shared, "open"), (hidden,)]
