@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from candidates import show_less
 from candidates.filters import Candidate, filter_entries, removed_by
 from candidates.sources import Timeline
-from candidates.trace import Note, Stage
+from candidates.trace import Note
 from feed_server.feeds.context import FeedContext
 from feed_server.feeds.request import Degradation
 from feed_server.feeds.session import Session
@@ -128,9 +128,9 @@ class PageFiller:
         for entry, account, post_id, _, flags, offset in zip(*columns, strict=True):
             if post_id in shown:
                 continue
-            if denial := posts.visibility_denial(entry):
+            if posts.visibility_denial(entry):
+                # A trace is not told: its post is visible, and an explanation must not reveal a private repost.
                 self._denied += [post_id] * is_frozen
-                self._note(post_id, Note(Stage.VISIBILITY, "visibility", f"of the entry that brought it: {denial}"))
                 continue
             candidate = Candidate(entry, account, posts.posts[post_id], flags)
             for each in self._post_filters:

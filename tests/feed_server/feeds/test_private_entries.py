@@ -54,3 +54,12 @@ async def test_a_fallback_keeps_a_recommendation_that_was_privately_reposted(app
         pages = await app.pages("viewer", page_size=1)
     items = [(item.post.post_id, *item.reposted_by) for page in pages for item in page.items]
     assert items == [(shared, "open"), (hidden,)]
+
+
+async def test_the_cause_of_a_posts_absence_does_not_tell_of_a_private_repost(app):
+    await app.client.follow("viewer", "quiet")
+    [post] = await app.post("stranger")
+    await app.client.set_recommendations("viewer", False)
+    before = await app.client.explain_post("viewer", post)
+    await app.delivered(await app.post("quiet", repost_of=post, audience=AUDIENCE_ONLY_ME))
+    assert (await app.client.explain_post("viewer", post)).cause == before.cause
