@@ -74,6 +74,8 @@ class Database:
         It runs on the event loop, since handing it to a thread costs several times as much as the query. Writers don't
         hold up a reader. Recovery after a crash does, and a thread waits for that.
         """
+        # Other tasks get a turn, as with any read, so that a loop of polls can't starve the one that it waits for.
+        await asyncio.sleep(0)
         with self._polling_lock, _outages_as_unavailable(), suppress(apsw.BusyError):
             return self._polling.execute(sql, values).fetchall()
         return await self.rows(sql, *values)
