@@ -151,12 +151,15 @@ class ExperimentRecords:
 
     async def change(self, apply: Callable[[ExperimentsState], ExperimentsState]) -> ExperimentsState:
         """`apply` runs in a thread, may run more than once, and refuses by raising."""
+        results: list[ExperimentsState] = []
 
         async def applied(old: ExperimentsState) -> ExperimentsState:
-            new = await asyncio.to_thread(apply, old)
+            results.append(new := await asyncio.to_thread(apply, old))
             return old if new == old else await self._archive(new)
 
-        return (await update_document(self.documents, _STATE, decode_state, _encode, applied)).new
+        await update_document(self.documents, _STATE, decode_state, _encode, applied)
+        # As it was before archiving, so that it holds whichever experiment the caller changed.
+        return results[-1]
 
     async def _archive(self, state: ExperimentsState) -> ExperimentsState:
         ended = sorted((each for each in state.experiments.values() if each.ended), key=lambda each: each.ended)
