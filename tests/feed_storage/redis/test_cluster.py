@@ -86,6 +86,7 @@ def test_sessions_deliveries_and_deletes_go_on_while_slots_move(server, cluster)
     shown = [item.post.text for item in page.items]
     doomed = next(post for post in posts if post.text not in shown)
     [snapshot] = keys(cluster, "*:snapshot:*").keys() - before.keys()
+    client.get_post(viewer, doomed.post_id)
     [cached] = keys(cluster, f"*:p:{doomed.post_id}")
 
     def next_page(page):
