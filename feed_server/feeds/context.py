@@ -47,6 +47,11 @@ class FeedContext:
         graph, watermark = self.viewer.graph, self.sources.horizon.watermark
         return max(id_at(self.query.now + 1) - 1, watermark, highest(graph.since), highest(graph.less_since))
 
+    @property
+    def wants_chronological(self) -> bool:
+        """By the request's own choice or, if it names no order, by its policy."""
+        return self.request.chronological or (self.query.policy.chronological and not self.request.names_order)
+
     def deadline(self, seconds: float) -> float:
         """On the event loop's clock, for a step that begins now and may take this long, within the page's own time."""
         policy, callers = self.query.policy, self.request.seconds

@@ -108,8 +108,7 @@ class FeedRunner:
 
     async def begin(self, context: FeedContext) -> Session:
         """A ranked session if the request wants one and it can be had, and otherwise a chronological one."""
-        request, policy, redis = context.request, context.query.policy, self.caches.redis
-        wants_ranking = not (request.chronological or (policy.chronological and not request.names_order))
+        redis, wants_ranking = self.caches.redis, not context.wants_chronological
         if wants_ranking and context.shed >= Shed.RANKING:
             context.degradations |= {Degradation.RECOMMENDATIONS_SHED, Degradation.RANKER_OVERLOADED}
         elif wants_ranking:

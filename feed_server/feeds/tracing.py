@@ -98,7 +98,7 @@ class Tracer:
 
 def _placed_by(trace: Trace, context: FeedContext, session: Session, pick: Pick) -> Note:
     if not session.cursor.is_ranked:
-        return _CHRONOLOGICAL if _is_chronological(context) else _FALLBACK
+        return _CHRONOLOGICAL if context.wants_chronological else _FALLBACK
     if pick.offset == pick.candidate.entry:
         left_out = [note for note in trace.removals + trace.unasked if note.rule != "recommendations"]
         note = next((note for note in reversed(left_out) if note.stage is Stage.SOURCES), _IN_THE_TAIL)
@@ -112,12 +112,7 @@ def _removed_by(trace: Trace, context: FeedContext, session: Session) -> Note:
     if trace.removals:
         return trace.removals[-1]
     if not context.proposed:
-        unasked = [_CHRONOLOGICAL if _is_chronological(context) else _FALLBACK]
+        unasked = [_CHRONOLOGICAL if context.wants_chronological else _FALLBACK]
     else:
         unasked = trace.unasked or [Note(Stage.SOURCES, "", "nothing recommended it")]
     return Note(Stage.SOURCES, unasked[0].rule, ", and ".join([_UNPROPOSED, *(note.cause for note in unasked)]))
-
-
-def _is_chronological(context: FeedContext) -> bool:
-    request = context.request
-    return request.chronological or (context.query.policy.chronological and not request.names_order)
