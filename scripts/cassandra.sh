@@ -5,50 +5,8 @@
 set -eu
 
 here=$(cd "$(dirname "$0")" && pwd)
-jars=${XDG_CACHE_HOME:-$HOME/.cache}/homefeed/cassandra-$(cksum <"$here/cassandra-pom.xml" | cut -d ' ' -f 1)
-has() { command -v "$1" >/dev/null; }
-stop() {
-    echo "$*" >&2
-    exit 1
-}
-
-# Cassandra 5 runs on Java 11 and 17 only.
-find_java() {
-    for java in "${JAVA_HOME:-/nowhere}/bin/java" java /usr/lib/jvm/*/bin/java \
-        /opt/homebrew/opt/openjdk@17/bin/java /usr/local/opt/openjdk@17/bin/java; do
-        "$java" -version 2>&1 | grep -qE 'version "(11|17)[."]' && return
-    done
-    return 1
-}
-
-install() {
-    if has apt-get; then
-        sudo=''
-        [ "$(id -u)" = 0 ] || sudo='sudo '
-        echo "The tests' Cassandra needs $1. Installing with: ${sudo}apt-get install $2" >&2
-        $sudo apt-get update -qq || true
-        $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends "$2" >&2
-    elif has brew; then
-        echo "The tests' Cassandra needs $1. Installing with: brew install $3" >&2
-        brew install "$3" >&2
-    else
-        stop "The tests' Cassandra needs $1. Install it, or set HOMEFEED_TEST_STORE_URL to a CQL server."
-    fi
-}
-
-fetch() {
-    find_java || { install 'Java 17' openjdk-17-jre-headless openjdk@17 && find_java; } ||
-        stop "Found no Java 11 or 17. Set JAVA_HOME to one, or HOMEFEED_TEST_STORE_URL to a CQL server."
-    [ ! -d "$jars" ] || return 0
-    has mvn || install Maven maven maven
-    echo "Fetching Cassandra through Maven into $jars" >&2
-    mkdir -p "$(dirname "$jars")"
-    draft=$(mktemp -d "$jars.XXXXXX")
-    mvn --batch-mode --quiet --file "$here/cassandra-pom.xml" -DoutputDirectory="$draft" \
-        org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies >&2 ||
-        { rm -r "$draft" && stop "Maven could not fetch Cassandra."; }
-    mv "$draft" "$jars"
-}
+server=Cassandra versions='11|17' instead='HOMEFEED_TEST_STORE_URL to a CQL server'
+. "$here/java.sh"
 
 run() {
     folder=$1 owner=${4:-}
