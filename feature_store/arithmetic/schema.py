@@ -18,23 +18,42 @@ Records = NDArray[Any]
 class Field:
     """Eight bytes. An `id` is an integer, 0 for none. A `time` is a float of Unix milliseconds, 0 for never.
 
-    A `count` is a float, and is also the feature `view__field` just as it is stored.
+    A `count` is a float, and is also the feature `view__field` just as it is stored. Changes add to it, and raise a
+    time. An `engaged` is the time of one of the recent engagers.
     """
 
     name: str
     description: str
-    kind: Literal["count", "time", "id"] = "count"
+    kind: Literal["count", "time", "id", "engaged"] = "count"
+    # For a time that stands for a decayed count: its span, in milliseconds.
+    span: int = 0
 
 
 @dataclass(frozen=True, eq=False)
 class View:
+    """A row is one record, unless the view is of pairs, such as a viewer with each author.
+
+    A row of pairs is bounded, yet must not depend on the order in which events arrive. Dropping the pair that was
+    touched longest ago would: whether it loses its counts depends on when its next event comes. So what a row keeps is
+    chosen by ranks that never change. It counts all events of the `pairs` highest-numbered pairs, and for other pairs
+    only those that are among its `recent` latest events.
+
+    Such a row begins with a record for each of those latest events, oldest first, whose first field is negated. The
+    totals of each pair follow, ascending by their first field, so a binary search of the whole row finds only them.
+    """
+
     name: str
     # A conversation's number is its first post's ID; an author's and a viewer's is the account's.
     entity: Literal["post", "conversation", "author", "viewer"]
     description: str
     fields: tuple[Field, ...]
-    # 0: a row is one record. Otherwise it is up to this many, ascending by their first field, an `id`.
-    most_records: int = 0
+    pairs: int = 0
+    recent: int = 0
+
+    @property
+    def most_records(self) -> int:
+        """That a row of pairs has, even in the middle of a change. 0 for another view."""
+        return self.pairs and self.pairs + 2 * (self.recent + 1)
 
     @cached_property
     def names(self) -> tuple[str, ...]:

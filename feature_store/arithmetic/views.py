@@ -37,10 +37,10 @@ POST_STATS = View(
         *_tally("of the post"),
         Field("own_engagements", "The author's engagements with their own post."),
         Field("last_engaged", "The latest engagement.", "time"),
-        Field("short_pace_at", "When the 15-minute pace of engagements will be 1.", "time"),
-        Field("medium_pace_at", "When the 6-hour pace of engagements will be 1.", "time"),
+        Field("short_pace_at", "When the 15-minute pace of engagements will be 1.", "time", SHORT),
+        Field("medium_pace_at", "When the 6-hour pace of engagements will be 1.", "time", MEDIUM),
         *(Field(f"engager_{n}", "A recent engager, the latest first.", "id") for n in range(RECENT_ENGAGERS)),
-        *(Field(f"engaged_{n}", "When that account engaged.", "time") for n in range(RECENT_ENGAGERS)),
+        *(Field(f"engaged_{n}", "When that account engaged.", "engaged") for n in range(RECENT_ENGAGERS)),
     ),
 )
 
@@ -52,8 +52,8 @@ AUTHOR_STATS = View(
         *_tally("of the author's posts by others"),
         Field("posts", "Posts and replies that the author has written."),
         Field("last_active", "The author's latest post or engagement.", "time"),
-        Field("long_pace_at", "When the 14-day pace of engagements received will be 1.", "time"),
-        Field("posting_pace_at", "When the 14-day pace of posting will be 1.", "time"),
+        Field("long_pace_at", "When the 14-day pace of engagements received will be 1.", "time", LONG),
+        Field("posting_pace_at", "When the 14-day pace of posting will be 1.", "time", LONG),
     ),
 )
 
@@ -70,9 +70,9 @@ VIEWER_STATS = View(
         Field("last_shown", "The viewer's latest impression.", "time"),
         Field("last_dwelt", "The viewer's latest dwell of over 5 s.", "time"),
         Field("newest_engaged", "When the newest post that the viewer has engaged with was written.", "time"),
-        Field("short_pace_at", "When the 15-minute pace of the viewer's engagements will be 1.", "time"),
-        Field("long_pace_at", "When the 14-day pace of the viewer's engagements will be 1.", "time"),
-        Field("impression_pace_at", "When the 15-minute pace of the viewer's impressions will be 1.", "time"),
+        Field("short_pace_at", "When the 15-minute pace of the viewer's engagements will be 1.", "time", SHORT),
+        Field("long_pace_at", "When the 14-day pace of the viewer's engagements will be 1.", "time", LONG),
+        Field("impression_pace_at", "When the 15-minute pace of the viewer's impressions will be 1.", "time", SHORT),
     ),
 )
 
@@ -85,24 +85,25 @@ CONVERSATION = View(
         Field("engagements", "Engagements with any post in the conversation."),
         Field("last_active", "The latest post or engagement.", "time"),
         Field("last_posted", "The latest post.", "time"),
-        Field("short_pace_at", "When the 15-minute pace of engagements will be 1.", "time"),
+        Field("short_pace_at", "When the 15-minute pace of engagements will be 1.", "time", SHORT),
     ),
 )
 
 VIEWER_AUTHOR = View(
     "viewer_author",
     "viewer",
-    "What has passed, both ways, between a viewer and each of their latest partners.",
+    "What has passed, both ways, between a viewer and each of their partners.",
     (
         Field("author", "The other account.", "id"),
-        Field("last_touched", "The latest event either way. The oldest record is the one to be dropped.", "time"),
+        Field("last_touched", "The latest event either way.", "time"),
         Field("engagements", "The viewer's engagements with the author's posts."),
         Field("engagements_back", "The author's engagements with the viewer's posts."),
         Field("hides", "The author's posts that the viewer hid."),
         Field("last_engaged", "The viewer's latest engagement with the author.", "time"),
         Field("last_engaged_back", "The author's latest engagement with the viewer.", "time"),
     ),
-    most_records=256,
+    pairs=512,
+    recent=128,
 )
 
 VIEWER_CONVERSATION = View(
@@ -111,11 +112,12 @@ VIEWER_CONVERSATION = View(
     "A viewer's part in each of the latest conversations that they joined.",
     (
         Field("conversation", "The ID of its first post.", "id"),
-        Field("last_touched", "The viewer's latest event in it. The oldest record is the one to be dropped.", "time"),
+        Field("last_touched", "The viewer's latest event in it.", "time"),
         Field("posts", "The viewer's posts in the conversation."),
         Field("engagements", "The viewer's engagements in the conversation."),
     ),
-    most_records=32,
+    pairs=32,
+    recent=32,
 )
 
 VIEWS = (POST_STATS, AUTHOR_STATS, VIEWER_STATS, CONVERSATION, VIEWER_AUTHOR, VIEWER_CONVERSATION)

@@ -18,7 +18,10 @@ STAMP_BYTES = 8
 NO_ROW = bytes(STAMP_BYTES)
 PROGRESS_KEY = b"progress"
 
-_SHAPES = [(view.name, view.most_records, [(field.name, field.kind) for field in view.fields]) for view in VIEWS]
+_SHAPES = [
+    (view.name, view.pairs, view.recent, [(field.name, field.kind, field.span) for field in view.fields])
+    for view in VIEWS
+]
 SCHEMA = blake2b(msgspec.json.encode(_SHAPES), digest_size=8).hexdigest()
 
 # For each view, numbers of posts or accounts.

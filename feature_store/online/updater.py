@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from feature_store.arithmetic import fold, touched
+from feature_store.arithmetic import Events, by_view, fold, split
 from feature_store.online.cache import RowCache
 from feature_store.online.rows import PROGRESS_KEY, SCHEMA, Progress, keys_of, read_stored, stamp
 from feed_storage.errors import Unavailable
@@ -68,8 +68,8 @@ class FeatureUpdater:
         for start in range(0, len(events), _SLICE):
             await asyncio.sleep(0)
             for view, folded in fold(rows, events[start : start + _SLICE]).items():
-                rows[view].update(folded)
-                changed[view].update(folded)
+                rows.setdefault(view, {}).update(folded)
+                changed.setdefault(view, {}).update(folded)
         after = replace(progress, position=position, latest=max(progress.latest, *(event.time for event in events)))
         version = stamp(after.version)
         stamped = [version + row for folded in changed.values() for row in folded.values()]
@@ -102,6 +102,6 @@ async def _touched(events: Sequence[Activity]) -> dict[str, set[int]]:
     numbers: dict[str, set[int]] = {}
     for start in range(0, len(events), _SLICE * 8):
         await asyncio.sleep(0)
-        for view, more in touched(events[start : start + _SLICE * 8]).items():
-            numbers.setdefault(view, set()).update(more)
+        for view, changes in by_view(split(Events.of(events[start : start + _SLICE * 8]))):
+            numbers.setdefault(view.name, set()).update(changes["number"].tolist())
     return numbers

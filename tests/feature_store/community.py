@@ -65,4 +65,5 @@ async def found_community(core):
 
 
 def assert_same(actual, expected):
-    np.testing.assert_array_equal(actual, np.asarray(expected, np.float32))
+    """Decayed counts are rounded differently in different batches."""
+    np.testing.assert_allclose(actual, np.asarray(expected, np.float32), rtol=1e-6)

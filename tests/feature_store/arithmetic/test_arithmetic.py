@@ -1,5 +1,6 @@
 import math
-from collections import defaultdict
+import random
+from collections import Counter, defaultdict
 from itertools import product
 
 import numpy as np
@@ -10,13 +11,17 @@ from hypothesis import strategies as st
 from feature_store.arithmetic import (
     FEATURE_NAMES,
     VIEWER_AUTHOR,
+    Events,
     affinity,
+    apply,
+    by_view,
     compute,
     context_features,
     fold,
     needed,
     select,
-    touched,
+    split,
+    summed,
 )
 from feature_store.request import FeatureRequest
 from feed_storage.records.clock import DAY, HOUR, MINUTE
@@ -101,12 +106,36 @@ def test_what_has_no_row_is_unknown():
     assert compute(request([]), {}).shape == (0, len(FEATURE_NAMES))
 
 
-def test_a_viewers_row_keeps_only_the_latest_partners():
-    authors = np.arange(10, 10 + VIEWER_AUTHOR.most_records + 50)
-    likes = [event(VIEWER, "like", post_at(START + a, a), START + DAY - a) for a in authors.tolist()]
+def test_a_full_row_counts_all_events_of_its_highest_pairs_and_the_latest_events_of_others_in_any_order():
+    rng, authors = random.Random(1), np.arange(10, 10 + 2 * VIEWER_AUTHOR.pairs)
+    posts = {author: post_at(START + author, author) for author in authors.tolist()}
+    likes = [event(VIEWER, "like", posts[rng.choice(authors)], NOW + n) for n in range(4000)]
+    highest = sorted({like.author for like in likes})[-VIEWER_AUTHOR.pairs :]
+    counted = Counter(like.author for like in likes if like.author in highest or like in likes[-VIEWER_AUTHOR.recent :])
     row = fold({}, likes)[VIEWER_AUTHOR.name][VIEWER]
-    assert affinity(row, authors).tolist() == [1] * VIEWER_AUTHOR.most_records + [0] * 50
+    assert affinity(row, authors).tolist() == [counted[author] for author in authors]
     assert not affinity(None, authors).any()
+
+    rng.shuffle(likes)
+    rows = defaultdict(dict)
+    for start in range(0, len(likes), 300):
+        for view, changed in fold(rows, likes[start : start + 300]).items():
+            rows[view] |= changed
+    for view in (VIEWER_AUTHOR.name, "viewer_conversation"):
+        assert rows[view] == fold({}, likes[::-1])[view]
+    assert rows[VIEWER_AUTHOR.name][VIEWER] == row
+
+
+@seeded
+@given(st.lists(events, max_size=30))
+def test_summed_changes_make_the_same_rows_with_one_change_to_a_field(activity):
+    activity = [*creating(POSTS), *activity]
+    rows = {}
+    for view, changes in by_view(summed(split(Events.of(activity)))):
+        numbers, indexes = np.unique(changes["number"], return_inverse=True)
+        rows[view.name] = dict(zip(numbers.tolist(), apply(view, [b""] * len(numbers), indexes, changes), strict=True))
+        assert view.pairs or len(changes) <= len(numbers) * len(view.fields)
+    assert rows == fold({}, activity)
 
 
 @seeded
@@ -118,16 +147,16 @@ def test_the_order_of_arrival_does_not_matter(activity, rng):
 
 @seeded
 @given(st.lists(events, max_size=30))
-def test_touched_and_needed_name_every_row_that_matters_and_batches_change_nothing(activity):
+def test_needed_names_every_row_that_matters_and_batches_change_nothing(activity):
     activity, stored = [*creating(POSTS), *activity], defaultdict(dict)
 
     def only(wanted):
         return {view: {number: stored[view].get(number) for number in numbers} for view, numbers in wanted.items()}
 
     for one in activity:
-        for view, rows in fold(only(touched([one])), [one]).items():
+        for view, rows in fold(stored, [one]).items():
             stored[view] |= rows
-    assert stored == fold({}, activity)
+    np.testing.assert_allclose(compute(request(), stored), compute(request(), fold({}, activity)), rtol=1e-5)
     np.testing.assert_array_equal(compute(request(), only(needed(request()))), compute(request(), stored))
 
 

@@ -1,0 +1,70 @@
+"""Events as columns, which is how the arithmetic takes them."""
+
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import TYPE_CHECKING, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feed_storage.records.activity import Activity
+from feed_storage.records.ids import Ints
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+class Action(IntEnum):
+    """The actions that features tell apart. All others count as `CUSTOM`."""
+
+    CUSTOM = 0
+    IMPRESSION = 1
+    POST = 2
+    DWELL = 3
+    HIDE = 4
+    CLICK = 5
+    LIKE = 6
+    REPLY = 7
+    REPOST = 8
+    UNLIKE = 9
+    UNREPLY = 10
+    UNREPOST = 11
+
+
+_CODES = {action.name.lower(): action.value for action in Action}
+
+
+class Events(NamedTuple):
+    """The columns are those of an `Activity`, in any order of events."""
+
+    time: Ints
+    actor: Ints
+    # Values of `Action`.
+    action: Ints
+    post: Ints
+    author: Ints
+    root: Ints
+    dwell_ms: Ints
+    # Any number, which the event's changes then carry. Workers give the offset in the log.
+    offset: Ints
+
+    @classmethod
+    def of(cls, activity: Sequence[Activity], offsets: Sequence[int] | None = None) -> Self:
+        rows = [
+            (row.time, row.actor, _CODES.get(row.action, 0), row.post, row.author, row.root, row.dwell_ms, offset)
+            for row, offset in zip(activity, offsets or range(len(activity)), strict=True)
+        ]
+        return cls(*np.array(rows, np.int64).reshape(-1, len(cls._fields)).T)
+
+    @classmethod
+    def of_arrow(cls, batch: "pa.RecordBatch") -> Self:
+        """From a batch that has a column of each name, with the actions as text."""
+        actions = batch["action"].dictionary_encode()
+        codes = np.array([_CODES.get(name, 0) for name in actions.dictionary.to_pylist()], np.int64)
+        return cls(
+            *(codes[actions.indices.to_numpy()] if name == "action" else batch[name].to_numpy() for name in cls._fields)
+        )
+
+    def where(self, mask: NDArray[np.bool_]) -> Self:
+        indexes = mask.nonzero()[0]
+        return self if len(indexes) == len(mask) else type(self)(*(column[indexes] for column in self))
