@@ -14,6 +14,8 @@ from feed_server.meters import Meters
 from feed_server.monitoring.logs import announce
 from feed_server.workers.delivery.progress import REFRESH_SECONDS, Progress
 from feed_server.workers.delivery.replay import OutboxReplay
+from feed_storage.activity.contract import ActivityLog
+from feed_storage.activity.opening import open_log
 from feed_storage.blobs import Blobs, FileBlobs
 from feed_storage.caches import Caches, accounts
 from feed_storage.errors import Conflict, Invalid, NotFound, Unavailable
@@ -39,6 +41,7 @@ class Core:
     settings: Settings
     clock: Clock
     store: Store
+    activity: ActivityLog
     blobs: Blobs
     redis: Redis
     caches: Caches
@@ -58,6 +61,8 @@ async def open_core(settings: Settings, clock: Clock = system_clock, *, may_begi
     async with AsyncExitStack() as stack:
         store = open_store(settings, clock, may_begin=may_begin)
         stack.callback(store.close)
+        activity = open_log(store, clock)
+        stack.push_async_callback(activity.close)
         blobs = stack.enter_context(open_blobs(settings))
         private = None if settings.redis_url else PrivateRedis(settings.data_dir, settings.redis_memory_mb)
         if private:
@@ -102,7 +107,7 @@ async def open_core(settings: Settings, clock: Clock = system_clock, *, may_begi
                 await watch_redis()
         tasks.repeat(watch_redis, _REDIS_CHECK_SECONDS)
         tasks.repeat(ids.renew, 1)
-        yield Core(settings, clock, store, blobs, redis, caches, ids, committer, progress, tasks, closing)
+        yield Core(settings, clock, store, activity, blobs, redis, caches, ids, committer, progress, tasks, closing)
 
 
 class _OneRedis:

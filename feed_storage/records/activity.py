@@ -1,8 +1,9 @@
 """What accounts did, one row for each event: the history that features and training are made from."""
 
 from hashlib import blake2b
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from feed_storage.records.posts import Post
 
@@ -26,23 +27,30 @@ WITHOUT_POST = "without post"
 
 # The actions that also change the viewer's stored `Reaction` to the post.
 REACTING = (LIKE, UNLIKE, HIDE, UNHIDE)
+ENGAGING = (LIKE, REPLY, REPOST)
 BUILT_IN = frozenset({POST, IMPRESSION, CLICK, DWELL, LIKE, REPLY, REPOST, HIDE, UNLIKE, UNHIDE, UNREPLY, UNREPOST})
+
+# How many of a viewer's latest impressions and actions are remembered, to tell which posts they have seen.
+SEEN_POSTS = 2000
+
+# MessagePack can hold larger numbers, which no column could.
+Int64 = Annotated[int, Meta(le=2**63 - 1)]
 
 
 class Activity(Struct, frozen=True, array_like=True, gc=False):
     """`actor` did `action`, a built-in one or the caller's own, to `post`."""
 
-    # The store keeps one row for each key, which is what makes repeats harmless.
+    # An event with a known key is dropped, which is what makes repeats harmless.
     key: bytes
-    time: int
-    actor: int
+    time: Int64
+    actor: Int64
     action: str
-    post: int
-    author: int
-    root: int
+    post: Int64
+    author: Int64
+    root: Int64
     # The author whom `post` replies to, or 0.
-    parent_author: int = 0
-    dwell_ms: int = 0
+    parent_author: Int64 = 0
+    dwell_ms: Int64 = 0
     request_id: str = ""
 
 

@@ -13,6 +13,7 @@ from feed_storage.records.clock import HOUR
 from feed_storage.records.entries import Entries
 from feed_storage.records.graph import Graph, Tie
 from feed_storage.records.ids import Ints
+from feed_storage.records.log_records import LogRecord
 from feed_storage.records.posts import Counts, Edit, Idempotency, Post, Reaction
 from feed_storage.records.profiles import Profile, ProfileFields
 from feed_storage.store.archive import Archive
@@ -119,7 +120,7 @@ class Ties(Protocol):
 class History(Protocol):
     """The log of events, numbered by position in order of arrival, and the reactions that result from them."""
 
-    async def record(self, activity: Sequence[Activity], change: Change | None) -> None:
+    async def record(self, activity: Sequence[LogRecord], change: Change | None) -> None:
         """Skips a row whose key is known, and a like, unlike or hide that changes nothing or is outdated."""
 
     async def after(self, position: int, limit: int) -> tuple[list[Activity], int]:

@@ -11,7 +11,7 @@ from feed_storage.store.sqlite import SqliteStore
 def open_at(data_dir: Path, url: str | None, clock: Clock = system_clock) -> Store:
     """The CQL store at the URL if there is one, and otherwise the data directory's SQLite file."""
     if not url:
-        return SqliteStore(data_dir)
+        return SqliteStore(data_dir, clock)
     # The driver takes a while to import.
     from feed_storage.store.cql import CqlStore
 

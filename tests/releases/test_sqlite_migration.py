@@ -102,4 +102,4 @@ async def test_every_connection_syncs_through_the_drives_cache(store):
     def syncing(db):
         return db.pragma("fullfsync"), db.pragma("synchronous")
 
-    assert await store._database.write(syncing) == await store._database.read(syncing) == (1, 2)
+    assert await store.database.write(syncing) == await store.database.read(syncing) == (1, 2)

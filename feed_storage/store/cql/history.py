@@ -22,6 +22,7 @@ from feed_storage.records.activity import (
 from feed_storage.records.changes import Change
 from feed_storage.records.entries import Entries
 from feed_storage.records.ids import MAX_ID, TIME_SHIFT, Ints, id_at, time_of
+from feed_storage.records.log_records import LogRecord, one_by_one
 from feed_storage.records.posts import FOLLOWERS, Audience, Post, Reaction
 from feed_storage.store.cql.database import FIRST, Database, Write, pieces, side_by_side
 from feed_storage.store.cql.lists import Lists, Series
@@ -55,9 +56,9 @@ class CqlHistory:
     reacted: Reactions
     sequencer: Sequencer
 
-    async def record(self, activity: Sequence[Activity], change: Change | None) -> None:
+    async def record(self, activity: Sequence[LogRecord], change: Change | None) -> None:
         carrier = change or self.outbox.blank_change()
-        writes, _ = await self.recording(activity, carrier.id)
+        writes, _ = await self.recording(one_by_one(activity), carrier.id)
         if writes or change:
             await self.outbox.commit(writes, carrier, blank=not change)
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from feed_storage.records.clock import Clock, system_clock
 from feed_storage.store.sqlite.accounts import SqliteAccounts
 from feed_storage.store.sqlite.archive import SqliteArchive
 from feed_storage.store.sqlite.copies import SqliteCopies
@@ -22,22 +23,22 @@ FILE_NAME = "store.sqlite"
 
 
 class SqliteStore:
-    def __init__(self, data_dir: Path) -> None:
-        self._database = database = Database(data_dir / FILE_NAME)
+    def __init__(self, data_dir: Path, clock: Clock = system_clock) -> None:
+        self.database = database = Database(data_dir / FILE_NAME)
         self.accounts = SqliteAccounts(database)
         self.profiles = SqliteProfiles(database)
         self.posts = SqlitePosts(database)
         self.copies = SqliteCopies(database)
         self.ties = SqliteTies(database)
-        self.history = SqliteHistory(database)
+        self.history = SqliteHistory(database, clock)
         self.outbox = SqliteOutbox(database)
         self.leases = SqliteLeases(database)
         self.documents = SqliteDocuments(database)
         self.feature_rows = SqliteFeatureRows(database)
-        self.imports = SqliteImports(database)
+        self.imports = SqliteImports(database, clock)
         self.tie_imports = SqliteTieImports(database)
         self.archive = SqliteArchive(database)
         self.erasing = SqliteErasing(database)
 
     def close(self) -> None:
-        self._database.close()
+        self.database.close()

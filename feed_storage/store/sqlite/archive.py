@@ -10,9 +10,10 @@ from typing import Any
 import msgspec
 from msgspec.structs import astuple
 
-from feed_storage.records.activity import Activity
+from feed_storage.records.activity import IMPRESSION, Activity
 from feed_storage.records.copies import Copy
 from feed_storage.records.graph import Tie
+from feed_storage.records.log_records import decode_record, one_by_one
 from feed_storage.store.archive import (
     TABLES,
     Source,
@@ -26,7 +27,8 @@ from feed_storage.store.archive import (
 )
 from feed_storage.store.sqlite.copies import write_copy
 from feed_storage.store.sqlite.database import Connection, Database
-from feed_storage.store.sqlite.history import COLUMNS, append_activity, react
+from feed_storage.store.sqlite.history import add_to_lists, react
+from feed_storage.store.sqlite.log_table import append_records
 from feed_storage.store.sqlite.posts import POST_AS_JSON, add_post
 from feed_storage.store.sqlite.schema import FORMAT_VERSION, RESTORING
 from feed_storage.store.sqlite.ties import read_ties, set_ties
@@ -41,7 +43,7 @@ _QUERIES = {
     "idempotency_keys": "SELECT author, key, digest, post, expires FROM idempotency_keys",
     "removals": "SELECT digest, deleted, audience, erased FROM removals",
     "copies": "SELECT copy FROM copies",
-    "history": f"SELECT {COLUMNS} FROM activity ORDER BY position",
+    "history": "SELECT record FROM activity_log ORDER BY position",
     "posts": f"SELECT {POST_AS_JSON} FROM posts LEFT JOIN accounts ON number = author",
     "profiles": "SELECT json_array(account, json(fields)) FROM profiles",
     "accounts": "SELECT number, name FROM accounts",
@@ -69,9 +71,12 @@ def _load_profile(db: Connection, row: StoredProfile) -> None:
 
 
 def _load_activity(db: Connection, row: Activity) -> None:
-    db.execute("INSERT OR IGNORE INTO activity_keys VALUES (?)", [row.key])
-    react(db, row)
-    append_activity(db, [row])
+    if row.action != IMPRESSION:
+        db.execute("INSERT OR IGNORE INTO activity_keys VALUES (?)", [row.key])
+    if row.action:
+        react(db, row)
+        append_records(db, [row])
+        add_to_lists(db, [row])
 
 
 _LOADERS: dict[str, Callable[[Connection, Any], object]] = {
@@ -92,6 +97,8 @@ _LOADERS: dict[str, Callable[[Connection, Any], object]] = {
 def _record(table: str, row: Sequence[Any]) -> Any:
     if table in ("posts", "profiles"):
         return msgspec.json.decode(row[0], type=TABLES[table])
+    if table == "history":
+        return decode_record(row[0])
     if table == "copies":
         return StoredCopy(msgspec.msgpack.decode(row[0], type=Copy))
     # Not strict, as SQLite's booleans are numbers.
@@ -109,7 +116,7 @@ class SqliteArchive:
             async def read(table: str) -> AsyncIterator[Sequence[Any]]:
                 rows = db.execute(_QUERIES[table])
                 while records := await asyncio.to_thread(lambda: [_record(table, row) for row in islice(rows, _ROWS)]):
-                    yield records
+                    yield one_by_one(filter(None, records)) if table == "history" else records
 
             yield read
 

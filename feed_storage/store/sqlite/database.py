@@ -45,7 +45,7 @@ def _outages_as_unavailable() -> Iterator[None]:
 
 class Database:
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self.path = path
         self._connections: list[Connection] = []
         self._local = threading.local()
         self._polling_lock = threading.Lock()
@@ -132,7 +132,7 @@ class Database:
             connection.close()
 
     def _connect(self) -> Connection:
-        connection = Connection(str(self._path))
+        connection = Connection(str(self.path))
         connection.set_busy_timeout(_BUSY_MS)
         # On macOS, a plain fsync leaves the data in the drive's cache. This covers checkpoints, which readers run too.
         connection.pragma("fullfsync", "on")

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from feed_storage.records.activity import ERASED
 from feed_storage.records.changes import Change
 from feed_storage.records.graph import Tie
 from feed_storage.records.posts import Post
@@ -19,10 +18,13 @@ _POSTS = """
     UNION SELECT id FROM posts WHERE author = ?1 AND id > ?2 AND deleted = 1
     UNION SELECT id FROM posts WHERE place = ?1 AND id > ?2 AND place != 0
     ORDER BY id LIMIT ?3"""
-_BLANK_HISTORY = f"""
-    UPDATE activity SET time = 0, actor = 0, action = '{ERASED}', post = 0, author = 0, root = 0, parent_author = 0,
-        dwell_ms = 0, request_id = ''
-    WHERE position IN (SELECT position FROM activity WHERE actor IN {LIST} LIMIT ?)"""
+_DROP_HISTORY = (
+    f"DELETE FROM activity_log WHERE actor IN {LIST}",
+    f"DELETE FROM unreadable_activity WHERE actor IN {LIST}",
+    f"DELETE FROM recent_keys WHERE day IN (SELECT DISTINCT day FROM recent_keys) AND actor IN {LIST}",
+    f"DELETE FROM seen WHERE viewer IN {LIST}",
+    f"DELETE FROM engagements WHERE actor IN {LIST}",
+)
 
 
 @dataclass
@@ -62,11 +64,8 @@ class SqliteErasing:
         await write_with(self.database, change, drop)
 
     async def blank_history(self, accounts: Collection[int], after: int, limit: int) -> int | None:
-        def blank(db: Connection) -> int | None:
-            db.execute(_BLANK_HISTORY, (as_list(accounts), limit))
-            return after if db.changes() == limit else None
-
-        return await self.database.write(blank)
+        await self.database.write(lambda db: [db.execute(delete, [as_list(accounts)]).get for delete in _DROP_HISTORY])
+        return None
 
     async def drop_rest(self, account: int, feature_keys: Collection[bytes], change: Change) -> None:
         def drop(db: Connection) -> None:

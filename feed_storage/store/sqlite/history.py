@@ -1,45 +1,52 @@
 """Activity, and the reactions and counts that move with it."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from msgspec import json
-from msgspec.structs import astuple
 
-from feed_storage.records.activity import HIDE, LIKE, REACTING, UNHIDE, WITHOUT_POST, Activity, Engagement
+from feed_storage.records.activity import (
+    ENGAGING,
+    HIDE,
+    IMPRESSION,
+    LIKE,
+    REACTING,
+    UNHIDE,
+    WITHOUT_POST,
+    Activity,
+    Engagement,
+)
 from feed_storage.records.changes import Change
+from feed_storage.records.clock import Clock
 from feed_storage.records.entries import Entries
 from feed_storage.records.ids import EPOCH, TIME_SHIFT, Ints
+from feed_storage.records.log_records import LogRecord, decode_record, one_by_one
 from feed_storage.records.posts import FOLLOWERS, Reaction
 from feed_storage.store.sqlite.database import LIST, Connection, Database, as_list
+from feed_storage.store.sqlite.log_table import append_records, is_impression, without_recent_repeats
 from feed_storage.store.sqlite.outbox import add_change
+from feed_storage.store.sqlite.seen import add_seen, read_seen
 
-COLUMNS = "key, time, actor, action, post, author, root, parent_author, dwell_ms, request_id"
 _KNOWN_KEYS = """
     SELECT json_group_array(value) FROM json_each(?) CROSS JOIN activity_keys ON activity_keys.key = unhex(value)"""
-_APPEND = f"""
-    INSERT INTO activity ({COLUMNS})
-    SELECT unhex(value ->> 0), {", ".join(f"value ->> {column}" for column in range(1, 10))} FROM jsonb_each(?)"""
-_READABLE_COLUMNS = COLUMNS.replace("key", "hex(key)").split(", ")
-# As one value, a list for each column, because each row that SQLite hands over must win the GIL again.
-_AFTER = f"""
-    SELECT json_array({", ".join(map("json_group_array({})".format, _READABLE_COLUMNS))}), max(position)
-    FROM (SELECT * FROM activity WHERE position > ? ORDER BY position LIMIT ?)"""
+_ADD_ENGAGEMENTS = """
+    INSERT OR IGNORE INTO engagements
+    SELECT value ->> 0, value ->> 1, value ->> 2, value ->> 3, value ->> 4 FROM jsonb_each(?)"""
 # A reply's ID begins with the time of its row, which is how it is found.
 _MADE_THEN = f"reply.id >= (time - {EPOCH}) << {TIME_SHIFT} AND reply.id < (time + 1 - {EPOCH}) << {TIME_SHIFT}"
 # `through` is -1 for what was undone.
 _ENGAGEMENTS = f"""
-    SELECT activity.post, actor, ifnull(CASE
+    SELECT engagements.post, actor, ifnull(CASE
         WHEN action = 'like' THEN iif(liked, 0, NULL)
-        WHEN request_id = '{WITHOUT_POST}' THEN 0
+        WHEN is_without_post THEN 0
         WHEN action = 'repost' THEN nullif(repost, 0)
         ELSE (
             SELECT id FROM posts AS reply
-            WHERE parent = activity.post AND parent != 0 AND deleted = 0 AND reply.author = actor AND {_MADE_THEN}
+            WHERE parent = engagements.post AND parent != 0 AND deleted = 0 AND reply.author = actor AND {_MADE_THEN}
         )
     END, -1) AS through
-    FROM activity LEFT JOIN reactions ON viewer = actor AND reactions.post = activity.post
-    WHERE action IN ('like', 'reply', 'repost') ORDER BY time DESC LIMIT ?"""
+    FROM engagements LEFT JOIN reactions ON viewer = actor AND reactions.post = engagements.post
+    ORDER BY time DESC LIMIT ?"""
 _AS_ENTRIES = "id, author, id, author, parent != 0"
 _SHOWABLE = "posts.audience = 1 AND posts.deleted = 0"
 _HAS_OPEN_REPLY = f"""EXISTS (
@@ -48,23 +55,51 @@ _HAS_OPEN_REPLY = f"""EXISTS (
 )"""
 
 
-def add_activity(db: Connection, activity: Iterable[Activity]) -> int:
-    """Returns how many rows were new. It takes few statements, since each must win the GIL again."""
-    by_key: dict[str, Activity] = {}
-    for row in activity:
-        by_key.setdefault(row.key.hex(), row)
-    keys = as_list(by_key)
-    known = json.decode(db.execute(_KNOWN_KEYS, [keys]).get)
-    db.execute("INSERT OR IGNORE INTO activity_keys SELECT unhex(value) FROM json_each(?)", [keys])
-    for key in known:
-        del by_key[key]
-    new = [row for row in by_key.values() if react(db, row)]
-    append_activity(db, new)
+def add_records(db: Connection, records: Sequence[LogRecord], now: int) -> int:
+    """Logs and applies those that are new, and returns how many those are."""
+    impressions = iter(without_recent_repeats(db, list(filter(is_impression, records)), now))
+    actions = iter(_take_effect(db, [row for row in records if isinstance(row, Activity) and row.action != IMPRESSION]))
+    new = list(filter(None, (next(impressions if is_impression(record) else actions) for record in records)))
+    append_records(db, new)
+    add_to_lists(db, new)
     return len(new)
 
 
-def append_activity(db: Connection, activity: Sequence[Activity]) -> None:
-    db.execute(_APPEND, [json.encode([(row.key.hex(), *astuple(row)[1:]) for row in activity]).decode()])
+def add_activity(db: Connection, actions: Sequence[Activity]) -> None:
+    """`add_records`, for events other than impressions."""
+    new = list(filter(None, _take_effect(db, actions)))
+    append_records(db, new)
+    add_to_lists(db, new)
+
+
+def add_to_lists(db: Connection, records: Sequence[LogRecord]) -> None:
+    """Notes what the actors saw and engaged with."""
+    add_seen(db, records)
+    engagements = [
+        (row.actor, row.time, row.post, row.action, row.action != LIKE and row.request_id == WITHOUT_POST)
+        for row in records
+        if isinstance(row, Activity) and row.action in ENGAGING
+    ]
+    if engagements:
+        db.execute(_ADD_ENGAGEMENTS, [json.encode(engagements).decode()])
+
+
+def _take_effect(db: Connection, actions: Sequence[Activity]) -> list[Activity | None]:
+    """Each action, or None for a repeat and for a reaction that changes nothing."""
+    if not actions:
+        return []
+    if len(actions) == 1:
+        db.execute("INSERT OR IGNORE INTO activity_keys VALUES (?)", [actions[0].key])
+        return [actions[0] if db.changes() and react(db, actions[0]) else None]
+    # Few statements, since each must win the GIL again.
+    keys = [row.key.hex() for row in actions]
+    known = set(json.decode(db.execute(_KNOWN_KEYS, [as_list(keys)]).get))
+    db.execute("INSERT OR IGNORE INTO activity_keys SELECT unhex(value) FROM json_each(?)", [as_list(keys)])
+    new = []
+    for key, row in zip(keys, actions, strict=True):
+        new.append(row if key not in known and react(db, row) else None)
+        known.add(key)
+    return new
 
 
 def add_counts(db: Connection, post: int, likes: int = 0, replies: int = 0, reposts: int = 0) -> None:
@@ -103,25 +138,26 @@ def react(db: Connection, row: Activity) -> bool:
 @dataclass
 class SqliteHistory:
     database: Database
+    clock: Clock
 
-    async def record(self, activity: Sequence[Activity], change: Change | None) -> None:
+    async def record(self, activity: Sequence[LogRecord], change: Change | None) -> None:
         def record(db: Connection) -> None:
-            add_activity(db, activity)
+            add_records(db, activity, self.clock())
             if change:
                 add_change(db, change)
 
         await self.database.write(record)
 
     async def after(self, position: int, limit: int) -> tuple[list[Activity], int]:
-        if await self.position() <= position:
+        if (last := min(await self.position(), position + limit)) <= position:
             return [], position
-        [(columns, last)] = await self.database.rows(_AFTER, position, limit)
-        keys, *others = json.decode(columns)
-        return list(map(Activity, map(bytes.fromhex, keys), *others)), last or position
+        query = "SELECT record FROM activity_log WHERE position > ? AND position <= ?"
+        rows = await self.database.rows(query, position, last)
+        return one_by_one(filter(None, (decode_record(record) for (record,) in rows))), last
 
     async def position(self) -> int:
-        [(position,)] = await self.database.poll("SELECT ifnull(max(position), 0) FROM activity")
-        return int(position)
+        [(position,)] = await self.database.poll("SELECT max(seq) FROM sqlite_sequence WHERE name = 'activity_log'")
+        return int(position or 0)
 
     async def reactions(self, viewer: int, at_most: int, limit: int) -> dict[int, Reaction]:
         return await self._reactions("post <= ? ORDER BY post DESC LIMIT ?", viewer, at_most, limit)
@@ -130,13 +166,12 @@ class SqliteHistory:
         return await self._reactions(f"post IN {LIST}", viewer, as_list(posts))
 
     async def seen(self, viewer: int, limit: int) -> Ints:
-        query = "SELECT post FROM activity WHERE actor = ? AND action != 'post' ORDER BY time DESC LIMIT ?"
-        return (await self.database.column("post", query, viewer, limit))[::-1]
+        return await read_seen(self.database, viewer, limit)
 
     async def engaged(self, account: int, limit: int) -> Entries:
         query = f"""
             SELECT posts.* FROM (
-                SELECT * FROM (SELECT post, action, time FROM activity WHERE actor = ?1 ORDER BY time DESC LIMIT 1000)
+                SELECT * FROM (SELECT * FROM engagements WHERE actor = ?1 ORDER BY time DESC LIMIT 1000)
                 WHERE action IN ('like', 'reply') LIMIT 4 * ?2
             ) AS latest JOIN posts ON id = latest.post LEFT JOIN reactions ON viewer = ?1 AND reactions.post = id
             WHERE {_SHOWABLE} AND iif(action = 'like', liked, {_HAS_OPEN_REPLY})

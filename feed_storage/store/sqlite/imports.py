@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 from feed_storage.errors import Conflict
 from feed_storage.records.changes import Change
+from feed_storage.records.clock import Clock
 from feed_storage.records.ids import IMPORT_GENERATORS, SEQUENCE_BITS, id_at, time_of
 from feed_storage.store.imports import HistoryBatch
 from feed_storage.store.sqlite.copies import read_copies, read_removals
 from feed_storage.store.sqlite.database import LIST, Connection, Database, as_list
-from feed_storage.store.sqlite.history import add_activity
+from feed_storage.store.sqlite.history import add_records
 from feed_storage.store.sqlite.outbox import add_change, outdate_feeds
 from feed_storage.store.sqlite.posts import add_post, live_repost, read_posts, remove_post, revise_post
 
@@ -39,6 +40,7 @@ def _write_posts(db: Connection, batch: HistoryBatch) -> None:
 @dataclass
 class SqliteImports:
     database: Database
+    clock: Clock
 
     async def highest_ids(self, times: Collection[int]) -> dict[int, int]:
         query = "SELECT (SELECT max(id) FROM posts WHERE id >= value AND id < value + ?) AS highest FROM json_each(?)"
@@ -49,7 +51,7 @@ class SqliteImports:
     async def add_history(self, batch: HistoryBatch, change: Change) -> int:
         def add(db: Connection) -> int:
             _write_posts(db, batch)
-            activity = add_activity(db, batch.activity)
+            activity = add_records(db, batch.activity, self.clock())
             if batch.added:
                 outdate_feeds(db)
             if batch.added or batch.deleted or batch.edited or activity:

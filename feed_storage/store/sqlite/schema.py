@@ -6,9 +6,13 @@ from contextlib import closing
 from importlib.resources import files
 from pathlib import Path
 
+import msgspec
 from apsw import BusyError, Connection
 
 from feed_storage.errors import NotAllowed
+from feed_storage.records.activity import Activity
+from feed_storage.records.impressions import key_number, pack_int
+from feed_storage.records.log_records import encode_record
 from feed_storage.store.archive import UNFINISHED_RESTORE
 
 FORMAT_VERSION = 2
@@ -51,6 +55,9 @@ def _migrate(db: Connection, path: Path, found: int) -> None:
             f"{path} must be migrated from format {found}, and another process has it open:"
             " stop every process of the older homefeed, and try again"
         ) from None
+    db.create_scalar_function("encode_activity", lambda *fields: encode_record(msgspec.convert(fields, Activity)))
+    db.create_scalar_function("key_number", key_number)  # type: ignore[arg-type]
+    db.create_scalar_function("pack_int", pack_int)
     for version in range(found + 1, FORMAT_VERSION + 1):
         db.execute(files(__package__).joinpath("migrations", f"{version}.sql").read_text()).fetchall()
     db.pragma("user_version", FORMAT_VERSION)

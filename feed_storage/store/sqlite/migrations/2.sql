@@ -39,3 +39,64 @@ INSERT INTO profiles
 SELECT account, '{"has_private_posts":true}'
 FROM (SELECT author AS account FROM imported_private UNION SELECT place FROM imported_private) WHERE account != 0
 ON CONFLICT DO UPDATE SET fields = json_patch(fields, excluded.fields);
+
+-- The activity log. A row stays until every consumer group has passed it. A record's offset is its position less 1.
+CREATE TABLE activity_log (
+    position INTEGER PRIMARY KEY AUTOINCREMENT,
+    actor INTEGER NOT NULL,
+    record BLOB NOT NULL -- see records/log_records.py
+) STRICT;
+CREATE TABLE unreadable_activity (position INTEGER PRIMARY KEY, actor INTEGER NOT NULL, record BLOB NOT NULL) STRICT;
+CREATE TABLE consumer_groups (name TEXT PRIMARY KEY, committed INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+INSERT INTO counters VALUES ('activity_trimmed', 0);
+
+-- The keys of impressions, by the day on which they arrived. `activity_keys` keeps those of other events, for good.
+CREATE TABLE recent_keys (
+    day INTEGER NOT NULL,
+    actor INTEGER NOT NULL,
+    key INTEGER NOT NULL,
+    PRIMARY KEY (day, actor, key)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE seen (
+    viewer INTEGER NOT NULL,
+    time INTEGER NOT NULL, -- of the last of the posts
+    posts BLOB NOT NULL, -- 8 bytes each, oldest first
+    PRIMARY KEY (viewer, time)
+) STRICT, WITHOUT ROWID;
+
+-- Likes, replies and reposts. A row stays when it is undone.
+DROP INDEX engagements;
+CREATE TABLE engagements (
+    actor INTEGER NOT NULL,
+    time INTEGER NOT NULL,
+    post INTEGER NOT NULL,
+    action TEXT NOT NULL,
+    is_without_post INTEGER NOT NULL,
+    PRIMARY KEY (actor, time, post, action, is_without_post)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX latest_engagements ON engagements (time, post);
+
+-- The history moves, at its old positions, without erased accounts' blank rows. schema.py defines the functions.
+INSERT INTO sqlite_sequence SELECT 'activity_log', max(position) FROM activity HAVING count(*);
+INSERT INTO activity_log
+SELECT position, actor, encode_activity(key, time, actor, action, post, author, root, parent_author, dwell_ms, request_id)
+FROM activity WHERE action != '';
+
+INSERT OR IGNORE INTO engagements
+SELECT actor, time, post, action, action != 'like' AND request_id = 'without post'
+FROM activity WHERE action IN ('like', 'reply', 'repost');
+
+INSERT INTO seen
+SELECT actor, time, pack_int(post) FROM (SELECT DISTINCT actor AS viewer FROM activity WHERE actor != 0)
+CROSS JOIN activity ON position IN (
+    SELECT position FROM activity WHERE actor = viewer AND action != 'post' ORDER BY time DESC LIMIT 2000
+)
+WHERE true ON CONFLICT DO UPDATE SET posts = CAST(posts || excluded.posts AS BLOB);
+
+INSERT OR IGNORE INTO recent_keys
+SELECT unixepoch() / 86400, actor, key_number(key)
+FROM activity WHERE action = 'impression' AND time > (unixepoch() - 86400) * 1000;
+DELETE FROM activity_keys WHERE key IN (SELECT key FROM activity WHERE action = 'impression');
+
+DROP TABLE activity;

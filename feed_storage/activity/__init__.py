@@ -1,0 +1,1 @@
+"""The activity log, which brings every event to the workers that consume it."""

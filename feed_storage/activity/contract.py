@@ -1,0 +1,157 @@
+"""What an activity log must do.
+
+The log has partitions, and all records of one actor are in the same one, in the order in which they arrived. Each
+record has an offset in its partition, which never changes. Offsets rise, and may have gaps.
+
+Events that must not be lost are given to the store, which brings them to the log. A log that can't be reached raises
+`Unavailable`.
+"""
+
+from bisect import bisect_left
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Protocol
+
+from feed_storage.errors import Conflict
+from feed_storage.records.activity import IMPRESSION, Activity
+from feed_storage.records.impressions import ImpressionRows, Impressions, impression_rows
+from feed_storage.records.log_records import LogRecord
+from feed_storage.tasks import Tasks
+
+# For each partition, the offset of the next record to read or write. A partition that is left out is at 0.
+Offsets = dict[int, int]
+
+FEATURES = "features"
+ARCHIVE = "archive"
+# The consumer groups that workers run. A record stays in the log until all of them have passed it.
+GROUPS = (FEATURES, ARCHIVE)
+
+
+class Trimmed(Conflict):
+    """Some of the records that were asked for have left the log. They are in the archive."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    """All readable records of one partition from offset `start` up to, but without, `end`. There may be none."""
+
+    partition: int
+    start: int
+    end: int
+    records: Sequence[LogRecord]
+    # The offset of each record.
+    offsets: Sequence[int]
+
+    @cached_property
+    def impressions(self) -> ImpressionRows:
+        """Every impression, as columns: `time`, `actor`, `post`, `author`, `root` and `parent_author`."""
+        pages = [record for record in self.records if isinstance(record, Impressions)]
+        singles = (record for record in self.records if isinstance(record, Activity) and record.action == IMPRESSION)
+        return impression_rows(pages, singles)
+
+    @cached_property
+    def actions(self) -> list[Activity]:
+        """Every other event, in order."""
+        return [record for record in self.records if isinstance(record, Activity) and record.action != IMPRESSION]
+
+    def since(self, offset: int) -> "Batch":
+        """Without the records below the offset, for a consumer that has already counted those."""
+        first, start = bisect_left(self.offsets, offset), min(max(offset, self.start), self.end)
+        return Batch(self.partition, start, self.end, self.records[first:], self.offsets[first:])
+
+
+class Lag(NamedTuple):
+    """How far a group has come. Both are sums of offsets over the partitions, and only rise."""
+
+    written: int
+    committed: int
+
+    @property
+    def records(self) -> int:
+        return max(self.written - self.committed, 0)
+
+
+class Consumer(Protocol):
+    """One member of a group. The members share out the partitions, and take over those of a member that dies.
+
+    A member begins a partition at the group's committed offset, so it gets each record at least once. One that stores
+    offsets together with its results, and skips what it has counted, counts each exactly once.
+    """
+
+    @property
+    def partitions(self) -> Collection[int]:
+        """Those that this member holds, as of the last `read`.
+
+        If it lost one and got it back between two reads, the next batch doesn't start where the last one ended.
+        """
+
+    async def read(self, limit: int) -> list[Batch]:
+        """The next records, at most `limit` in all, in at most one batch for each partition.
+
+        It doesn't wait for more: with nothing new it returns no batch, and costs next to nothing. Joining the group
+        may take several reads. A record that can't be read is set aside, and leaves a gap.
+        """
+
+    async def seek(self, offsets: Mapping[int, int]) -> None:
+        """The next read of these partitions starts there, or at the oldest record that is left."""
+
+    async def commit(self, offsets: Mapping[int, int]) -> None:
+        """The group needs no record below these again. Ignores partitions that this member doesn't hold."""
+
+    async def close(self) -> None:
+        """Leaves the group, and commits nothing."""
+
+
+class ActivityLog(Protocol):
+    def start(self, tasks: Tasks) -> None:
+        """Starts the log's own background work, such as trimming. Every worker does."""
+
+    async def append(self, records: Sequence[LogRecord]) -> None:
+        """For records that the store doesn't hold. They become readable, and their posts seen, within moments.
+
+        For a day, a record with a known key is dropped, and so is an impression with a known short key.
+        """
+
+    async def settle(self) -> None:
+        """Returns once `ends` covers all that the store or the log has acknowledged, even if no worker runs."""
+
+    def consumer(self, group: str) -> Consumer:
+        """A new member. A new group begins with the oldest records that are left."""
+
+    async def ends(self) -> Offsets:
+        """Of every partition, the offset after its last readable record."""
+
+    async def committed(self, group: str) -> Offsets: ...
+
+    def read_range(self, start: Mapping[int, int], end: Mapping[int, int]) -> AsyncIterator[Batch]:
+        """The records between the offsets, in batches of bounded size, without a group. May raise `Trimmed`."""
+
+    async def trim(self) -> bool:
+        """Drops records that all `GROUPS` have passed. True if there are more to drop."""
+
+    async def lags(self) -> dict[str, Lag]:
+        """Of each of the `GROUPS`, and of any group that the log runs for itself."""
+
+    async def set_aside(self) -> int:
+        """How many records could not be read."""
+
+    async def close(self) -> None:
+        """Also closes its consumers."""
+
+
+async def consume(consumer: Consumer, take: Callable[[Batch], Awaitable[None]], limit: int) -> bool:
+    """Reads once, and commits what `take` has taken. If that fails, the next call gets the same records again.
+
+    True if there may be more to read at once.
+    """
+    batches = await consumer.read(limit)
+    for index, batch in enumerate(batches):
+        try:
+            await take(batch)
+        except Exception:
+            await consumer.seek({each.partition: each.start for each in batches[index:]})
+            raise
+    if batches:
+        await consumer.commit({batch.partition: batch.end for batch in batches})
+    return sum(batch.end - batch.start for batch in batches) >= limit
