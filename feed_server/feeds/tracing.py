@@ -87,10 +87,12 @@ class Tracer:
         picks, offset = await PageFiller(context, session).scan(session.cursor.offset, SCAN_LIMIT, above, only)
         position = next((at for at, pick in enumerate(picks, 1) if pick.candidate.post.id == post.id), 0)
         if not position and offset:
-            # It is too far down to page to. Its own entry, and that of its page or group, are at its time.
-            offset, with_position = min(offset, id_at(post.created + 2)), False
-            picks, _ = await PageFiller(context, session).scan(offset, 1, above, only=post.id)
-            position = len(picks)
+            # It is too far down to page to. Its own entry has its ID, and that of its page or group is at its time.
+            with_position = False
+            for top in (post.id, id_at(post.created + 2)):
+                if not position:
+                    picks, _ = await PageFiller(context, session).scan(min(offset, top), 1, above, only=post.id)
+                    position = len(picks)
         pick = picks[position - 1] if position else None
         note = _placed_by(trace, context, session, pick) if pick else _removed_by(trace, context, session)
         return Verdict(bool(pick), note.stage, note.rule, note.cause, position if with_position else 0), pick

@@ -96,6 +96,8 @@ async def test_a_trace_finds_what_comes_after_the_ranked_and_after_the_candidate
 
 
 async def test_a_trace_finds_a_post_that_is_too_far_down_to_page_to(app, monkeypatch):
+    # All in one millisecond, so that more than a scan's worth lie between the post and the end of its millisecond.
+    app.clock.frozen = app.clock()
     *_, oldest = await app.post("author", 30)
     await app.client.follow("viewer", "author")
     for module in ("filling", "tracing"):
