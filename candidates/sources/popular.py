@@ -24,6 +24,8 @@ _NEWEST = 200
 # To find that many that count, at most this many times as many are read.
 _DEEPEST = 16
 _CHECKED_AT_ONCE = 500
+# A list that takes more engagements than this to make is kept longer, in proportion.
+_CHEAP = 200
 
 
 def popular(caches: Caches, tasks: Tasks, seconds: int) -> Source:
@@ -34,7 +36,7 @@ def popular(caches: Caches, tasks: Tasks, seconds: int) -> Source:
         accounts = Counter(post for post, _ in pairs if not hydrator.posts[post].ancestors)
         return sorted(accounts, key=lambda post: (accounts[post], post), reverse=True)[:_POPULAR]
 
-    shared = _SharedList(caches, tasks, seconds, Reason.POPULAR, load, lambda: engagements.depth)
+    shared = _SharedList(caches, tasks, seconds, Reason.POPULAR, load, lambda: engagements.checked / _CHEAP)
     return Source("popular", shared.fetch, reason=Reason.POPULAR)
 
 
@@ -51,8 +53,8 @@ def newest(caches: Caches, tasks: Tasks, seconds: int) -> Source:
 class _SharedList:
     """A process uses a list for up to `seconds`, and fetches the next meanwhile, so a busy one never waits for it.
 
-    Where most activity is private, the list takes longer to make, by the factor `depth`. It is then kept longer, and
-    no page waits for it.
+    Where there is much activity, or most of it is private, the list takes longer to make, by the factor `depth`. It is
+    then kept longer, and no page waits for it.
     """
 
     def __init__(
@@ -74,7 +76,7 @@ class _SharedList:
         self._fetching: asyncio.Task[Entries] | None = None
 
     def fetch(self, _: SourceRequest) -> Awaitable[Entries] | Entries:
-        age, depth = monotonic() - self._fetched, self._depth()
+        age, depth = monotonic() - self._fetched, max(self._depth(), 1)
         if age > self._seconds * depth / 2:
             if not self._fetching or self._fetching.done():
                 self._fetching = self._tasks.start(self._refresh())
@@ -99,6 +101,7 @@ class _Latest(Generic[Row]):
         self._wanted, self._read, self._counting = wanted, read, counting
         # How many rows it last had to check for each one that it wanted. The next search begins from that.
         self.depth = 1.0
+        self.checked = 0
 
     async def that_count(self, hydrator: PostHydrator) -> list[Row]:
         most = self._wanted * _DEEPEST
@@ -112,7 +115,7 @@ class _Latest(Generic[Row]):
                 # The mirror answers without a pause, and requests must not wait for all of this.
                 await asyncio.sleep(0)
             if len(found) >= self._wanted or len(rows) < limit or limit == most:
-                self.depth = max(checked / self._wanted, 1)
+                self.depth, self.checked = max(checked / self._wanted, 1), checked
                 return found[: self._wanted]
             limit = min(limit * 4, most)
 
