@@ -5,7 +5,8 @@ itself replaces the row. No harm comes of it: a row that reaches too far costs t
 doesn't reach the viewer is checked exactly. Every post that is served is checked exactly, whatever its row says.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
+from functools import partial
 
 import numpy as np
 
@@ -17,8 +18,10 @@ from feed_storage.caches import Caches
 from feed_storage.caches.cache import Cache
 from feed_storage.records.clock import DAY, SECOND
 from feed_storage.records.entries import Entries
+from feed_storage.records.ids import Ints
 from feed_storage.records.posts import FOLLOWERS, Post
 from feed_storage.records.ranking_rows import ROW, RankingRows, Reach, pack_row
+from feed_storage.redis.row_table import RowTable, set_rows
 
 # Read with each batch, in case some turn out to be hidden.
 _SPARE = 4
@@ -28,7 +31,8 @@ _MISSING = pack_row(Post(0, 0, ""))
 class RankingRowCache:
     def __init__(self, caches: Caches) -> None:
         self._caches = caches
-        self._rows = Cache(caches.redis, caches.redis.keys.ranking_row, DAY // SECOND, self._load, bytes, bytes)
+        key, table = caches.redis.keys.ranking_row, partial(RowTable, ROW.itemsize)
+        self._rows = Cache(caches.redis, key, DAY // SECOND, self._load, bytes, bytes, table)
 
     async def shortlist(
         self, candidates: Entries, count: int, posts: PostHydrator, trace: Trace | None
@@ -37,7 +41,7 @@ class RankingRowCache:
         chosen, hidden, read = np.empty(0, ROW), list[int](), 0
         while len(chosen) < count and read < len(candidates):
             batch = candidates[read : read + max(count - len(chosen) + _SPARE, read // 2)]
-            rows = await self._read(batch.post.tolist())
+            rows = await self._read(batch.post)
             doubtful = (rows["reach"] != Reach.EVERYONE).nonzero()[0]
             if len(doubtful) and (denied := await _denied(batch[doubtful], rows["reach"][doubtful], posts, trace)):
                 hidden += (doubtful[denied] + read).tolist()
@@ -50,9 +54,13 @@ class RankingRowCache:
         key = self._rows.key % post
         self._caches.redis.tell(key, "UNLINK", key)
 
-    async def _read(self, ids: Sequence[int]) -> RankingRows:
-        found = await self._rows.mirrored(ids)
-        return np.frombuffer(b"".join([found.get(post, _MISSING) for post in ids]), ROW)
+    async def _read(self, ids: Ints) -> RankingRows:
+        matrix, lacking = self._caches.redis.mirror.shelf(self._rows.kind).gather(ids)
+        self._rows.lookups.hits += len(ids) - len(lacking)
+        if lacking:
+            set_rows(matrix, ids, dict.fromkeys(lacking, _MISSING) | await self._rows.mirrored(lacking))
+        rows: RankingRows = matrix.ravel().view(ROW)
+        return rows
 
     async def _load(self, ids: Collection[int]) -> dict[int, bytes]:
         # The row must be no older than its claim in the cache, and the mirror may be.

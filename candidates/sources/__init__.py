@@ -73,3 +73,5 @@ class Source:
     # `FOLLOWED`, or the kind of recommendation: `REQUESTED`, `ORDINARY` or `FILLER`, in the order of their turns.
     kind: int = ORDINARY
     reason: Reason = Reason.NONE
+    # Given the viewer's number, has what it keeps for each viewer read in the same round trip as the viewer.
+    prefetch: Callable[[Caches, int], None] | None = None

@@ -75,4 +75,4 @@ async def _fetch(request: SourceRequest) -> Entries:
     return (await request.timeline(followed_timeline)).entries
 
 
-followed = Source("followed", _fetch, FOLLOWED)
+followed = Source("followed", _fetch, FOLLOWED, prefetch=lambda caches, viewer: caches.timelines.prefetch([viewer]))

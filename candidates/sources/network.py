@@ -5,10 +5,11 @@ import asyncio
 import numpy as np
 
 from candidates.sources import Reason, Source, SourceRequest
-from feed_storage.caches import each, unpack_ints
-from feed_storage.caches.cache import Cache
+from feed_storage.caches import Caches, each, unpack_ints
+from feed_storage.caches.cache import Cache, kind_of
 from feed_storage.records.entries import RECORD_BYTES, Entries
 from feed_storage.records.ids import NO_INTS, Ints, among
+from feed_storage.redis.mirrored import prefetch
 
 _ACCOUNTS = 16
 _FOLLOWS_OF_EACH = 200
@@ -38,4 +39,8 @@ async def _fetch(request: SourceRequest) -> Entries:
     return entries.where(entries.flags == 0)
 
 
-followed_by_followed = Source("followed_by_followed", _fetch, reason=Reason.FOLLOWED_BY_FOLLOWED)
+def _prefetch(caches: Caches, viewer: int) -> None:
+    prefetch(caches.redis, [(kind_of(caches.redis.keys.network, _SECONDS, unpack_ints), [viewer])])
+
+
+followed_by_followed = Source("followed_by_followed", _fetch, reason=Reason.FOLLOWED_BY_FOLLOWED, prefetch=_prefetch)

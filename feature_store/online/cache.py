@@ -23,7 +23,7 @@ from feature_store.online.rows import (
 )
 from feed_storage.redis.client import Redis, Script
 from feed_storage.redis.connection import RedisDown
-from feed_storage.redis.mirrored import Kind, get_mirrored
+from feed_storage.redis.mirrored import Kind, get_mirrored, prefetch
 from feed_storage.redis.node import Node
 from feed_storage.store.contract import FeatureRows
 from feed_storage.store.feature_versions import version_at
@@ -59,6 +59,9 @@ class RowCache:
                 [self.prefix + key for key in keys], loaded, progress, progress.version, everywhere=False
             )
         return progress, {view: rows[view] | more for view, more in progress.open(missed, loaded).items()}
+
+    def prefetch(self, numbers: Numbers) -> None:
+        prefetch(self._redis, [(self._kinds[view], each) for view, each in numbers.items()])
 
     async def progress(self) -> Progress | None:
         """The progress of the node that is furthest behind, or None if Redis holds no rows."""

@@ -76,6 +76,11 @@ class OnlineFeatures:
     def is_readable(self, name: str) -> bool:
         return self.listing(name) is not None
 
+    def prefetch(self, viewer: int) -> None:
+        """Reads the viewer's own rows along with the next command, as no other page has left them in the mirror."""
+        if viewer > 0:
+            self._cache.prefetch({view.name: [viewer] for view in arithmetic.VIEWS if view.entity == "viewer"})
+
     async def affinity(self, viewer: int) -> Affinity:
         """Affinity only orders candidates, so a row that can't be read is treated as empty."""
         if viewer < 0:

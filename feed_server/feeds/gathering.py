@@ -29,10 +29,12 @@ async def gather(context: FeedContext, tasks: Tasks) -> Entries:
         if isinstance(answer, Entries):
             found[index] = answer
         else:
-            waiting[tasks.start(_awaited(answer))] = index
-    if waiting:
+            waiting[tasks.start(answer if asyncio.iscoroutine(answer) else _awaited(answer))] = index
+    # Most find all that they need in the mirror, and so end in their first turn.
+    await asyncio.sleep(0)
+    if unfinished := [task for task in waiting if not task.done()]:
         seconds = context.deadline(context.query.policy.source_seconds) - asyncio.get_running_loop().time()
-        await asyncio.wait(waiting, timeout=seconds)
+        await asyncio.wait(unfinished, timeout=seconds)
     for task, index in waiting.items():
         if task.done() and not task.exception():
             found[index] = task.result()

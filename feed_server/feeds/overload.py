@@ -14,6 +14,7 @@ PROBE_SECONDS = 0.1
 _PAGES_A_STEP = 12
 # Pages that are read from the store alone: how many at once, and how many may wait for that.
 _FROM_STORE, _WAITING_FOR_STORE = 8, 256
+_OVERLOADED = "the server is overloaded: try again shortly"
 
 
 class Shed(IntEnum):
@@ -57,21 +58,25 @@ class Pressure:
         await self._has_pages.wait()
         return False
 
-    @asynccontextmanager
-    async def admit(self, *, from_store: bool) -> AsyncIterator[Shed]:
+    def admit(self) -> Shed:
+        """What a page that begins now must do without. Raises `Exhausted` if it is refused."""
         self._has_pages.set()
         self._ahead += 1
         # A probe that is still waiting already tells how long the wait is at least.
         self.shed = max(self.shed, self._called_for())
-        if self.shed is Shed.REQUESTS or (from_store and self._on_store >= _FROM_STORE + _WAITING_FOR_STORE):
-            raise Exhausted("the server is overloaded: try again shortly")
-        if not from_store:
-            yield self.shed
-            return
+        if self.shed is Shed.REQUESTS:
+            raise Exhausted(_OVERLOADED)
+        return self.shed
+
+    @asynccontextmanager
+    async def turn_at_store(self) -> AsyncIterator[None]:
+        """For a page that is read from the store alone."""
+        if self._on_store >= _FROM_STORE + _WAITING_FOR_STORE:
+            raise Exhausted(_OVERLOADED)
         self._on_store += 1
         try:
             async with self._store:
-                yield self.shed
+                yield
         finally:
             self._on_store -= 1
 

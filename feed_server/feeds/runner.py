@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from time import monotonic
 
@@ -58,10 +58,11 @@ class FeedRunner:
     async def get_feed(self, request: FeedRequest) -> Page:
         cursor = self.cursors.open(request.cursor, request.binding, Cursor) if request.cursor else None
         seconds = self.feed.policy.source_seconds + self.feed.policy.rank_seconds + _GIVE_UP_SECONDS
+        shed = self.pressure.admit()
         try:
             async with (
                 asyncio.timeout(seconds),
-                self.pressure.admit(from_store=not self.caches.redis.is_trusted) as shed,
+                nullcontext() if self.caches.redis.is_trusted else self.pressure.turn_at_store(),
             ):
                 context, saved = await self.load_context(request, cursor, shed)
                 session = _resume(context, cursor, saved) or await self.begin(context)
@@ -82,7 +83,11 @@ class FeedRunner:
         # A session that began before any write had named the account has a negative owner, and may go on.
         if cursor and 0 < cursor.owner != number:
             raise Invalid("cursor: it was given to an account that has since been erased")
-        keys = [caches.redis.keys.feed % number]
+        # A page of the frozen order seldom reaches the tail, and reads the stored feed only if it does.
+        reads_feed = not (cursor and cursor.offset > cursor.began)
+        keys = [caches.redis.keys.feed % number] * reads_feed
+        if not cursor:
+            self._prefetch(number, is_ranked=not request.chronological)
         passed = cursor.last_page if cursor and request.implies_impressions else ()
         if cursor:
             session = self._keys_of(cursor)
@@ -90,7 +95,8 @@ class FeedRunner:
             keys += session.keys
             if passed:
                 self.impressions.infer(number, passed, cursor.session, cursor.began)
-        viewer, (stored_feed, *saved) = await load_feed_viewer(caches, request.viewer_id, number, keys)
+        viewer, saved = await load_feed_viewer(caches, request.viewer_id, number, keys)
+        stored_feed = saved.pop(0) if reads_feed else None
         if passed and not contains(viewer.seen, passed[0]):
             # Redis had lost the list, and has it again from the store, which these have yet to reach.
             caches.tell_seen(number, passed)
@@ -118,6 +124,13 @@ class FeedRunner:
             context.degradations.add(Degradation.SNAPSHOT_NOT_SAVED)
         tail = await context.tail()
         return Session(_first_cursor(context, highest(tail.entries.id) if tail else 0))
+
+    def _prefetch(self, viewer: int, is_ranked: bool) -> None:
+        for source in self.feed.sources:
+            if source.prefetch and (is_ranked or not source.kind):
+                source.prefetch(self.caches, viewer)
+        if is_ranked:
+            self.features.prefetch(viewer)
 
     async def _begin_ranked(self, context: FeedContext) -> Session:
         affinity = await self.features.affinity(context.viewer.number)

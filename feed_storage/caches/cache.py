@@ -13,7 +13,8 @@ from typing import Any, Generic, TypeVar
 
 from feed_storage.redis.client import Redis, Script
 from feed_storage.redis.connection import Argument, RedisDown
-from feed_storage.redis.mirrored import Kind, get_catching_up, get_mirrored
+from feed_storage.redis.mirror import ObjectShelf, Shelf
+from feed_storage.redis.mirrored import Kind, get_catching_up, get_mirrored, prefetch
 
 V = TypeVar("V")
 
@@ -28,6 +29,13 @@ class Lookups:
     misses: int = 0
 
 
+def kind_of(
+    key: bytes, seconds: int, unpack: Callable[[bytes], object], new_shelf: Callable[[], Shelf] = ObjectShelf
+) -> Kind:
+    """How the mirror reads a cache's keys, which hold either a value or a token."""
+    return Kind(key, lambda packed: unpack(packed[1:]) if packed[0] == _VALUE[0] else None, seconds, new_shelf)
+
+
 class Cache(Generic[V]):
     """One kind of value, by post or account number."""
 
@@ -39,9 +47,10 @@ class Cache(Generic[V]):
         load: Callable[[Sequence[int]], Awaitable[Mapping[int, V]]],
         pack: Callable[[V], bytes],
         unpack: Callable[[bytes], V],
+        new_shelf: Callable[[], Shelf] = ObjectShelf,
     ) -> None:
         self.redis, self.key, self.seconds, self.load, self.pack = redis, key, seconds, load, pack
-        self.kind = Kind(key, lambda packed: unpack(packed[1:]) if packed[0] == _VALUE[0] else None, seconds)
+        self.kind = kind_of(key, seconds, unpack, new_shelf)
         self.lookups = Lookups()
 
     async def get(self, ids: Sequence[int]) -> dict[int, V]:
@@ -52,29 +61,16 @@ class Cache(Generic[V]):
         """As `read_mirrored`."""
         return (await read_mirrored(self.redis, [(self, ids)]))[0]
 
+    def prefetch(self, ids: Collection[int]) -> None:
+        prefetch(self.redis, [(self.kind, ids)])
+
     async def one(self, number: int) -> V:
         return (await self.get([number]))[number]
 
-    async def fill(self, ids: Sequence[int]) -> Mapping[int, V]:
-        token = _TOKEN + secrets.token_bytes(8)
-        try:
-            held = await self.redis.run_each(_CLAIM, [self.key % number for number in ids], token, _TOKEN_SECONDS)
-        except RedisDown:
-            return await self.load(ids)
-        loaded = await self.load(ids)
-        keys: list[bytes] = []
-        fills: list[tuple[Argument, ...]] = []
-        for number, claim in zip(ids, held, strict=True):
-            if number in loaded and claim.startswith(_TOKEN):
-                keys.append(self.key % number)
-                fills.append((claim, _VALUE + self.pack(loaded[number]), self.seconds))
-        if keys:
-            with suppress(RedisDown):
-                await self.redis.run_each(_FILL, keys, each=fills)
-        return loaded
-
 
 Wanted = Sequence[tuple[Cache[Any], Collection[int]]]
+# A cache, the IDs that it lacks, and the values that were found.
+_Missed = tuple[Cache[Any], list[int], dict[int, Any]]
 
 
 async def read_together(
@@ -90,7 +86,11 @@ async def read_mirrored(redis: Redis, wanted: Wanted) -> list[dict[int, Any]]:
         results = await get_mirrored(redis, [(cache.kind, ids) for cache, ids in wanted])
     except RedisDown:
         results = [{} for _ in wanted]
-    return await _completed(wanted, results)
+    if missed := _missed(wanted, results):
+        await _fill(missed)
+        # Otherwise the next reader would need a round trip for them.
+        prefetch(redis, [(cache.kind, ids) for cache, ids, _ in missed])
+    return results
 
 
 async def _read(
@@ -106,14 +106,37 @@ async def _read(
         for number in ids:
             if (packed := next(remaining)) and (value := cache.kind.unpack(packed)) is not None:
                 found[number] = value
-    return await _completed(wanted, results), list(remaining)
+    if missed := _missed(wanted, results):
+        await _fill(missed)
+    return results, list(remaining)
 
 
-async def _completed(wanted: Wanted, results: list[dict[int, Any]]) -> list[dict[int, Any]]:
-    """With what the store has for the rest."""
+def _missed(wanted: Wanted, results: list[dict[int, Any]]) -> list[_Missed]:
+    missed = []
     for (cache, ids), found in zip(wanted, results, strict=True):
         cache.lookups.hits += len(found)
-        if len(found) < len(ids) and (missed := list({number for number in ids if number not in found})):
-            cache.lookups.misses += len(missed)
-            found.update(await cache.fill(missed))
-    return results
+        if len(found) < len(ids) and (absent := list(set(ids).difference(found))):
+            cache.lookups.misses += len(absent)
+            missed.append((cache, absent, found))
+    return missed
+
+
+async def _fill(missed: list[_Missed]) -> None:
+    """Adds what the store has to what was found, and to Redis. All caches share the two round trips."""
+    redis, token = missed[0][0].redis, _TOKEN + secrets.token_bytes(8)
+    entries = [(cache, number, found) for cache, ids, found in missed for number in ids]
+    claims: list[bytes] = []
+    with suppress(RedisDown):
+        claims = await redis.run_each(
+            _CLAIM, [cache.key % number for cache, number, _ in entries], token, _TOKEN_SECONDS
+        )
+    for cache, ids, found in missed:
+        found.update(await cache.load(ids))
+    fills: dict[bytes, tuple[Argument, ...]] = {
+        cache.key % number: (claim, _VALUE + cache.pack(found[number]), cache.seconds)
+        for (cache, number, found), claim in zip(entries, claims, strict=False)
+        if number in found and claim.startswith(_TOKEN)
+    }
+    if fills:
+        with suppress(RedisDown):
+            await redis.run_each(_FILL, list(fills), each=list(fills.values()))

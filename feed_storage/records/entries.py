@@ -59,10 +59,6 @@ class Entries:
         recommended: Mask = self.flags & RECOMMENDED != 0
         return recommended
 
-    @property
-    def source(self) -> Ints:
-        return self.flags >> SOURCE_SHIFT
-
     def __len__(self) -> int:
         count: int = self.columns.shape[1]
         return count

@@ -3,8 +3,11 @@
 import numpy as np
 
 from feed_storage.compiled import INT, INTS, TABLE, compiled_for
-from feed_storage.records.entries import ACCOUNT, AUTHOR, FLAGS, ID, POST
+from feed_storage.records.entries import ACCOUNT, AUTHOR, FLAGS, ID, POST, SOURCE_SHIFT, TWO_RECORDS
 from feed_storage.records.ids import Ints
+
+# A feed may have up to 32 sources.
+_FLAG_BITS = SOURCE_SHIFT + 5
 
 
 @compiled_for(INTS, INT)
@@ -33,3 +36,29 @@ def distinct(columns: Ints, order: Ints, without: int) -> Ints:
                 kept[row, count] = columns[row, index]
             count += 1
     return kept[:, :count]
+
+
+@compiled_for(TABLE)
+def pack_candidates(columns: Ints) -> Ints:
+    """Like the records of a stored feed, but with room in each for the index of the candidate's source."""
+    words, count = np.empty(4 * columns.shape[1], np.int64), 0
+    for at in range(columns.shape[1]):
+        words[count], words[count + 1] = columns[ID, at], columns[ACCOUNT, at] << _FLAG_BITS | columns[FLAGS, at]
+        count += 2
+        if columns[FLAGS, at] & TWO_RECORDS:
+            words[count], words[count + 1] = columns[POST, at], columns[AUTHOR, at]
+            count += 2
+    return words[:count]
+
+
+@compiled_for(INTS, INT)
+def unpack_candidates(words: Ints, count: int) -> Ints:
+    columns, word = np.empty((5, count), np.int64), 0
+    for at in range(count):
+        entry, account, flags = words[word], words[word + 1] >> _FLAG_BITS, words[word + 1] & (1 << _FLAG_BITS) - 1
+        columns[ID, at], columns[ACCOUNT, at], columns[FLAGS, at] = entry, account, flags
+        if flags & TWO_RECORDS:
+            word += 2
+            entry, account = words[word], words[word + 1]
+        columns[POST, at], columns[AUTHOR, at], word = entry, account, word + 2
+    return columns

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from copy import copy
+from operator import attrgetter
 from typing import Any, Protocol
 
 from feed_storage.errors import FeedError
@@ -17,6 +18,7 @@ from feed_storage.redis.topology import Topology
 __all__ = ["Redis", "Replay", "Script"]
 
 _GET = Script(__package__, "get.lua")
+_is_trusted = attrgetter("is_trusted")
 _REDIRECTS = 4
 _DELETED_AT_ONCE = 2000
 
@@ -44,7 +46,7 @@ class Redis:
 
     @property
     def is_trusted(self) -> bool:
-        return all(node.is_trusted for node in self.topology.nodes)
+        return all(map(_is_trusted, self.topology.nodes))
 
     def trusts(self, key: bytes) -> bool:
         try:

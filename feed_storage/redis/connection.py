@@ -8,7 +8,7 @@ import asyncio
 import ssl
 from collections import deque
 from collections.abc import Callable, Sequence
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import hiredis
 
@@ -33,6 +33,12 @@ class RedisRefused(RedisDown):
     """Redis answered with an error."""
 
 
+class _Pipeline(NamedTuple):
+    count_of_commands: int
+    replies: list[Any]
+    on_replies: Callable[[list[Any]], None]
+
+
 class Connection(asyncio.Protocol):
     def __init__(self, patience: float) -> None:
         self.host = ""
@@ -40,7 +46,9 @@ class Connection(asyncio.Protocol):
         self._loop = asyncio.get_running_loop()
         self._reader = hiredis.Reader(replyError=RedisRefused, notEnoughData=_INCOMPLETE)
         # Where each reply is to go.
-        self._waiting: deque[asyncio.Future[Any] | list[Any]] = deque()
+        self._waiting: deque[asyncio.Future[Any] | _Pipeline | None] = deque()
+        # Commands that wait for another to be sent with.
+        self._queued: list[tuple[bytes, _Pipeline]] = []
         self._unsent = b""
         self._on_change: OnChange = lambda keys: None
         self._transport: asyncio.Transport | None = None
@@ -105,15 +113,14 @@ class Connection(asyncio.Protocol):
         if not self._unsent:
             self._loop.call_soon(self._flush)
         self._send(hiredis.pack_command(command), now=False)  # type: ignore[arg-type]
-        self._waiting.append([])
+        self._waiting.append(None)
 
-    async def call_all(self, commands: Sequence[tuple[Argument, ...]]) -> list[Any]:
-        """Nothing is sent between them. A refusal is returned among the replies, not raised."""
-        replies: list[Any] = []
-        self._send(b"".join(map(hiredis.pack_command, commands)), now=False)  # type: ignore[arg-type]
-        self._waiting.extend([replies] * len(commands))
-        await self.call("PING")
-        return replies
+    def queue(self, commands: Sequence[tuple[Argument, ...]], on_replies: Callable[[list[Any]], None]) -> None:
+        """They are sent just before the next call, with nothing between them. A refusal is among the replies."""
+        packed = b"".join(map(hiredis.pack_command, commands))  # type: ignore[arg-type]
+        # What is unsent goes first, so that the next call can take these along.
+        self._flush()
+        self._queued.append((packed, _Pipeline(len(commands), [], on_replies)))
 
     def close(self, cause: str = "") -> None:
         self._loss = cause or self._loss
@@ -135,9 +142,11 @@ class Connection(asyncio.Protocol):
                 # The replies behind it are dropped, since a replica's may be out of date.
                 self.close(f"Redis refused: {value}")
                 return
-            elif isinstance(reply := self._waiting.popleft(), list):
-                reply.append(value)
-            elif reply.cancelled():
+            elif isinstance(reply := self._waiting.popleft(), _Pipeline):
+                reply.replies.append(value)
+                if len(reply.replies) == reply.count_of_commands:
+                    reply.on_replies(reply.replies)
+            elif reply is None or reply.cancelled():
                 pass
             elif isinstance(value, RedisRefused):
                 reply.set_exception(value)
@@ -152,18 +161,23 @@ class Connection(asyncio.Protocol):
         if self._watchdog:
             self._watchdog.cancel()
         while self._waiting:
-            if not (isinstance(reply := self._waiting.popleft(), list) or reply.cancelled()):
+            if isinstance(reply := self._waiting.popleft(), asyncio.Future) and not reply.cancelled():
                 reply.set_exception(RedisDown(self._loss))
 
     def _send(self, packed: bytes, *, now: bool = True) -> None:
         if self._transport is None or self._transport.is_closing():
             raise RedisDown(self._loss)
-        self._unsent += packed
-        if now:
-            self._flush()
         if not self._waiting:
             self._heard = self._loop.time()
             self._watchdog = self._watchdog or self._loop.call_later(self._patience, self._watch)
+        # Not in the middle of what is unsent, where an `ASKING` must stay next to its command.
+        if self._queued and not self._unsent:
+            for _, pipeline in self._queued:
+                self._waiting.extend([pipeline] * pipeline.count_of_commands)
+            self._unsent, self._queued = b"".join([commands for commands, _ in self._queued]), []
+        self._unsent += packed
+        if now:
+            self._flush()
 
     def _flush(self) -> None:
         packed, self._unsent = self._unsent, b""

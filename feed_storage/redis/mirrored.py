@@ -1,27 +1,23 @@
 """Reads through the process's `Mirror`, which saves the round trip and the unpacking for values that it holds."""
 
 import asyncio
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
-from msgspec import Struct
-
 from feed_storage.redis.client import Redis
-from feed_storage.redis.connection import RedisDown
-from feed_storage.redis.node import Node
+from feed_storage.redis.connection import Connection, RedisDown
+from feed_storage.redis.mirror import Kind
+
+__all__ = ["Kind", "get_catching_up", "get_mirrored", "prefetch"]
 
 # Catching up takes a round trip to every node, which in a larger cluster would cost more than it saves.
 MOST_NODES = 8
 _TRACK_NEXT = ("CLIENT", "CACHING", "YES")
 
-
-class Kind(Struct, frozen=True):
-    """A kind of cached value. All readers of one key template must unpack it the same way."""
-
-    template: bytes
-    # Gives None for what is not a value.
-    unpack: Callable[[bytes], Any]
-    seconds: float
+# A value that the mirror lacks: its kind, its name, its key, and where to put it for whoever waits.
+_Lacking = tuple[Kind, Any, bytes, dict[Any, Any]]
 
 
 async def get_catching_up(redis: Redis, keys: Sequence[bytes]) -> list[bytes | None]:
@@ -42,57 +38,86 @@ async def get_catching_up(redis: Redis, keys: Sequence[bytes]) -> list[bytes | N
 
 async def get_mirrored(redis: Redis, wanted: Sequence[tuple[Kind, Collection[Any]]]) -> list[dict[Any, Any]]:
     """For each kind, the values that Redis has, by name. They are at least as new as the last `get_catching_up`."""
-    mirror, results, lacking = redis.mirror, [], []
-    for kind, names in wanted:
-        shelf = mirror.shelves[kind.template]
-        found = dict(zip(names, map(shelf.get, names), strict=True))
-        for name in [name for name, value in found.items() if value is None]:
-            del found[name]
-            lacking.append((kind, name, found))
-        results.append(found)
-    if not lacking:
-        return results
-    keys = [kind.template % name for kind, name, _ in lacking]
-    with mirror.reading(keys if _is_mirrored(redis) else ()) as unchanged:
-        values = await (_get_tracked(redis, keys, unchanged) if unchanged else redis.get_many(keys))
-        for (kind, name, found), key, packed in zip(lacking, keys, values, strict=True):
+    results, lacking = _look_up(redis, wanted)
+    if lacking and _is_mirrored(redis):
+        asked, lacking = lacking, []
+        await _replies(redis, _queue_tracked_reads(redis, asked, refused=lacking))
+    if lacking:
+        values = await redis.get_many([key for _, _, key, _ in lacking])
+        for (kind, name, _, found), packed in zip(lacking, values, strict=True):
             if packed and (value := kind.unpack(packed)) is not None:
                 found[name] = value
-                if key in unchanged:
-                    mirror.keep(kind.template, name, value, len(packed), kind.seconds)
     return results
+
+
+def prefetch(redis: Redis, wanted: Sequence[tuple[Kind, Collection[Any]]]) -> None:
+    """Reads what the mirror lacks along with the next command that is sent, which saves a later round trip."""
+    if _is_mirrored(redis) and (lacking := _look_up(redis, wanted)[1]):
+        _queue_tracked_reads(redis, lacking, refused=[])
 
 
 def _is_mirrored(redis: Redis) -> bool:
     return redis.mirror.most_bytes > 0 and len(redis.topology.nodes) <= MOST_NODES
 
 
-async def _get_tracked(redis: Redis, keys: list[bytes], tracked: set[bytes]) -> list[bytes | None]:
-    """Takes out of `tracked` the keys that had to be read in another way."""
-    topology, values = redis.topology, list[bytes | None]([None] * len(keys))
-    if not topology.is_cluster:
-        replies = await redis.connection_to(topology.nodes[0]).call_all([_TRACK_NEXT, ("MGET", *keys)])
-        if refusal := next((reply for reply in replies if isinstance(reply, RedisDown)), None):
-            raise refusal
-        return list(replies[1])
-    elsewhere: list[int] = []
+def _look_up(
+    redis: Redis, wanted: Sequence[tuple[Kind, Collection[Any]]]
+) -> tuple[list[dict[Any, Any]], list[_Lacking]]:
+    results, lacking = list[dict[Any, Any]](), list[_Lacking]()
+    for kind, names in wanted:
+        found, absent = redis.mirror.shelf(kind).look_up(names) if names else ({}, ())
+        results.append(found)
+        if absent:
+            lacking += [(kind, name, kind.template % name, found) for name in absent]
+    return results, lacking
 
-    async def get_on(node: Node, indexes: list[int]) -> None:
-        # One by one, since before version 7.2 Redis doesn't track the keys that a script reads undeclared.
-        commands = [command for index in indexes for command in (_TRACK_NEXT, ("GET", keys[index]))]
-        try:
-            replies = await redis.connection_to(node).call_all(commands)
-        except RedisDown:
+
+def _queue_tracked_reads(redis: Redis, lacking: list[_Lacking], refused: list[_Lacking]) -> set[Connection]:
+    """Returns the connections that they wait on. Those that fail, as for a key that is moving, go to `refused`."""
+    mirror, topology, generation = redis.mirror, redis.topology, redis.mirror.generation
+
+    # This runs as the reply arrives, so a change that Redis announces after it finds the value there to drop.
+    def keep(asked: list[_Lacking], replies: list[Any]) -> None:
+        tracking, values = replies
+        if tracking != b"OK" or isinstance(values, RedisDown):
+            refused.extend(asked)
             return
-        for index, tracking, reply in zip(indexes, replies[::2], replies[1::2], strict=True):
-            if tracking != b"OK" or isinstance(reply, RedisDown):
-                elsewhere.append(index)
-            else:
-                values[index] = reply
+        for each, packed in zip(asked, values, strict=True):
+            kind, name, key, found = each
+            try:
+                value = kind.unpack(packed) if packed else None
+            except ValueError:
+                # Its reader then meets the error, and the connection doesn't.
+                refused.append(each)
+                continue
+            if value is not None:
+                found[name] = value
+                if mirror.generation == generation:
+                    mirror.keep(kind, name, key, value, len(packed))
+        mirror.trim()
 
-    await asyncio.gather(*(get_on(*each) for each in topology.split(keys).items()))
-    if moving := [keys[index] for index in elsewhere]:
-        tracked.difference_update(moving)
-        for index, value in zip(elsewhere, await redis.get_many(moving), strict=True):
-            values[index] = value
-    return values
+    connections = set()
+    # In a cluster they go one by one, since before version 7.2 Redis doesn't track what a script reads undeclared.
+    for asked in ([each] for each in lacking) if topology.is_cluster else [lacking]:
+        keys = [key for _, _, key, _ in asked]
+        try:
+            connection = redis.connection_to(topology.node_of(keys[0]))
+        except RedisDown:
+            refused.extend(asked)
+        else:
+            connection.queue([_TRACK_NEXT, ("MGET", *keys)], partial(keep, asked))
+            connections.add(connection)
+    return connections
+
+
+async def _replies(redis: Redis, connections: set[Connection]) -> None:
+    """In a cluster, the keys of a node that is down read as missing."""
+
+    async def from_node(connection: Connection) -> None:
+        with suppress(RedisDown):
+            await connection.call("PING")
+
+    if redis.topology.is_cluster:
+        await asyncio.gather(*map(from_node, connections))
+    elif connections:
+        await connections.pop().call("PING")

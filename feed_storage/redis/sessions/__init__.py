@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from feed_storage.records.entries import FLAGS, SOURCE_SHIFT, Entries
+from feed_storage.records.entries import Entries, loops
 from feed_storage.redis.client import Redis, Script
 
 IDLE_SECONDS = 15 * 60
@@ -26,18 +26,15 @@ class Snapshot(Struct, frozen=True):
     first_seen: int
 
     def pack(self) -> bytes:
-        sizes, sources = _SIZES.pack(self.first_seen, len(self.scores), len(self.entries)), self.entries.source
-        return b"".join([sizes, self.scores.tobytes(), self.entries.pack(), sources.astype(np.uint8).tobytes()])
+        sizes = _SIZES.pack(self.first_seen, len(self.scores), len(self.entries))
+        return b"".join([sizes, self.scores.data, loops().pack_candidates(self.entries.columns).data])
 
     @classmethod
     def unpack(cls, packed: bytes) -> "Snapshot":
         first_seen, scored, count = _SIZES.unpack_from(packed)
         scores = np.frombuffer(packed, np.float64, scored, _SIZES.size)
-        entries = Entries.unpack(packed[_SIZES.size + scores.nbytes : len(packed) - count])
-        entries.columns[FLAGS] |= (
-            np.frombuffer(packed, np.uint8, count, len(packed) - count).astype(np.int64) << SOURCE_SHIFT
-        )
-        return cls(entries, scores, first_seen)
+        words = np.frombuffer(packed, np.int64, -1, _SIZES.size + scores.nbytes)
+        return cls(Entries(loops().unpack_candidates(words, count)), scores, first_seen)
 
 
 class Saved(Struct, frozen=True):

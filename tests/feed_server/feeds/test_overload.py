@@ -1,6 +1,6 @@
 import asyncio
 from collections import Counter
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 import pytest
 
@@ -39,7 +39,8 @@ async def test_pressure_takes_recommendations_then_ranking_and_only_then_refuses
 
 
 async def hold(pressure, entered, release, from_store=False):
-    async with pressure.admit(from_store=from_store):
+    pressure.admit()
+    async with pressure.turn_at_store() if from_store else nullcontext():
         entered.append(True)
         await release.wait()
 
@@ -52,8 +53,7 @@ async def test_a_queue_is_noticed_while_pages_are_handled_one_at_a_time(monkeypa
         for _ in range(pages):
             now[0] += seconds_each
             with suppress(Exhausted):
-                async with pressure.admit(from_store=False):
-                    pass
+                pressure.admit()
             steps.append(pressure.shed)
 
     await behind(1, 0)

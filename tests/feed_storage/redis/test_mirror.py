@@ -10,7 +10,7 @@ from feed_storage.redis import mirrored
 from feed_storage.redis.client import Redis
 from feed_storage.redis.connection import Connection, RedisDown
 from feed_storage.redis.keys import Keys
-from feed_storage.redis.mirrored import Kind, get_catching_up, get_mirrored
+from feed_storage.redis.mirrored import Kind, get_catching_up, get_mirrored, prefetch
 from feed_storage.redis.slots import slot_of
 from tests.in_process import held, replaced
 from tests.redis_servers import RedisCluster, RedisServer
@@ -68,7 +68,7 @@ async def read(redis, kind=KIND):
 
 async def read_unaided(redis):
     """What the mirror has."""
-    with replaced(Connection, "call_all", None):
+    with replaced(Connection, "queue", None):
         return await read(redis)
 
 
@@ -83,10 +83,27 @@ async def test_values_are_read_once_and_again_after_each_change(url):
         assert await get_mirrored(redis, [(KIND, NUMBERS)]) == [{0: 0}]
 
 
+async def test_prefetched_values_come_with_the_next_command_and_are_tracked(url):
+    await write(url, ZEROS)
+    async with connected(url) as redis:
+        prefetch(redis, [(KIND, NUMBERS)])
+        assert await read_unaided(redis) == ZEROS
+        await write(url, ONES)
+        assert await read(redis) == ONES
+
+
+async def test_a_value_that_is_unreadable_fails_its_reader_alone(single):
+    await write(single.url, ZEROS | {7: "seven"})
+    async with connected(single.url) as redis:
+        with pytest.raises(ValueError, match="seven"):
+            await read(redis)
+        assert await get_mirrored(redis, [(KIND, [8])]) == [{8: 0}]
+
+
 async def test_a_change_that_overtakes_a_slow_reader_is_not_lost(url):
     await write(url, ZEROS)
     async with connected(url) as redis:
-        with held(Connection, "call_all") as waiting:
+        with held(mirrored, "_replies") as waiting:
             slow = asyncio.create_task(read(redis))
             await waiting.wait()
             await write(url, ONES)
