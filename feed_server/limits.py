@@ -1,14 +1,16 @@
 """The limits on what callers and import files may bring, and the checks that name the field at fault."""
 
 import re
-from collections.abc import Mapping, Sized
+from collections.abc import Collection, Mapping, Sized
 
 import msgspec
 
 from feed_storage.errors import Invalid
 from feed_storage.records.activity import BUILT_IN
+from feed_storage.records.tags import MOST_TAGS, TAG_CHARACTERS, fold
 
 ID_BYTES = 256
+LANGUAGE_BYTES = 64
 URL_BYTES = 2048
 TEXT_BYTES = 65_536
 ATTRIBUTES_BYTES = 16_384
@@ -29,6 +31,13 @@ REQUEST_BYTES = 4 * 1024 * 1024
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _ACTION_NAME = re.compile(r"[a-z][a-z0-9_]*")
 _URL = re.compile(r'https?://[^\s"<>\\/?#@\x00-\x1f\x7f]+([/?#][^\s"<>\\\x00-\x1f\x7f]*)?', re.IGNORECASE)
+# BCP 47, in lower case. What comes after the region is variants, extensions and private use.
+_LANGUAGE = re.compile(
+    r"([a-z]{2,3})((?:-[a-z]{3}){0,3})(-[a-z]{4})?(-[a-z]{2}|-[0-9]{3})?"
+    r"((?:-[a-z0-9]{5,8}|-[0-9][a-z0-9]{3})*(?:-[a-wyz0-9](?:-[a-z0-9]{2,8})+)*(?:-x(?:-[a-z0-9]{1,8})+)?)"
+)
+# Java and Android still give these codes for Hebrew, Indonesian and Yiddish.
+_RENAMED_LANGUAGES = {"iw": "he", "in": "id", "ji": "yi"}
 _JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"?')
 
 
@@ -73,6 +82,32 @@ def check_count(field: str, items: Sized, limit: int) -> None:
 
 def check_text(text: str) -> str:
     return check_size("text", text, TEXT_BYTES)
+
+
+def check_language(field: str, language: str) -> str:
+    """Returns it in its usual form, as `en-US` for `en_us`. It may be empty, which `und` (undetermined) also means."""
+    if not (
+        match := _LANGUAGE.fullmatch(check_size(field, language, LANGUAGE_BYTES).lower().replace("_", "-") or "und")
+    ):
+        raise Invalid(f"{field}: {language!r} is not a BCP 47 language tag, such as en or pt-BR")
+    code, extended, script, region, rest = match.groups("")
+    return (
+        "" if code == "und" else _RENAMED_LANGUAGES.get(code, code) + extended + script.title() + region.upper() + rest
+    )
+
+
+def check_tag(field: str, tag: str) -> str:
+    """Returns it folded, and without a leading #. Unlike a hashtag, it may hold spaces and punctuation."""
+    folded = " ".join(fold(check_size(field, tag, TEXT_BYTES)).strip().lstrip("#").split())
+    if not folded or len(folded) > TAG_CHARACTERS or _CONTROL.search(folded):
+        raise Invalid(f"{field}: a tag must have 1 to {TAG_CHARACTERS} characters, and no control characters")
+    return folded
+
+
+def check_tags(field: str, tags: Collection[str], limit: int = MOST_TAGS) -> tuple[str, ...]:
+    """Returns them as `check_tag` does, each once."""
+    check_count(field, tags, limit)
+    return tuple(dict.fromkeys(check_tag(field, tag) for tag in tags))
 
 
 def check_attributes(attributes: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from uuid import uuid4
 
 from homefeed.binding import Call, CallPlan, Listing
-from homefeed.naming import PostName, by_kind, named
+from homefeed.naming import PostName, by_kind, listed, named
 from homefeed.v1 import post_pb2 as pb
 from homefeed.v1.media_pb2 import NewMedia
 from homefeed.v1.post_pb2_grpc import PostServiceStub
@@ -28,6 +28,8 @@ class PostCalls:
         place_id: str = "",
         media: Iterable[NewMedia] = (),
         attributes: str = "",
+        language: str = "",
+        tags: Iterable[str] = (),
         idempotency_key: str = "",
     ) -> CallPlan[Any, pb.CreatePostResponse, pb.Post]:
         """Stores a post, a reply or a repost. Give an `idempotency_key` if you may make this call again yourself."""
@@ -39,6 +41,8 @@ class PostCalls:
             place_id=place_id,
             media=media,
             attributes=attributes,
+            language=language,
+            tags=listed("tags", tags),
             idempotency_key=idempotency_key or uuid4().hex,
             **named(reply_to, "reply_to_post_id", "reply_to_external_id"),
             **named(repost_of, "repost_of_post_id", "repost_of_external_id"),
@@ -61,6 +65,8 @@ class PostCalls:
         place_id: str = "",
         media: Iterable[NewMedia] = (),
         attributes: str = "",
+        language: str = "",
+        tags: Iterable[str] = (),
     ) -> CallPlan[Any, pb.PutPostResponse, pb.PutPostResponse]:
         """States one version of a post of your own database. The highest version wins, in whatever order they come.
 
@@ -76,6 +82,8 @@ class PostCalls:
             place_id=place_id,
             media=media,
             attributes=attributes,
+            language=language,
+            tags=listed("tags", tags),
             **named(reply_to, "reply_to_post_id", "reply_to_external_id"),
             **named(repost_of, "repost_of_post_id", "repost_of_external_id"),
         )
@@ -108,14 +116,23 @@ class PostCalls:
         audience: pb.Audience.ValueType | None = None,
         attributes: str | None = None,
         media_descriptions: Iterable[str] = (),
+        language: str | None = None,
+        tags: Iterable[str] | None = None,
     ) -> CallPlan[Any, pb.UpdatePostResponse, pb.Post]:
-        """Changes what is given, and leaves the rest. `media_descriptions` has one for each of the post's media."""
+        """Changes what is given, and leaves the rest. `media_descriptions` has one for each of the post's media.
+
+        `tags` replace those that you gave before, so an empty list removes them. The hashtags follow the text.
+        """
+        new_tags = None if tags is None else listed("tags", tags)
         request = pb.UpdatePostRequest(
             author_id=author_id,
             text=text,
             audience=audience,
             attributes=attributes,
             media_descriptions=media_descriptions,
+            language=language,
+            tags=new_tags,
+            clear_tags=new_tags == [],
             **named(post),
         )
         return CallPlan(self._posts.UpdatePost, request, lambda response: response.post)

@@ -4,10 +4,12 @@ The posts and accounts that these functions ask about must have been loaded into
 """
 
 from candidates.hydration import PostHydrator
-from candidates.trending.hashtags import hashtags
 from candidates.viewer import STRANGER, load_feed_viewer
 from feed_storage.caches import Caches
+from feed_storage.records.posts import Post
 from feed_storage.records.profiles import Profile
+
+_COUNTED_TAGS = 10
 
 
 async def hydrator_for_stranger(caches: Caches) -> PostHydrator:
@@ -20,12 +22,13 @@ def acts_in_public(account: Profile) -> bool:
     return not (account.protected or account.is_gone)
 
 
+def counted_tags(post: Post) -> tuple[str, ...]:
+    """Only the first few, so that a post can't push many tags at once."""
+    return post.tags[:_COUNTED_TAGS]
+
+
 def hashtag_counts(hydrator: PostHydrator, hashtag: str, post_id: int) -> bool:
-    """For a post that had the hashtag when it was written."""
-    if not hydrator.is_public(post_id):
-        return False
-    post = hydrator.posts[post_id]
-    return not post.updated or hashtag in hashtags(post.text)
+    return hydrator.is_public(post_id) and hashtag in counted_tags(hydrator.posts[post_id])
 
 
 def engagement_counts(hydrator: PostHydrator, account: int, through: int) -> bool:

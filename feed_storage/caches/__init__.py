@@ -11,6 +11,7 @@ from msgspec import msgpack
 from feed_storage.caches.accounts import AccountNumbers
 from feed_storage.caches.cache import Cache
 from feed_storage.caches.reactions import KEPT, RecentReactions
+from feed_storage.caches.tag_lists import TagLists
 from feed_storage.records.changes import Stale
 from feed_storage.records.clock import Clock, system_clock
 from feed_storage.records.graph import Graph
@@ -55,6 +56,7 @@ def stale_keys(keys: Keys, stale: Stale) -> list[bytes]:
         (keys.graph, stale.graphs),
         (keys.network, stale.graphs),
         (keys.timeline, stale.timelines),
+        (keys.tag_list, stale.tags),
         (keys.reactions, stale.reactions),
         (keys.engaged, {*stale.engaged, *stale.reactions, *stale.profiles}),
         (keys.seen, stale.seen),
@@ -85,6 +87,7 @@ class Caches:
         # These two stay packed, so that a reader joins many and unpacks once.
         self.timelines: Cache[bytes] = Cache(redis, keys.timeline, _DAY, each(self._timeline), bytes, bytes)
         self.engaged: Cache[bytes] = Cache(redis, keys.engaged, _DAY, each(self._engaged), bytes, bytes)
+        self.tag_lists = TagLists(redis, store.post_lists)
 
     async def forget(self, *stale: Stale) -> None:
         if keys := [key for each_stale in stale for key in stale_keys(self.redis.keys, each_stale)]:

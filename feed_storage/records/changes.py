@@ -19,6 +19,8 @@ class Stale(Struct, frozen=True, omit_defaults=True):
     profiles: Sequence[int] = ()
     # Accounts with a reply whose visibility may have changed, which outdates their lists of engaged posts.
     engaged: Sequence[int] = ()
+    # The tags that a post has gained or lost, or may have, as `tag_numbers` gives them.
+    tags: Sequence[int] = ()
 
 
 class Change(Struct, frozen=True, omit_defaults=True):

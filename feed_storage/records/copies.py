@@ -21,6 +21,8 @@ class Content(Struct, frozen=True, omit_defaults=True):
     # The parent or the original, by post ID or by external ID.
     target: int | str = 0
     is_repost: bool = False
+    language: str = ""
+    given_tags: tuple[str, ...] = ()
 
 
 class Copy(Struct, frozen=True, omit_defaults=True):

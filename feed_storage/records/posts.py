@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from feed_storage.records.ids import time_of
 from feed_storage.records.media import Media, UploadResults
+from feed_storage.records.tags import hashtags
 
 
 class Audience(IntEnum):
@@ -63,6 +64,16 @@ class Post(Struct, frozen=True, array_like=True, gc=False, cache_hash=True):
     former_places: tuple[int, ...] = ()
     # While an import withholds it, as it does a draft: the `Audience` that it has once it is published. Otherwise 0.
     published_audience: int = 0
+    # A BCP 47 tag in its usual case, or empty.
+    language: str = ""
+    # The caller's tags and those of the text, folded. They are kept apart so that an edit of one leaves the other.
+    given_tags: tuple[str, ...] = ()
+    hashtags: tuple[str, ...] = ()
+
+    @property
+    def tags(self) -> tuple[str, ...]:
+        given, of_text = self.given_tags, self.hashtags
+        return tuple(dict.fromkeys(given + of_text)) if given and of_text else given or of_text
 
     @property
     def created(self) -> int:
@@ -96,6 +107,14 @@ class Post(Struct, frozen=True, array_like=True, gc=False, cache_hash=True):
     def root(self) -> int:
         return self.ancestors[0] if self.ancestors else self.id
 
+    def with_text(self, text: str) -> "Post":
+        """Whatever sets a post's text does it here, so that the hashtags follow."""
+        return replace(self, text=text, hashtags=tuple(hashtags(text)))
+
+    def blanked(self) -> "Post":
+        """Without its content, as a deleted post is kept."""
+        return replace(self, text="", attributes="", media=(), language="", given_tags=(), hashtags=())
+
     def moved_to(self, place: int, place_id: str) -> "Post":
         former = {*self.former_places, self.place} - {place, 0}
         return replace(self, place=place, place_id=place_id, former_places=tuple(sorted(former)))
@@ -113,6 +132,7 @@ def pointer_to(post: Post, entry: int, account: int, account_id: str, announces:
 # The fields that another version of a post can change. Its author, time and target are fixed.
 REVISED = (
     *("audience", "text", "attributes", "media", "place", "place_id", "former_places"),
+    *("language", "given_tags", "hashtags"),
     *("updated", "deleted", "is_late", "revision", "imported_as_of", "published_audience"),
 )
 
@@ -139,6 +159,31 @@ class Edit(Struct, frozen=True):
     # These two change the media that the post has when the edit is stored, which may be newer than the caller saw.
     descriptions: tuple[str, ...] | None = None
     upload_results: UploadResults | None = None
+    language: str | None = None
+    given_tags: tuple[str, ...] | None = None
+
+    def changed_fields(self, post: Post) -> dict[str, object]:
+        """The fields of the post that this sets, with their new values."""
+        plain = ("text", "audience", "attributes", "taken_down", "language", "given_tags")
+        changed = {field: value for field in plain if (value := getattr(self, field)) is not None}
+        if self.text is not None:
+            changed["hashtags"] = tuple(hashtags(self.text))
+        if self.changes_media:
+            changed["media"] = self.edited_media(post)
+        if self.audience:
+            changed["audience_edited"] = True
+        return changed
+
+    def applied_to(self, post: Post) -> Post:
+        return replace(post, **self.changed_fields(post))
+
+    @property
+    def changes_tags(self) -> bool:
+        return self.text is not None or self.given_tags is not None
+
+    @property
+    def changes_lists(self) -> bool:
+        return self.changes_tags or self.audience is not None or self.language is not None
 
     @property
     def changes_media(self) -> bool:

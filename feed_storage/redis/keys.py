@@ -20,6 +20,7 @@ class Keys:
         self.post = prefix + b"p:%d"
         self.ranking_row = prefix + b"w:%d"
         self.counts = prefix + b"c:%d"
+        self.tag_list = prefix + b"l:%d"
         self.popular = prefix + b"popular:%d"
         self.quota = prefix + b"quota:%b"
         self.trending = prefix + b"trending:%d"

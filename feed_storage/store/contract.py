@@ -20,6 +20,7 @@ from feed_storage.store.archive import Archive
 from feed_storage.store.copies import Copies
 from feed_storage.store.erasing import Erasing
 from feed_storage.store.imports import Imports
+from feed_storage.store.post_lists import PostLists
 from feed_storage.store.tie_imports import TieImports
 
 FINISHED_KEPT = HOUR
@@ -238,6 +239,8 @@ class Store(Protocol):
     def profiles(self) -> Profiles: ...
     @property
     def posts(self) -> Posts: ...
+    @property
+    def post_lists(self) -> PostLists: ...
     @property
     def copies(self) -> Copies: ...
     @property

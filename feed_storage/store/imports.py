@@ -14,7 +14,7 @@ from feed_storage.records.posts import Post
 class HistoryBatch:
     """A stretch of history, applied in the order of these fields."""
 
-    # Stored posts as they were read, each with its new text, attributes, media, audience, place and `updated`.
+    # Stored posts as they were read, each with its new content, audience, place and `updated`.
     edited: list[tuple[Post, Post]] = field(default_factory=list)
     deleted: list[Post] = field(default_factory=list)
     added: list[Post] = field(default_factory=list)

@@ -38,7 +38,7 @@ def _from_format_1(batches: Batches) -> Batches:
             if table == "narrowed_by_import":
                 db.executemany("INSERT OR IGNORE INTO narrowed VALUES (?)", ([row.post] for row in records))
             elif table == "posts":
-                yield table, [_upgrade_post(db, post) for post in records]
+                yield table, [_upgrade_post(db, post.with_text(post.text)) for post in records]
             elif table == "profiles":
                 yield table, [_upgrade_profile(db, row) for row in records]
             else:

@@ -43,12 +43,14 @@ def post(
     reply_to: Annotated[str, typer.Option(metavar="POST", help="Make it a reply.")] = "",
     repost_of: Annotated[str, typer.Option(metavar="POST", help="Make it a repost.")] = "",
     external_id: Annotated[str, typer.Option(help="Your own ID for it.")] = "",
+    language: Annotated[str, typer.Option(help="Its language, such as en or pt-BR.")] = "",
+    tag: Annotated[list[str] | None, typer.Option(help="A tag besides its hashtags. May be repeated.")] = None,
     as_json: Json = False,
 ) -> None:
     """Write a post, and print its ID."""
     from feed_server.api.grpc.messages import post_message
     from feed_server.community.posts.writing import Draft
-    from feed_server.limits import check_id, check_text
+    from feed_server.limits import check_id, check_language, check_tags, check_text
     from feed_storage.records.posts import Audience
 
     if reply_to and repost_of:
@@ -64,6 +66,8 @@ def post(
             external_id=external_id and check_id("--external-id", external_id),
             reply_to=await named_post(core, reply_to) if reply_to else None,
             repost_of=await named_post(core, repost_of) if repost_of else None,
+            language=check_language("--language", language),
+            tags=check_tags("--tag", tag or ()),
         )
         return await writing.posts.create(draft, idempotency_key="")
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 
 from feed_server.community.accounts.erased import erased_at
 from feed_storage.records.activity import (
@@ -17,6 +18,7 @@ from feed_storage.records.activity import (
 )
 from feed_storage.records.changes import Stale
 from feed_storage.records.copies import NO_REMOVAL, Removal
+from feed_storage.records.post_lists import tag_numbers
 from feed_storage.records.posts import PUBLIC, Audience, Post, pointer_to
 from feed_storage.store.contract import Store
 from feed_storage.store.imports import HistoryBatch
@@ -76,6 +78,7 @@ class PostBatchPlan:
             reactions=actors,
             seen=actors,
             engaged=sorted({post.author for post, _ in self.batch.edited if post.parent}),
+            tags=tag_numbers(*posts, *chain.from_iterable(self.batch.edited)),
         )
 
     async def _read_posts(self, external_ids: set[str]) -> None:
@@ -151,7 +154,8 @@ class PostBatchPlan:
             author_id=step.account,
             audience=Audience.ONLY_ME if step.is_withheld else audience,
             published_audience=audience.value if step.is_withheld else 0,
-            text=(is_live and step.text) or "",
+            language=(is_live and step.language) or "",
+            given_tags=step.tags if is_live else (),
             attributes=(is_live and step.attributes) or "",
             external_id=step.post,
             ancestors=(*target.ancestors, target.id) if target and not original else (),
@@ -165,7 +169,7 @@ class PostBatchPlan:
             audience_edited=is_narrowed,
             # No export from before now knows of the narrowing.
             imported_as_of=self._calendar.now if is_narrowed else updated,
-        )
+        ).with_text((is_live and step.text) or "")
         self._named[step.post] = self._by_id[post.id] = post
         self.batch.added.append(post)
         await self._point_from_place(post)

@@ -24,7 +24,12 @@ def updated_by(post: Post, step: Step, row_updated: int, places: Mapping[str, in
         if post.deleted:
             return wanted, None if step.deleted else Outcome.DIFFERS
         return (wanted, None) if agrees else (replace(wanted, updated=row_updated), Outcome.UPDATED)
-    # The row is not known to be later. It may still show the post to fewer people, unless it is known to be older,
+    # The row is not known to be later. It may still add a language and tags, as when an export gains these columns,
+    # unless the post has been edited since.
+    before = post
+    if post.updated <= row_updated:
+        post = replace(post, language=post.language or wanted.language, given_tags=post.given_tags or wanted.given_tags)
+    # It may also show the post to fewer people, unless it is known to be older,
     # or a call has decided who sees the post.
     if not post.audience_edited and not 0 < row_updated < post.imported_as_of:
         audience = max(_own_audience(post), _own_audience(wanted))
@@ -33,6 +38,8 @@ def updated_by(post: Post, step: Step, row_updated: int, places: Mapping[str, in
             narrowed = narrowed.moved_to(wanted.place, wanted.place_id)
         if narrowed != post:
             return narrowed, Outcome.NARROWED
+    if post != before:
+        return post, Outcome.UPDATED
     # A post deleted since the export is not reported as a difference, because the app already knows.
     return post, None if agrees or post.deleted else Outcome.DIFFERS
 
@@ -44,7 +51,9 @@ def _as_in_row(post: Post, step: Step, places: Mapping[str, int]) -> Post:
     if step.place is not None and (not step.place or step.place in places):
         post = post.moved_to(places.get(step.place, 0), step.place)
     if not (post.deleted or step.deleted):
-        fields |= {name: value for name in ("text", "attributes") if (value := getattr(step, name)) is not None}
+        post = post if step.text is None else post.with_text(step.text)
+        fields |= {"given_tags": step.tags} if step.tag_lines is not None else {}
+        fields |= {name: value for name in ("attributes", "language") if (value := getattr(step, name)) is not None}
         # Uploads belong to homefeed, and no export knows them.
         if step.media_json is not None and not post.uploads:
             fields["media"] = step.media

@@ -17,6 +17,7 @@ from feed_tools.importing.columns import Schema
 from feed_tools.importing.media_cells import parse_media
 from feed_tools.importing.nested import as_structure
 from feed_tools.importing.states import SOME_TIME, RowState, States
+from feed_tools.importing.tag_cells import parse_tags
 
 # In the order of the columns of the kind's table in stage.sql, after `line`.
 Values = tuple[str | int | None, ...]
@@ -85,8 +86,10 @@ def _post(cells: Cells, rules: Rules) -> Values:
     attributes = _as_json(cells.optional("attributes")) if "attributes" in cells.fields else None
     media = _media(cells.optional("media")) if "media" in cells.fields else None
     place = cells.reference("place_id") if "place_id" in cells.fields else None
+    language = limits.check_language("language", cells.optional("language")) if "language" in cells.fields else None
+    tags = "\n".join(parse_tags(cells.optional("tags"))) if "tags" in cells.fields else None
     is_withheld = bool(said[RowState.WITHHELD]) if RowState.WITHHELD in said else None
-    content = text, _audience(said) if said else None, is_withheld, attributes, media
+    content = text, _audience(said) if said else None, is_withheld, attributes, media, language, tags
     target = parent or original or None
     return post, author, time, *content, target, bool(original), deleted, "" if place == author else place, updated
 
@@ -147,7 +150,10 @@ def _deleted(said: States, created: int, rules: Rules) -> int | None:
 
 
 _ACCOUNT_COLUMNS = ("kind", "display_name", "avatar_url", "updated_at")
-_POST_COLUMNS = ("text", "reply_to_post_id", "repost_of_post_id", "attributes", "media", "place_id", "updated_at")
+_POST_COLUMNS = (
+    *("text", "reply_to_post_id", "repost_of_post_id", "attributes", "media", "place_id", "updated_at"),
+    *("language", "tags"),
+)
 # Columns such as `audience`, `deleted_at` and `protected` come with each kind's vocabulary.
 KINDS = {
     kind.schema.kind: kind

@@ -30,7 +30,7 @@ CREATE TABLE follows (
 CREATE TABLE blocks AS SELECT * FROM follows;
 CREATE TABLE mutes AS SELECT * FROM follows;
 
--- The text, audience, attributes, media, place and updated are NULL if the file doesn't give them.
+-- The text, audience, attributes, media, language, tags, place and updated are NULL if the file doesn't give them.
 CREATE TABLE posts (
     line INTEGER PRIMARY KEY,
     post TEXT,
@@ -41,6 +41,8 @@ CREATE TABLE posts (
     is_withheld INTEGER, -- a draft or the like; NULL if the file doesn't say
     attributes TEXT,
     media TEXT, -- JSON, or empty
+    language TEXT,
+    tags TEXT, -- one on each line
     target TEXT, -- the parent or the original
     is_repost INTEGER,
     deleted INTEGER, -- when, or NULL

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from pyarrow import csv
+from pyarrow import compute, csv
 
-from feed_tools.simulation.topics import OPENINGS, REPLIES, TOPICS
+from feed_tools.simulation.topics import OPENINGS, OTHER_LANGUAGES, REPLIES, TOPICS
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -173,6 +173,13 @@ def _post_rows(
     replies = [reply.format(about) for each in TOPICS for about in each.subjects.split("|") for reply in REPLIES]
     reply = (topic * subjects + subject)[target] * len(REPLIES) + random.integers(0, len(REPLIES), responses)
 
+    # Of every 16 accounts of a topic, the last few each write their own posts in another language.
+    languages = ["en"] * (16 - len(OTHER_LANGUAGES)) + list(OTHER_LANGUAGES)
+    language = pa.array(languages).take(originals.author // len(TOPICS) % len(languages))
+    for name, sayings in OTHER_LANGUAGES.items():
+        text = compute.if_else(compute.equal(language, name), pa.array(sayings).take(subject % len(sayings)), text)
+    tags = pa.array([f"{each.tag},{about}" for each in TOPICS for about in each.subjects.split("|")])
+
     def reference(is_kind: NDArray[np.bool_]) -> pa.Array:
         return pa.concat_arrays([pa.nulls(count, pa.int64()), pa.array(target + 1, mask=~is_kind)])
 
@@ -183,6 +190,8 @@ def _post_rows(
             "author_id": names.take(np.concatenate([originals.author, views.viewer[chosen]])),
             "created_at": np.concatenate([originals.time, responded]),
             "text": pa.concat_arrays([text, pa.array(replies).take(pa.array(reply, mask=~is_reply))]),
+            "language": pa.concat_arrays([language, pa.array(np.full(responses, "en"), mask=~is_reply)]),
+            "tags": pa.concat_arrays([tags.take(topic * subjects + subject), pa.nulls(responses, pa.string())]),
             "reply_to_post_id": reference(is_reply),
             "repost_of_post_id": reference(~is_reply),
         }

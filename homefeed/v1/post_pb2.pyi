@@ -80,6 +80,8 @@ class Post(_message.Message):
     AUTHOR_FIELD_NUMBER: _builtins.int
     PLACE_ID_FIELD_NUMBER: _builtins.int
     PLACE_FIELD_NUMBER: _builtins.int
+    LANGUAGE_FIELD_NUMBER: _builtins.int
+    TAGS_FIELD_NUMBER: _builtins.int
     post_id: _builtins.int
     """Grows with `create_time`."""
     author_id: _builtins.str
@@ -110,6 +112,8 @@ class Post(_message.Message):
     """The viewer's repost of it, or 0. Delete that post to undo the repost."""
     place_id: _builtins.str
     """The page or group that it was made in, if any."""
+    language: _builtins.str
+    """Its language as a BCP 47 tag, if the caller gave one."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was written, to the millisecond."""
@@ -129,6 +133,10 @@ class Post(_message.Message):
     @_builtins.property
     def place(self) -> _account_pb2.Profile:
         """That page's or group's profile."""
+
+    @_builtins.property
+    def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The caller's tags and then the hashtags of the text: each once, in lower case and without its #."""
 
     def __init__(
         self,
@@ -153,10 +161,12 @@ class Post(_message.Message):
         author: _account_pb2.Profile | None = ...,
         place_id: _builtins.str = ...,
         place: _account_pb2.Profile | None = ...,
+        language: _builtins.str = ...,
+        tags: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "create_time", b"create_time", "place", b"place", "update_time", b"update_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attributes", b"attributes", "audience", b"audience", "author", b"author", "author_id", b"author_id", "create_time", b"create_time", "external_id", b"external_id", "like_count", b"like_count", "media", b"media", "place", b"place", "place_id", b"place_id", "post_id", b"post_id", "reply_count", b"reply_count", "reply_to_post_id", b"reply_to_post_id", "repost_count", b"repost_count", "repost_of_post_id", b"repost_of_post_id", "text", b"text", "update_time", b"update_time", "viewer_liked", b"viewer_liked", "viewer_repost_id", b"viewer_repost_id", "viewer_reposted", b"viewer_reposted"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attributes", b"attributes", "audience", b"audience", "author", b"author", "author_id", b"author_id", "create_time", b"create_time", "external_id", b"external_id", "language", b"language", "like_count", b"like_count", "media", b"media", "place", b"place", "place_id", b"place_id", "post_id", b"post_id", "reply_count", b"reply_count", "reply_to_post_id", b"reply_to_post_id", "repost_count", b"repost_count", "repost_of_post_id", b"repost_of_post_id", "tags", b"tags", "text", b"text", "update_time", b"update_time", "viewer_liked", b"viewer_liked", "viewer_repost_id", b"viewer_repost_id", "viewer_reposted", b"viewer_reposted"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -180,6 +190,8 @@ class CreatePostRequest(_message.Message):
     REPOST_OF_EXTERNAL_ID_FIELD_NUMBER: _builtins.int
     MEDIA_FIELD_NUMBER: _builtins.int
     PLACE_ID_FIELD_NUMBER: _builtins.int
+    LANGUAGE_FIELD_NUMBER: _builtins.int
+    TAGS_FIELD_NUMBER: _builtins.int
     author_id: _builtins.str
     """Who writes it."""
     text: _builtins.str
@@ -204,9 +216,15 @@ class CreatePostRequest(_message.Message):
     """Instead of `repost_of_post_id`."""
     place_id: _builtins.str
     """A page or group to make it in. It reaches that account's followers as well as the author's."""
+    language: _builtins.str
+    """Its language as a BCP 47 tag, such as `en` or `pt-BR`. May be empty."""
     @_builtins.property
     def media(self) -> _containers.RepeatedCompositeFieldContainer[_media_pb2.NewMedia]:
         """Up to 10 images and videos. Until all are ready, only the author sees the post."""
+
+    @_builtins.property
+    def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Up to 100 tags besides the hashtags of the text, each with or without its #."""
 
     def __init__(
         self,
@@ -223,10 +241,12 @@ class CreatePostRequest(_message.Message):
         repost_of_external_id: _builtins.str = ...,
         media: _abc.Iterable[_media_pb2.NewMedia] | None = ...,
         place_id: _builtins.str = ...,
+        language: _builtins.str = ...,
+        tags: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attributes", b"attributes", "audience", b"audience", "author_id", b"author_id", "external_id", b"external_id", "idempotency_key", b"idempotency_key", "media", b"media", "place_id", b"place_id", "reply_to_external_id", b"reply_to_external_id", "reply_to_post_id", b"reply_to_post_id", "repost_of_external_id", b"repost_of_external_id", "repost_of_post_id", b"repost_of_post_id", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attributes", b"attributes", "audience", b"audience", "author_id", b"author_id", "external_id", b"external_id", "idempotency_key", b"idempotency_key", "language", b"language", "media", b"media", "place_id", b"place_id", "reply_to_external_id", b"reply_to_external_id", "reply_to_post_id", b"reply_to_post_id", "repost_of_external_id", b"repost_of_external_id", "repost_of_post_id", b"repost_of_post_id", "tags", b"tags", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -278,6 +298,8 @@ class PutPostRequest(_message.Message):
     REPOST_OF_EXTERNAL_ID_FIELD_NUMBER: _builtins.int
     MEDIA_FIELD_NUMBER: _builtins.int
     PLACE_ID_FIELD_NUMBER: _builtins.int
+    LANGUAGE_FIELD_NUMBER: _builtins.int
+    TAGS_FIELD_NUMBER: _builtins.int
     external_id: _builtins.str
     """The caller's own ID, unique among all posts."""
     version: _builtins.int
@@ -302,6 +324,8 @@ class PutPostRequest(_message.Message):
     """Instead of `repost_of_post_id`. If that post has not arrived yet, the repost waits for it."""
     place_id: _builtins.str
     """The page or group that it is in. One that `UpdateAccount` has not described yet counts as a closed group."""
+    language: _builtins.str
+    """Its language as a BCP 47 tag, such as `en` or `pt-BR`. May be empty."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was written. Now, if it is unset or in the future."""
@@ -309,6 +333,10 @@ class PutPostRequest(_message.Message):
     @_builtins.property
     def media(self) -> _containers.RepeatedCompositeFieldContainer[_media_pb2.NewMedia]:
         """Up to 10 images and videos."""
+
+    @_builtins.property
+    def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Up to 100 tags besides the hashtags of the text, each with or without its #."""
 
     def __init__(
         self,
@@ -327,10 +355,12 @@ class PutPostRequest(_message.Message):
         repost_of_external_id: _builtins.str = ...,
         media: _abc.Iterable[_media_pb2.NewMedia] | None = ...,
         place_id: _builtins.str = ...,
+        language: _builtins.str = ...,
+        tags: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attributes", b"attributes", "audience", b"audience", "author_id", b"author_id", "create_time", b"create_time", "deleted", b"deleted", "external_id", b"external_id", "media", b"media", "place_id", b"place_id", "reply_to_external_id", b"reply_to_external_id", "reply_to_post_id", b"reply_to_post_id", "repost_of_external_id", b"repost_of_external_id", "repost_of_post_id", b"repost_of_post_id", "text", b"text", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attributes", b"attributes", "audience", b"audience", "author_id", b"author_id", "create_time", b"create_time", "deleted", b"deleted", "external_id", b"external_id", "language", b"language", "media", b"media", "place_id", b"place_id", "reply_to_external_id", b"reply_to_external_id", "reply_to_post_id", b"reply_to_post_id", "repost_of_external_id", b"repost_of_external_id", "repost_of_post_id", b"repost_of_post_id", "tags", b"tags", "text", b"text", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -489,6 +519,9 @@ class UpdatePostRequest(_message.Message):
     ATTRIBUTES_FIELD_NUMBER: _builtins.int
     POST_EXTERNAL_ID_FIELD_NUMBER: _builtins.int
     MEDIA_DESCRIPTIONS_FIELD_NUMBER: _builtins.int
+    LANGUAGE_FIELD_NUMBER: _builtins.int
+    TAGS_FIELD_NUMBER: _builtins.int
+    CLEAR_TAGS_FIELD_NUMBER: _builtins.int
     author_id: _builtins.str
     """Must be the post's author."""
     post_id: _builtins.int
@@ -501,9 +534,17 @@ class UpdatePostRequest(_message.Message):
     """The new JSON; empty removes it."""
     post_external_id: _builtins.str
     """Instead of `post_id`."""
+    language: _builtins.str
+    """The new language; empty removes it."""
+    clear_tags: _builtins.bool
+    """Removes all of the caller's tags."""
     @_builtins.property
     def media_descriptions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """New descriptions: one for each of the post's images and videos, in order. None leaves them as they are."""
+
+    @_builtins.property
+    def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Replaces the caller's tags. None leaves them as they are. The hashtags always follow the text."""
 
     def __init__(
         self,
@@ -515,21 +556,28 @@ class UpdatePostRequest(_message.Message):
         attributes: _builtins.str | None = ...,
         post_external_id: _builtins.str = ...,
         media_descriptions: _abc.Iterable[_builtins.str] | None = ...,
+        language: _builtins.str | None = ...,
+        tags: _abc.Iterable[_builtins.str] | None = ...,
+        clear_tags: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_attributes", b"_attributes", "_audience", b"_audience", "_text", b"_text", "attributes", b"attributes", "audience", b"audience", "text", b"text"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_attributes", b"_attributes", "_audience", b"_audience", "_language", b"_language", "_text", b"_text", "attributes", b"attributes", "audience", b"audience", "language", b"language", "text", b"text"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_attributes", b"_attributes", "_audience", b"_audience", "_text", b"_text", "attributes", b"attributes", "audience", b"audience", "author_id", b"author_id", "media_descriptions", b"media_descriptions", "post_external_id", b"post_external_id", "post_id", b"post_id", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_attributes", b"_attributes", "_audience", b"_audience", "_language", b"_language", "_text", b"_text", "attributes", b"attributes", "audience", b"audience", "author_id", b"author_id", "clear_tags", b"clear_tags", "language", b"language", "media_descriptions", b"media_descriptions", "post_external_id", b"post_external_id", "post_id", b"post_id", "tags", b"tags", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__attributes: _TypeAlias = _typing.Literal["attributes"]  # noqa: Y015
     _WhichOneofArgType__attributes: _TypeAlias = _typing.Literal["_attributes", b"_attributes"]  # noqa: Y015
     _WhichOneofReturnType__audience: _TypeAlias = _typing.Literal["audience"]  # noqa: Y015
     _WhichOneofArgType__audience: _TypeAlias = _typing.Literal["_audience", b"_audience"]  # noqa: Y015
+    _WhichOneofReturnType__language: _TypeAlias = _typing.Literal["language"]  # noqa: Y015
+    _WhichOneofArgType__language: _TypeAlias = _typing.Literal["_language", b"_language"]  # noqa: Y015
     _WhichOneofReturnType__text: _TypeAlias = _typing.Literal["text"]  # noqa: Y015
     _WhichOneofArgType__text: _TypeAlias = _typing.Literal["_text", b"_text"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__attributes) -> _WhichOneofReturnType__attributes | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__audience) -> _WhichOneofReturnType__audience | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__language) -> _WhichOneofReturnType__language | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__text) -> _WhichOneofReturnType__text | None: ...
 

@@ -2,27 +2,11 @@ from itertools import count
 
 import pytest
 
-from candidates.trending.hashtags import hashtags
 from candidates.trending.tally import Tally, Use
 from feed_storage.records.clock import DAY, HOUR, MINUTE
 
 NOW = 1000 * DAY
 POSTS = count(1)
-
-
-@pytest.mark.parametrize(
-    ("text", "found"),
-    [
-        ("#Travel, (#TRAVEL) #go_2", ["travel", "go_2"]),
-        ("#हिन्दी #ภาษาไทย #עִבְרִית #می\u200cخواهم #한국", ["हिन्दी", "ภาษาไทย", "עִבְרִית", "می\u200cخواهم", "한국"]),
-        ("今日は＃天気。", ["天気"]),
-        ("#cafe\u0301 #CAFÉ #Straße #STRASSE", ["café", "strasse"]),
-        ("https://example.com/a#b https://example.com/#c &#x27; C#sharp #1 ## #" + "a" * 101, []),
-        (" ".join(f"#tag{number}" for number in range(99)), [f"tag{number}" for number in range(10)]),
-    ],
-)
-def test_hashtags(text, found):
-    assert list(hashtags(text)) == found
 
 
 def use(tally, tag, accounts, time, counts=True):

@@ -77,6 +77,10 @@ def _fill(message: post_pb2.Post, hydrated: HydratedPost) -> post_pb2.Post:
         message.external_id = post.external_id
     if post.attributes:
         message.attributes = post.attributes
+    if post.language:
+        message.language = post.language
+    if post.given_tags or post.hashtags:
+        message.tags.extend(post.tags)
     if post.target_author:
         message.reply_to_post_id, message.repost_of_post_id = post.parent, post.original
     if author != NO_PROFILE:

@@ -24,7 +24,7 @@ from homefeed.v1 import post_pb2 as pb
 from homefeed.v1.post_pb2_grpc import PostServiceServicer
 
 _Write = pb.CreatePostRequest | pb.PutPostRequest | pb.UpdatePostRequest
-_ECHOED = {"author_id", "text", "audience", "attributes", "external_id", "place_id"}
+_ECHOED = {"author_id", "text", "audience", "attributes", "external_id", "place_id", "language", "tags"}
 
 
 def _audience(number: int) -> Audience | None:
@@ -47,6 +47,8 @@ def _draft(request: pb.CreatePostRequest | pb.PutPostRequest) -> Draft:
         external_id=request.external_id and check_id("external_id", request.external_id),
         place_id=check_optional_id("place_id", request.place_id),
         media=requested_media(request.media),
+        language=limits.check_language("language", request.language),
+        tags=limits.check_tags("tags", request.tags),
         reply_to=optional_post_name(
             "reply_to_post_id", request.reply_to_post_id, "reply_to_external_id", request.reply_to_external_id
         ),
@@ -76,6 +78,8 @@ def _version(request: pb.PutPostRequest) -> Version:
         *(created, draft.audience, draft.text, draft.attributes, draft.media, draft.place_id),
         target=target.value if target else 0,
         is_repost=bool(draft.repost_of),
+        language=draft.language,
+        given_tags=draft.tags,
     )
     return Version(
         external_id=check_id("external_id", request.external_id),
@@ -120,12 +124,16 @@ class PostService(PostServiceServicer):
         return pb.BatchGetPostsResponse(posts=await self._messages(request.viewer_id, hydrated_posts))
 
     async def UpdatePost(self, request: pb.UpdatePostRequest, context: Context) -> pb.UpdatePostResponse:
+        if request.tags and request.clear_tags:
+            raise Invalid("clear_tags: set this or tags, not both")
         edit = Edit(
             text=check_text(request.text) if request.HasField("text") else None,
             audience=_audience(request.audience),
             attributes=check_attributes(request.attributes) if request.HasField("attributes") else None,
             descriptions=tuple(check_description(text, "media_descriptions") for text in request.media_descriptions)
             or None,
+            language=limits.check_language("language", request.language) if request.HasField("language") else None,
+            given_tags=limits.check_tags("tags", request.tags) if request.tags or request.clear_tags else None,
         )
         hydrated = await self._writer.update(
             check_id("author_id", request.author_id), post_name(request), edit, _is_backend()

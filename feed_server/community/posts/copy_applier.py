@@ -22,8 +22,8 @@ from feed_storage.store.removals import Removals
 
 
 def blanked(content: Content) -> Content:
-    """The content without its text, attributes and media, which is all that a deleted post keeps."""
-    return replace(content, text="", attributes="", media=())
+    """What a deleted post keeps of it: its time, audience, place and target."""
+    return replace(content, text="", attributes="", media=(), language="", given_tags=())
 
 
 class _Waits(Exception):
@@ -118,7 +118,6 @@ class CopyApplier:
             author=copy.author,
             author_id=author_id,
             audience=Audience(max(content.audience, narrowed)),
-            text=content.text,
             attributes=content.attributes,
             external_id=copy.external_id,
             ancestors=(*target.ancestors, target.id) if target and not original else (),
@@ -130,10 +129,12 @@ class CopyApplier:
             media=content.media,
             is_late=not all(media.renditions for media in content.media),
             revision=copy.revision,
-        )
+            language=content.language,
+            given_tags=content.given_tags,
+        ).with_text(content.text)
         await self._prepare(post)
         activity = of_creating(post, target) + (of_deleting(post, target, now) if post.deleted else [])
-        stale = outdated_by(post.author, target.id if target else 0)
+        stale = outdated_by(post.author, target.id if target else 0, post)
 
         async def write(change: int) -> int:
             return await self._posts.create(post, activity, None, _change(change, stale, None, post))
@@ -150,10 +151,15 @@ class CopyApplier:
             if not keeps_place and (place := await self._place(content.place_id, before.created)) is not None:
                 post = post.moved_to(place, content.place_id)
             post = replace(
-                post, audience=content.audience, text=content.text, attributes=content.attributes, media=content.media
+                post.with_text(content.text),
+                audience=content.audience,
+                attributes=content.attributes,
+                media=content.media,
+                language=content.language,
+                given_tags=content.given_tags,
             )
         if post.deleted:
-            post = replace(post, text="", attributes="", media=())
+            post = post.blanked()
         elif not before.deleted and (post.text, post.attributes) != (before.text, before.attributes):
             post = replace(post, updated=now)
         # It stays late until it has been shown, and is late if it comes back with media that is not ready.
@@ -163,7 +169,7 @@ class CopyApplier:
             await self._prepare(post)
         target = await self.named(post.parent or post.original)
         activity = (of_deleting if post.deleted else of_undeleting)(post, target, now)
-        stale = replace(outdated_by(post.author, target.id if target else 0), posts=[post.id])
+        stale = replace(outdated_by(post.author, target.id if target else 0, before, post), posts=[post.id])
         await self._committer.commit(
             stale,
             lambda change: self._posts.revise(post, activity, _change(change, stale, before, post)),

@@ -7,20 +7,24 @@ from msgspec.structs import replace
 from feed_server.community.committer import Committer
 from feed_storage.records.activity import of_deleting
 from feed_storage.records.changes import Change, Stale
+from feed_storage.records.post_lists import tag_numbers
 from feed_storage.records.posts import FOLLOWERS, FRIENDS, PUBLIC, Edit, Post
 from feed_storage.records.profiles import ProfileFields
 from feed_storage.store.contract import Posts, Store
 
 
-def outdated_by(author: int, target: int) -> Stale:
-    """The cached values that creating or deleting a post outdates. `target` is its parent or original, or 0."""
-    if not target:
-        return Stale(timelines=[author])
-    return Stale(timelines=[author], counts=[target], reactions=[author], seen=[author])
+def outdated_by(author: int, target: int, *versions: Post) -> Stale:
+    """The cached values that creating or deleting a post outdates. `target` is its parent or original, or 0.
+
+    `versions` are the post before and after the write.
+    """
+    stale = Stale(timelines=[author], tags=tag_numbers(*versions) or ())
+    return replace(stale, counts=[target], reactions=[author], seen=[author]) if target else stale
 
 
 async def edit_post(posts: Posts, committer: Committer, post: Post, edit: Edit, now: int) -> None:
-    stale = Stale(posts=[post.id], engaged=[post.author] if post.parent else ())
+    tags = tag_numbers(post, edit.applied_to(post)) if edit.changes_tags else ()
+    stale = Stale(posts=[post.id], engaged=[post.author] if post.parent else (), tags=tags)
     takes_away = edit.audience not in (None, PUBLIC) or edit.taken_down is not None
     # On CQL, new descriptions can overwrite renditions that arrive at the same moment. The follow-up restores them.
     follow_up = post.id if edit.descriptions else 0
@@ -33,7 +37,7 @@ async def edit_post(posts: Posts, committer: Committer, post: Post, edit: Edit, 
 
 async def delete_post(posts: Posts, committer: Committer, post: Post, now: int) -> None:
     target = post.parent or post.original
-    stale = replace(outdated_by(post.author, target), posts=[post.id])
+    stale = replace(outdated_by(post.author, target, post), posts=[post.id])
     activity = of_deleting(post, (await posts.get([target])).get(target) if target else None, now)
 
     async def write(change: int) -> None:

@@ -39,14 +39,18 @@ class Draft:
     # The call came with a viewer token, so no backend has approved it.
     is_unapproved: bool = False
     media: tuple[Media, ...] = ()
+    language: str = ""
+    tags: tuple[str, ...] = ()
 
 
 def _digest(draft: Draft) -> bytes:
     """A digest of the request, for idempotency. It leaves out renditions, which may become ready between repeats."""
     media = tuple(replace(each, renditions=()) if each.upload_id else each for each in draft.media)
-    return blake2b(
-        msgpack.encode(dataclasses.replace(draft, media=media, is_unapproved=False)), digest_size=16
-    ).digest()
+    fields = {field.name: getattr(draft, field.name) for field in dataclasses.fields(draft)}
+    if not (draft.language or draft.tags):
+        # The digests that format 1 stored lack these two, and a repeat after an upgrade must still match.
+        del fields["language"], fields["tags"]
+    return blake2b(msgpack.encode(fields | {"media": media, "is_unapproved": False}), digest_size=16).digest()
 
 
 def _check_writable(hydrator: PostHydrator, post_id: int, name: PostName, is_backend: bool) -> None:
@@ -65,7 +69,7 @@ def _shown(hydrator: PostHydrator, post_id: int) -> HydratedPost:
     """The answer to a write. It has no content if its author may not see the post, as after a takedown."""
     hydrated = hydrator.hydrated(post_id)
     if hydrator.visibility_denial(post_id):
-        return HydratedPost(replace(hydrated.post, text="", attributes="", media=(), place=0), Counts(), Reaction())
+        return HydratedPost(replace(hydrated.post.blanked(), place=0), Counts(), Reaction())
     return hydrated
 
 
@@ -88,28 +92,35 @@ class PostWriter:
             return await self._repeated(draft.author_id, earlier)
         target = await self._target(draft, name) if name else None
         place, place_profile = await self._place(draft, author) if draft.place_id else (0, NO_PROFILE)
-        stale = outdated_by(author, target.id if target else 0)
         removal = (
             await self._early.removals.of_post(draft.author_id, draft.external_id) if draft.external_id else NO_REMOVAL
         )
+        unnumbered = Post(
+            id=0,
+            author=author,
+            author_id=draft.author_id,
+            audience=Audience(max(draft.audience, removal.audience)),
+            attributes=draft.attributes,
+            external_id=draft.external_id,
+            ancestors=(*target.ancestors, target.id) if target and draft.reply_to else (),
+            original=target.id if target and draft.repost_of else 0,
+            target_author=target.author if target else 0,
+            place=place,
+            place_id=draft.place_id,
+            media=draft.media,
+            is_late=not all(media.renditions for media in draft.media),
+            language=draft.language,
+            given_tags=draft.tags,
+        ).with_text(draft.text)
+        stale = outdated_by(author, target.id if target else 0, unnumbered)
 
         async def write(post_id: int) -> tuple[Post, int]:
-            post = Post(
-                *(post_id, author, draft.author_id, draft.audience, draft.text, draft.attributes, draft.external_id),
-                ancestors=(*target.ancestors, target.id) if target and draft.reply_to else (),
-                original=target.id if target and draft.repost_of else 0,
-                target_author=target.author if target else 0,
-                place=place,
-                place_id=draft.place_id,
-                media=draft.media,
-                is_late=not all(media.renditions for media in draft.media),
-            )
-            post = replace(post, audience=Audience(max(post.audience, removal.audience)))
+            post = replace(unnumbered, id=post_id)
             change = Change(post_id, stale, author, Entries.of([post]).pack(), post_id if place or post.uploads else 0)
             activity = of_creating(post, target)
             if removal.deleted:
                 # Stored all the same, so that its replies have a parent.
-                post = replace(post, deleted=True, text="", attributes="", media=())
+                post = replace(post.blanked(), deleted=True)
                 change, activity = Change(post_id, stale), activity + of_deleting(post, target, post.created)
             return post, await self._posts.create(post, activity, idempotency, change)
 

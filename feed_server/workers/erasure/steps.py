@@ -20,6 +20,7 @@ from feed_storage.records.changes import Change, Stale
 from feed_storage.records.clock import Clock
 from feed_storage.records.graph import Tie
 from feed_storage.records.ids import MAX_ID, Ints
+from feed_storage.records.post_lists import tag_numbers
 from feed_storage.records.posts import Post
 from feed_storage.store.removals import Removals
 
@@ -96,7 +97,7 @@ class ErasureSteps:
         await self._note_erased(account, [post.external_id for post in own if post.external_id])
         if posts:
             targets = {post.parent or post.reposts for post in posts} - {0}
-            stale = Stale(posts=ids, counts=list(targets), timelines=[account])
+            stale = Stale(posts=ids, counts=list(targets), timelines=[account], tags=tag_numbers(*own))
             await self._commit(stale, partial(store.erasing.blank_posts, account, posts))
         return self._last(ids)
 

@@ -1,15 +1,15 @@
 """The hashtags that an admin keeps out of trends. The store holds them in one document."""
 
 import asyncio
-import unicodedata
 from collections.abc import Callable
 from math import inf
 from time import monotonic
 
 from msgspec import msgpack
 
-from candidates.trending.hashtags import hashtags
-from feed_storage.errors import Invalid, NotAllowed
+from feed_server.limits import check_tag
+from feed_storage.errors import NotAllowed
+from feed_storage.records.tags import fold
 from feed_storage.store.contract import Documents
 from feed_storage.store.documents import update_document
 
@@ -41,7 +41,7 @@ class BarredHashtags:
         return self._barred
 
     async def bar(self, hashtag: str) -> None:
-        name = _counted_as(hashtag)
+        name = check_tag("hashtag", hashtag)
 
         def added(barred: frozenset[str]) -> frozenset[str]:
             if name not in barred and len(barred) >= MOST_BARRED:
@@ -51,7 +51,7 @@ class BarredHashtags:
         await self._change(added)
 
     async def unbar(self, hashtag: str) -> None:
-        name = _counted_as(hashtag)
+        name = check_tag("hashtag", hashtag)
         await self._change(lambda barred: barred - {name})
 
     async def _change(self, changed: Callable[[frozenset[str]], frozenset[str]]) -> None:
@@ -62,12 +62,5 @@ class BarredHashtags:
 
 
 def _decoded(document: bytes | None) -> frozenset[str]:
-    return msgpack.decode(document, type=frozenset[str]) if document else frozenset()
-
-
-def _counted_as(hashtag: str) -> str:
-    spelling = unicodedata.normalize("NFKC", hashtag).removeprefix("#")
-    for name, found in hashtags(f"#{spelling}").items():
-        if found == spelling:
-            return name
-    raise Invalid("hashtag: must be one hashtag, with or without its #: up to 100 letters, digits or underscores")
+    # Folded again, since format 1 kept the Turkish forms of i apart.
+    return frozenset(map(fold, msgpack.decode(document, type=list[str]))) if document else frozenset()

@@ -4,8 +4,7 @@ import asyncio
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
-from candidates.trending.eligibility import engagement_counts, hashtag_counts, hydrator_for_stranger
-from candidates.trending.hashtags import hashtags
+from candidates.trending.eligibility import counted_tags, engagement_counts, hashtag_counts, hydrator_for_stranger
 from candidates.trending.tally import Tally, Use
 from feed_server.workers.change_watch import ChangeWatch
 from feed_server.workers.trending.barred import BarredHashtags
@@ -120,7 +119,7 @@ def _uses(row: Activity, post: Post | None, repost: int) -> list[Use[Any]]:
         return _engagement(row, row.post, row.author, repost)
     if row.action != POST or not post:
         return []
-    uses: list[Use[Any]] = [Use(hashtag, post.author, post.id, row.time, hashtag) for hashtag in hashtags(post.text)]
+    uses: list[Use[Any]] = [Use(hashtag, post.author, post.id, row.time, hashtag) for hashtag in counted_tags(post)]
     return uses + _engagement(row, post.parent, post.target_author, post.id) if post.parent else uses
 
 

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from candidates.hydration import HydratedPost, PostHydrator
 from candidates.trending.eligibility import engagement_counts, hashtag_counts
-from candidates.trending.hashtags import hashtags
 from candidates.trending.tally import LEAST_ACCOUNTS, least_accounts, score
 from candidates.viewer import load_viewer
 from feed_server.workers.trending.barred import BarredHashtags
 from feed_server.workers.trending.published import Trend, published
 from feed_storage.caches import Caches
+from feed_storage.records.tags import hashtags
 
 MOST_TRENDS = 50
 _POSTS_OF_A_HASHTAG = 20

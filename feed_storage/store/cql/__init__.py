@@ -16,6 +16,7 @@ from feed_storage.store.cql.imports import CqlImports
 from feed_storage.store.cql.leases import CqlLeases
 from feed_storage.store.cql.lists import Lists
 from feed_storage.store.cql.outbox import CqlOutbox
+from feed_storage.store.cql.post_lists import CqlPostLists
 from feed_storage.store.cql.post_rows import PostRows
 from feed_storage.store.cql.posts import CqlPosts
 from feed_storage.store.cql.profiles import CqlProfiles
@@ -40,7 +41,8 @@ class CqlStore:
         self.database = database = Database(self._session, url.timeout)
         lists = Lists(database)
         reactions = Reactions(database, lists)
-        rows = PostRows(lists, reactions)
+        self.post_lists = CqlPostLists(database)
+        rows = PostRows(lists, reactions, self.post_lists)
         self.outbox = outbox = CqlOutbox(database, clock)
         turns = ImportTurns(database, outbox)
         sequencer = Sequencer(database, outbox.arrivals, reactions)

@@ -60,7 +60,8 @@ def pieces(items: Iterable[T], size: int) -> list[list[T]]:
 
 def size_of(write: Write) -> int:
     """An upper bound on the bytes that the server counts towards a batch's size limit."""
-    encoded = (value.encode() if isinstance(value, str) else value for value in write[1])
+    values = chain.from_iterable(value if isinstance(value, tuple | list) else [value] for value in write[1])
+    encoded = (value.encode() if isinstance(value, str) else value for value in values)
     return 32 + sum(20 + len(value) if isinstance(value, bytes) else 20 for value in encoded)
 
 

@@ -38,8 +38,9 @@ class CqlImports:
             await self.turns.end(holder_of(turn))
             raise
         # Just above what was read, and so below any edit that a call makes meanwhile.
-        writes = [write for _, post in batch.edited for write in self.rows.revising(post, stamps[post.id] + 1)]
-        writes += (write for post in batch.deleted for write in self.rows.removing(post))
+        writes = [write for old, new in batch.edited for write in self.rows.revising(old, new, stamps[new.id] + 1)]
+        edited = {post.id: post for _, post in batch.edited}
+        writes += (write for post in batch.deleted for write in self.rows.removing(edited.get(post.id, post)))
         writes += (write for post in batch.added for write in self.rows.adding(post))
         recording, activity = await self.history.recording(batch.activity, change.id)
         if writes := distinct(writes + recording):

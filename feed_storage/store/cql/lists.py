@@ -48,6 +48,8 @@ class Bucketed:
         # For each owner who may have more buckets than are known, the highest that those could be.
         unread = dict.fromkeys(owners, at_most >> self.shift)
         known: list[tuple[int, int]] = []
+        # Each wave reads more partitions than the last, so that a sparse list takes few round trips.
+        width = 2
         while len(found) < limit and (unread or known):
             floor = max(unread.values(), default=-MAX_ID)
             if not known or known[-1][0] <= floor:
@@ -64,10 +66,11 @@ class Bucketed:
                 continue
             wave: list[tuple[int, int]] = []
             for bucket, partitions in groupby(reversed(known), itemgetter(0)):
-                if bucket <= floor or len(wave) >= 2:
+                if bucket <= floor or len(wave) >= width:
                     break
                 wave += partitions
             del known[-len(wave) :]
+            width *= 2
             for rows in await side_by_side(lambda each: read(each[1], each[0]), wave, _OWNERS_AT_ONCE):
                 found += rows
         return sorted(found, key=itemgetter(0), reverse=True)[:limit]

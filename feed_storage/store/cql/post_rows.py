@@ -7,20 +7,21 @@ from itertools import starmap
 from typing import Any
 
 from msgspec import convert, msgpack
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from feed_storage.errors import NotAllowed
 from feed_storage.records.entries import Entries
 from feed_storage.records.ids import IMPORT_GENERATORS, id_at
+from feed_storage.records.post_lists import lists_of
 from feed_storage.records.posts import REVISED, Audience, Edit, Post
 from feed_storage.store.cql.database import FINAL, FIRST, Database, Write
 from feed_storage.store.cql.lists import Lists
+from feed_storage.store.cql.post_lists import CqlPostLists
 from feed_storage.store.cql.reactions import Reactions
 
 COLUMNS = ", ".join(Post.__struct_fields__)
 _INSERT = f"INSERT INTO posts ({COLUMNS}) VALUES ({', '.join('?' * len(Post.__struct_fields__))})"
 _MEDIA = Post.__struct_fields__.index("media")
-_EDITED = ("text", "audience", "attributes", "taken_down")
 _TIE_BITS = 16
 # Each revision of a post has this many stamps, which is room for 16,383 edits by `UpdatePost`.
 _REVISION_STAMPS = 1 << 30
@@ -70,6 +71,7 @@ def next_edit_stamp(post: Post, last: int) -> int:
 class PostRows:
     lists: Lists
     reactions: Reactions
+    post_lists: CqlPostLists
 
     def adding(self, post: Post) -> list[Write]:
         values = [_cell(field, getattr(post, field)) for field in Post.__struct_fields__]
@@ -78,26 +80,33 @@ class PostRows:
             highest = "UPDATE imported_ids USING TIMESTAMP ? SET highest = ? WHERE time = ?"
             writes.append((highest, (sequence + 1, post.id, post.created)))
         writes += self._for_erasure(post, post.place, post.deleted and post.author)
+        writes += self.relisting(post, post, first_stamp(post))
         return writes if post.deleted else writes + self._listing(post, True, first_stamp(post))
 
-    def revising(self, post: Post, stamp: int) -> list[Write]:
+    def revising(self, before: Post, post: Post, stamp: int) -> list[Write]:
         update = f"UPDATE posts USING TIMESTAMP ? SET {', '.join(f'{field} = ?' for field in REVISED)} WHERE id = ?"
         writes: list[Write] = [(update, (stamp, *(_cell(field, getattr(post, field)) for field in REVISED), post.id))]
+        writes += self.relisting(before, post, stamp)
         return writes + self._for_erasure(post, post.place) + self._listing(post, not post.deleted, stamp)
 
     def removing(self, post: Post) -> list[Write]:
         update = "UPDATE posts USING TIMESTAMP ? SET deleted = true, text = '', attributes = ''"
-        update += f", media = 0x{msgpack.encode(()).hex()} WHERE id = ?"
-        return [(update, [last_stamp(post), post.id]), *self._listing(post, False, last_stamp(post))]
+        update += f", media = 0x{msgpack.encode(()).hex()}, language = '', given_tags = [], hashtags = [] WHERE id = ?"
+        unlisting = self.post_lists.listing(lists_of(post), post, False, last_stamp(post))
+        return [(update, [last_stamp(post), post.id]), *self._listing(post, False, last_stamp(post)), *unlisting]
 
     def editing(self, post: Post, edit: Edit, now: int, stamp: int) -> list[Write]:
-        changed = {field: value for field in _EDITED if (value := getattr(edit, field)) is not None}
-        changed |= {"media": edit.edited_media(post)} if edit.changes_media else {}
-        changed |= {"audience_edited": True} if edit.audience else {}
+        changed = edit.changed_fields(post)
         assignments = "".join(f"{field} = ?, " for field in changed)
         update = f"UPDATE posts USING TIMESTAMP ? SET {assignments}updated = ? WHERE id = ?"
         listing = self._publishing(post, edit.audience is Audience.PUBLIC, stamp) if edit.audience else []
+        listing += self.relisting(post, replace(post, **changed), stamp) if edit.changes_lists else []
         return [(update, (stamp, *starmap(_cell, changed.items()), max(now, post.updated), post.id)), *listing]
+
+    def relisting(self, before: Post, post: Post, stamp: int) -> list[Write]:
+        """Also writes to the lists that it stays in, since a write that this one outranks may be taking it out."""
+        keys, listing = lists_of(post), self.post_lists.listing
+        return listing(keys, post, True, stamp) + listing(lists_of(before) - keys, post, False, stamp)
 
     def _for_erasure(self, post: Post, *accounts: int) -> list[Write]:
         """Rows that no timeline shows, by which an erasure finds every post that holds an account's ID."""

@@ -8,6 +8,7 @@ from feed_storage.records.activity import Activity
 from feed_storage.records.changes import Change
 from feed_storage.records.entries import Entries
 from feed_storage.records.ids import MAX_ID, Ints
+from feed_storage.records.post_lists import lists_of
 from feed_storage.records.posts import Counts, Edit, Idempotency, Post
 from feed_storage.store.cql.claims import EXTERNAL, Claim, key_name, repost_name
 from feed_storage.store.cql.creating import OTHER_CONTENT, Attempt, Creator
@@ -42,11 +43,22 @@ class CqlPosts:
         return claim.post
 
     async def edit(self, post: int, edit: Edit, now: int, change: Change) -> None:
-        writes = []
         for stored, stamp in await read_for_editing(self.database, [post]):
             if not stored.deleted:
-                writes += self.rows.editing(stored, edit, now, next_edit_stamp(stored, stamp))
-        await self.outbox.commit(writes, change)
+                await self.outbox.commit(self.rows.editing(stored, edit, now, next_edit_stamp(stored, stamp)), change)
+                if edit.changes_lists:
+                    await self._relist_after_race(edit.applied_to(stored))
+                return
+        await self.outbox.commit([], change)
+
+    async def _relist_after_race(self, expected: Post) -> None:
+        """Two edits at once, as of the language and of the audience, can leave a post that neither has listed.
+
+        Whichever of them commits last finds that here.
+        """
+        [(post, stamp)] = await read_for_editing(self.database, [expected.id])
+        if lists_of(post) != lists_of(expected):
+            await self.database.apply(self.rows.relisting(expected, post, stamp + 1))
 
     async def revise(self, post: Post, activity: Sequence[Activity], change: Change) -> None:
         before, writes = (await self.get([post.id]))[post.id], []
@@ -55,7 +67,7 @@ class CqlPosts:
                 claim = Claim(post.id, b"revision %d" % change.id)
                 if (await self.creator.win(repost_name(post.author, post.original), claim)).post != post.id:
                     raise Conflict("the author has another repost of this post")
-            writes = self.rows.revising(post, first_stamp(post))
+            writes = self.rows.revising(before, post, first_stamp(post))
             if before.deleted != post.deleted:
                 writes += self.history.arriving(activity, activity, change.id)
         await self.outbox.commit(writes, change)

@@ -14,6 +14,7 @@ from feed_storage.store.sqlite.history import SqliteHistory
 from feed_storage.store.sqlite.imports import SqliteImports
 from feed_storage.store.sqlite.leases import SqliteLeases
 from feed_storage.store.sqlite.outbox import SqliteOutbox
+from feed_storage.store.sqlite.post_lists import SqlitePostLists
 from feed_storage.store.sqlite.posts import SqlitePosts
 from feed_storage.store.sqlite.profiles import SqliteProfiles
 from feed_storage.store.sqlite.tie_imports import SqliteTieImports
@@ -28,6 +29,7 @@ class SqliteStore:
         self.accounts = SqliteAccounts(database)
         self.profiles = SqliteProfiles(database)
         self.posts = SqlitePosts(database)
+        self.post_lists = SqlitePostLists(database)
         self.copies = SqliteCopies(database)
         self.ties = SqliteTies(database)
         self.history = SqliteHistory(database, clock)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import apsw
 import msgspec
+from msgspec.structs import replace
 
 from feed_storage.errors import Conflict
 from feed_storage.records.activity import Activity
@@ -16,6 +17,7 @@ from feed_storage.records.posts import REVISED, Counts, Edit, Idempotency, Post
 from feed_storage.store.sqlite.database import LIST, Connection, Database, as_list
 from feed_storage.store.sqlite.history import add_activity, add_counts
 from feed_storage.store.sqlite.outbox import add_change
+from feed_storage.store.sqlite.post_lists import relist
 
 
 def _boolean(column: str) -> str:
@@ -36,7 +38,7 @@ POST_AS_JSON = f"""
         target_author, updated, {_boolean("deleted")}, place,
         ifnull((SELECT name FROM accounts WHERE number = place), ''), json(media), {_boolean("is_late")},
         {_boolean("is_pointer")}, {_boolean("taken_down")}, revision, {_boolean("audience_edited")}, announces,
-        imported_as_of, json(former_places), published_audience
+        imported_as_of, json(former_places), published_audience, language, json(given_tags), json(hashtags)
     )"""
 _POSTS = f"SELECT json_group_array({POST_AS_JSON}) FROM posts LEFT JOIN accounts ON number = author WHERE id IN {LIST}"
 # A place's ID is kept with its account.
@@ -56,7 +58,7 @@ def add_post(db: Connection, post: Post) -> None:
         ),
         *(post.place, _json(post.media), post.is_late, post.is_pointer, post.taken_down),
         *(post.revision, post.audience_edited, post.announces, post.imported_as_of, _json(post.former_places)),
-        post.published_audience,
+        *(post.published_audience, post.language, _json(post.given_tags), _json(post.hashtags)),
     )
     try:
         db.execute(f"INSERT INTO posts VALUES ({', '.join('?' * len(row))})", row)
@@ -65,16 +67,15 @@ def add_post(db: Connection, post: Post) -> None:
         raise Conflict(f"{field}: another post has this ID") from error
     if not post.deleted:
         _count(db, post, +1)
+        relist(db, None, post)
 
 
 def remove_post(db: Connection, post: Post) -> bool:
     """False if it was deleted already."""
-    db.execute(
-        "UPDATE posts SET deleted = 1, text = '', attributes = '', media = '[]' WHERE id = ? AND NOT deleted", [post.id]
-    )
-    if not db.changes():
+    stored = read_posts(db, [post.id]).get(post.id)
+    if not stored or stored.deleted:
         return False
-    _count(db, post, -1)
+    revise_post(db, stored, replace(stored.blanked(), deleted=True))
     return True
 
 
@@ -87,8 +88,13 @@ def revise_post(db: Connection, before: Post, post: Post) -> None:
         if post.reposts and not post.deleted and live_repost(db, post.author, post.original):
             raise Conflict("the author has another repost of this post")
         _count(db, post, -1 if post.deleted else +1)
-    values = [_json(value) if isinstance(value := getattr(post, field), tuple) else value for field in _REVISED]
-    db.execute(f"UPDATE posts SET {', '.join(f'{field} = ?' for field in _REVISED)} WHERE id = ?", (*values, post.id))
+    _update(db, before, post, _REVISED)
+
+
+def _update(db: Connection, before: Post, post: Post, fields: Collection[str]) -> None:
+    values = [_json(value) if isinstance(value := getattr(post, field), tuple) else value for field in fields]
+    db.execute(f"UPDATE posts SET {', '.join(f'{field} = ?' for field in fields)} WHERE id = ?", (*values, post.id))
+    relist(db, before, post)
 
 
 def live_repost(db: Connection, account: int, original: int) -> int:
@@ -142,22 +148,9 @@ class SqlitePosts:
 
     async def edit(self, post: int, edit: Edit, now: int, change: Change) -> None:
         def update(db: Connection) -> None:
-            stored = read_posts(db, [post]).get(post) if edit.changes_media else None
-            db.execute(
-                "UPDATE posts SET text = ifnull(?, text), audience = ifnull(?, audience),"
-                " attributes = ifnull(?, attributes), media = ifnull(?, media), taken_down = ifnull(?, taken_down),"
-                " audience_edited = ? OR audience_edited, updated = max(?, updated) WHERE id = ? AND NOT deleted",
-                (
-                    edit.text,
-                    edit.audience,
-                    edit.attributes,
-                    _json(edit.edited_media(stored)) if stored else None,
-                    edit.taken_down,
-                    edit.audience is not None,
-                    now,
-                    post,
-                ),
-            )
+            if (stored := read_posts(db, [post]).get(post)) and not stored.deleted:
+                changed = edit.changed_fields(stored) | {"updated": max(now, stored.updated)}
+                _update(db, stored, replace(stored, **changed), changed)
             add_change(db, change)
 
         await self.database.write(update)

@@ -16,7 +16,7 @@ def test_the_examples_run(server, capsys):
     code = "\n".join(re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)).replace("client.close()", "")
     assert code.count("Client(") == 1
     code = code.replace('"127.0.0.1:50051"', f"{server.address!r}, timeout=None")
-    names = ["viewer", "author-1", "post-1"]
+    names = ["viewer", "author-1", "author-2", "post-1"]
     own = dict(zip(names, unique(*names), strict=True))
     for name in names:
         code = code.replace(f'"{name}"', repr(own[name]))

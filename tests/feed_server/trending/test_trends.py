@@ -193,6 +193,6 @@ async def test_a_bar_and_its_lifting_are_in_force_when_they_return(app):
     with worker_stopped():
         await client.unbar_hashtag("#straße")
         assert (await trends(app))[0] == {"Straße": 3}
-    for bad in ("", "#", "two words", "#one #two", "123", "tag!", "a" * 101):
-        with pytest.raises(homefeed.InvalidArgument, match="hashtag: must be one hashtag"):
+    for bad in ("", "#", "a\0", "a" * 101):
+        with pytest.raises(homefeed.InvalidArgument, match="hashtag: a tag must have"):
             await client.bar_hashtag(bad)

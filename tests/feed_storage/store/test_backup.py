@@ -28,7 +28,7 @@ BLOBS = {"models/a/like.txt": b"model", "media/1/a": b"media", "log/ranked/day/1
 async def populate(act, blobs):
     store = act.store
     author, viewer, blocked, muted = [await act.account(name) for name in NAMES]
-    post = await act.post(text="héllo", attributes="{}", external_id="x", key="k")
+    post = await act.post(text="héllo", attributes="{}", external_id="x", key="k", language="fr", given_tags=("tag",))
     reply, undone = await act.post("viewer", reply_to=post), await act.post("viewer", repost_of=post)
     await act.delete(undone, post)
     posts = [post, reply, undone, await act.post("viewer", repost_of=post)]
@@ -69,6 +69,9 @@ async def everything(store, posts):
     told = [numbers, await store.accounts.names(accounts), await store.ties.follower_counts(accounts)]
     told += [await store.posts.get(ids), await store.posts.counts(ids), await store.posts.by_external_id(["x"])]
     told += [(await store.posts.timeline(accounts, MAX_ID, 99)).pack(), (await store.posts.newest_public(9)).pack()]
+    told += [
+        (await store.post_lists.newest([key], MAX_ID, 9)).pack() for key in ("tag:tag", "language:fr", "restricted")
+    ]
     # The stores differ in which of an account's engagements with a post they name.
     engaged = {(each.account, each.post) for each in await store.history.engagements(99) if not each.is_undone}
     told += [await store.history.after(0, 99), engaged]

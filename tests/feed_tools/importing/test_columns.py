@@ -213,7 +213,7 @@ async def test_a_column_that_is_not_understood_is_refused_until_it_is_settled(re
 async def test_harmless_columns_are_ignored_and_named(read):
     checked = await read(posts=one_row("posts", "title=Private tags=deleted language=en report_count=1 preview=x"))
     assert checked.column("posts", "audience") == [None]
-    assert checked.report.ignored_columns == {"posts": ["title", "tags", "language", "report_count", "preview"]}
+    assert checked.report.ignored_columns == {"posts": ["title", "report_count", "preview"]}
 
 
 async def test_a_key_that_first_appears_late_counts_for_every_row(read):

@@ -31,6 +31,8 @@ def test_followers_are_skewed_and_likes_follow_taste(tmp_path):
     own, other = (
         [pair in liked for pair in shown if pair[0].startswith(topic[pair[1]]) is same] for same in (True, False)
     )
+    assert {row["language"] for row in posts} == {"en", "de", "es", "ja", ""}
+    assert any(row["tags"] == "baking,rye sourdough" for row in posts)
     assert mean(own) > 1.3 * mean(other)
     assert all(NOW - 14 * DAY <= row["created_at"] <= NOW for row in posts + events)
 

@@ -10,6 +10,13 @@ ALTER TABLE posts ADD announces bigint;
 ALTER TABLE posts ADD imported_as_of bigint;
 ALTER TABLE posts ADD former_places frozen<list<bigint>>;
 ALTER TABLE posts ADD published_audience int;
+ALTER TABLE posts ADD language text;
+ALTER TABLE posts ADD given_tags frozen<list<text>>;
+ALTER TABLE posts ADD hashtags frozen<list<text>>;
+
+CREATE TABLE IF NOT EXISTS post_lists (
+    owner bigint, bucket bigint, id bigint, live boolean, value blob, PRIMARY KEY ((owner, bucket), id)
+) WITH CLUSTERING ORDER BY (id DESC);
 
 -- Conditional.
 CREATE TABLE IF NOT EXISTS copies (external_id text PRIMARY KEY, writes bigint, copy blob);

@@ -10,9 +10,26 @@ ALTER TABLE posts ADD COLUMN announces INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE posts ADD COLUMN imported_as_of INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE posts ADD COLUMN former_places TEXT NOT NULL DEFAULT '[]'; -- a JSON array
 ALTER TABLE posts ADD COLUMN published_audience INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE posts ADD COLUMN language TEXT NOT NULL DEFAULT '';
+ALTER TABLE posts ADD COLUMN given_tags TEXT NOT NULL DEFAULT '[]'; -- a JSON array
+ALTER TABLE posts ADD COLUMN hashtags TEXT NOT NULL DEFAULT '[]'; -- a JSON array
 DROP INDEX timelines;
 CREATE INDEX timelines ON posts (author, id, parent, original, target_author, is_pointer, announces, deleted)
     WHERE deleted = 0;
+
+CREATE TABLE post_lists (
+    list INTEGER NOT NULL, -- the `list_number` of its key
+    post INTEGER NOT NULL,
+    author INTEGER NOT NULL,
+    flags INTEGER NOT NULL, -- the entry's: 1 for a reply
+    PRIMARY KEY (list, post)
+) STRICT, WITHOUT ROWID;
+
+-- schema.py provides the two functions, which return JSON arrays.
+UPDATE posts SET hashtags = hashtags_in(text) WHERE instr(text, '#') OR instr(text, '＃');
+INSERT INTO post_lists
+SELECT value, posts.id, author, posts.parent != 0 FROM posts, json_each(list_numbers(audience, hashtags))
+WHERE NOT deleted AND original = 0;
 
 CREATE TABLE copies (
     external_id TEXT PRIMARY KEY,
