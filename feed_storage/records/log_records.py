@@ -5,20 +5,19 @@ from collections.abc import Callable, Iterable
 from msgspec import DecodeError, msgpack
 
 from feed_storage.records.activity import Activity
+from feed_storage.records.exposures import Exposure
 from feed_storage.records.impressions import Impressions
 
-# Both have a `key`, an `actor` and a `time`. An impression is an `Activity` if it was imported, or has a dwell time.
-LogRecord = Activity | Impressions
+# All have a `key`, an `actor` and a `time`. An impression is an `Activity` if it was imported, or has a dwell time.
+# An exposure is not an event: only experiments read it.
+LogRecord = Activity | Impressions | Exposure
 
-_ACTIVITY, _IMPRESSIONS = b"a", b"i"
-_DECODERS: dict[bytes, Callable[[bytes], LogRecord]] = {
-    _ACTIVITY: msgpack.Decoder(Activity).decode,
-    _IMPRESSIONS: msgpack.Decoder(Impressions).decode,
-}
+_TAGS: dict[type[LogRecord], bytes] = {Activity: b"a", Impressions: b"i", Exposure: b"e"}
+_DECODERS: dict[bytes, Callable[[bytes], LogRecord]] = {tag: msgpack.Decoder(kind).decode for kind, tag in _TAGS.items()}
 
 
 def encode_record(record: LogRecord) -> bytes:
-    return (_ACTIVITY if isinstance(record, Activity) else _IMPRESSIONS) + msgpack.encode(record)
+    return _TAGS[type(record)] + msgpack.encode(record)
 
 
 def decode_record(encoded: bytes) -> LogRecord | None:
@@ -31,4 +30,5 @@ def decode_record(encoded: bytes) -> LogRecord | None:
 
 def one_by_one(records: Iterable[LogRecord]) -> list[Activity]:
     """Slow: an object for each impression."""
-    return [row for record in records for row in ([record] if isinstance(record, Activity) else record.one_by_one())]
+    events = (record for record in records if not isinstance(record, Exposure))
+    return [row for record in events for row in ([record] if isinstance(record, Activity) else record.one_by_one())]

@@ -8,7 +8,7 @@ from itertools import accumulate
 
 from msgspec import json
 
-from feed_storage.records.activity import IMPRESSION
+from feed_storage.records.activity import IMPRESSION, Activity
 from feed_storage.records.clock import DAY
 from feed_storage.records.impressions import Impressions, key_number
 from feed_storage.records.log_records import LogRecord, encode_record
@@ -41,7 +41,7 @@ def append_records(db: Connection, records: Sequence[LogRecord]) -> None:
 
 
 def is_impression(record: LogRecord) -> bool:
-    return isinstance(record, Impressions) or record.action == IMPRESSION
+    return isinstance(record, Impressions) or (isinstance(record, Activity) and record.action == IMPRESSION)
 
 
 def without_recent_repeats(db: Connection, records: Sequence[LogRecord], now: int) -> list[LogRecord | None]:

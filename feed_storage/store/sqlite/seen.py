@@ -9,7 +9,7 @@ from msgspec import json
 
 from feed_storage.records.activity import POST, SEEN_POSTS, Activity
 from feed_storage.records.ids import Ints
-from feed_storage.records.impressions import pack_int
+from feed_storage.records.impressions import Impressions, pack_int
 from feed_storage.records.log_records import LogRecord
 from feed_storage.store.sqlite.database import Connection, Database
 
@@ -30,9 +30,9 @@ _READ = "SELECT CAST(group_concat(posts, '') AS BLOB) FROM (SELECT posts FROM se
 
 
 def add_seen(db: Connection, records: Iterable[LogRecord]) -> None:
-    by_viewer: dict[int, list[LogRecord]] = {}
+    by_viewer: dict[int, list[Activity | Impressions]] = {}
     for record in records:
-        if not (isinstance(record, Activity) and record.action == POST):
+        if isinstance(record, Impressions) or (isinstance(record, Activity) and record.action != POST):
             by_viewer.setdefault(record.actor, []).append(record)
     lists, rows, to_cut, start = [], [], [], 1
     for viewer, some in sorted(by_viewer.items()):
