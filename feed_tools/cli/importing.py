@@ -74,12 +74,17 @@ def import_files(
 
     async def work(core: "Core") -> Report:
         from feed_server.app.workers import catch_up
-        from feed_tools.importing.importer import Importer
+        from feed_server.processes import Role, is_running
+        from feed_tools.importing.importer import BATCH_ROWS, BATCH_ROWS_ALONE, Importer
 
         settings = core.settings
+        is_shared = settings.store_url or is_running(settings.data_dir, Role.SERVER)
+        batch_rows = BATCH_ROWS if is_shared else BATCH_ROWS_ALONE
         with _progress() as progress:
             scratch = settings.data_dir / "importing"
-            importer = Importer(core.store, core.committer, core.clock, settings.celebrity_threshold, scratch, progress)
+            importer = Importer(
+                core.store, core.committer, core.clock, settings.celebrity_threshold, scratch, progress, batch_rows
+            )
             report = await importer.run(
                 paths,
                 shift=shift_to_now,

@@ -20,6 +20,12 @@ from feed_tools.importing.rows import Rules
 from feed_tools.importing.shift import Calendar, shift_to_now
 from feed_tools.importing.stage import open_stage
 
+# A running server's writes wait for one transaction of this many rows.
+BATCH_ROWS = 2000
+# In a large store nearly every row of a small transaction lands on an index page of its own, which is then written
+# whole. So where no server waits, more rows share a transaction.
+BATCH_ROWS_ALONE = 10_000
+
 
 @dataclass(frozen=True)
 class Importer:
@@ -29,8 +35,7 @@ class Importer:
     celebrity_threshold: int
     scratch: Path
     progress: Progress = lambda step, done, total: None
-    # A running server's writes wait for one transaction of this many rows.
-    batch_rows: int = 2000
+    batch_rows: int = BATCH_ROWS
 
     async def run(
         self,
