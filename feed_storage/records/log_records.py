@@ -13,7 +13,9 @@ from feed_storage.records.impressions import Impressions
 LogRecord = Activity | Impressions | Exposure
 
 _TAGS: dict[type[LogRecord], bytes] = {Activity: b"a", Impressions: b"i", Exposure: b"e"}
-_DECODERS: dict[bytes, Callable[[bytes], LogRecord]] = {tag: msgpack.Decoder(kind).decode for kind, tag in _TAGS.items()}
+_DECODERS: dict[bytes, Callable[[bytes], LogRecord]] = {
+    tag: msgpack.Decoder(kind).decode for kind, tag in _TAGS.items()
+}
 
 
 def encode_record(record: LogRecord) -> bytes:
