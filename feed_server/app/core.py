@@ -6,7 +6,9 @@ import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import count
+from typing import TYPE_CHECKING
 
 from feed_server.app.settings import Settings
 from feed_server.community.committer import Committer
@@ -31,6 +33,9 @@ from feed_storage.store.redis_claim import RENEW_SECONDS, RedisClaim
 from feed_storage.store.sqlite import FILE_NAME
 from feed_storage.tasks import Tasks
 
+if TYPE_CHECKING:
+    from feed_storage.archive.history import HistoryReader
+
 _REDIS_CHECK_SECONDS = 0.25
 _TURNS_TO_A_PRIVATE_CHECK = 4
 _PRIVATE_START_SECONDS = 15
@@ -54,6 +59,13 @@ class Core:
     meters: Meters = field(default_factory=Meters)
     # Each says, for `homefeed status`, what is wrong with one part of this process.
     problem_sources: list[Callable[[], Iterable[str]]] = field(default_factory=list)
+
+    @cached_property
+    def history(self) -> "HistoryReader":
+        # Arrow takes a while to import, and most commands read no history.
+        from feed_storage.archive.history import open_history
+
+        return open_history(self.store, self.activity, self.blobs)
 
 
 @asynccontextmanager

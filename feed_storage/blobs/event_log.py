@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Collection, Sequence
 from datetime import UTC, datetime
 from hashlib import blake2b
 from itertools import groupby
+from time import monotonic
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +18,7 @@ import structlog
 
 from feed_storage.blobs import Blobs
 from feed_storage.records.clock import MINUTE, SECOND
+from feed_storage.records.ids import Ints
 
 MERGE_PERIOD = 10 * MINUTE
 
@@ -24,7 +26,7 @@ MERGE_PERIOD = 10 * MINUTE
 _SMALL_BYTES = 256 * 1024
 _SMALL = ".small.parquet"
 _MOST_PARTS = 128
-_ERASED_AT_ONCE = 16
+_LISTED_AT_ONCE, _ERASED_AT_ONCE, _ERASING_SECONDS = 1000, 8, 1
 
 log = structlog.get_logger()
 
@@ -87,19 +89,29 @@ class EventLog:
 
 
 async def erase_viewers(blobs: Blobs, viewers: Collection[int], after: str) -> str | None:
-    """Takes their rows out of a few files of any table. Returns the key to go on after, or None at the end."""
+    """Takes their rows out of any table's files for about a second. Returns the key to go on after, or None."""
     if not after:
         await blobs.drop_drafts("log/")
-    keys = await blobs.list("log/", after, _ERASED_AT_ONCE)
-    for key in keys:
-        content = await blobs.get(key)
-        rows = await asyncio.to_thread(_decode, key, content) if content else None
-        if rows and "viewer" in rows.column_names and (theirs := np.isin(rows["viewer"], list(viewers))).any():
-            if theirs.all():
-                await blobs.delete(key)
-            else:
-                await blobs.put(key, await asyncio.to_thread(_encode, [rows.filter(~theirs)]))
-    return keys[-1] if len(keys) == _ERASED_AT_ONCE else None
+    keys, numbers = await blobs.list("log/", after, _LISTED_AT_ONCE), np.array(list(viewers))
+    began = monotonic()
+    for start in range(0, len(keys), _ERASED_AT_ONCE):
+        some = keys[start : start + _ERASED_AT_ONCE]
+        await asyncio.gather(*(_erase_from(blobs, key, numbers) for key in some))
+        if monotonic() > began + _ERASING_SECONDS:
+            return some[-1]
+    return keys[-1] if len(keys) == _LISTED_AT_ONCE else None
+
+
+async def _erase_from(blobs: Blobs, key: str, viewers: Ints) -> None:
+    if not (content := await blobs.get(key)):
+        return
+    column = await asyncio.to_thread(_decode, key, content, ["viewer"])
+    if not (column and column.column_names and (theirs := np.isin(column["viewer"], viewers)).any()):
+        return
+    if theirs.all():
+        await blobs.delete(key)
+    elif rows := await asyncio.to_thread(_decode, key, content):
+        await blobs.put(key, await asyncio.to_thread(_encode, [rows.filter(~theirs)]))
 
 
 def _time(key: str) -> int:
@@ -118,9 +130,9 @@ def _encode(parts: Sequence[pa.Table]) -> bytes:
     return bytes(sink.getvalue())
 
 
-def _decode(key: str, content: bytes) -> pa.Table | None:
+def _decode(key: str, content: bytes, columns: Sequence[str] | None = None) -> pa.Table | None:
     try:
-        return pq.ParquetFile(pa.BufferReader(content)).read(use_threads=False)
+        return pq.ParquetFile(pa.BufferReader(content)).read(columns, use_threads=False)
     except (pa.ArrowException, OSError) as error:
         log.warning("skipped a damaged file of the event log", file=key, cause=str(error))
         return None

@@ -9,6 +9,7 @@ import shutil
 from collections.abc import AsyncIterable, AsyncIterator, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import BinaryIO
 
@@ -63,12 +64,7 @@ class FileBlobs:
         return None
 
     async def list(self, prefix: str, after: str = "", limit: int | None = None) -> list[str]:
-        def keys() -> list[str]:
-            found = (Path(folder, name) for folder, _, names in os.walk(self._path(prefix)) for name in names)
-            whole = (path.relative_to(self.directory).as_posix() for path in found if path.name[0] != ".")
-            return sorted(key for key in whole if key > after)[:limit]
-
-        return await asyncio.to_thread(keys)
+        return await asyncio.to_thread(lambda: [*islice(self._keys(prefix, after), limit)])
 
     async def total_size(self, prefix: str) -> int:
         def add_up() -> int:
@@ -104,6 +100,17 @@ class FileBlobs:
 
         await asyncio.to_thread(remove)
 
+    def _keys(self, prefix: str, after: str) -> Iterator[str]:
+        """Ascending. It opens a folder only when it gets there, and none that lies wholly before `after`."""
+        keys = []
+        with suppress(FileNotFoundError, NotADirectoryError), os.scandir(self._path(prefix)) as entries:
+            keys = sorted(prefix + entry.name + "/" * entry.is_dir() for entry in entries if entry.name[0] != ".")
+        for key in keys:
+            if not key.endswith("/"):
+                yield from [key] * (key > after)
+            elif key > after or after.startswith(key):
+                yield from self._keys(key, after)
+
     def _path(self, key: str) -> Path:
         return self.directory / check_key(key)
 
@@ -112,6 +119,7 @@ class FileBlobs:
 def _whole(path: Path) -> Iterator[BinaryIO]:
     draft = path.with_name(f".{secrets.token_hex(8)}")
     try:
+        new_folders = list(takewhile(lambda folder: not folder.exists(), path.parents))
         path.parent.mkdir(parents=True, exist_ok=True)
         with draft.open("wb") as file:
             fcntl.flock(file, fcntl.LOCK_EX)
@@ -119,6 +127,9 @@ def _whole(path: Path) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
             draft.replace(path)
+        # Or a power cut could lose the file's name, after the log has dropped the events that it holds.
+        for named in (path, *new_folders):
+            _sync_folder(named.parent)
     except OSError as error:
         if error.errno in _DISK_FAULTS:
             raise Unavailable(f"the data directory can't be written to ({error.strerror})") from error
@@ -126,3 +137,13 @@ def _whole(path: Path) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def _sync_folder(folder: Path) -> None:
+    # Another process may have cleared it already.
+    with suppress(FileNotFoundError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
