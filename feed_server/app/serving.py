@@ -26,6 +26,7 @@ from feed_server.api.grpc.status import StatusService
 from feed_server.api.grpc.trending import TrendingService
 from feed_server.api.http.server import HttpListener
 from feed_server.app.access import endpoint, open_gate
+from feed_server.app.archiving import start_archiving
 from feed_server.app.core import Core
 from feed_server.app.features import Features, open_features, register_features
 from feed_server.app.media import MediaServing, open_attachments, open_media
@@ -82,6 +83,7 @@ async def serve(
             start_guardrails(core)
             start_trends_and_warming(core)
             start_erasing(core)
+            start_archiving(core)
         if not (gate and listener):
             yield None
             return

@@ -52,7 +52,7 @@ class Settings(BaseSettings):
         default=None, pattern=r"^(cql|scylla|cassandra)://", description="A CQL store to use instead of SQLite."
     )
     blob_url: str | None = Field(
-        default=None, pattern=r"^s3://[^/]", description="`s3://bucket/prefix` for models, the event log and media."
+        default=None, pattern=r"^s3://[^/]", description="`s3://bucket/prefix` for the archive, models and other files."
     )
     blob_endpoint: str | None = Field(
         default=None, pattern=r"^https?://[^/]", description="The S3-compatible server of `blob_url`, unless it is AWS."
@@ -97,6 +97,9 @@ class Settings(BaseSettings):
     feature_repo: Path | None = Field(default=None, description="A Feast repository with feature views of your own.")
     log_sample: float = Field(default=1.0, ge=0, le=1, description="The share of ranked sessions logged for training.")
     log_retention_days: float = Field(default=30, gt=0, description="How long the training log is kept.")
+    history_retention_days: float | None = Field(
+        default=None, ge=1, allow_inf_nan=False, description="Older events leave the archive. Unset, all are kept."
+    )
     attribution_minutes: float = Field(
         default=60, gt=0, description="An action this soon after an item was served counts as its outcome."
     )

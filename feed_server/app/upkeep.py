@@ -1,5 +1,6 @@
 """Starts the background work that no command waits for: trends, warming and erasure."""
 
+from feed_server.app.archiving import open_archive_writer
 from feed_server.app.core import Core
 from feed_server.app.media import open_attachments
 from feed_server.community.accounts import recently_erased
@@ -36,7 +37,8 @@ def start_trends_and_warming(core: Core) -> None:
 def open_eraser(core: Core) -> Eraser:
     # Release 0.1.0 left an import's staged rows behind when it was killed, and they may hold an erased account's text.
     (core.settings.data_dir / "importing" / "stage.sqlite").unlink(missing_ok=True)
-    steps = ErasureSteps(core.caches, core.committer, core.blobs, open_attachments(core).erase, core.clock)
+    archive, erase_media = open_archive_writer(core), open_attachments(core).erase
+    steps = ErasureSteps(core.caches, core.committer, core.blobs, core.activity, archive, erase_media, core.clock)
     return Eraser(Leaving(core.caches, core.committer), steps, core.clock)
 
 

@@ -38,9 +38,11 @@ class Eraser:
         if old.holder != self._holder and now < old.until:
             return False
         waiting, held = await self._records.waiting(), replace(old, holder=self._holder, until=now + LEASE)
+        if not (old.accounts or waiting):
+            return False
+        # This raises in a worker that doesn't see the archive, which leaves the round to one that does.
+        await self._steps.archive.catalogs.folder()
         if not old.accounts:
-            if not waiting:
-                return False
             accounts, history = tuple(islice(waiting, _IN_A_ROUND)), await self._store.history.position()
             held = Round(old.number + 1, accounts, history, holder=held.holder, until=held.until)
         if await self._records.advance(old, held):
@@ -83,7 +85,10 @@ class Eraser:
         # This comes before the first pause, during which servers learn whose viewer tokens to refuse.
         leaving = _whole(partial(self._recent.note_leaving, held.number, accounts))
         released = _whole(partial(self._recent.note_released, held.number))
-        return [*marks, leaving, None, *first, *releases, released, None, *second, _whole(erasing.purge)]
+        # The archive needs no second pass, since no event of a deleted account enters it.
+        archive = partial(steps.begin_in_archive, held.number, accounts)
+        last = [steps.finish_in_archive, _whole(erasing.purge)]
+        return [*marks, leaving, archive, None, *first, *releases, released, None, *second, *last]
 
 
 def _whole(work: Callable[[], Awaitable[None]]) -> Step:

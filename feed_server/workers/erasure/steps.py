@@ -1,4 +1,4 @@
-"""The steps that remove an account's data from the store, the logs, the media and Redis.
+"""The steps that remove an account's data from the store, the archive, the logs, the media and Redis.
 
 A step removes one batch and returns a position, which it is given on its next call ("" on the first). It returns None
 once it is done. Any step may be repeated.
@@ -13,6 +13,8 @@ from feature_store.arithmetic import VIEWS
 from feature_store.online.rows import keys_of
 from feed_server.community.committer import Committer
 from feed_server.experiments.state import ExperimentRecords, without_forced
+from feed_storage.activity.contract import ActivityLog
+from feed_storage.archive.writing import ArchiveWriter
 from feed_storage.blobs import Blobs
 from feed_storage.blobs.event_log import erase_viewers
 from feed_storage.caches import Caches
@@ -37,6 +39,8 @@ class ErasureSteps:
     caches: Caches
     committer: Committer
     blobs: Blobs
+    activity: ActivityLog
+    archive: ArchiveWriter
     erase_media: Callable[[int, Iterable[Post]], Awaitable[None]]
     clock: Clock
     # How many posts, ties or reactions one call of a step removes.
@@ -64,6 +68,26 @@ class ErasureSteps:
             partial(erase_viewers, self.blobs, viewers),
             partial(self._redis, viewers),
         ]
+
+    async def begin_in_archive(self, number: int, accounts: Collection[int], after: str) -> int | None:
+        """Tells a partition of the round. Its archiver then does the work, side by side with the others."""
+        if (partition := await self._partition(after)) is None:
+            return None
+        await self.archive.begin_erasure(partition, number, accounts)
+        return partition + 1
+
+    async def finish_in_archive(self, after: str) -> int | None:
+        """Does what a partition's archiver has not done yet, since there may be none."""
+        if (partition := await self._partition(after)) is None:
+            return None
+        if await self.archive.erase_some(partition):
+            return partition
+        await self.archive.catalogs.sweep(partition)
+        return partition + 1
+
+    async def _partition(self, after: str) -> int | None:
+        partitions = await self.activity.ends() if await self.archive.catalogs.folder() else {}
+        return min((partition for partition in partitions if partition >= int(after or 0)), default=None)
 
     async def unforce(self, accounts: Collection[int], _: str) -> None:
         store = self.caches.store
