@@ -16,6 +16,7 @@ from feed_server.meters import Meters
 from feed_server.monitoring.logs import announce
 from feed_server.workers.delivery.progress import REFRESH_SECONDS, Progress
 from feed_server.workers.delivery.replay import OutboxReplay
+from feed_server.workers.delivery.sharing import SharedReadings
 from feed_storage.activity.contract import ActivityLog
 from feed_storage.activity.opening import open_log
 from feed_storage.blobs import Blobs, FileBlobs
@@ -96,7 +97,7 @@ async def open_core(settings: Settings, clock: Clock = system_clock, *, may_begi
         caches = Caches(redis, store, clock)
         tasks.repeat(caches.accounts.refresh, accounts.REFRESH_SECONDS)
         committer = Committer(caches, ids, tasks)
-        progress = Progress(store.outbox, ids, clock)
+        progress = Progress(store.outbox, ids, clock, SharedReadings(redis, clock) if settings.store_url else None)
         await progress.refresh()
         tasks.repeat(progress.refresh, REFRESH_SECONDS, wake=progress.finished, rest=REFRESH_SECONDS / 10)
         replay = OutboxReplay(store, progress, clock)

@@ -11,6 +11,7 @@ from feed_server.workers.delivery.fan_out import FanOut
 from feed_server.workers.delivery.progress import REFRESH_SECONDS
 from feed_server.workers.delivery.relay import Relay
 from feed_server.workers.delivery.replay import KEPT
+from feed_server.workers.delivery.sharing import RENEW_SECONDS
 from feed_storage.errors import Unavailable
 from feed_storage.records.clock import SECOND
 from feed_storage.records.ids import id_at
@@ -35,6 +36,8 @@ def start_workers(core: Core, features: Features, tasks: Tasks) -> None:
     relay = Relay(core.caches, queue, core.clock, core.settings.celebrity_threshold, follow_up, core.committer.applied)
     core.progress.wakes = [core.committer.committed, *relay.queued.values()]
     rest = _REMOTE_REST_SECONDS if core.settings.store_url else _REST_SECONDS
+    if core.settings.store_url:
+        tasks.repeat(relay.group.renew, RENEW_SECONDS)
     tasks.repeat(relay.fresh, _UNWOKEN_SECONDS, wake=core.committer.committed, rest=rest)
 
     async def sweep() -> None:

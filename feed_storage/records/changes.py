@@ -1,10 +1,14 @@
 """Outbox rows: all that Redis must still be told about a write to the store."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from feed_storage.records.media import Media
+
+# A change's shard is its ID generator, modulo this.
+OUTBOX_SHARDS = 128
 
 
 class Stale(Struct, frozen=True, omit_defaults=True):
@@ -39,6 +43,19 @@ class Change(Struct, frozen=True, omit_defaults=True):
     is_backdated: bool = False
     # The page or group that a backdated post is new in, or 0.
     enters_place: int = 0
+
+
+class Share(NamedTuple):
+    """The part of the outbox that one of several workers relays: the shards whose remainder is its rank."""
+
+    rank: int
+    workers: int
+
+    def has(self, shard: int) -> bool:
+        return shard % self.workers == self.rank
+
+
+WHOLE = Share(0, 1)
 
 
 class DeadLetter(Struct, frozen=True):

@@ -15,6 +15,9 @@ class Keys:
         self.unset = prefix + b"unset"
         self.mending = prefix + b"mending:%b"
         self.processes = prefix + b"processes"
+        self.relays = prefix + b"relays"
+        self.progress = prefix + b"progress"
+        self.progress_reader = prefix + b"progress_reader"
         self.summary = prefix + b"summary:%b"
 
         self.post = prefix + b"p:%d"

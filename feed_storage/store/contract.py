@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Protocol
 
 from feed_storage.records.activity import Activity, Engagement
-from feed_storage.records.changes import Change, DeadLetter
+from feed_storage.records.changes import WHOLE, Change, DeadLetter, Share
 from feed_storage.records.clock import HOUR
 from feed_storage.records.entries import Entries
 from feed_storage.records.graph import Graph, Tie
@@ -152,7 +152,7 @@ class History(Protocol):
 
 
 class Outbox(Protocol):
-    async def pending(self, limit: int, after: int = 0) -> Ints:
+    async def pending(self, limit: int, after: int = 0, share: Share = WHOLE) -> Ints:
         """The IDs of unfinished changes, oldest first, without dead letters."""
 
     async def size(self) -> int: ...

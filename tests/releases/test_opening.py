@@ -36,6 +36,7 @@ from tests.waiting import PATIENT, wait_until
 WITHOUT_PAUSES = (
     "from feed_server.workers.erasure import eraser; eraser.PAUSE = 0; from feed_tools.cli import main; main()"
 )
+_PUBLIC_POSTS = "SELECT id, owner, live FROM public_posts"
 KILLED_AFTER_A_STATEMENT = """
 import os, signal, sys
 from feed_storage.store.cql import schema
@@ -178,6 +179,7 @@ async def test_a_cql_store_is_not_migrated_under_a_running_process(old_keyspace,
 
     times, url = itertools.count(system_clock()), parse_url(old_keyspace.url)
     renew(0)
+    listed = {post for post, live in old_keyspace.execute("SELECT id, live FROM public_posts") if live}
     monkeypatch.setattr(schema, "sleep", renew)
     with pytest.raises(NotAllowed, match="stop every process"):
         schema.set_up(url)
@@ -189,6 +191,10 @@ async def test_a_cql_store_is_not_migrated_under_a_running_process(old_keyspace,
     with closing(CqlStore(url)) as store:
         [diarist] = (await store.accounts.numbers(["diarist"])).values()
         assert (await store.profiles.get([diarist]))[diarist].has_private_posts
+        # Each is in the shard where a delete will look for it.
+        shards = {post: owner for post, owner, live in old_keyspace.execute(_PUBLIC_POSTS) if live}
+        assert shards == {post.id: post.author % 64 for post in (await store.posts.get(shards)).values()}
+        assert listed <= shards.keys() and max(shards.values()) >= 8
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from feed_server.workers.delivery.sharing import Reading, SharedReadings
 from feed_storage.records.clock import SECOND, Clock
 from feed_storage.records.horizon import Horizon
 from feed_storage.records.ids import NO_INTS, time_of
@@ -13,8 +14,8 @@ _PROMISED_LAG = 5 * SECOND
 
 
 class Progress:
-    def __init__(self, outbox: Outbox, ids: IdGenerator, clock: Clock) -> None:
-        self._outbox, self._ids, self._clock = outbox, ids, clock
+    def __init__(self, outbox: Outbox, ids: IdGenerator, clock: Clock, shared: SharedReadings | None = None) -> None:
+        self._outbox, self._ids, self._clock, self._shared = outbox, ids, clock, shared
         self.horizon = Horizon(1, NO_INTS, NO_INTS, authors_version=-1, feeds_version=0)
         self._waiting_since = clock()
         # Set by workers in this process, so that the watermark follows them closely.
@@ -35,16 +36,19 @@ class Progress:
         # The order of these reads matters. A change that commits after the first read has an ID above `settled`. A
         # change that is finished without being fanned out has made its author a celebrity or undelivered before the
         # second, so the third read sees that. Either way, the watermark never passes a post that readers would miss.
-        now, settled = self._clock(), await self._ids.settled()
-        pending = (await self._outbox.pending(1)).tolist()
+        now, settled, oldest = await (self._shared.latest(self._read) if self._shared else self._read())
         authors_version, feeds_version = await self._outbox.versions()
         previous = self.horizon
         celebrities, undelivered = previous.celebrities, previous.undelivered
         if authors_version != previous.authors_version:
             celebrities, undelivered = await self._outbox.celebrities(), await self._outbox.undelivered_authors()
             undelivered.sort()
-        watermark = max(previous.watermark, min([settled, *(change - 1 for change in pending)]))
+        watermark = max(previous.watermark, min(settled, oldest - 1) if oldest else settled)
         self.horizon = Horizon(watermark, celebrities, undelivered, authors_version, feeds_version)
-        self._waiting_since = time_of(pending[0]) if pending else now
-        for wake in self.wakes if pending else ():
+        self._waiting_since = time_of(oldest) if oldest else now
+        for wake in self.wakes if oldest else ():
             wake.set()
+
+    async def _read(self) -> Reading:
+        now, settled = self._clock(), await self._ids.settled()
+        return Reading(now, settled, min((await self._outbox.pending(1)).tolist(), default=0))

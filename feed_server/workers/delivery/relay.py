@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 import structlog
 
 from feed_server.workers.delivery.fan_out import BATCH
+from feed_server.workers.delivery.sharing import RelayGroup
 from feed_storage.caches import Caches
 from feed_storage.records.changes import Change
 from feed_storage.records.clock import SECOND, Clock
@@ -35,6 +36,8 @@ class Relay:
         self._follow_up, self._applied = follow_up, applied
         self._caches, self._store, self._queue = caches, caches.store, queue
         self._clock, self._celebrity_threshold = clock, celebrity_threshold
+        # This relay takes the whole outbox unless someone keeps renewing its place in the group.
+        self.group = RelayGroup(caches.redis)
         # Wake the fan-out workers of this process.
         self.queued = {size: asyncio.Event() for size in Size}
 
@@ -46,7 +49,8 @@ class Relay:
         await self._relay_after(0)
 
     async def _relay_after(self, after: int) -> None:
-        while self._caches.redis.is_trusted and (ids := (await self._store.outbox.pending(_CHANGES, after)).tolist()):
+        redis, outbox = self._caches.redis, self._store.outbox
+        while redis.is_trusted and (ids := (await outbox.pending(_CHANGES, after, self.group.share)).tolist()):
             if absent := await self._queue.absent(await self._finish_applied(ids)):
                 await self._relay(absent)
             if len(ids) < _CHANGES:

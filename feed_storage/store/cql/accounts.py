@@ -7,7 +7,8 @@ from feed_storage.store.cql.database import Database, Write, side_by_side
 from feed_storage.store.cql.registers import Register
 
 CLAIM_NAME = "INSERT INTO account_numbers (name, number) VALUES (?, ?) IF NOT EXISTS"
-_RESERVED_AT_ONCE = 32
+# All processes reserve numbers from one register. Each doubles what it takes, so a busy one seldom has to.
+_FIRST_RESERVED, _MOST_RESERVED = 32, 4096
 
 
 def name_number(name: str, number: int) -> Write:
@@ -17,7 +18,7 @@ def name_number(name: str, number: int) -> Write:
 class CqlAccounts:
     def __init__(self, database: Database) -> None:
         self._database, self._highest = database, Register(database, "account numbers")
-        self._spare = range(0)
+        self._spare, self._block = range(0), _FIRST_RESERVED
         self._reserving = asyncio.Lock()
 
     async def intern(self, names: Collection[str]) -> dict[str, int]:
@@ -47,7 +48,8 @@ class CqlAccounts:
     async def _take(self, count: int) -> range:
         async with self._reserving:
             if len(self._spare) < count:
-                self._spare = await self.reserve(max(count, _RESERVED_AT_ONCE))
+                self._spare = await self.reserve(max(count, self._block))
+                self._block = min(2 * self._block, _MOST_RESERVED)
             taken, self._spare = self._spare[:count], self._spare[count:]
         return taken
 

@@ -10,7 +10,7 @@ import cassandra
 from cassandra import ConsistencyLevel
 from cassandra.auth import PlainTextAuthProvider
 from cassandra.cluster import EXEC_PROFILE_DEFAULT, Cluster, ExecutionProfile, NoHostAvailable, Session
-from cassandra.connection import ConnectionException
+from cassandra.connection import ConnectionException, EndPoint
 from cassandra.policies import ConstantReconnectionPolicy, DCAwareRoundRobinPolicy, RetryPolicy, TokenAwarePolicy
 from cassandra.protocol import ErrorMessage
 from cassandra.query import tuple_factory
@@ -63,6 +63,7 @@ def connect(url: CqlUrl) -> Session:
             protocol_version=4,
             auth_provider=PlainTextAuthProvider(url.user, url.password) if url.user else None,
             ssl_context=tls,
+            connection_class=_checking_names(url) if tls else None,
             execution_profiles={EXEC_PROFILE_DEFAULT: profile},
             reconnection_policy=ConstantReconnectionPolicy(_RECONNECT_SECONDS, max_attempts=None),
             connect_timeout=url.timeout,
@@ -80,10 +81,33 @@ def connect(url: CqlUrl) -> Session:
         known = {host.datacenter for host in cluster.metadata.all_hosts() if host.datacenter}
         if url.datacenter and known and url.datacenter not in known:
             raise Invalid(f"setting store_url: datacenter must be one of: {', '.join(sorted(known))}") from None
-        raise Unavailable(f"can't reach the store at {url}: {causes[0]}") from None
+        # A name may also have an address where nothing listens, which is the less telling cause.
+        cause = min(causes, key=lambda each: isinstance(each, ConnectionRefusedError))
+        raise Unavailable(f"can't reach the store at {url}: {cause}") from None
     # Where order matters, a statement names its own timestamp. The rest take the store's clock, never ours.
     session.use_client_timestamp = False
     return session
+
+
+def _checking_names(url: CqlUrl) -> type:
+    """Accepts a certificate for any of the URL's hosts, or for the node's own address.
+
+    The driver knows nodes only by their addresses, and TLS checks one name at a time.
+    """
+
+    class Checking(Cluster.connection_class):  # type: ignore[misc]
+        @classmethod
+        def factory(cls, endpoint: EndPoint, *arguments: Any, **options: Any) -> Any:
+            *names, last = dict.fromkeys([*(host for host, _ in url.hosts), endpoint.address])
+            for name in names:
+                try:
+                    return super().factory(endpoint, *arguments, **options | {"ssl_options": {"server_hostname": name}})
+                except OSError as error:
+                    if "CERTIFICATE_VERIFY_FAILED" not in str(error):
+                        raise
+            return super().factory(endpoint, *arguments, **options | {"ssl_options": {"server_hostname": last}})
+
+    return Checking
 
 
 def _tls(url: CqlUrl) -> ssl.SSLContext:

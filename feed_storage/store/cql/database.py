@@ -3,7 +3,8 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, groupby
+from operator import itemgetter
 from typing import Any, TypeVar
 
 import cassandra
@@ -23,7 +24,8 @@ Write = tuple[str, Sequence[Any]]
 FIRST, FINAL = 1, 1 << 50
 
 _SIDE_BY_SIDE = 24
-_KEYS_IN_A_QUERY = 20
+_KEYS_IN_A_QUERY, _ROWS_IN_A_SHARED_QUERY = 20, 1000
+_SPARE_ROWS = 16
 # ScyllaDB takes no more clustering keys in a query.
 _MOST_IN = 100
 # Cassandra refuses a batch over 50 KiB that spans partitions, and warns from 5 KiB or 11 partitions.
@@ -124,9 +126,10 @@ class Database:
         return list({row[:2]: row for row in chain(*found) if row[:2] in wanted}.values())
 
     async def rows_of(self, cql: str, key: Any, *values: Any) -> list[Any]:
-        """One key's rows. Those who ask for different keys in the same turn of the event loop share a query.
+        """One key's first rows. Those who ask for different keys in the same turn of the event loop share a query.
 
-        `cql` selects the key first, and takes it first, with `IN ?`.
+        `cql` selects the key first, and takes it first, with `IN ?`. Its last value is for `LIMIT ?`. Never use
+        `PER PARTITION LIMIT`: ScyllaDB reads past it to the end of each partition, and then drops the surplus.
         """
         query = (cql, *values)
         if query not in self._forming:
@@ -175,17 +178,36 @@ class Database:
         """To make pages, Cassandra would read the partitions one after another."""
         return (await self.page(cql, values, size=None))[0]
 
+    async def _first(self, cql: str, values: Sequence[Any], limit: int) -> list[Any]:
+        """When it filters, ScyllaDB reads a whole page whatever the limit is, so the first page is kept small."""
+        rows, more = await self.page(cql, (*values, limit), size=min(limit * 5 // 4, limit + 500) + _SPARE_ROWS)
+        while more and len(rows) < limit:
+            page, more = await self.page(cql, (*values, limit), more)
+            rows += page
+        return rows
+
     async def _read_formed(self, query: tuple[Any, ...]) -> dict[Any, list[Any]]:
-        (cql, *values), (keys, _) = query, self._forming.pop(query)
-        if len(keys) == 1:
+        """Small partitions come whole from a shared query. Those that its limit cuts off are read one by one."""
+        (cql, *values, limit), (keys, _) = query, self._forming.pop(query)
+        found: dict[Any, list[Any]] = {}
+
+        async def read_together(some: list[Any]) -> None:
+            most = min(limit * len(some), _ROWS_IN_A_SHARED_QUERY)
+            rows = await self._first(cql, (some, *values), most)
+            whole = {key: list(each) for key, each in groupby(rows, itemgetter(0))}
+            if len(rows) < most:
+                whole = {key: whole.get(key, []) for key in some}
+            elif len(whole[last := rows[-1][0]]) < limit:
+                del whole[last]
+            found.update(whole)
+
+        async def read_alone(key: Any) -> None:
             # Without `IN`, it goes straight to a replica.
-            found = [await self.rows(cql.replace("IN ?", "= ?", 1), *keys, *values)]
-        else:
-            found = await side_by_side(lambda some: self._unpaged(cql, some, *values), pieces(keys, _KEYS_IN_A_QUERY))
-        by_key: dict[Any, list[Any]] = {key: [] for key in keys}
-        for row in chain(*found):
-            by_key[row[0]].append(row[1:])
-        return by_key
+            found[key] = await self._first(cql.replace("IN ?", "= ?", 1), (key, *values), limit)
+
+        await side_by_side(read_together, [some for some in pieces(keys, _KEYS_IN_A_QUERY) if len(some) > 1])
+        await side_by_side(read_alone, keys - found.keys())
+        return {key: [row[1:] for row in rows[:limit]] for key, rows in found.items()}
 
     async def _bind(self, cql: str, values: Sequence[Any]) -> BoundStatement:
         if cql not in self._prepared:

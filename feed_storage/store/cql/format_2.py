@@ -1,9 +1,15 @@
 """The data step from format 1 to format 2. It reads the posts a page at a time, and is safe to run again."""
 
+from collections.abc import Callable
+
+from msgspec import msgpack
+
 from feed_storage.records.clock import system_clock
+from feed_storage.records.entries import Entries
 from feed_storage.records.post_lists import lists_of
 from feed_storage.store.cql.database import FIRST, Database, Write
 from feed_storage.store.cql.import_turns import ImportTurns, distinct
+from feed_storage.store.cql.lists import Lists, Series
 from feed_storage.store.cql.outbox import CqlOutbox
 from feed_storage.store.cql.post_lists import CqlPostLists
 from feed_storage.store.cql.post_rows import COLUMNS, as_post
@@ -17,8 +23,14 @@ _SET_HASHTAGS = f"UPDATE posts USING TIMESTAMP {FIRST + 1} SET hashtags = ? WHER
 
 
 async def migrate_posts(database: Database) -> None:
-    # First, since writes in the redo log hold posts, and statements that name the column which is about to be dropped.
-    await ImportTurns(database, CqlOutbox(database, system_clock)).land_unfinished()
+    outbox = CqlOutbox(database, system_clock)
+    await outbox.changes.reshard()
+    # Early, since writes in the redo log hold posts, and statements that name the column which is about to be dropped.
+    await ImportTurns(database, outbox).land_unfinished()
+    await outbox.arrivals.reshard()
+    lists = Lists(database)
+    await _reshard(lists.public_posts, lambda value: int(Entries.unpack(value).author[0]))
+    await _reshard(lists.engagements, lambda value: msgpack.decode(value)[1])
     start, post_lists = None, CqlPostLists(database)
     while True:
         rows, start = await database.page(_POSTS, (), start)
@@ -34,5 +46,24 @@ async def migrate_posts(database: Database) -> None:
                 writes.append((_SET_HASHTAGS, [tagged.hashtags, post.id]))
             writes += post_lists.listing(lists_of(tagged), tagged, True, FIRST)
         await database.apply(distinct(writes))
+        if not start:
+            return
+
+
+async def _reshard(series: Series, account_of: Callable[[bytes], int]) -> None:
+    """Format 1 spread each list of the whole community over only 8 owners."""
+    scan = f"SELECT owner, bucket, id, live, value, writetime(live) FROM {series.table}"
+    delete = f"DELETE FROM {series.table} USING TIMESTAMP ? WHERE owner = ? AND bucket = ? AND id = ?"
+    start = None
+    while True:
+        rows, start = await series.database.page(scan, (), start)
+        copies: list[Write] = []
+        deletions: list[Write] = []
+        for owner, bucket, member, live, value, stamp in rows:
+            if (shard := account_of(value) % len(Lists.SHARDS)) != owner:
+                copies += series.put(shard, member, value, stamp, live)
+                deletions.append((delete, (stamp, owner, bucket, member)))
+        await series.database.apply(distinct(copies))
+        await series.database.apply(deletions)
         if not start:
             return

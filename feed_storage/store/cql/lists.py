@@ -42,8 +42,7 @@ class Bucketed:
         self, read: Callable[[int, int], Awaitable[list[Any]]], owners: Collection[int], at_most: int, limit: int
     ) -> list[Any]:
         """Merges the rows that `read(owner, bucket)` gives, which begin with their IDs, until it has enough."""
-        query = "SELECT owner, bucket FROM buckets WHERE owner IN ? AND list = ? AND bucket <= ?"
-        query += f" PER PARTITION LIMIT {_BUCKETS_AT_ONCE}"
+        query = "SELECT owner, bucket FROM buckets WHERE owner IN ? AND list = ? AND bucket <= ? LIMIT ?"
         found: list[Any] = []
         # For each owner who may have more buckets than are known, the highest that those could be.
         unread = dict.fromkeys(owners, at_most >> self.shift)
@@ -55,7 +54,9 @@ class Bucketed:
             if not known or known[-1][0] <= floor:
                 behind = [(owner, top) for owner, top in unread.items() if top == floor]
                 listed = await side_by_side(
-                    lambda each: self.database.rows_of(query, each[0], self.table, each[1]), behind, _OWNERS_AT_ONCE
+                    lambda each: self.database.rows_of(query, each[0], self.table, each[1], _BUCKETS_AT_ONCE),
+                    behind,
+                    _OWNERS_AT_ONCE,
                 )
                 for (owner, _), buckets in zip(behind, listed, strict=True):
                     del unread[owner]
@@ -88,7 +89,7 @@ class Series(Bucketed):
     async def newest_with_ids(self, owners: Collection[int], at_most: int, limit: int) -> list[tuple[int, bytes]]:
         """Reads little more than each owner's share at first, and the rest only of those who have more than that."""
         query = f"SELECT owner, id, value FROM {self.table} WHERE owner IN ? AND bucket = ? AND id <= ?"
-        query += " AND live = true PER PARTITION LIMIT ? ALLOW FILTERING"
+        query += " AND live = true LIMIT ? ALLOW FILTERING"
         share = min(limit, limit * 5 // 4 // max(len(owners), 1) + _SPARE_ROWS)
         cut_short: list[tuple[int, int, int]] = []
 
@@ -166,9 +167,7 @@ class Members(Bucketed):
 
     async def _members(self, owner: int, bucket: int, after: int, limit: int) -> list[int]:
         query = f"SELECT owner, id FROM {self.table} WHERE owner IN ? AND bucket = ? AND id > ? AND live = true"
-        rows = await self.database.rows_of(
-            f"{query} PER PARTITION LIMIT ? ALLOW FILTERING", owner, bucket, after, limit
-        )
+        rows = await self.database.rows_of(f"{query} LIMIT ? ALLOW FILTERING", owner, bucket, after, limit)
         return [member for (member,) in rows]
 
     async def _recount(self, owner: int, tally: _Tally, is_alone: bool) -> tuple[int, int]:
@@ -201,7 +200,7 @@ class Lists:
     """A shift of 16 is 65,536 accounts. Of post IDs, 42 is 17 minutes, 44 is 70, 51 is 6 days, and 54 is 50 days."""
 
     # Lists of the whole community are spread over this many owners.
-    SHARDS = range(8)
+    SHARDS = range(64)
 
     def __init__(self, database: Database) -> None:
         self.followers, self.likers = Members(database, "followers", 16), Members(database, "likers", 16)

@@ -16,9 +16,9 @@ from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
 from feed_storage.errors import Unavailable
-from feed_storage.records.changes import Change, DeadLetter, Stale
+from feed_storage.records.changes import OUTBOX_SHARDS, WHOLE, Change, DeadLetter, Share, Stale
 from feed_storage.records.clock import SECOND, Clock
-from feed_storage.records.ids import IMPORT_GENERATORS, SEQUENCE_BITS, Ints, id_at
+from feed_storage.records.ids import IMPORT_GENERATORS, SEQUENCE_BITS, Ints, generator_of, id_at
 from feed_storage.store.cql.database import Database, Write, fits_a_batch
 from feed_storage.store.cql.redo_log import RedoLog
 from feed_storage.store.cql.slotted_queue import SlottedQueue
@@ -60,7 +60,7 @@ class CqlOutbox:
         whole = writes if blank else [*writes, *self.changes.add(change.id, msgpack.encode(change), redo)]
         if fits_a_batch(whole):
             await self._database.atomically(whole)
-            await self._added(change.id)
+            await self._added(change.id, whole)
             if redo:
                 # The write has succeeded. If this fails, the relay only applies it a second time.
                 with suppress(Unavailable):
@@ -78,16 +78,17 @@ class CqlOutbox:
         If we crash, `get` applies them.
         """
         redo = _Redo(name, outdates_feeds)
-        row, slot = self.changes.add(change.id, msgpack.encode(change), msgpack.encode(redo))
-        await self._database.apply([slot])
+        row, *_ = self.changes.add(change.id, msgpack.encode(change), msgpack.encode(redo))
+        await self._database.apply([self.changes.add_slot(change.id)])
         await self._database.apply([row])
         await self.changes.added(change.id)
         await self._apply(change.id, redo, writes)
 
-    async def pending(self, limit: int, after: int = 0) -> Ints:
-        ids = await self.changes.unfinished(limit, after)
-        retried = "SELECT id FROM buried WHERE part = 0 AND id > ? AND dead = false LIMIT ? ALLOW FILTERING"
-        ids += (change for (change,) in await self._database.rows(retried, after, limit))
+    async def pending(self, limit: int, after: int = 0, share: Share = WHOLE) -> Ints:
+        ids = await self.changes.unfinished(limit, after, share)
+        query = "SELECT id FROM buried WHERE part = 0 AND id > ? AND dead = false ALLOW FILTERING"
+        retried = [change for (change,) in await self._database.rows(query, after)]
+        ids += (change for change in retried if share.has(generator_of(change) % OUTBOX_SHARDS))
         return np.unique(np.array(ids, np.int64))[:limit]
 
     async def size(self) -> int:
@@ -214,6 +215,6 @@ class CqlOutbox:
         if redo.stash_name:
             await self._redo_log.drop(redo.stash_name)
 
-    async def _added(self, change: int) -> None:
-        await self.changes.added(change)
-        await self.arrivals.added(change)
+    async def _added(self, change: int, writes: Sequence[Write]) -> None:
+        await self.changes.added(change, writes)
+        await self.arrivals.added(change, writes)

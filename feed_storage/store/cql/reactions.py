@@ -82,7 +82,7 @@ class Reactions:
 
     async def newest(self, viewer: int, at_most: int, limit: int) -> dict[int, Reaction]:
         query = "SELECT owner, id, liked, hidden, reposts FROM reactions WHERE owner IN ? AND bucket = ? AND id <= ?"
-        query += " PER PARTITION LIMIT ?"
+        query += " LIMIT ?"
 
         async def read(owner: int, bucket: int) -> list[tuple[int, Reaction]]:
             found: list[tuple[int, Reaction]] = []

@@ -7,6 +7,7 @@ from time import sleep
 
 from cassandra import InvalidRequest
 from cassandra.cluster import Session
+from cassandra.protocol import ConfigurationException, SyntaxException
 from msgspec import msgpack
 
 from feed_storage.errors import Invalid, NotAllowed
@@ -34,11 +35,12 @@ def set_up(url: CqlUrl, replicas: int | None = None) -> int:
     try:
         with our_errors():
             if url.keyspace not in session.cluster.metadata.keyspaces:
-                session.execute(_create_keyspace(session, url, replicas), timeout=_SCHEMA_SECONDS)
+                _create_keyspace(session, url, replicas)
             found = _format(session, url)
             session.execute("CREATE TABLE IF NOT EXISTS formats (part int, version int, PRIMARY KEY (part, version))")
             if not found:
                 _run_script(session, 1)
+                _check_conditional_writes(session, url)
                 session.execute(_NOTE, [1])
             elif found < FORMAT_VERSION and _is_in_use(session, found):
                 raise NotAllowed(
@@ -136,7 +138,7 @@ def _format(session: Session, url: CqlUrl) -> int:
     return found - 1 if -found in versions else found
 
 
-def _create_keyspace(session: Session, url: CqlUrl, replicas: int | None) -> str:
+def _create_keyspace(session: Session, url: CqlUrl, replicas: int | None) -> None:
     metadata = session.cluster.metadata
     datacenter = url.datacenter or session.execute("SELECT data_center FROM system.local WHERE key = 'local'").one()[0]
     nodes = sum(host.datacenter == datacenter for host in metadata.all_hosts())
@@ -144,7 +146,23 @@ def _create_keyspace(session: Session, url: CqlUrl, replicas: int | None) -> str
         raise Invalid(f"--replicas: the datacenter {datacenter} has only {nodes} of the {replicas} nodes needed")
     copies = {"class": "NetworkTopologyStrategy", datacenter: str(replicas or min(nodes, _MOST_REPLICAS))}
     replication = session.encoder.cql_encode_all_types(copies)
-    # ScyllaDB's tablets take no conditional writes before 2025.4, and Cassandra doesn't know the option.
-    schema_tables = metadata.keyspaces["system_schema"].tables
-    tablets = " AND tablets = {'enabled': false}" if "scylla_keyspaces" in schema_tables else ""
-    return f'CREATE KEYSPACE IF NOT EXISTS "{url.keyspace}" WITH replication = {replication}{tablets}'
+    create = f'CREATE KEYSPACE IF NOT EXISTS "{url.keyspace}" WITH replication = {replication}'
+    # ScyllaDB's tablets take no conditional writes before 2025.4. The option is refused by a cluster that enforces
+    # tablets, and by a server that has none.
+    for statement in (f"{create} AND tablets = {{'enabled': false}}", create):
+        try:
+            session.execute(statement, timeout=_SCHEMA_SECONDS)
+            return
+        except (ConfigurationException, SyntaxException, InvalidRequest) as error:
+            refusal = error
+    raise Invalid(f"the cluster refused to create the keyspace {url.keyspace}: {refusal}")
+
+
+def _check_conditional_writes(session: Session, url: CqlUrl) -> None:
+    try:
+        session.execute("DELETE FROM registers WHERE name = 'never written' IF EXISTS", timeout=_SCHEMA_SECONDS)
+    except InvalidRequest as error:
+        raise NotAllowed(
+            f"the keyspace at {url} takes no conditional writes ({error}). With tablets, they need ScyllaDB 2025.4:"
+            " upgrade it, or drop the keyspace and let `homefeed store setup` create one without tablets"
+        ) from error

@@ -1,32 +1,34 @@
 """A queue in ID order, which never deletes rows, since readers would have to scan their tombstones.
 
-Rows are partitioned into slots. A slot holds four seconds of IDs, from a sixteenth of the generators. Finishing a row
-sets a flag, and the row expires hours later. Readers start at a low mark, below which every row is finished. A write
-that timed out can still land below that mark, so two more marks trail it, and pull it back to any unfinished row that
-they meet.
+Rows are partitioned into slots. A slot holds four seconds of one shard's IDs, and a process lists it in the table
+`slots` with its first row only. Finishing a row sets a flag, and the row expires hours later.
+
+Readers start at a low mark, below which every row is finished. A write that timed out can still land below that mark,
+so two more marks trail it, and pull it back to any unfinished row that they meet.
 """
 
-from collections.abc import AsyncIterator, Collection, Mapping
-from itertools import groupby
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from itertools import chain, groupby
 from typing import Any
 
 from msgspec import msgpack
 
+from feed_storage.records.changes import OUTBOX_SHARDS, WHOLE, Share
 from feed_storage.records.clock import HOUR, MINUTE, SECOND, Clock
 from feed_storage.records.ids import MAX_ID, SEQUENCE_BITS, TIME_SHIFT, id_at
 from feed_storage.store.contract import FINISHED_KEPT
-from feed_storage.store.cql.database import FINAL, FIRST, Database, Write, pieces, side_by_side
+from feed_storage.store.cql.database import FINAL, FIRST, Database, Write, side_by_side
 from feed_storage.store.cql.registers import Register
 
-_SPAN_SHIFT, _SHARD_BITS = 34, 4
-_SHARD_MASK = (1 << _SHARD_BITS) - 1
-_SLOTS_AT_ONCE, _ROWS_AT_ONCE = 64, 64
+_SPAN_SHIFT, _SHARD_MASK = 34, OUTBOX_SHARDS - 1
+_SHARD_BITS = _SHARD_MASK.bit_length()
+_SLOTS_LISTED_AT_ONCE, _SLOTS_READ_AT_ONCE = 4 * OUTBOX_SHARDS, 8
 # For each mark: how far it stays behind the present, and the least step that is worth a write.
 _MARKS = ((5 * SECOND, 2 * SECOND), (3 * MINUTE, 20 * SECOND), (FINISHED_KEPT + HOUR, MINUTE))
 _DONE_SECONDS = (FINISHED_KEPT + 2 * HOUR) // SECOND
 _LATE = 4 * SECOND
 _TEND_EVERY = 3 * SECOND
-_UNFINISHED = "WHERE slot IN ? AND id > ? AND done = false"
+_UNFINISHED = "AND id > ? AND done = false"
 
 
 def _slot(row: int) -> int:
@@ -51,10 +53,14 @@ class SlottedQueue:
         self._database, self._table, self._clock = database, table, clock
         self._marks = Register(database, f"marks of {table}")
         self._last_seen_mark = self._tended = 0
+        # By shard, the last slot that this process is known to have listed.
+        self._listed: dict[int, int] = {}
 
     def add(self, row: int, body: bytes, redo: bytes = b"") -> list[Write]:
         insert = f"UPDATE {self._table} USING TIMESTAMP {FIRST} SET done = false, body = ?, redo = ?"
-        return [(f"{insert} WHERE slot = ? AND id = ?", (body, redo, _slot(row), row)), self.add_slot(row)]
+        slot = _slot(row)
+        listing = [] if self._listed.get(slot & _SHARD_MASK) == slot else [self.add_slot(row)]
+        return [(f"{insert} WHERE slot = ? AND id = ?", (body, redo, slot, row)), *listing]
 
     def add_slot(self, row: int) -> Write:
         return "INSERT INTO slots (queue, slot) VALUES (?, ?)", (self._table, _slot(row))
@@ -69,8 +75,10 @@ class SlottedQueue:
         update += " SET done = true, body = ?, redo = 0x WHERE slot = ? AND id = ?"
         return [(update, (body, _slot(row), row)) for row, body in bodies.items()]
 
-    async def added(self, row: int) -> None:
-        """Call it once a row is written. It pulls the marks back if they may have passed the row."""
+    async def added(self, row: int, writes: Sequence[Write] = ()) -> None:
+        """Call it once a row is written, with the writes that landed. It pulls back marks that may have passed it."""
+        if self.add_slot(row) in writes:
+            self._listed[_slot(row) & _SHARD_MASK] = _slot(row)
         if row > max(id_at(self._clock() - _LATE), self._last_seen_mark + _as_ids(SECOND)):
             return
         while True:
@@ -81,28 +89,39 @@ class SlottedQueue:
                 return
 
     async def get(self, rows: Collection[int]) -> list[tuple[int, bool, bytes, bytes]]:
-        query = f"SELECT id, done, body, redo FROM {self._table} WHERE slot IN ? AND id IN ?"
-        found = await side_by_side(
-            lambda some: self._database.rows(query, list(set(map(_slot, some))), some),
-            pieces(sorted(set(rows), key=_slot), _ROWS_AT_ONCE),
-        )
-        return sorted(row for some in found for row in some if row[1] is not None)
+        query = f"SELECT slot, id, done, body, redo FROM {self._table} WHERE slot IN ? AND id IN ?"
+        found = await self._database.rows_at(query, ((_slot(row), row) for row in rows))
+        return sorted(row[1:] for row in found if row[2] is not None)
 
-    async def unfinished(self, limit: int, after: int = 0) -> list[int]:
+    async def unfinished(self, limit: int, after: int = 0, share: Share = WHOLE) -> list[int]:
         await self._tend()
-        return await self._unfinished(max(after, await self.low_mark()), limit)
+        return await self._unfinished(max(after, await self.low_mark()), limit, share=share)
 
     async def since(self, after: int, limit: int) -> list[tuple[int, bytes, bytes]]:
-        query = f"SELECT id, body, redo FROM {self._table} WHERE slot IN ? AND id > ? PER PARTITION LIMIT ?"
+        query = f"SELECT slot, id, body, redo FROM {self._table} WHERE slot IN ? AND id > ? LIMIT ?"
         return await self._oldest(query, after, limit)
 
     async def size(self) -> int:
-        query, after = f"SELECT count(*) FROM {self._table} {_UNFINISHED} ALLOW FILTERING", await self.low_mark()
-        size = 0
-        async for slots in self._slots(after, MAX_ID):
-            counts = await side_by_side(lambda slot: self._database.row(query, [slot], after), slots)
+        query = f"SELECT count(*) FROM {self._table} WHERE slot = ? {_UNFINISHED} ALLOW FILTERING"
+        after, size = await self.low_mark(), 0
+        async for slots in self._slots(after, MAX_ID, WHOLE):
+            counts = await side_by_side(lambda slot: self._database.row(query, slot, after), slots)
             size += sum(count for (count,) in counts)
         return size
+
+    async def reshard(self) -> None:
+        """Moves unfinished rows out of the slots of format 1, which had 16 shards. It is safe to run again."""
+        database, scan = self._database, f"SELECT id, body, redo FROM {self._table} WHERE slot = ? {_UNFINISHED}"
+
+        async def move(slot: int) -> None:
+            rows = await database.rows(f"{scan} ALLOW FILTERING", slot, 0)
+            await database.apply(write for row in rows for write in self.add(*row))
+            await database.write(f"DELETE FROM {self._table} USING TIMESTAMP {FINAL} WHERE slot = ?", slot)
+            await database.write("DELETE FROM slots WHERE queue = ? AND slot = ?", self._table, slot)
+
+        listed = await database.rows("SELECT slot FROM slots WHERE queue = ?", self._table)
+        # With three bits fewer for the shard, format 1 numbered its slots up to an eighth of the present one.
+        await side_by_side(move, [slot for (slot,) in listed if slot < _slot(id_at(self._clock())) // 4])
 
     async def low_mark(self) -> int:
         return (await self._read_marks())[1][0]
@@ -113,33 +132,34 @@ class SlottedQueue:
         self._last_seen_mark = marks[0]
         return version, marks
 
-    async def _unfinished(self, after: int, limit: int, up_to: int = MAX_ID) -> list[int]:
-        query = f"SELECT id FROM {self._table} {_UNFINISHED} PER PARTITION LIMIT ? ALLOW FILTERING"
-        return [row for (row,) in await self._oldest(query, after, limit, up_to) if row <= up_to]
+    async def _unfinished(self, after: int, limit: int, up_to: int = MAX_ID, share: Share = WHOLE) -> list[int]:
+        query = f"SELECT slot, id FROM {self._table} WHERE slot IN ? {_UNFINISHED} LIMIT ? ALLOW FILTERING"
+        return [row for (row,) in await self._oldest(query, after, limit, up_to, share) if row <= up_to]
 
-    async def _oldest(self, query: str, after: int, limit: int, up_to: int = MAX_ID) -> list[Any]:
+    async def _oldest(self, query: str, after: int, limit: int, up_to: int = MAX_ID, share: Share = WHOLE) -> list[Any]:
         found: list[Any] = []
-        async for slots in self._slots(after, up_to):
-            found += await self._database.rows(query, slots, after, limit)
+        async for slots in self._slots(after, up_to, share):
+            read = await side_by_side(lambda slot: self._database.rows_of(query, slot, after, limit), slots, len(slots))
+            found += chain(*read)
             if len(found) >= limit:
                 break
         return sorted(found)[:limit]
 
-    async def _slots(self, after: int, up_to: int) -> AsyncIterator[list[int]]:
+    async def _slots(self, after: int, up_to: int, share: Share) -> AsyncIterator[list[int]]:
         """Oldest first, a few spans at a time, each with all of its slots."""
-        query = f"SELECT slot FROM slots WHERE queue = ? AND slot >= ? AND slot <= ? LIMIT {_SLOTS_AT_ONCE}"
+        query = f"SELECT slot FROM slots WHERE queue = ? AND slot >= ? AND slot <= ? LIMIT {_SLOTS_LISTED_AT_ONCE}"
         start, more = _first_slot(after), True
         while more:
             slots = [
                 slot for (slot,) in await self._database.rows(query, self._table, start, _slot(up_to) | _SHARD_MASK)
             ]
-            if more := len(slots) == _SLOTS_AT_ONCE:
+            if more := len(slots) == _SLOTS_LISTED_AT_ONCE:
                 start = slots[-1] & ~_SHARD_MASK
                 slots = [slot for slot in slots if slot < start]
             some: list[int] = []
             for _, span in groupby(slots, lambda slot: slot >> _SHARD_BITS):
-                some += span
-                if len(some) > _SHARD_MASK // 2:
+                some += (slot for slot in span if share.has(slot & _SHARD_MASK))
+                if len(some) >= _SLOTS_READ_AT_ONCE:
                     yield some
                     some = []
             if some:

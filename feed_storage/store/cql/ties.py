@@ -85,7 +85,7 @@ class CqlTies:
 
     async def targets(self, tie: Tie, account: int, after: int, limit: int) -> Ints:
         query = "SELECT account, target FROM ties WHERE account IN ? AND tie = ? AND target > ? AND since > 0"
-        rows = await self.database.rows_of(f"{query} PER PARTITION LIMIT ? ALLOW FILTERING", account, tie, after, limit)
+        rows = await self.database.rows_of(f"{query} LIMIT ? ALLOW FILTERING", account, tie, after, limit)
         return np.array([target for (target,) in rows], np.int64)
 
     async def followers(self, account: int, after: int, limit: int) -> Ints:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from msgspec import msgpack
 
-from feed_storage.records.changes import Change, DeadLetter
-from feed_storage.records.ids import NO_INTS, Ints
+from feed_storage.records.changes import OUTBOX_SHARDS, WHOLE, Change, DeadLetter, Share
+from feed_storage.records.ids import NO_INTS, SEQUENCE_BITS, Ints
 from feed_storage.store.sqlite.database import LIST, Connection, Database, as_list
 
 
@@ -37,11 +37,12 @@ async def write_with(database: Database, change: Change, transaction: Callable[[
 class SqliteOutbox:
     database: Database
 
-    async def pending(self, limit: int, after: int = 0) -> Ints:
-        query = "SELECT id FROM outbox WHERE id > ? AND NOT dead ORDER BY id LIMIT ?"
+    async def pending(self, limit: int, after: int = 0, share: Share = WHOLE) -> Ints:
+        shard = f"(id >> {SEQUENCE_BITS}) % {OUTBOX_SHARDS}"
+        query = f"SELECT id FROM outbox WHERE id > ? AND NOT dead AND {shard} % ? = ? ORDER BY id LIMIT ?"
         if not await self.database.poll("SELECT 1 FROM outbox WHERE id > ? LIMIT 1", after):
             return NO_INTS
-        return await self.database.column("id", query, after, limit)
+        return await self.database.column("id", query, after, share.workers, share.rank, limit)
 
     async def size(self) -> int:
         [(size,)] = await self.database.rows("SELECT count(*) FROM outbox WHERE NOT dead")

@@ -1,9 +1,12 @@
 """Reads that share requests, and how much they ask the server for."""
 
 import asyncio
+import re
 from contextlib import contextmanager
+from pathlib import Path
 
 from feed_storage.records.ids import MAX_ID
+from feed_storage.store import cql
 from tests.in_process import replaced
 
 
@@ -46,7 +49,38 @@ async def test_merged_timelines_read_little_more_than_they_return(store, act):
     with counting(store) as requests:
         entries = await store.posts.timeline({post.author for post in posts}, MAX_ID, 50)
     assert entries.id.tolist() == [post.id for post in reversed(posts)][:50]
-    assert len(requests) == 2 and sum(requests) < 150
+    assert len(requests) <= 4 and sum(requests) < 200
+
+
+async def test_a_long_list_that_shares_a_request_cuts_no_other_short(store, act):
+    following = {1: [], 2: range(10, 12), 3: range(10, 60), 4: range(10, 13), 5: [], 6: range(10, 30)}
+    for account, targets in following.items():
+        await act.follow(account, *targets)
+    with counting(store) as requests:
+        found = await asyncio.gather(*(store.ties.following(account, 0, 4) for account in following))
+    assert [each.tolist() for each in found] == [list(targets)[:4] for targets in following.values()]
+    assert sum(requests) < 50
+
+
+def test_no_statement_has_a_limit_that_scylladb_reads_past():
+    sources = Path(cql.__file__).parent.glob("*.py")
+    assert not [path.name for path in sources if re.search("(?<!`)PER PARTITION LIMIT", path.read_text())]
+
+
+async def test_a_busy_process_seldom_writes_to_a_partition_that_all_share(store, act, rival, clock):
+    atomically, batches = store.database.atomically, []
+
+    async def noted(writes):
+        batches.append(writes)
+        await atomically(writes)
+
+    with replaced(store.database, "atomically", noted):
+        for target in range(2, 42):
+            clock.now += 100
+            await act.follow(1, target)
+    listings = [write for batch in batches for write in batch if "INTO slots" in write[0]]
+    assert len(listings) == len(set(listings)) <= 2
+    assert len(await rival.pending()) == 40
 
 
 async def test_pairs_that_share_a_request_are_not_mixed_up(store, act):
