@@ -58,6 +58,9 @@ def check_id(field: str, value: str) -> str:
 
 
 def check_optional_id(field: str, value: str) -> str:
+    # Most are short and plain, and a batch of events has thousands.
+    if len(value) <= ID_BYTES // 4 and value.isprintable():
+        return value
     if _CONTROL.search(check_size(field, value, ID_BYTES)):
         raise Invalid(f"{field}: must not hold control characters")
     return value

@@ -1,6 +1,7 @@
 """Builds the read path of feeds, and the log of what it served."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,7 +13,7 @@ from feed_server.app.ranking import open_live_experiments
 from feed_server.cursors.sealing import Cursors
 from feed_server.experiments.live import LiveExperiments
 from feed_server.feeds.home import home_feed
-from feed_server.feeds.impressions import Impressions
+from feed_server.feeds.impressions import InferredImpressions
 from feed_server.feeds.overload import Pressure
 from feed_server.feeds.ranking import RankingStages
 from feed_server.feeds.runner import FeedRunner
@@ -20,6 +21,7 @@ from feed_server.feeds.tracing import Tracer
 from feed_server.feeds.watching.counting import count_new_posts
 from feed_server.feeds.watching.watchers import LOOK_SECONDS, Watchers
 from feed_server.monitoring.losses import Losses
+from feed_storage.errors import Unavailable
 from feed_storage.records.clock import DAY, SECOND
 from ranker.ranking import Ranker
 from ranker.served_log import ServedLog
@@ -43,9 +45,8 @@ class Reading:
 
 async def open_reading(core: Core, cursors: Cursors, features: Features, ranker: Ranker) -> Reading:
     settings, pressure = core.settings, Pressure(core.settings.longest_wait_ms / SECOND)
-    impressions = Impressions(core.caches, core.clock)
+    impressions = InferredImpressions(core.caches, core.activity, core.clock)
     core.tasks.repeat(impressions.flush, _IMPRESSIONS_SECONDS)
-    core.closing.push_async_callback(impressions.flush)
     policy = Policy(settings.source_deadline_ms / SECOND, settings.rank_deadline_ms / SECOND)
     home = home_feed(
         policy, core.caches, core.tasks, _REMOTE_POPULAR_SECONDS if settings.store_url else _POPULAR_SECONDS
@@ -59,6 +60,13 @@ async def open_reading(core: Core, cursors: Cursors, features: Features, ranker:
 
     losses = Losses(core.store.documents, dropped)
     core.tasks.repeat(losses.publish, _LOSSES_SECONDS)
+
+    async def close() -> None:
+        await impressions.close()
+        with suppress(Unavailable):
+            await losses.publish()
+
+    core.closing.push_async_callback(close)
     rows = RankingRowCache(core.caches)
     runner = FeedRunner(
         *(home, core.caches, core.progress, features.online, rows, RankingStages(rows, ranker, core.tasks)),

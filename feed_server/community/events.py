@@ -2,9 +2,10 @@
 
 import asyncio
 import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from candidates.hydration import PostHydrator
 from candidates.viewer import load_viewer, load_viewer_without_reactions
@@ -19,12 +20,14 @@ from feed_storage.records.activity import (
     REACTING,
     UNHIDE,
     UNLIKE,
-    Activity,
     activity_key,
+    dated_key,
     done_to,
 )
 from feed_storage.records.changes import Change, Stale
 from feed_storage.records.ids import time_of
+from feed_storage.records.impressions import Impressions, pack_int, pack_shown, short_key
+from feed_storage.records.log_records import LogRecord
 from feed_storage.records.posts import Post
 from feed_storage.redis.connection import RedisDown
 
@@ -32,8 +35,7 @@ from feed_storage.redis.connection import RedisDown
 _READING = frozenset({IMPRESSION, CLICK, DWELL, HIDE, UNHIDE, UNLIKE})
 
 
-@dataclass(frozen=True, slots=True)
-class Event:
+class Event(Struct, frozen=True, gc=False):
     event_id: str
     viewer_id: str
     post: PostName
@@ -51,17 +53,14 @@ class Event:
 
 
 def _is_permitted(event: Event, hydrator: PostHydrator, post_id: int) -> bool:
+    is_seen = not hydrator.visibility_denial(post_id)
+    if is_seen and event.action in _READING:
+        return True
     reaction = hydrator.reaction(post_id)
     # A like or hide can be taken back even after its post has gone out of sight.
     if (event.action == UNLIKE and reaction.liked) or (event.action == UNHIDE and reaction.hidden):
         return True
-    is_seen, is_writable = (
-        not hydrator.visibility_denial(post_id),
-        not hydrator.visibility_denial(post_id, to_write=True),
-    )
-    if is_writable:
-        return is_seen or event.is_from_backend
-    return is_seen and event.action in _READING
+    return (is_seen or event.is_from_backend) and not hydrator.visibility_denial(post_id, to_write=True)
 
 
 class EventRecorder:
@@ -116,8 +115,8 @@ class EventRecorder:
 
         async def write(change: int) -> None:
             # The ID's time never runs backwards, so an unlike can't be dated before its like.
-            activity = [_as_activity(event, post, numbers[event.viewer_id], time_of(change)) for event, post in kept]
-            await self._caches.store.history.record(activity, Change(change, stale) if reacting else None)
+            records = _as_records(kept, numbers, time_of(change))
+            await self._caches.store.history.record(records, Change(change, stale) if reacting else None)
             if is_one_reaction:
                 # This shares the round trip that outdates the reaction.
                 self._caches.tell_seen(reacting[0][0], [reacting[0][1]])
@@ -131,7 +130,40 @@ class EventRecorder:
                 await self._caches.mark_seen(seen)
 
 
-def _as_activity(event: Event, post: Post, viewer: int, now: int) -> Activity:
-    key = activity_key("event", viewer, event.event_id) if event.event_id else secrets.token_bytes(16)
-    time = now if event.time is None else min(max(event.time, post.created), now)
-    return done_to(post, event.action, viewer, time, key, event.dwell_ms, event.request_id)
+def _as_records(kept: Sequence[tuple[Event, Post]], numbers: Mapping[str, int], now: int) -> list[LogRecord]:
+    """A viewer's impressions of one page become one record, which stands where the first of them did."""
+    records: list[LogRecord | list[tuple[Event, Post]]] = []
+    pages: dict[tuple[str, str, bool], list[tuple[Event, Post]]] = {}
+    for each in kept:
+        event, post = each
+        if event.action != IMPRESSION or event.dwell_ms:
+            viewer, time = numbers[event.viewer_id], _time_of(event, post, now)
+            key = _key_of(event, viewer) if event.event_id else _new_key(now)
+            records.append(done_to(post, event.action, viewer, time, key, event.dwell_ms, event.request_id))
+        elif page := pages.get(name := (event.viewer_id, event.request_id, bool(event.event_id))):
+            page.append(each)
+        else:
+            pages[name] = [each]
+            records.append(pages[name])
+    return [_as_impressions(each, numbers, now) if isinstance(each, list) else each for each in records]
+
+
+def _as_impressions(page: Sequence[tuple[Event, Post]], numbers: Mapping[str, int], now: int) -> Impressions:
+    first = page[0][0]
+    viewer = numbers[first.viewer_id]
+    posts = b"".join([pack_shown(post) for _, post in page])
+    times = b"".join([pack_int(_time_of(event, post, now)) for event, post in page])
+    short_keys = b"".join([short_key(_key_of(event, viewer)) for event, _ in page]) if first.event_id else b""
+    return Impressions(_new_key(now), viewer, posts, times, first.request_id, short_keys)
+
+
+def _key_of(event: Event, viewer: int) -> bytes:
+    return activity_key("event", viewer, event.event_id)
+
+
+def _new_key(now: int) -> bytes:
+    return dated_key(now, secrets.token_bytes(16))
+
+
+def _time_of(event: Event, post: Post, now: int) -> int:
+    return now if event.time is None else min(max(event.time, post.created), now)

@@ -1,53 +1,76 @@
-"""Impressions that are inferred from paging. They reach the store off the request path, and may be dropped."""
+"""Impressions that are inferred from paging. They reach the activity log off the request path, and may be dropped."""
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 from msgspec import Struct
 
+from feed_storage.activity.contract import ActivityLog
 from feed_storage.caches import Caches
-from feed_storage.records.activity import IMPRESSION, done_to
+from feed_storage.errors import Unavailable
 from feed_storage.records.clock import Clock
-from feed_storage.records.ids import TIME_SHIFT
+from feed_storage.records.impressions import Impressions, pack_int, pack_shown
+from feed_storage.records.posts import Post
 
 _WAITING_PAGES = 5000
-# A post has one for each session. Keys that begin with a time are much cheaper to store than scattered ones.
-_key = struct.Struct(">qq").pack
+_KNOWN_POSTS = 30_000
+_pack_key = struct.Struct("<qq").pack
 
 
-class _SeenPage(Struct, frozen=True):
+class _SeenPage(Struct, frozen=True, gc=False):
+    key: bytes
     viewer: int
     posts: Sequence[int]
-    session: int
     time: int
 
 
-class Impressions:
-    def __init__(self, caches: Caches, clock: Clock) -> None:
-        self._caches, self._clock = caches, clock
+class InferredImpressions:
+    def __init__(self, caches: Caches, log: ActivityLog, clock: Clock) -> None:
+        self._caches, self._log, self._clock = caches, log, clock
         self._waiting: list[_SeenPage] = []
+        # `pack_shown` of posts that this process has served. It never changes, so it needs no invalidation.
+        self._shown: dict[int, bytes] = {}
         self.dropped = 0
 
-    def infer(self, viewer: int, posts: Sequence[int], session: int, began: int) -> None:
+    def expect(self, posts: Iterable[Post]) -> None:
+        """Notes a page's posts, so that they need not be read again if the next page is asked of this process."""
+        if len(self._shown) > _KNOWN_POSTS:
+            self._shown = {}
+        shown = self._shown
+        for post in posts:
+            if post.id not in shown:
+                shown[post.id] = pack_shown(post)
+
+    def infer(self, viewer: int, posts: Sequence[int], session: int, served: int) -> None:
+        """The posts are the last of the `served` that the session has shown. A page counts once in its session."""
         self._caches.tell_seen(viewer, posts)
         if viewer < 0:
             # Reading doesn't create an account, so there is nobody to store them under.
             return
         if len(self._waiting) < _WAITING_PAGES:
-            self._waiting.append(_SeenPage(viewer, posts, began ^ session % 2**TIME_SHIFT, self._clock()))
+            # The log may compare only the key's second half, so that depends on both the session and the page.
+            key = _pack_key(session, session ^ (served - len(posts)))
+            self._waiting.append(_SeenPage(key, viewer, posts, self._clock()))
         else:
             self.dropped += len(posts)
 
     async def flush(self) -> None:
-        """Pages stay waiting until they are stored, and storing one twice does no harm."""
+        """Pages stay waiting until the log has them, and sending one twice does no harm."""
         if not (pages := self._waiting[:]):
             return
-        posts = await self._caches.posts.mirrored(list({post for page in pages for post in page.posts}))
-        activity = [
-            done_to(posts[post], IMPRESSION, page.viewer, page.time, _key(page.session, post))
-            for page in pages
-            for post in page.posts
-            if post in posts
-        ]
-        await self._caches.store.history.record(activity, None)
+        shown = self._shown
+        if unknown := {post for page in pages for post in page.posts}.difference(shown):
+            shown |= {post.id: pack_shown(post) for post in (await self._caches.posts.get(list(unknown))).values()}
+        records = []
+        for page in pages:
+            if posts := list(filter(None, map(shown.get, page.posts))):
+                records.append(Impressions(page.key, page.viewer, b"".join(posts), pack_int(page.time) * len(posts)))
+        await self._log.append(records)
         del self._waiting[: len(pages)]
+
+    async def close(self) -> None:
+        with suppress(Unavailable):
+            await self.flush()
+        self.dropped += sum(len(page.posts) for page in self._waiting)
+        self._waiting = []

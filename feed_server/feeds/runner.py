@@ -19,7 +19,7 @@ from feed_server.experiments.live import LiveExperiments, ServedPage
 from feed_server.feeds.context import FeedContext
 from feed_server.feeds.feed import Feed
 from feed_server.feeds.filling import Filled, PageFiller
-from feed_server.feeds.impressions import Impressions
+from feed_server.feeds.impressions import InferredImpressions
 from feed_server.feeds.items import hydrate
 from feed_server.feeds.overload import Pressure, Shed
 from feed_server.feeds.ranking import RankingStages
@@ -49,7 +49,7 @@ class FeedRunner:
     rows: RankingRowCache
     ranking: RankingStages
     cursors: Cursors
-    impressions: Impressions
+    impressions: InferredImpressions
     served_log: ServedLog
     experiments: LiveExperiments
     pressure: Pressure
@@ -94,7 +94,7 @@ class FeedRunner:
             session.renew(has_notes=bool(cursor.notes.mark))
             keys += session.keys
             if passed:
-                self.impressions.infer(number, passed, cursor.session, cursor.began)
+                self.impressions.infer(number, passed, cursor.session, cursor.served)
         viewer, saved = await load_feed_viewer(caches, request.viewer_id, number, keys)
         stored_feed = saved.pop(0) if reads_feed else None
         if passed and not contains(viewer.seen, passed[0]):
@@ -146,6 +146,8 @@ class FeedRunner:
     async def _save_and_log(self, context: FeedContext, session: Session, filled: Filled, items: list[Item]) -> Page:
         request, cursor, posts = context.request, session.cursor, [item.post.post.id for item in items]
         next_cursor = await self._save(context, cursor, filled, posts) if filled.next_offset else ""
+        if next_cursor and request.implies_impressions:
+            self.impressions.expect(item.post.post for item in items)
         for post in filled.denied if session.is_new else ():
             self.rows.forget(post)
         context.end_stage("save", len(posts))

@@ -12,6 +12,7 @@ from feed_storage.caches.accounts import AccountNumbers
 from feed_storage.caches.cache import Cache
 from feed_storage.caches.reactions import KEPT, RecentReactions
 from feed_storage.caches.tag_lists import TagLists
+from feed_storage.records.activity import SEEN_POSTS
 from feed_storage.records.changes import Stale
 from feed_storage.records.clock import Clock, system_clock
 from feed_storage.records.graph import Graph
@@ -25,7 +26,6 @@ from feed_storage.store.contract import Store
 V = TypeVar("V")
 
 TIMELINE_ENTRIES = 100
-SEEN_POSTS = 2000
 _ENGAGED_POSTS = 8
 _DAY = 86_400
 _MARK_SEEN = Script(__package__, "mark_seen.lua")

@@ -46,10 +46,10 @@ class FeedService(FeedServiceServicer):
 
     async def RecordEvents(self, request: pb.RecordEventsRequest, context: Context) -> pb.RecordEventsResponse:
         limits.check_count("events", request.events, limits.BATCH)
-        events, causes = {}, {}
+        events, causes, is_from_backend = {}, {}, not current_caller.get().viewer_id
         for index, event in enumerate(request.events):
             try:
-                events[index] = _event(event)
+                events[index] = _event(event, is_from_backend)
             except Invalid as error:
                 causes[index] = str(error)
         causes |= await self._recorder.record(events)
@@ -140,21 +140,23 @@ def page_message(page: Page, url_of: UrlOf) -> pb.GetFeedResponse:
     return response
 
 
-def _event(event: pb.Event) -> Event:
+def _event(event: pb.Event, is_from_backend: bool) -> Event:
     if event.custom_action and event.action:
         raise Invalid("action: set this or custom_action, not both")
     if event.custom_action:
         action = limits.check_custom_action("custom_action", event.custom_action)
     elif not (action := _ACTIONS.get(event.action, "")):
         raise Invalid("action: set this to a known action, or set custom_action")
-    time = event.event_time.seconds * 1000 + event.event_time.nanos // 1_000_000
+    time = None
+    if event.HasField("event_time"):
+        time = event.event_time.seconds * 1000 + event.event_time.nanos // 1_000_000
     return Event(
         event_id=check_optional_id("event_id", event.event_id),
         viewer_id=check_id("viewer_id", event.viewer_id),
         post=post_name(event),
         action=action,
-        time=time if event.HasField("event_time") else None,
+        time=time,
         dwell_ms=limits.check_dwell(event.dwell_ms),
         request_id=check_optional_id("request_id", event.request_id),
-        is_from_backend=not current_caller.get().viewer_id,
+        is_from_backend=is_from_backend,
     )

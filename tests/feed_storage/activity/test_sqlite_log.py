@@ -1,0 +1,45 @@
+"""What SQLite keeps of impressions, and for how long."""
+
+from feed_storage.activity.contract import GROUPS
+from feed_storage.records.activity import SEEN_POSTS
+from feed_storage.records.clock import DAY
+from tests.feed_storage.activity.records import TIME, event, page, records_of, whole
+
+
+async def pass_and_trim(log):
+    for group in GROUPS:
+        consumer = log.consumer(group)
+        await consumer.read(1)
+        await consumer.commit(await log.ends())
+        await consumer.close()
+    while await log.trim():
+        pass
+
+
+async def test_an_impressions_key_is_known_for_a_day_and_any_other_for_good(on_sqlite, clock):
+    log, record = on_sqlite.open_log(), on_sqlite.store.history.record
+    impressions, click = [page(7, [1], with_ids=True), event(7, 2, "impression")], event(7, 1)
+    for _ in range(2):
+        await record([*impressions, click], None)
+        clock.now += DAY
+        await log.trim()
+    assert records_of(await whole(log)) == [*impressions, click]
+    assert await on_sqlite.store.database.rows("SELECT count(*) FROM activity_keys") == [(1,)]
+    clock.now += DAY
+    await log.trim()
+    assert not await on_sqlite.store.database.rows("SELECT * FROM recent_keys")
+    await record([click], None)
+    assert len(records_of(await whole(log))) == 3
+
+
+async def test_the_file_stops_growing_once_viewers_have_seen_as_much_as_is_remembered(on_sqlite, clock):
+    log, sizes, last = on_sqlite.open_log(), [], 0
+    for _ in range(6):
+        for _ in range(60):
+            posts, last = range(last + 1, last + 51), last + 50
+            await log.append([page(viewer, posts, TIME + last) for viewer in range(1, 11)])
+        clock.now += 2 * DAY
+        await pass_and_trim(log)
+        sizes.append(await on_sqlite.store.database.read(lambda db: db.pragma("page_count")))
+    assert sizes[-1] <= 1.1 * sizes[1]
+    assert (await on_sqlite.store.history.seen(7, SEEN_POSTS)).tolist() == [*range(last - SEEN_POSTS + 1, last + 1)]
