@@ -3,6 +3,9 @@
 The posts and accounts that these functions ask about must have been loaded into `known`.
 """
 
+from functools import lru_cache
+from hashlib import blake2b
+
 from candidates.hydration import PostHydrator
 from candidates.viewer import STRANGER, load_feed_viewer
 from feed_storage.caches import Caches
@@ -27,8 +30,14 @@ def counted_tags(post: Post) -> tuple[str, ...]:
     return post.tags[:_COUNTED_TAGS]
 
 
-def hashtag_counts(hydrator: PostHydrator, hashtag: str, post_id: int) -> bool:
-    return hydrator.is_public(post_id) and hashtag in counted_tags(hydrator.posts[post_id])
+@lru_cache(10_000)
+def hashtag_digest(hashtag: str) -> str:
+    """Hashtags are counted under this, so that no checkpoint holds text from a private or erased post."""
+    return blake2b(hashtag.encode(), digest_size=8).hexdigest()
+
+
+def hashtag_counts(hydrator: PostHydrator, digest: str, post_id: int) -> bool:
+    return hydrator.is_public(post_id) and digest in map(hashtag_digest, counted_tags(hydrator.posts[post_id]))
 
 
 def engagement_counts(hydrator: PostHydrator, account: int, through: int) -> bool:

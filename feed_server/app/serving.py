@@ -37,11 +37,10 @@ from feed_server.app.ranking import (
     open_model_admin,
     open_ranker,
     open_registry,
-    start_guardrails,
     store_id,
 )
 from feed_server.app.reading import open_reading
-from feed_server.app.upkeep import start_erasing, start_trends_and_warming
+from feed_server.app.upkeep import start_erasing, start_upkeep
 from feed_server.app.web import open_web, serve_metrics
 from feed_server.app.workers import start_workers
 from feed_server.app.writing import open_writing
@@ -80,8 +79,7 @@ async def serve(
         await serve_metrics(stack, monitoring, gate, shared)
         if Role.WORKER in roles:
             start_workers(core, features, core.tasks)
-            start_guardrails(core)
-            start_trends_and_warming(core)
+            start_upkeep(core)
             start_erasing(core)
             start_archiving(core)
         if not (gate and listener):

@@ -1,35 +1,48 @@
-"""Starts the background work that no command waits for: trends, warming and erasure."""
+"""Starts the background work that no command waits for: trends, warming, guardrails and erasure."""
+
+from time import monotonic
 
 from feed_server.app.archiving import open_archive_writer
 from feed_server.app.core import Core
 from feed_server.app.media import open_attachments
+from feed_server.app.ranking import sources_of
 from feed_server.community.accounts import recently_erased
 from feed_server.community.accounts.leaving import Leaving
+from feed_server.experiments.guardrails import CHECK_SECONDS, TIDY_SECONDS, Guardrails
+from feed_server.experiments.watching import ExperimentWatch
 from feed_server.workers.change_watch import ChangeWatch
 from feed_server.workers.erasure import eraser
 from feed_server.workers.erasure.eraser import Eraser
 from feed_server.workers.erasure.steps import ErasureSteps
-from feed_server.workers.history_tail import HistoryTail
+from feed_server.workers.followers import Followers
 from feed_server.workers.trending.counting import TrendCounter
 from feed_server.workers.warming.visits import Visits
 from feed_server.workers.warming.warmer import Warmer
+from feed_storage.activity.contract import UPKEEP
 
 TRENDS_SECONDS = 2
 _WARMING_SECONDS = 60
 
 
-def start_trends_and_warming(core: Core) -> None:
-    """Both follow the history, so they share one reader of it."""
+def start_upkeep(core: Core) -> None:
+    """Trends, warming and guardrails all follow the activity log, so they share one consumer of it."""
     trends = TrendCounter(core.caches, core.clock, ChangeWatch(core.store.outbox, core.progress))
-    visits = Visits(core.blobs, core.clock)
-    tail = HistoryTail(core.store.history, trends.take, visits.take)
+    visits, watch = Visits(core.blobs, core.clock), ExperimentWatch(sources_of(core))
+    followers = Followers(core.activity, core.activity.consumer(UPKEEP), core.blobs, core.clock, watch, visits, trends)
+    published = monotonic()
 
     async def follow() -> bool:
-        if not (has_more := await tail.step()):
+        nonlocal published
+        has_more = await followers.step()
+        if not has_more or monotonic() > published + TRENDS_SECONDS:
             await trends.publish()
+            published = monotonic()
         return has_more
 
     core.tasks.repeat(follow, TRENDS_SECONDS)
+    guardrails = Guardrails(sources_of(core), core.redis, watch)
+    core.tasks.repeat(guardrails.check, CHECK_SECONDS)
+    core.tasks.repeat(guardrails.tidy, TIDY_SECONDS)
     warmer = Warmer(core.caches, core.progress, visits, core.clock, core.settings.warm_feeds_per_hour)
     core.tasks.repeat(warmer.step, _WARMING_SECONDS)
 

@@ -23,14 +23,12 @@ _FIXED = ("control_name", "layer_name", "primary_metric", "lower_is_better", "el
 _ANEW = "stop the experiment and start one under a new name"
 
 
-def applied(
-    state: ExperimentsState, declaration: Declaration, live_model: str, history_position: int, now: int
-) -> ExperimentsState:
+def applied(state: ExperimentsState, declaration: Declaration, live_model: str, now: int) -> ExperimentsState:
     if old := state.experiments.get(declaration.name):
         experiment = replace(old, declaration=_edited(old, declaration))
     else:
         pinned = live_model if "model" in declaration.varied else None
-        experiment = Experiment(state.next_number, declaration, pinned, history_position, table=EMPTY)
+        experiment = Experiment(state.next_number, declaration, pinned, table=EMPTY)
         _check_room(state, experiment)
         state = replace(state, next_number=state.next_number + 1)
     slots = [

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from feed_server.experiments import changes
 from feed_server.experiments.declaration import Declaration, read_declaration
-from feed_server.experiments.observations import Sources
+from feed_server.experiments.sources import Sources
 from feed_server.experiments.state import Experiment, ExperimentRecords, ExperimentsState
 from feed_server.limits import check_size
 from feed_storage.errors import Conflict, FeedError, Invalid, NotAllowed
@@ -26,10 +26,9 @@ class ExperimentAdmin:
             await self._check_models(declaration, versions.live)
         elif known.ended:
             raise changes.name_is_spent(known)
-        position = await self.sources.store.history.position()
 
         def applied(old: ExperimentsState) -> ExperimentsState:
-            new = changes.applied(old, declaration, versions.live, position, self._clock())
+            new = changes.applied(old, declaration, versions.live, self._clock())
             for model in new.experiments[declaration.name].models:
                 if versions.folder(model) in old.withdrawn:
                     raise NotAllowed(

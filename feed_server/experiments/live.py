@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from candidates.policy import Policy
 from feed_server.experiments.assignment import FORCED, Assigner, Assignment, Enrolment
-from feed_server.experiments.exposures import Exposure, Exposures
+from feed_server.experiments.exposures import Exposures
 from feed_server.experiments.state import ExperimentRecords, ExperimentsState, decode_state
 from feed_storage.errors import Unavailable
+from feed_storage.records.exposures import Exposure
 
 REFRESH_SECONDS = 0.5
 
@@ -51,7 +52,7 @@ class LiveExperiments:
                 await self.refresh()
         for experiment, variant, stratum in assignments:
             if page and stratum != FORCED:
-                row = int(page.request_id[:15], 16), page.viewer, page.time, variant, stratum
+                row = experiment, int(page.request_id[:15], 16), page.viewer, page.time, variant, stratum
                 exposure = Exposure(*row, page.begins_session, page.posts, page.fell_back, round(page.seconds * 1e6))
-                self.exposures.note(experiment, page.viewer_id, exposure)
+                self.exposures.note(page.viewer_id, exposure)
         return self.assigner.names(assignments)

@@ -7,7 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feed_server.experiments import metric_names as named
-from feed_server.experiments.observations import Observations, Sources
+from feed_server.experiments.observations import Observations
+from feed_server.experiments.sources import Sources
 from feed_server.experiments.state import Experiment
 from feed_server.experiments.statistics import Floats, Moments, moments
 from feed_storage.records import activity as did

@@ -7,9 +7,10 @@ import numpy as np
 
 from feed_server.experiments.describing import described, timestamp
 from feed_server.experiments.generated import is_only_generated
-from feed_server.experiments.observations import Observations, Sources
+from feed_server.experiments.observations import read_sample
 from feed_server.experiments.outcomes import Outcomes, forced_numbers
 from feed_server.experiments.reported import load_values
+from feed_server.experiments.sources import Sources
 from feed_server.experiments.state import Experiment, Mark
 from feed_server.experiments.statistics import (
     ALPHA,
@@ -30,18 +31,12 @@ HISTORY_POINTS = 20
 _MOST_MODEL_CHANGES = 200
 
 
-async def read_outcomes(sources: Sources, experiment: Experiment, most_rows: float) -> tuple[Outcomes, float]:
-    """Returns the outcomes, and the share of viewers that was sampled for them."""
-    seen = Observations(sources, experiment, most_rows)
-    await seen.update(await sources.store.history.position())
-    forced, reported = await forced_numbers(sources, experiment), await load_values(sources.blobs, experiment)
-    return await asyncio.to_thread(Outcomes, experiment, seen, forced, reported), 0.5**seen.halvings
-
-
 async def read_report(
     sources: Sources, ledger: Ledger, experiment: Experiment, points: int, most_rows: int = MOST_ROWS
 ) -> pb.GetExperimentReportResponse:
-    outcomes, sample = await read_outcomes(sources, experiment, most_rows)
+    seen = await read_sample(sources, experiment, most_rows)
+    forced, reported = await forced_numbers(sources, experiment), await load_values(sources.blobs, experiment)
+    outcomes, sample = await asyncio.to_thread(Outcomes, experiment, seen, forced, reported), 0.5**seen.halvings
     until = experiment.ended or sources.clock()
     report = await asyncio.to_thread(_analyse, experiment, outcomes, sample, until, points)
     promotions = [

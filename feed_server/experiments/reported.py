@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 import pyarrow as pa
 
-from feed_server.experiments.observations import Sources
+from feed_server.experiments.sources import Sources
 from feed_server.experiments.state import Experiment
 from feed_server.limits import check_id
 from feed_storage.blobs import Blobs

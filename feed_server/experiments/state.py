@@ -45,8 +45,6 @@ class Experiment(Struct, frozen=True):
     declaration: Declaration
     # If any variant names a model version: the version that was live at the start, which the other variants use.
     pinned: str | None
-    # Where the store's history stood at the start.
-    history_position: int
     periods: tuple[Period, ...] = ()
     table: bytes = b""
     # Why each stopped variant was stopped.

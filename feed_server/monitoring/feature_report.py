@@ -16,7 +16,7 @@ from feed_storage.store.contract import Store
 from ranker.served_log import RANKED
 
 _SERVED_ROWS = 200_000
-_EVENTS, _VIEWERS, _POSTS = 2000, 50, 100
+_ENGAGEMENTS, _VIEWERS, _POSTS = 2000, 50, 100
 
 
 async def measure_features(
@@ -48,11 +48,12 @@ async def _served_missing(blobs: Blobs, names: Collection[str], now: int) -> dic
 
 
 async def _sample(store: Store, online: OnlineFeatures, names: list[str], now: int) -> NDArray[np.float32]:
-    """What a model would read now, for the accounts and the posts of the latest activity."""
-    events, _ = await store.history.after(max(await store.history.position() - _EVENTS, 0), _EVENTS)
-    events.reverse()
-    viewers = await store.accounts.names(list(dict.fromkeys(event.actor for event in events))[:_VIEWERS])
-    posts = await store.posts.get(list(dict.fromkeys(event.post for event in events))[:_POSTS])
+    """What a model would read now, for the accounts and the posts of the latest engagements and the newest posts."""
+    engagements, newest = await store.history.engagements(_ENGAGEMENTS), await store.posts.newest_public(_POSTS)
+    accounts = [each.account for each in engagements] + newest.author.tolist()
+    ids = [each.post for each in engagements] + newest.id.tolist()
+    viewers = await store.accounts.names(list(dict.fromkeys(accounts))[:_VIEWERS])
+    posts = await store.posts.get(list(dict.fromkeys(ids))[:_POSTS])
     candidates = [post for post in posts.values() if not post.deleted and not post.original]
     parts = [np.empty((0, len(names)), np.float32)]
     for viewer, viewer_id in viewers.items():

@@ -24,8 +24,10 @@ Offsets = dict[int, int]
 
 FEATURES = "features"
 ARCHIVE = "archive"
+# Trends, warming and guardrails.
+UPKEEP = "upkeep"
 # The consumer groups that workers run. A record stays in the log until all of them have passed it.
-GROUPS = (FEATURES, ARCHIVE)
+GROUPS = (FEATURES, ARCHIVE, UPKEEP)
 
 
 class Trimmed(Conflict):

@@ -27,7 +27,9 @@ class Keys:
         self.popular = prefix + b"popular:%d"
         self.quota = prefix + b"quota:%b"
         self.trending = prefix + b"trending:%d"
-        self.warming = prefix + b"warming:%d"
+        self.trends_asked = prefix + b"trends_asked"
+        self.warming = prefix + b"warming:%d:%d"
+        self.partial_result = prefix + b"partial:%b:%d"
         self.feature = prefix + b"x:%b"
 
         self.feed = prefix + b"f:{%d}"

@@ -1,11 +1,11 @@
 """Which accounts wait to be erased, and how far the work has come: two documents that all processes share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from msgspec import Struct, msgpack
 
-from feed_storage.store.contract import Documents
+from feed_storage.store.contract import Documents, Store
 from feed_storage.store.documents import update_document
 
 _WAITING, _ROUND = "erasures/waiting", "erasures/round"
@@ -53,6 +53,13 @@ class ErasureRecords:
         """False if another worker got there first."""
         stored = await self.documents.get(_ROUND)
         return _as_round(stored) == old and await self.documents.swap(_ROUND, stored, msgpack.encode(new))
+
+
+async def deleted_among(store: Store, accounts: Collection[int]) -> set[int]:
+    """For consumers of the activity log, which an account's records may reach at any time after it was erased."""
+    if not accounts or await ErasureRecords(store.documents).is_unused():
+        return set()
+    return {account for account, profile in (await store.profiles.get(accounts)).items() if profile.deleted}
 
 
 def _as_round(stored: bytes | None) -> Round:

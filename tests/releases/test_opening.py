@@ -75,6 +75,8 @@ def check_whole(server, facts):
         assert logged_viewers == {"fan", "friend"}
 
         assert answers_of(client) == facts["answers"]
+        # Three viewers were exposed, and one of them has just been erased.
+        assert sum(each["sessions"] for each in server.report("experiment", "report", "trial")["variants"]) == 2
 
         # Their author widened both, but the release noted only of the first that an import had narrowed it.
         server.run("import", "--posts", FOLDER / "posts.csv")

@@ -7,6 +7,7 @@ from time import monotonic
 
 from msgspec import msgpack
 
+from candidates.trending.eligibility import hashtag_digest
 from feed_server.limits import check_tag
 from feed_storage.errors import NotAllowed
 from feed_storage.records.tags import fold
@@ -26,6 +27,7 @@ class BarredHashtags:
         self._documents, self._reading = documents, asyncio.Lock()
         self._document: bytes | None = None
         self._barred: frozenset[str] = frozenset()
+        self._digests: frozenset[str] = frozenset()
         self._read_at = -inf
 
     async def current(self) -> frozenset[str]:
@@ -37,8 +39,14 @@ class BarredHashtags:
                     began, document = monotonic(), await self._documents.get(_DOCUMENT)
                     if document != self._document:
                         self._document, self._barred = document, _decoded(document)
+                        self._digests = frozenset(map(hashtag_digest, self._barred))
                     self._read_at = began
         return self._barred
+
+    async def digests(self) -> frozenset[str]:
+        """The `hashtag_digest` of each of the `current` ones."""
+        await self.current()
+        return self._digests
 
     async def bar(self, hashtag: str) -> None:
         name = check_tag("hashtag", hashtag)

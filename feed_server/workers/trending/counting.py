@@ -1,14 +1,24 @@
-"""Counts hashtags and engagement as the history arrives, checks again what counts, and publishes the trends."""
+"""Counts hashtags and engagement in a worker's partitions of the activity log, and checks again what counts."""
 
 import asyncio
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from candidates.trending.eligibility import counted_tags, engagement_counts, hashtag_counts, hydrator_for_stranger
-from candidates.trending.tally import Tally, Use
+from msgspec import msgpack
+
+from candidates.hydration import PostHydrator
+from candidates.trending.eligibility import (
+    counted_tags,
+    engagement_counts,
+    hashtag_counts,
+    hashtag_digest,
+    hydrator_for_stranger,
+)
+from candidates.trending.tally import SavedTally, Tally, Use
 from feed_server.workers.change_watch import ChangeWatch
 from feed_server.workers.trending.barred import BarredHashtags
-from feed_server.workers.trending.published import Trend, Trends, pack_uses, publish
+from feed_server.workers.trending.publishing import Tallies, TrendPublisher
+from feed_storage.activity.contract import Batch
 from feed_storage.caches import Caches
 from feed_storage.records.activity import LIKE, POST, REPOST, UNLIKE, Activity
 from feed_storage.records.clock import DAY, Clock
@@ -16,73 +26,117 @@ from feed_storage.records.ids import time_of
 from feed_storage.records.posts import Post
 
 _RECENT_POST, _OLDEST = 2 * DAY, 7 * DAY
-# A list is published with far more trends than are shown, since a reader may find that many no longer hold.
-_USES_OF_A_TREND, _USES_OF_A_LIST = 100, 10_000
-# How many of a tally's uses are checked again before each publication.
+_COUNTED = frozenset({POST, LIKE, UNLIKE, REPOST})
+# How many of each list's uses are checked again before each publication.
 _RECENT_CHECKS, _PAST_CHECKS = 5000, 500
 # Between two such batches the event loop serves requests.
 _CHECKS_AT_ONCE = 250
+_CHECKPOINT = msgpack.Decoder(tuple[SavedTally[str], SavedTally[int]])
+
+# A use, and the partition that it is in.
+_PlacedUse = tuple[int, Use[Any]]
 
 
 class TrendCounter:
-    def __init__(self, caches: Caches, clock: Clock, changes: ChangeWatch) -> None:
-        self._changes = changes
-        self._caches, self._clock, self._barred = caches, clock, BarredHashtags(caches.store.documents)
-        self._hashtags, self._posts = Tally[str](), Tally[int]()
-        self._rotations = [
-            _Rotation(tally, uses, count)
-            for tally in (self._hashtags, self._posts)
-            for uses, count in ((tally.recent_uses, _RECENT_CHECKS), (tally.past_uses, _PAST_CHECKS))
-        ]
+    """A `Follower`."""
 
-    async def take(self, activity: Sequence[Activity]) -> None:
-        activity = [row for row in activity if row.time > self._clock() - _OLDEST]
-        ids = [row.post for row in activity if row.action == POST]
+    name = "trends"
+
+    def __init__(self, caches: Caches, clock: Clock, changes: ChangeWatch) -> None:
+        self._changes, self._publisher = changes, TrendPublisher(caches.redis)
+        self._caches, self._clock, self._barred = caches, clock, BarredHashtags(caches.store.documents)
+        self._tallies: dict[int, Tallies] = {}
+        self._partitions = 1
+        self._unsaved: set[int] = set()
+        self._rotations: list[_Rotation] = []
+
+    async def open(self, partition: int, partitions: int, checkpoint: bytes | None) -> None:
+        of_hashtags, of_posts = _CHECKPOINT.decode(checkpoint) if checkpoint else (None, None)
+        self._partitions, self._tallies[partition] = partitions, (Tally(of_hashtags), Tally(of_posts))
+        self._share_out()
+
+    def drop(self, partition: int) -> None:
+        del self._tallies[partition]
+        self._share_out()
+
+    async def take(self, batches: Sequence[Batch]) -> None:
+        oldest = self._clock() - _OLDEST
+        rows = [
+            (batch.partition, row)
+            for batch in batches
+            for row in batch.actions
+            if row.action in _COUNTED and row.time > oldest
+        ]
+        ids = [row.post for _, row in rows if row.action == POST]
         posts = await self._caches.store.posts.get(ids) if ids else {}
-        reposts = await self._reposts([row for row in activity if row.action == REPOST])
-        uses = [_uses(row, posts.get(row.post), reposts.get((row.actor, row.post), 0)) for row in activity]
-        new = [use for of_row in uses for use in of_row]
-        for use, counts in zip(new, await self._verdicts(new), strict=True):
-            use.counts = counts
-        for row, of_row in zip(activity, uses, strict=True):
+        reposts = await self._reposts([row for _, row in rows if row.action == REPOST])
+        uses = [_uses(row, posts.get(row.post), reposts.get((row.actor, row.post), 0)) for _, row in rows]
+        verdicts = iter(await self._verdicts([use for of_row in uses for use in of_row]))
+        for (partition, row), of_row in zip(rows, uses, strict=True):
             if row.action == UNLIKE:
-                self._posts.remove(row.post, row.actor, 0)
+                self._tallies[partition][1].remove(row.post, row.actor, 0)
+                self._unsaved.add(partition)
             for use in of_row:
-                (self._hashtags if isinstance(use.item, str) else self._posts).add(use)
+                if (counts := next(verdicts)) is not None:
+                    use.counts = counts
+                    self._tally(partition, use).add(use)
+                    self._unsaved.add(partition)
+
+    async def checkpoint(self, partition: int) -> bytes | None:
+        if partition not in self._unsaved:
+            return None
+        self._unsaved.remove(partition)
+        return msgpack.encode([tally.saved() for tally in self._tallies[partition]])
 
     async def publish(self) -> None:
+        if not self._tallies:
+            return
         if await self._changes.has_changes():
             for rotation in self._rotations:
                 rotation.is_outdated = True
         for rotation in self._rotations:
             await self._check_again(rotation)
-        now, barred = self._clock(), await self._barred.current()
-        await publish(self._caches.redis, Trends(_trends(self._hashtags, now, barred), _trends(self._posts, now, ())))
+        await self._publisher.publish(self._tallies, self._partitions, self._clock(), await self._barred.digests())
+
+    def _share_out(self) -> None:
+        """Divides the worker's room among its tallies, and checks all their uses again, as they may be out of date."""
+        for tallies in self._tallies.values():
+            for tally in tallies:
+                tally.share = 1 / len(self._tallies)
+        self._rotations = [
+            _Rotation({partition: tallies[index] for partition, tallies in self._tallies.items()}, uses, count)
+            for index in range(2)
+            for uses, count in ((Tally.recent_uses, _RECENT_CHECKS), (Tally.past_uses, _PAST_CHECKS))
+        ]
+
+    def _tally(self, partition: int, use: Use[Any]) -> Tally[Any]:
+        of_hashtags, of_posts = self._tallies[partition]
+        return of_hashtags if isinstance(use.item, str) else of_posts
 
     async def _check_again(self, rotation: "_Rotation") -> None:
         """Goes on while many verdicts change, as they do when a group closes or many accounts are suspended."""
-        while uses := rotation.take():
-            changed = sum(map(rotation.tally.set_counts, uses, await self._verdicts(uses)))
+        while taken := rotation.take():
+            changed = 0
+            for (partition, use), counts in zip(taken, await self._verdicts([use for _, use in taken]), strict=True):
+                changed += self._tally(partition, use).set_counts(use, bool(counts))
+                if counts is None:
+                    self._tally(partition, use).remove(*use.key)
+                    self._unsaved.add(partition)
             if changed < rotation.count // 20:
                 return
 
-    async def _verdicts(self, uses: Sequence[Use[Any]]) -> list[bool]:
-        """Whether each counts now."""
-        verdicts: list[bool] = []
+    async def _verdicts(self, uses: Sequence[Use[Any]]) -> list[bool | None]:
+        """Whether each counts now. None if its account is deleted, so that it must not even be kept."""
+        verdicts: list[bool | None] = []
         for start in range(0, len(uses), _CHECKS_AT_ONCE):
             batch, hydrator = uses[start : start + _CHECKS_AT_ONCE], await hydrator_for_stranger(self._caches)
             posts = {use.through for use in batch} | {use.item for use in batch if isinstance(use.item, int)}
             await hydrator.load(posts - {0}, accounts={use.account for use in batch})
-            verdicts += (
-                hashtag_counts(hydrator, use.item, use.through)
-                if isinstance(use.item, str)
-                else hydrator.is_public(use.item) and engagement_counts(hydrator, use.account, use.through)
-                for use in batch
-            )
+            verdicts += (None if hydrator.profiles[use.account].deleted else _counts(hydrator, use) for use in batch)
         return verdicts
 
     async def _reposts(self, rows: Sequence[Activity]) -> dict[tuple[int, int], int]:
-        """The history names only the original. This gives the repost's own ID, by account and original."""
+        """The log names only the original. This gives the repost's own ID, by account and original."""
         originals: dict[int, set[int]] = {}
         for row in rows:
             originals.setdefault(row.actor, set()).add(row.post)
@@ -95,17 +149,20 @@ class TrendCounter:
 
 
 class _Rotation:
-    """Hands out some of a tally's uses at a time, and begins again once all have had their turn, if `is_outdated`."""
+    """Hands out some of the tallies' uses at a time, and begins again once all have had a turn, if `is_outdated`."""
 
-    def __init__(self, tally: Tally[Any], all_uses: Callable[[], Sequence[Use[Any]]], count: int) -> None:
-        self.tally, self.count, self._all_uses = tally, count, all_uses
-        self._waiting: list[Use[Any]] = []
+    def __init__(
+        self, tallies: dict[int, Tally[Any]], uses_of: Callable[[Tally[Any]], Sequence[Use[Any]]], count: int
+    ) -> None:
+        self.count, self._tallies, self._uses_of = count, tallies, uses_of
+        self._waiting: list[_PlacedUse] = []
         # Something has changed since the current pass began.
-        self.is_outdated = False
+        self.is_outdated = True
 
-    def take(self) -> list[Use[Any]]:
+    def take(self) -> list[_PlacedUse]:
         if self.is_outdated and not self._waiting:
-            self._waiting, self.is_outdated = list(self._all_uses()), False
+            self._waiting = [(number, use) for number, tally in self._tallies.items() for use in self._uses_of(tally)]
+            self.is_outdated = False
         taken = self._waiting[-self.count :]
         del self._waiting[-self.count :]
         return taken
@@ -119,7 +176,8 @@ def _uses(row: Activity, post: Post | None, repost: int) -> list[Use[Any]]:
         return _engagement(row, row.post, row.author, repost)
     if row.action != POST or not post:
         return []
-    uses: list[Use[Any]] = [Use(hashtag, post.author, post.id, row.time, hashtag) for hashtag in counted_tags(post)]
+    digests = map(hashtag_digest, counted_tags(post))
+    uses: list[Use[Any]] = [Use(digest, post.author, post.id, row.time, digest) for digest in digests]
     return uses + _engagement(row, post.parent, post.target_author, post.id) if post.parent else uses
 
 
@@ -128,14 +186,7 @@ def _engagement(row: Activity, post: int, author: int, through: int) -> list[Use
     return [Use(post, row.actor, through, row.time, author)] if is_taken else []
 
 
-def _trends(tally: Tally[Any], now: int, barred: Collection[str]) -> list[Trend]:
-    """A barred hashtag takes no room from others. It is published so that lifting the bar shows it at once."""
-    trends, room = [], _USES_OF_A_LIST
-    for _, item, accounts, usual in tally.rising(now):
-        uses = [(use.account, use.through) for use in tally.latest(item, _USES_OF_A_TREND)]
-        hashtag, post = (item, 0) if isinstance(item, str) else ("", item)
-        trends.append(Trend(hashtag, post, accounts, usual, pack_uses(uses)))
-        room -= 0 if item in barred else len(uses)
-        if room <= 0:
-            break
-    return trends
+def _counts(hydrator: PostHydrator, use: Use[Any]) -> bool:
+    if isinstance(use.item, str):
+        return hashtag_counts(hydrator, use.item, use.through)
+    return hydrator.is_public(use.item) and engagement_counts(hydrator, use.account, use.through)

@@ -11,11 +11,11 @@ from feed_storage.redis.mirrored import Kind, get_mirrored
 
 _LIFE_SECONDS = 60
 # The key's suffix, so that releases that pack trends differently can share a Redis.
-_FORMAT = 2
+_FORMAT = 3
 
 
 class Trend(Struct, frozen=True, array_like=True):
-    # One of these two is set.
+    # One of these two is set. A hashtag is given by its `hashtag_digest`.
     hashtag: str
     post: int
     accounts: int

@@ -5,7 +5,7 @@ from math import ceil
 from typing import NamedTuple
 
 from candidates.hydration import HydratedPost, PostHydrator
-from candidates.trending.eligibility import engagement_counts, hashtag_counts
+from candidates.trending.eligibility import counted_tags, engagement_counts, hashtag_counts, hashtag_digest
 from candidates.trending.tally import LEAST_ACCOUNTS, least_accounts, score
 from candidates.viewer import load_viewer
 from feed_server.workers.trending.barred import BarredHashtags
@@ -52,7 +52,7 @@ class TrendReader:
 
     async def read(self, viewer_id: str, limit: int) -> tuple[list[Hashtag], list[HydratedPost]]:
         hydrator = PostHydrator(self._caches, await load_viewer(self._caches, viewer_id))
-        trends, barred = await published(self._caches.redis), await self.barred.current()
+        trends, barred = await published(self._caches.redis), await self.barred.digests()
         allowed, limit = [trend for trend in trends.hashtags if trend.hashtag not in barred], min(limit, MOST_TRENDS)
         tags = await _steepest(allowed, limit, lambda some: _recount_hashtags(hydrator, some))
         posts = await _steepest(trends.posts, limit, lambda some: self._recount_posts(hydrator, some))
@@ -147,5 +147,6 @@ def _is_shown(hydrator: PostHydrator, post: int) -> bool:
 
 def _hashtag(hydrator: PostHydrator, recounted: _Recounted) -> Hashtag:
     trend, posts = recounted.trend, [post for _, post in recounted.uses[:_POSTS_OF_A_HASHTAG]]
-    spelling = hashtags(hydrator.posts[posts[0]].text).get(trend.hashtag, trend.hashtag)
-    return Hashtag(spelling, recounted.accounts, trend.usual, posts)
+    latest = hydrator.posts[posts[0]]
+    name = next(tag for tag in counted_tags(latest) if hashtag_digest(tag) == trend.hashtag)
+    return Hashtag(hashtags(latest.text).get(name, name), recounted.accounts, trend.usual, posts)

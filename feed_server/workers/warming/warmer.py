@@ -1,4 +1,4 @@
-"""Once an hour, one worker rebuilds the missing feeds of those who are likely to come in the next."""
+"""Once an hour, each partition's worker rebuilds the missing feeds of those who are likely to come in the next."""
 
 import asyncio
 
@@ -20,26 +20,30 @@ class Warmer:
 
     async def step(self) -> int:
         """Returns how many feeds it rebuilt."""
-        redis, hour = self._caches.redis, (self._clock() + _LEAD) // HOUR
-        await self._visits.save()
-        if not (
-            self._budget
-            and redis.is_trusted
-            and await redis.call("SET", redis.keys.warming % hour, 1, "NX", "EX", 7200)
-        ):
-            return 0
-        await self._visits.forget_old()
-        likely = await asyncio.to_thread(likely_visitors, hour, await self._visits.read(telling_hours(hour)))
+        redis, hour, rebuilt = self._caches.redis, (self._clock() + _LEAD) // HOUR, 0
+        for partition in self._visits.held if redis.is_trusted else ():
+            if await redis.call("SET", redis.keys.warming % (hour, partition), 1, "NX", "EX", 7200):
+                if partition == 0:
+                    await self._visits.forget_old()
+                # All of an account's visits are in one partition, so each warms its own, on its share of the budget.
+                if share := len(range(partition, self._budget, self._visits.partitions)):
+                    rebuilt += await self._warm(partition, hour, share)
+        return rebuilt
+
+    async def _warm(self, partition: int, hour: int, budget: int) -> int:
+        redis, visitors = self._caches.redis, await self._visits.read(partition, telling_hours(hour))
         rebuilt = 0
-        for viewer in likely.tolist():
+        for viewer in (await asyncio.to_thread(likely_visitors, hour, visitors)).tolist():
             if not await redis.call("EXISTS", redis.keys.feed % viewer):
                 rebuilt += await self._rebuild(viewer)
-                if rebuilt == self._budget:
+                if rebuilt == budget:
                     break
                 await asyncio.sleep(_BETWEEN_SECONDS)
         return rebuilt
 
     async def _rebuild(self, number: int) -> bool:
+        if (await self._caches.profiles.one(number)).deleted:
+            return False
         horizon = self._progress.horizon
         viewer, _ = await load_feed_viewer(self._caches, "", number, [])
         await complete_feed(self._caches, viewer, None, horizon)

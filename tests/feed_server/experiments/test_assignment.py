@@ -19,7 +19,7 @@ SHARED = 'layer = "shared"'
 
 def apply(state=None, *arguments, live="default", **variants):
     return changes.applied(
-        state or ExperimentsState(), read_declaration(experiment_file(*arguments, **variants)), live, 0, 1000
+        state or ExperimentsState(), read_declaration(experiment_file(*arguments, **variants)), live, 1000
     )
 
 

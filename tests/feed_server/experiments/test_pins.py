@@ -41,7 +41,7 @@ async def about_to_remove(registry):
 
 
 async def test_a_version_that_is_removed_after_it_was_checked_is_not_pinned_but_its_successor_is(core, admin):
-    with held(core.store.history, "position") as has_checked:
+    with held(admin, "_check_models") as has_checked:
         applying = asyncio.create_task(admin.apply(PINNING))
         await has_checked.wait()
         await admin.registry.remove("v1", "engineer")

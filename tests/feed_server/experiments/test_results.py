@@ -1,87 +1,24 @@
 """From logged exposures and stored activity to reports, guardrails and exports, on a clock of the test's own."""
 
-import secrets
-from dataclasses import dataclass
-
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from candidates.policy import Policy
-from feed_server.experiments import changes
-from feed_server.experiments.assignment import Assigner
-from feed_server.experiments.declaration import read_declaration
+from feed_server.community.accounts.leaving import Leaving
 from feed_server.experiments.export import export
-from feed_server.experiments.exposures import Exposure, Exposures, exposure_log
-from feed_server.experiments.guardrails import Guardrails
-from feed_server.experiments.observations import Sources
-from feed_server.experiments.report import read_report
+from feed_server.experiments.exposures import exposure_log
 from feed_server.experiments.reported import store_values
-from feed_server.experiments.state import ExperimentRecords
-from feed_storage.blobs import FileBlobs
-from feed_storage.caches.accounts import AccountNumbers
 from feed_storage.errors import Invalid
-from feed_storage.records.activity import Activity
-from feed_storage.records.clock import DAY, HOUR
+from feed_storage.records.clock import DAY
 from feed_tools.importing.metric_values import read_values
 from feed_tools.importing.options import ReadingOptions
 from homefeed.v1 import experiment_pb2 as pb
-from ranker.registry.ledger import Ledger
-from tests.feed_server.experiments.files import experiment_file
-
-VIEWERS = [f"viewer-{number}" for number in range(600)]
-
-
-@dataclass
-class World:
-    store: object
-    blobs: FileBlobs
-    now: int = 20_000 * DAY
-
-    def __post_init__(self):
-        self.sources = Sources(self.store, self.blobs, lambda: self.now)
-        self.records, self.random = ExperimentRecords(self.store.documents), np.random.default_rng(1)
-
-    async def apply(self, top="", **variants):
-        declaration = read_declaration(experiment_file("test", top, **variants))
-        await self.records.change(lambda state: changes.applied(state, declaration, "default", 0, self.now))
-        self.now += HOUR
-
-    async def visit(self, viewers=VIEWERS, does=lambda variant: [], falls_back=lambda variant: False, lost=()):
-        """Returns each viewer's variant."""
-        assigner, accounts = Assigner(await self.records.state(), Policy(1, 1)), AccountNumbers(self.store, lambda: 0)
-        exposures, groups = Exposures(self.blobs, accounts, self.sources.clock), {}
-        for viewer in viewers:
-            for seat in assigner.enrol(viewer, {}).assignments:
-                groups[viewer] = variant = assigner.names([seat])["test"]
-                row = Exposure(secrets.randbits(60), -1, self.now, *seat[1:], True, 10, falls_back(variant), 2000)
-                if variant not in lost or self.random.random() < 0.5:
-                    exposures.note(seat[0], viewer, row)
-        await exposures.flush()
-        await self.act({viewer: does(variant) for viewer, variant in groups.items()})
-        return groups
-
-    async def act(self, events):
-        numbers = await self.store.accounts.intern([viewer for viewer in events if events[viewer]])
-        activity = [
-            Activity(secrets.token_bytes(16), self.now, number, action, secrets.randbits(60), 1, 1, dwell_ms=1500)
-            for viewer, number in numbers.items()
-            for action in events[viewer]
-        ]
-        await self.store.history.record(activity, None)
-        self.now += HOUR
-
-    def doing(self, action, **means):
-        return lambda variant: [action] * self.random.poisson(means[variant])
-
-    async def report(self, **options):
-        ledger = Ledger(self.store.documents, self.sources.clock)
-        return await read_report(self.sources, ledger, await self.records.get("test"), 4, **options)
+from tests.feed_server.experiments.world import VIEWERS, World
 
 
 @pytest.fixture
-def world(store, tmp_path):
-    return World(store, FileBlobs(tmp_path))
+def world(core):
+    return World(core)
 
 
 def values(result):
@@ -167,7 +104,8 @@ async def test_lost_exposures_trip_the_split_check_and_withhold_the_verdict(worl
 async def test_rows_met_twice_and_viewers_forced_later_do_not_count(world):
     await world.apply(control=100, new=0)
     await world.visit(["viewer", "tester"])
-    log = exposure_log(world.blobs, 1)
+    await world.worker().follow()
+    log = exposure_log(world.sources.blobs, 1)
     await log.append(await anext(log.read()), world.now)
     await world.apply(control=100, new=(0, 'forced = ["tester"]'))
     assert [(each.viewers, each.sessions) for each in (await world.report()).variants] == [(1, 1), (0, 0)]
@@ -184,13 +122,13 @@ async def test_a_report_on_too_many_rows_samples_whole_viewers(world):
 
 async def test_guardrails_stop_what_is_past_its_margin_and_nothing_else_despite_one_very_busy_viewer(world):
     await world.apply("guardrails = {hide_rate = 0.05}", control=25, within=25, hated=25, slow=25)
-    guardrails = Guardrails(world.sources)
-    await guardrails.check()
+    worker = world.worker()
+    await worker.check()
     await world.visit([VIEWERS[0]] * 5000)
     for _ in range(3):
         hides = world.doing("hide", control=0.1, within=0.5, hated=2, slow=0.1)
         await world.visit(does=hides, falls_back=lambda variant: variant == "slow")
-        await guardrails.check()
+        await worker.check()
     experiment = await world.records.get("test")
     assert (experiment.ended, set(experiment.stopped)) == (0, {"hated", "slow"})
     assert "hide rate" in experiment.stopped["hated"]
@@ -218,6 +156,48 @@ async def test_an_analyst_gets_the_reports_figures_from_the_export(world, tmp_pa
     assert values(result)["reported_revenue"] == pytest.approx(750 / len(new))
     for metric in ("like_per_viewer", "reported_revenue"):
         assert np.mean([row[metric] for row in new]) == pytest.approx(values(result)[metric])
+
+
+async def test_an_export_in_parts_has_the_rows_of_one_that_is_made_at_once(world, tmp_path):
+    await world.apply()
+    await world.visit(does=world.doing("like", control=1, new=2))
+    await world.worker().follow()
+    await world.visit(VIEWERS[:200], lambda _: ["share"])
+    experiment = await world.records.get("test")
+    at_once = await export(world.sources, experiment, tmp_path / "whole")
+    in_parts = await export(world.sources, experiment, tmp_path / "parts", rows_at_once=300)
+    assert list(at_once.values()) == list(in_parts.values()) == [800, 600]
+    assert set((tmp_path / "parts").iterdir()) == set(in_parts)
+    for whole, parts in zip(at_once, in_parts, strict=True):
+        assert pq.ParquetFile(parts).num_row_groups > 5
+        assert sorted(map(str, pq.read_table(whole).to_pylist())) == sorted(map(str, pq.read_table(parts).to_pylist()))
+
+
+async def test_a_hide_that_reaches_the_log_before_its_exposure_counts_for_guardrails(world):
+    await world.apply()
+    worker = world.worker()
+    await world.act({"quick": ["hide"]}, pause=0)
+    await worker.check()
+    await world.visit(["quick"])
+    await worker.check()
+    assert await worker.rows() == (1, 1)
+
+
+async def test_a_deleted_account_leaves_the_guardrails_checkpoint_and_its_late_exposures_are_not_filed(world, core):
+    await world.apply()
+    await world.visit(["stays", "leaves"], lambda _: ["hide"])
+    worker = world.worker()
+    await worker.check()
+    await worker.followers.save()
+    await world.visit(["leaves"], lambda _: ["hide"])
+    await Leaving(core.caches, core.committer).delete("leaves")
+    await worker.check()
+    assert await worker.rows() == (1, 1)
+    assert sum([len(table) async for table in exposure_log(core.blobs, 1).read()]) == 2
+    # The next worker finds the account in the checkpoint.
+    await worker.crash()
+    await (worker := world.worker()).follow()
+    assert await worker.rows() == (1, 1)
 
 
 async def test_a_spreadsheet_of_values_is_read(tmp_path):

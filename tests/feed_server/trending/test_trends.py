@@ -137,8 +137,8 @@ async def test_a_ring_counts_for_nothing_at_once_and_again_when_it_is_back(app, 
 
 
 async def test_the_worker_takes_back_uses_that_are_too_old_for_a_reader_to_check(app, monkeypatch):
-    monkeypatch.setattr("feed_server.workers.trending.counting._USES_OF_A_TREND", 4)
-    monkeypatch.setattr("feed_server.workers.trending.counting._USES_OF_A_LIST", 4)
+    monkeypatch.setattr("feed_server.workers.trending.publishing._USES_OF_A_TREND", 4)
+    monkeypatch.setattr("feed_server.workers.trending.publishing._USES_OF_A_LIST", 4)
     ring = named("ring", 9)
     await for_each(ring, app.client.create_post, "#shared #pushed")
     await for_each(named("honest", 4), app.client.create_post, "#shared")
