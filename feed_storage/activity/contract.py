@@ -74,7 +74,7 @@ class Lag(NamedTuple):
         return max(self.written - self.committed, 0)
 
 
-class Consumer(Protocol):
+class Member(Protocol):
     """One member of a group. The members share out the partitions, and take over those of a member that dies.
 
     A member begins a partition at the group's committed offset, so it gets each record at least once. One that stores
@@ -88,13 +88,6 @@ class Consumer(Protocol):
         If it lost one and got it back between two reads, the next batch doesn't start where the last one ended.
         """
 
-    async def read(self, limit: int) -> list[Batch]:
-        """The next records, at most `limit` in all, in at most one batch for each partition.
-
-        It doesn't wait for more: with nothing new it returns no batch, and costs next to nothing. Joining the group
-        may take several reads. A record that can't be read is set aside, and leaves a gap.
-        """
-
     async def seek(self, offsets: Mapping[int, int]) -> None:
         """The next read of these partitions starts there, or at the oldest record that is left."""
 
@@ -105,7 +98,61 @@ class Consumer(Protocol):
         """Leaves the group, and commits nothing."""
 
 
+class Consumer(Member, Protocol):
+    async def read(self, limit: int) -> list[Batch]:
+        """The next records, at most `limit` in all, in at most one batch for each partition.
+
+        It doesn't wait for more: with nothing new it returns no batch, and costs next to nothing. Joining the group
+        may take several reads. A record that can't be read is set aside, and leaves a gap.
+        """
+
+
+class RawBatch(NamedTuple):
+    """As `Batch`, with values that the log doesn't decode."""
+
+    partition: int
+    start: int
+    end: int
+    values: list[bytes]
+    offsets: list[int]
+
+
+class RawConsumer(Member, Protocol):
+    async def read(self, limit: int) -> list[RawBatch]:
+        """As `Consumer.read`."""
+
+
+class Splitter(Consumer, Protocol):
+    async def forward(self, values: Sequence[tuple[int, bytes]], offsets: Mapping[int, int]) -> None:
+        """Appends each value, of up to 900 kB, to its partition of the rows, and commits the offsets: all or nothing.
+
+        After a failure, reading goes on from the committed offsets.
+        """
+
+
+class RowTopic(Protocol):
+    """Carries changes of features from the workers that read the events to the workers that own the rows."""
+
+    @property
+    def partitions(self) -> int:
+        """It never changes."""
+
+    def splitter(self) -> Splitter:
+        """A new member of the group `FEATURES`, which reads the log."""
+
+    def consumer(self) -> RawConsumer:
+        """A new member of the one group that reads what was forwarded."""
+
+    async def ends(self) -> Offsets: ...
+
+    async def committed(self) -> Offsets: ...
+
+
 class ActivityLog(Protocol):
+    @property
+    def rows(self) -> RowTopic | None:
+        """None if the log has one partition, whose one consumer can fold every row itself."""
+
     def start(self, tasks: Tasks) -> None:
         """Starts the log's own background work, such as trimming. Every worker does."""
 
@@ -137,6 +184,9 @@ class ActivityLog(Protocol):
 
     async def set_aside(self) -> int:
         """How many records could not be read."""
+
+    async def expired(self) -> int:
+        """How many records left the log before a group had read them."""
 
     async def close(self) -> None:
         """Also closes its consumers."""

@@ -12,6 +12,8 @@ class LogOverHistory:
     def __init__(self, store: Store) -> None:
         self.store = store
 
+    rows = None
+
     def start(self, tasks: Tasks) -> None:
         pass
 
@@ -46,6 +48,10 @@ class LogOverHistory:
 
     async def lags(self) -> dict[str, Lag]:
         return {group: Lag((await self.ends())[0], (await self.committed(group))[0]) for group in GROUPS}
+
+    async def expired(self) -> int:
+        """None ever does."""
+        return 0
 
     async def set_aside(self) -> int:
         return 0

@@ -38,6 +38,8 @@ _FORGET_KEYS = f"""
 
 
 class SqliteLog:
+    rows = None
+
     def __init__(self, database: Database, clock: Clock) -> None:
         self._database, self._clock = database, clock
         self._consumers: list[SqliteConsumer] = []
@@ -97,6 +99,10 @@ class SqliteLog:
     async def lags(self) -> dict[str, Lag]:
         committed, end = await self._committed(), (await self.ends())[_PARTITION]
         return {group: Lag(end, committed.get(group, 0)) for group in GROUPS}
+
+    async def expired(self) -> int:
+        """None ever does."""
+        return 0
 
     async def set_aside(self) -> int:
         [(count,)] = await self._database.poll("SELECT count(*) FROM unreadable_activity")
