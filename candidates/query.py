@@ -14,6 +14,8 @@ class Exclusions(Struct, frozen=True):
     replies: bool = False
     reposts: bool = False
     recommendations: bool = False
+    # If there are any, posts in all other languages are left out.
+    languages: tuple[str, ...] = ()
 
 
 class Query(Struct, frozen=True):
@@ -27,6 +29,11 @@ class Query(Struct, frozen=True):
     began: int = MAX_ID
     # How often the viewer has engaged with each author. It is read only to begin a ranked session.
     affinity: Affinity | None = None
+
+    @property
+    def languages(self) -> tuple[str, ...]:
+        """Those of the request, or else those that the viewer has saved. With none, any language will do."""
+        return self.exclusions.languages or self.viewer.preferences.languages
 
     @property
     def is_starting(self) -> bool:

@@ -11,6 +11,7 @@ from feed_storage.caches.cache import read_together
 from feed_storage.caches.reactions import RecentReactions
 from feed_storage.records.graph import Graph
 from feed_storage.records.ids import NO_INTS, Ints
+from feed_storage.records.preferences import NO_PREFERENCES, Preferences
 from feed_storage.records.profiles import NO_PROFILE, Profile
 
 
@@ -23,6 +24,7 @@ class Viewer(Struct, frozen=True):
     reactions: RecentReactions
     # Read only for feeds.
     seen: Ints
+    preferences: Preferences = NO_PREFERENCES
 
     def follows(self, account: int) -> bool:
         return _has(self.graph.following, account)
@@ -74,4 +76,5 @@ async def _load(
     )
     graph, recent = graphs[number], reactions[number]
     posts = np.concatenate([seen[number], recent.posts]) if seen else NO_INTS
-    return Viewer(number, viewer_id, profiles[number], graph, frozenset(graph.barred.tolist()), recent, posts), values
+    barred, preferences = frozenset(graph.barred.tolist()), Preferences.unpack(graph.preferences)
+    return Viewer(number, viewer_id, profiles[number], graph, barred, recent, posts, preferences), values

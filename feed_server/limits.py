@@ -21,6 +21,9 @@ SCAN_LIMIT = 5000
 DEFAULT_PAGE = 20
 LARGEST_PAGE = 200
 BATCH = 1000
+MUTED_WORDS = 2000
+FOLLOWED_TAGS = 1000
+LANGUAGES = 100
 EXTRA_CANDIDATES = 200
 CONTEXT_ENTRIES = 32
 CURSOR_BYTES = 4096
@@ -97,6 +100,12 @@ def check_language(field: str, language: str) -> str:
     return (
         "" if code == "und" else _RENAMED_LANGUAGES.get(code, code) + extended + script.title() + region.upper() + rest
     )
+
+
+def check_languages(languages: Collection[str]) -> tuple[str, ...]:
+    """Returns them as `check_language` does, each once."""
+    check_count("languages", languages, LANGUAGES)
+    return tuple(dict.fromkeys(filter(None, (check_language("languages", language) for language in languages))))
 
 
 def check_tag(field: str, tag: str) -> str:

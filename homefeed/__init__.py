@@ -35,6 +35,7 @@ from homefeed.v1.feed_pb2 import (
     RefusedEvent,
     Source,
 )
+from homefeed.v1.graph_pb2 import MutedWord
 from homefeed.v1.media_pb2 import (
     MEDIA_KIND_IMAGE,
     MEDIA_KIND_VIDEO,
@@ -82,6 +83,7 @@ __all__ = [
     "HomefeedError",
     "InvalidArgument",
     "Media",
+    "MutedWord",
     "NewMedia",
     "NotFound",
     "Pager",

@@ -1,9 +1,10 @@
 """The calls of `AccountService`, and those of `AdminService` that moderate."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from homefeed.binding import Call, CallPlan
-from homefeed.naming import PostName, named
+from homefeed.naming import PostName, listed, named
 from homefeed.v1 import account_pb2 as pb
 from homefeed.v1 import admin_pb2
 from homefeed.v1.account_pb2_grpc import AccountServiceStub
@@ -42,6 +43,18 @@ class AccountCalls:
         """Turns the account's recommendations off or on."""
         request = pb.SetRecommendationsRequest(account_id=account_id, recommendations=recommendations)
         return CallPlan(self._accounts.SetRecommendations, request, lambda _: None)
+
+    @Call
+    def set_languages(self, account_id: str, languages: Iterable[str]) -> CallPlan[Any, Any, None]:
+        """Saves the languages of the account's feeds. An empty list means every language."""
+        request = pb.SetLanguagesRequest(account_id=account_id, languages=listed("languages", languages))
+        return CallPlan(self._accounts.SetLanguages, request, lambda _: None)
+
+    @Call
+    def set_reply_filter(self, account_id: str, hide_replies_to_unfollowed: bool) -> CallPlan[Any, Any, None]:
+        """Chooses whether the account's feeds leave out replies to accounts that it doesn't follow."""
+        request = pb.SetReplyFilterRequest(account_id=account_id, hide_replies_to_unfollowed=hide_replies_to_unfollowed)
+        return CallPlan(self._accounts.SetReplyFilter, request, lambda _: None)
 
     @Call
     def delete_account(self, account_id: str) -> CallPlan[Any, pb.DeleteAccountResponse, int]:

@@ -15,6 +15,7 @@ from homefeed.errors import invalid, translated
 from homefeed.feed_calls import FeedCalls
 from homefeed.graph_calls import GraphCalls
 from homefeed.media_calls import MediaCalls
+from homefeed.naming import listed
 from homefeed.paging import AsyncPager, Item, Page, Pager
 from homefeed.post_calls import PostCalls
 from homefeed.trending_calls import TrendingCalls
@@ -88,9 +89,15 @@ class _Connected(
         self._access = AccessServiceStub(channel)
         self._admin = AdminServiceStub(channel)
 
-    def _watch(self, viewer_id: str, since_id: int, exclude_replies: bool, exclude_reposts: bool) -> Any:
+    def _watch(
+        self, viewer_id: str, since_id: int, exclude_replies: bool, exclude_reposts: bool, languages: Iterable[str]
+    ) -> Any:
         request = WatchFeedRequest(
-            viewer_id=viewer_id, since_id=since_id, exclude_replies=exclude_replies, exclude_reposts=exclude_reposts
+            viewer_id=viewer_id,
+            since_id=since_id,
+            exclude_replies=exclude_replies,
+            exclude_reposts=exclude_reposts,
+            languages=listed("languages", languages),
         )
         return self._feeds.WatchFeed(request, metadata=self._metadata)
 
@@ -110,10 +117,16 @@ class Client(_Connected[grpc.Channel], Blocking):
         self.close()
 
     def watch_feed(
-        self, viewer_id: str, *, since_id: int = 0, exclude_replies: bool = False, exclude_reposts: bool = False
+        self,
+        viewer_id: str,
+        *,
+        since_id: int = 0,
+        exclude_replies: bool = False,
+        exclude_reposts: bool = False,
+        languages: Iterable[str] = (),
     ) -> Generator[int, None, None]:
         """Yields the count of new posts as it changes, until it is closed. It has no timeout."""
-        call = self._watch(viewer_id, since_id, exclude_replies, exclude_reposts)
+        call = self._watch(viewer_id, since_id, exclude_replies, exclude_reposts, languages)
         try:
             with translated():
                 for response in call:
@@ -144,10 +157,16 @@ class AsyncClient(_Connected[grpc.aio.Channel], Awaiting):
         await self.close()
 
     async def watch_feed(
-        self, viewer_id: str, *, since_id: int = 0, exclude_replies: bool = False, exclude_reposts: bool = False
+        self,
+        viewer_id: str,
+        *,
+        since_id: int = 0,
+        exclude_replies: bool = False,
+        exclude_reposts: bool = False,
+        languages: Iterable[str] = (),
     ) -> AsyncGenerator[int, None]:
         """Yields the count of new posts as it changes, until it is closed. It has no timeout."""
-        call = self._watch(viewer_id, since_id, exclude_replies, exclude_reposts)
+        call = self._watch(viewer_id, since_id, exclude_replies, exclude_reposts, languages)
         try:
             with translated():
                 async for response in call:

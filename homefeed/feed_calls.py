@@ -7,7 +7,7 @@ from uuid import uuid4
 
 from homefeed.binding import Call, CallPlan, Listing
 from homefeed.errors import invalid
-from homefeed.naming import PostName, by_kind, named
+from homefeed.naming import PostName, by_kind, listed, named
 from homefeed.paging import EachPostOnce
 from homefeed.v1 import feed_pb2 as pb
 from homefeed.v1.feed_pb2_grpc import FeedServiceStub
@@ -29,6 +29,7 @@ class FeedCalls:
         exclude_replies: bool = False,
         exclude_reposts: bool = False,
         exclude_recommendations: bool = False,
+        languages: Iterable[str] = (),
         reports_impressions: bool = False,
         peek: bool = False,
         context: Mapping[str, str] | None = None,
@@ -46,6 +47,7 @@ class FeedCalls:
             exclude_replies=exclude_replies,
             exclude_reposts=exclude_reposts,
             exclude_recommendations=exclude_recommendations,
+            languages=listed("languages", languages),
             reports_impressions=reports_impressions,
             peek=peek,
             context=context,
@@ -58,10 +60,12 @@ class FeedCalls:
 
     @Call
     def explain_post(
-        self, viewer_id: str, post: PostName, *, context: Mapping[str, str] | None = None
+        self, viewer_id: str, post: PostName, *, languages: Iterable[str] = (), context: Mapping[str, str] | None = None
     ) -> CallPlan[Any, pb.ExplainPostResponse, pb.ExplainPostResponse]:
         """Where the post comes from and what its score is made of, as of now."""
-        request = pb.ExplainPostRequest(viewer_id=viewer_id, context=context, **named(post))
+        request = pb.ExplainPostRequest(
+            viewer_id=viewer_id, languages=listed("languages", languages), context=context, **named(post)
+        )
         return CallPlan(self._feeds.ExplainPost, request, lambda response: response)
 
     @Call

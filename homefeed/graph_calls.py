@@ -1,6 +1,7 @@
 """The calls of `GraphService`."""
 
 from collections.abc import Iterable
+from datetime import datetime
 from typing import Any
 
 from homefeed.binding import Call, CallPlan, Listing
@@ -109,3 +110,45 @@ class GraphCalls:
         """Whom the account asked to see less of."""
         request = pb.ListShownLessRequest(account_id=account_id, limit=page_size, cursor=cursor)
         return CallPlan(self._graph.ListShownLess, request, lambda page: page.account_ids)
+
+    @Call
+    def mute_word(self, account_id: str, word: str, *, expire_time: datetime | None = None) -> CallPlan[Any, Any, None]:
+        """Keeps posts with a word, a phrase or a #tag out of the account's feeds.
+
+        An `expire_time` without a time zone is taken as UTC.
+        """
+        request = pb.MuteWordRequest(account_id=account_id, word=word)
+        if expire_time:
+            request.expire_time.FromDatetime(expire_time)
+        return CallPlan(self._graph.MuteWord, request, lambda _: None)
+
+    @Call
+    def unmute_word(self, account_id: str, word: str) -> CallPlan[Any, Any, None]:
+        """Undoes `mute_word`."""
+        return CallPlan(self._graph.UnmuteWord, pb.UnmuteWordRequest(account_id=account_id, word=word), lambda _: None)
+
+    @Listing
+    def list_muted_words(
+        self, account_id: str, *, page_size: int = 0, cursor: str = ""
+    ) -> CallPlan[Any, pb.ListMutedWordsResponse, Iterable[pb.MutedWord]]:
+        """The account's muted words, each with its end."""
+        request = pb.ListMutedWordsRequest(account_id=account_id, limit=page_size, cursor=cursor)
+        return CallPlan(self._graph.ListMutedWords, request, lambda page: page.words)
+
+    @Call
+    def follow_tag(self, account_id: str, tag: str) -> CallPlan[Any, Any, None]:
+        """Follows a tag, given with or without its #."""
+        return CallPlan(self._graph.FollowTag, pb.FollowTagRequest(account_id=account_id, tag=tag), lambda _: None)
+
+    @Call
+    def unfollow_tag(self, account_id: str, tag: str) -> CallPlan[Any, Any, None]:
+        """Undoes `follow_tag`."""
+        return CallPlan(self._graph.UnfollowTag, pb.UnfollowTagRequest(account_id=account_id, tag=tag), lambda _: None)
+
+    @Listing
+    def list_followed_tags(
+        self, account_id: str, *, page_size: int = 0, cursor: str = ""
+    ) -> CallPlan[Any, pb.ListFollowedTagsResponse, Iterable[str]]:
+        """The tags that the account follows."""
+        request = pb.ListFollowedTagsRequest(account_id=account_id, limit=page_size, cursor=cursor)
+        return CallPlan(self._graph.ListFollowedTags, request, lambda page: page.tags)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from feed_server.app.core import Core
 from feed_server.app.media import open_attachments
 from feed_server.community.accounts.leaving import Leaving
+from feed_server.community.accounts.preferences import ViewerPreferences
 from feed_server.community.accounts.profiles import Profiles
 from feed_server.community.events import EventRecorder
 from feed_server.community.posts.copies import CopyWriter
@@ -26,6 +27,7 @@ class Writing:
     ties: TieWriter
     events: EventRecorder
     accounts: Profiles
+    preferences: ViewerPreferences
     leaving: Leaving
 
 
@@ -45,5 +47,6 @@ async def open_writing(core: Core) -> Writing:
         ties=TieWriter(caches, committer),
         events=EventRecorder(caches, committer),
         accounts=Profiles(caches, committer),
+        preferences=ViewerPreferences(caches, committer, cursors, core.clock),
         leaving=Leaving(caches, committer),
     )

@@ -4,13 +4,14 @@ from importlib import import_module
 
 from feature_store.arithmetic import affinity, compute
 from feature_store.request import FeatureRequest
-from feed_storage.records import entries
+from feed_storage.records import entries, muted_words
 from feed_storage.records.ids import NO_INTS
 
 
 def compile_loops() -> None:
     """Those that would otherwise compile at their first call, in a request. The others do when they are imported."""
     entries.loops()
+    muted_words.loops()
     compute(FeatureRequest.of(0, "", 0, [], NO_INTS, {}), {})
     affinity(None, NO_INTS)
 

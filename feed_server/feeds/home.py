@@ -1,6 +1,6 @@
 """The home feed: the posts of followed accounts and the viewer's own, with some recommendations."""
 
-from candidates.filters import exclusions, polls, recommendations, ties
+from candidates.filters import exclusions, polls, preferences, recommendations, ties
 from candidates.policy import Policy
 from candidates.sources.caller import proposed_by_caller
 from candidates.sources.engaged import engaged_by_followed
@@ -39,6 +39,9 @@ def home_feed(policy: Policy, caches: Caches, tasks: Tasks, list_seconds: int) -
             exclusions.hidden,
             exclusions.pending,
             exclusions.replies_by_other_entries,
+            preferences.languages,
+            preferences.replies_to_unfollowed,
+            preferences.muted_words,
             recommendations.not_public,
             polls.needless_announcement,
         ],

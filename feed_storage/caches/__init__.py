@@ -3,10 +3,12 @@
 import asyncio
 import struct
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from itertools import groupby
 from typing import TypeVar
 
 import numpy as np
 from msgspec import msgpack
+from msgspec.structs import replace
 
 from feed_storage.caches.accounts import AccountNumbers
 from feed_storage.caches.cache import Cache
@@ -18,6 +20,7 @@ from feed_storage.records.clock import Clock, system_clock
 from feed_storage.records.graph import Graph
 from feed_storage.records.ids import MAX_ID, Ints
 from feed_storage.records.posts import Counts, Post
+from feed_storage.records.preferences import Preferences
 from feed_storage.records.profiles import NO_PROFILE, Profile
 from feed_storage.redis.client import Redis, Script
 from feed_storage.redis.keys import Keys
@@ -79,7 +82,7 @@ class Caches:
         self.profiles: Cache[Profile] = Cache(
             redis, keys.profile, _DAY, self._profiles, msgpack.encode, _unpack_profile
         )
-        self.graphs = Cache(redis, keys.graph, _DAY, each(store.ties.graph), Graph.pack, Graph.unpack)
+        self.graphs = Cache(redis, keys.graph, _DAY, self._graphs, Graph.pack, Graph.unpack)
         self.reactions = Cache(
             redis, keys.reactions, _DAY, each(self._reactions), RecentReactions.pack, RecentReactions.unpack
         )
@@ -108,6 +111,12 @@ class Caches:
 
     async def _profiles(self, accounts: Sequence[int]) -> dict[int, Profile]:
         return dict.fromkeys(accounts, NO_PROFILE) | await self.store.profiles.get(accounts)
+
+    async def _graphs(self, accounts: Sequence[int]) -> dict[int, Graph]:
+        graphs, rows = await asyncio.gather(each(self.store.ties.graph)(accounts), self.store.preferences.get(accounts))
+        for account, own in groupby(rows, lambda row: row.account):
+            graphs[account] = replace(graphs[account], preferences=Preferences.of(own).pack())
+        return graphs
 
     async def _reactions(self, viewer: int) -> RecentReactions:
         return RecentReactions.of(await self.store.history.reactions(viewer, MAX_ID, KEPT))

@@ -30,16 +30,20 @@ class Graph(Struct, frozen=True):
     # The accounts that the viewer asked to see less of and, for each, the ID of the change that asked.
     less: Ints = field(default_factory=NO_INTS.copy)
     less_since: Ints = field(default_factory=NO_INTS.copy)
+    # The viewer's packed `Preferences`, if they have any. They are cached with the graph, which every request reads.
+    preferences: bytes = b""
 
     def pack(self) -> bytes:
-        parts = [self.following, self.since, self.barred, self.blocked, self.less, self.less_since]
-        return np.concatenate([np.cumsum([len(parts), *map(len, parts)])[1:], *parts, self.unfollowed]).tobytes()
+        parts = [self.following, self.since, self.barred, self.blocked, self.less, self.less_since, self.unfollowed]
+        return np.concatenate([np.cumsum([len(parts), *map(len, parts)])[1:], *parts]).tobytes() + self.preferences
 
     @classmethod
     def unpack(cls, packed: bytes) -> "Graph":
-        values = np.frombuffer(packed, np.int64)
-        a, b, c, d, e, f = values[:6].tolist()
-        return cls(values[6:a], values[a:b], values[b:c], values[c:d], values[f:], values[d:e], values[e:f])
+        values = np.frombuffer(packed, np.int64, len(packed) // 8)
+        a, b, c, d, e, f, g = values[:7].tolist()
+        return cls(
+            values[7:a], values[a:b], values[b:c], values[c:d], values[f:g], values[d:e], values[e:f], packed[g * 8 :]
+        )
 
     @classmethod
     def of(cls, tie: Ints, target: Ints, since: Ints) -> "Graph":

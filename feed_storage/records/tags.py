@@ -36,8 +36,10 @@ def fold(text: str) -> str:
     """The form in which spellings are equal that differ only in case, width or the encoding of accents."""
     if text.isascii():
         return text.lower()
+    # Normalizing would make letters of the trade mark sign, and join them to the name before it.
+    normal = unicodedata.normalize("NFKC", text.replace("™", " "))
     # Turkish pairs I with ı, and İ with i. The language isn't known here, so all four are one letter.
-    folded = unicodedata.normalize("NFKC", text).casefold().replace("ı", "i").replace("i\u0307", "i")
+    folded = normal.casefold().replace("ı", "i").replace("i\u0307", "i")
     # Folding case takes a few letters apart from their accents.
     return unicodedata.normalize("NFKC", folded)
 

@@ -15,6 +15,7 @@ from feed_storage.records.activity import HIDE, LIKE, UNLIKE, Activity
 from feed_storage.records.copies import Copy
 from feed_storage.records.graph import Tie
 from feed_storage.records.posts import Post
+from feed_storage.records.preferences import Preference
 from feed_storage.records.ties import ENDED, TieState, TieStates, follows_between
 
 UNFINISHED_RESTORE = "a restore into it has not finished"
@@ -102,6 +103,7 @@ TABLES: dict[str, type[Struct]] = {
     "activity_keys": ActivityKey,
     "reactions": StoredReaction,
     "ties": StoredTie,
+    "preferences": Preference,
     "idempotency_keys": StoredKey,
     "removals": StoredRemoval,
     "copies": StoredCopy,

@@ -21,6 +21,7 @@ from feed_storage.store.copies import Copies
 from feed_storage.store.erasing import Erasing
 from feed_storage.store.imports import Imports
 from feed_storage.store.post_lists import PostLists
+from feed_storage.store.preferences import PreferenceRows
 from feed_storage.store.tie_imports import TieImports
 
 FINISHED_KEPT = HOUR
@@ -237,6 +238,8 @@ class Store(Protocol):
     def accounts(self) -> Accounts: ...
     @property
     def profiles(self) -> Profiles: ...
+    @property
+    def preferences(self) -> PreferenceRows: ...
     @property
     def posts(self) -> Posts: ...
     @property

@@ -27,7 +27,7 @@ class Erasing(Protocol):
         """Some of their rows past a position become `erased` ones. Returns where to go on, or None at the end."""
 
     async def drop_rest(self, account: int, feature_keys: Collection[bytes], change: Change) -> None:
-        """Its idempotency keys, these feature rows, and the ties and reactions that only it could see."""
+        """Its preferences and idempotency keys, these feature rows, and the ties and reactions that only it saw."""
 
     async def release(self, account: int) -> None:
         """Forgets its ID, which gets a new number from the next write that names it."""

@@ -71,21 +71,24 @@ def feed(
     viewer: Viewer,
     order: Annotated[Order | None, typer.Option(help="Best first, as by default, or newest first.")] = None,
     limit: Annotated[int, typer.Option(min=1, max=200, help="How many posts.")] = 20,
+    language: Annotated[list[str] | None, typer.Option(help="Only posts in this language. May be repeated.")] = None,
     as_json: Json = False,
 ) -> None:
     """Show the first page of a viewer's feed, without marking anything as seen."""
 
     async def work(core: "Core") -> tuple["GetFeedResponse", int]:
+        from candidates.query import Exclusions
         from feed_server.api.grpc.feed import page_message
         from feed_server.app.media import open_links
         from feed_server.feeds.request import FeedRequest
-        from feed_server.limits import check_id
+        from feed_server.limits import check_id, check_languages
 
         request = FeedRequest(
             check_id("VIEWER", viewer),
             limit,
             chronological=order is Order.CHRONOLOGICAL,
             names_order=bool(order),
+            exclusions=Exclusions(languages=check_languages(language or ())),
             peek=True,
         )
         url_of = await (await open_links(core)).for_viewer(viewer)

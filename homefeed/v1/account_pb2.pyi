@@ -3,8 +3,10 @@
 isort:skip_file
 """
 
+from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 import builtins as _builtins
 import sys
@@ -187,6 +189,8 @@ class GetAccountResponse(_message.Message):
     SUSPENDED_FIELD_NUMBER: _builtins.int
     DELETING_FIELD_NUMBER: _builtins.int
     APPROVES_FOLLOWERS_FIELD_NUMBER: _builtins.int
+    LANGUAGES_FIELD_NUMBER: _builtins.int
+    HIDE_REPLIES_TO_UNFOLLOWED_FIELD_NUMBER: _builtins.int
     recommendations: _builtins.bool
     """Whether its feed has recommendations."""
     suspended: _builtins.bool
@@ -197,9 +201,15 @@ class GetAccountResponse(_message.Message):
     """A viewer token can't follow it. That is so if it is protected, or if posts of it for followers or friends were
     imported or put, and neither a call nor an accounts file has said whether it is protected.
     """
+    hide_replies_to_unfollowed: _builtins.bool
+    """See `SetReplyFilter`."""
     @_builtins.property
     def profile(self) -> Global___Profile:
         """Its profile."""
+
+    @_builtins.property
+    def languages(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Its saved languages."""
 
     def __init__(
         self,
@@ -209,10 +219,12 @@ class GetAccountResponse(_message.Message):
         suspended: _builtins.bool = ...,
         deleting: _builtins.bool = ...,
         approves_followers: _builtins.bool = ...,
+        languages: _abc.Iterable[_builtins.str] | None = ...,
+        hide_replies_to_unfollowed: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["profile", b"profile"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approves_followers", b"approves_followers", "deleting", b"deleting", "profile", b"profile", "recommendations", b"recommendations", "suspended", b"suspended"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approves_followers", b"approves_followers", "deleting", b"deleting", "hide_replies_to_unfollowed", b"hide_replies_to_unfollowed", "languages", b"languages", "profile", b"profile", "recommendations", b"recommendations", "suspended", b"suspended"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -260,6 +272,94 @@ class SetRecommendationsResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SetRecommendationsResponse: _TypeAlias = SetRecommendationsResponse  # noqa: Y015
+
+@_typing.final
+class SetLanguagesRequest(_message.Message):
+    """A viewer's languages."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ACCOUNT_ID_FIELD_NUMBER: _builtins.int
+    LANGUAGES_FIELD_NUMBER: _builtins.int
+    account_id: _builtins.str
+    """Whose feeds."""
+    @_builtins.property
+    def languages(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """BCP 47 tags, which replace the saved ones. None means every language."""
+
+    def __init__(
+        self,
+        *,
+        account_id: _builtins.str = ...,
+        languages: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["account_id", b"account_id", "languages", b"languages"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SetLanguagesRequest: _TypeAlias = SetLanguagesRequest  # noqa: Y015
+
+@_typing.final
+class SetLanguagesResponse(_message.Message):
+    """The choice is durable and in force."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SetLanguagesResponse: _TypeAlias = SetLanguagesResponse  # noqa: Y015
+
+@_typing.final
+class SetReplyFilterRequest(_message.Message):
+    """A viewer's choice about replies."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ACCOUNT_ID_FIELD_NUMBER: _builtins.int
+    HIDE_REPLIES_TO_UNFOLLOWED_FIELD_NUMBER: _builtins.int
+    account_id: _builtins.str
+    """Whose feeds."""
+    hide_replies_to_unfollowed: _builtins.bool
+    """Leaves out a reply unless it answers the viewer, an account that they follow, or its own author."""
+    def __init__(
+        self,
+        *,
+        account_id: _builtins.str = ...,
+        hide_replies_to_unfollowed: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["account_id", b"account_id", "hide_replies_to_unfollowed", b"hide_replies_to_unfollowed"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SetReplyFilterRequest: _TypeAlias = SetReplyFilterRequest  # noqa: Y015
+
+@_typing.final
+class SetReplyFilterResponse(_message.Message):
+    """The choice is durable and in force."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SetReplyFilterResponse: _TypeAlias = SetReplyFilterResponse  # noqa: Y015
 
 @_typing.final
 class DeleteAccountRequest(_message.Message):

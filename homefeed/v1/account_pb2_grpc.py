@@ -50,6 +50,16 @@ class AccountServiceStub:
                 request_serializer=homefeed_dot_v1_dot_account__pb2.SetRecommendationsRequest.SerializeToString,
                 response_deserializer=homefeed_dot_v1_dot_account__pb2.SetRecommendationsResponse.FromString,
                 _registered_method=True)
+        self.SetLanguages = channel.unary_unary(
+                '/homefeed.v1.AccountService/SetLanguages',
+                request_serializer=homefeed_dot_v1_dot_account__pb2.SetLanguagesRequest.SerializeToString,
+                response_deserializer=homefeed_dot_v1_dot_account__pb2.SetLanguagesResponse.FromString,
+                _registered_method=True)
+        self.SetReplyFilter = channel.unary_unary(
+                '/homefeed.v1.AccountService/SetReplyFilter',
+                request_serializer=homefeed_dot_v1_dot_account__pb2.SetReplyFilterRequest.SerializeToString,
+                response_deserializer=homefeed_dot_v1_dot_account__pb2.SetReplyFilterResponse.FromString,
+                _registered_method=True)
         self.DeleteAccount = channel.unary_unary(
                 '/homefeed.v1.AccountService/DeleteAccount',
                 request_serializer=homefeed_dot_v1_dot_account__pb2.DeleteAccountRequest.SerializeToString,
@@ -87,6 +97,20 @@ class AccountServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def SetLanguages(self, request, context):
+        """Saves the languages of a viewer's feeds, for requests that name none.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SetReplyFilter(self, request, context):
+        """Chooses whether a viewer's feeds leave out replies to accounts that they don't follow.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def DeleteAccount(self, request, context):
         """Takes an account's posts away and refuses its writes at once, and then erases its data. It can't be undone.
         """
@@ -118,6 +142,16 @@ def add_AccountServiceServicer_to_server(servicer, server):
                     servicer.SetRecommendations,
                     request_deserializer=homefeed_dot_v1_dot_account__pb2.SetRecommendationsRequest.FromString,
                     response_serializer=homefeed_dot_v1_dot_account__pb2.SetRecommendationsResponse.SerializeToString,
+            ),
+            'SetLanguages': grpc.unary_unary_rpc_method_handler(
+                    servicer.SetLanguages,
+                    request_deserializer=homefeed_dot_v1_dot_account__pb2.SetLanguagesRequest.FromString,
+                    response_serializer=homefeed_dot_v1_dot_account__pb2.SetLanguagesResponse.SerializeToString,
+            ),
+            'SetReplyFilter': grpc.unary_unary_rpc_method_handler(
+                    servicer.SetReplyFilter,
+                    request_deserializer=homefeed_dot_v1_dot_account__pb2.SetReplyFilterRequest.FromString,
+                    response_serializer=homefeed_dot_v1_dot_account__pb2.SetReplyFilterResponse.SerializeToString,
             ),
             'DeleteAccount': grpc.unary_unary_rpc_method_handler(
                     servicer.DeleteAccount,
@@ -212,6 +246,60 @@ class AccountService:
             '/homefeed.v1.AccountService/SetRecommendations',
             homefeed_dot_v1_dot_account__pb2.SetRecommendationsRequest.SerializeToString,
             homefeed_dot_v1_dot_account__pb2.SetRecommendationsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SetLanguages(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/homefeed.v1.AccountService/SetLanguages',
+            homefeed_dot_v1_dot_account__pb2.SetLanguagesRequest.SerializeToString,
+            homefeed_dot_v1_dot_account__pb2.SetLanguagesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SetReplyFilter(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/homefeed.v1.AccountService/SetReplyFilter',
+            homefeed_dot_v1_dot_account__pb2.SetReplyFilterRequest.SerializeToString,
+            homefeed_dot_v1_dot_account__pb2.SetReplyFilterResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -39,6 +39,10 @@ class AccountServiceStub:
     """Reads an account's profile and settings."""
     SetRecommendations: _grpc.UnaryUnaryMultiCallable[_account_pb2.SetRecommendationsRequest, _account_pb2.SetRecommendationsResponse]
     """Turns a viewer's recommendations off or on, from their next page."""
+    SetLanguages: _grpc.UnaryUnaryMultiCallable[_account_pb2.SetLanguagesRequest, _account_pb2.SetLanguagesResponse]
+    """Saves the languages of a viewer's feeds, for requests that name none."""
+    SetReplyFilter: _grpc.UnaryUnaryMultiCallable[_account_pb2.SetReplyFilterRequest, _account_pb2.SetReplyFilterResponse]
+    """Chooses whether a viewer's feeds leave out replies to accounts that they don't follow."""
     DeleteAccount: _grpc.UnaryUnaryMultiCallable[_account_pb2.DeleteAccountRequest, _account_pb2.DeleteAccountResponse]
     """Takes an account's posts away and refuses its writes at once, and then erases its data. It can't be undone."""
     GetErasure: _grpc.UnaryUnaryMultiCallable[_account_pb2.GetErasureRequest, _account_pb2.GetErasureResponse]
@@ -55,6 +59,10 @@ class AccountServiceAsyncStub(AccountServiceStub):
     """Reads an account's profile and settings."""
     SetRecommendations: _aio.UnaryUnaryMultiCallable[_account_pb2.SetRecommendationsRequest, _account_pb2.SetRecommendationsResponse]  # type: ignore[assignment]
     """Turns a viewer's recommendations off or on, from their next page."""
+    SetLanguages: _aio.UnaryUnaryMultiCallable[_account_pb2.SetLanguagesRequest, _account_pb2.SetLanguagesResponse]  # type: ignore[assignment]
+    """Saves the languages of a viewer's feeds, for requests that name none."""
+    SetReplyFilter: _aio.UnaryUnaryMultiCallable[_account_pb2.SetReplyFilterRequest, _account_pb2.SetReplyFilterResponse]  # type: ignore[assignment]
+    """Chooses whether a viewer's feeds leave out replies to accounts that they don't follow."""
     DeleteAccount: _aio.UnaryUnaryMultiCallable[_account_pb2.DeleteAccountRequest, _account_pb2.DeleteAccountResponse]  # type: ignore[assignment]
     """Takes an account's posts away and refuses its writes at once, and then erases its data. It can't be undone."""
     GetErasure: _aio.UnaryUnaryMultiCallable[_account_pb2.GetErasureRequest, _account_pb2.GetErasureResponse]  # type: ignore[assignment]
@@ -86,6 +94,22 @@ class AccountServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_account_pb2.SetRecommendationsResponse, _abc.Awaitable[_account_pb2.SetRecommendationsResponse]]:
         """Turns a viewer's recommendations off or on, from their next page."""
+
+    @_abc_1.abstractmethod
+    def SetLanguages(
+        self,
+        request: _account_pb2.SetLanguagesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_account_pb2.SetLanguagesResponse, _abc.Awaitable[_account_pb2.SetLanguagesResponse]]:
+        """Saves the languages of a viewer's feeds, for requests that name none."""
+
+    @_abc_1.abstractmethod
+    def SetReplyFilter(
+        self,
+        request: _account_pb2.SetReplyFilterRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_account_pb2.SetReplyFilterResponse, _abc.Awaitable[_account_pb2.SetReplyFilterResponse]]:
+        """Chooses whether a viewer's feeds leave out replies to accounts that they don't follow."""
 
     @_abc_1.abstractmethod
     def DeleteAccount(

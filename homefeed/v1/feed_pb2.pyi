@@ -254,6 +254,7 @@ class GetFeedRequest(_message.Message):
     CONTEXT_FIELD_NUMBER: _builtins.int
     EXTRA_CANDIDATES_FIELD_NUMBER: _builtins.int
     EXTRA_CANDIDATE_EXTERNAL_IDS_FIELD_NUMBER: _builtins.int
+    LANGUAGES_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
     """Whose feed."""
     limit: _builtins.int
@@ -288,6 +289,12 @@ class GetFeedRequest(_message.Message):
     def extra_candidate_external_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """More of them, by the caller's IDs."""
 
+    @_builtins.property
+    def languages(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Only posts in these languages, as BCP 47 tags, and those that have none. `en` matches `en-GB`. Without any, the
+        viewer's saved languages count.
+        """
+
     def __init__(
         self,
         *,
@@ -305,10 +312,11 @@ class GetFeedRequest(_message.Message):
         context: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         extra_candidates: _abc.Iterable[_builtins.int] | None = ...,
         extra_candidate_external_ids: _abc.Iterable[_builtins.str] | None = ...,
+        languages: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["context", b"context", "cursor", b"cursor", "exclude_recommendations", b"exclude_recommendations", "exclude_replies", b"exclude_replies", "exclude_reposts", b"exclude_reposts", "extra_candidate_external_ids", b"extra_candidate_external_ids", "extra_candidates", b"extra_candidates", "limit", b"limit", "max_id", b"max_id", "order", b"order", "peek", b"peek", "reports_impressions", b"reports_impressions", "since_id", b"since_id", "viewer_id", b"viewer_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["context", b"context", "cursor", b"cursor", "exclude_recommendations", b"exclude_recommendations", "exclude_replies", b"exclude_replies", "exclude_reposts", b"exclude_reposts", "extra_candidate_external_ids", b"extra_candidate_external_ids", "extra_candidates", b"extra_candidates", "languages", b"languages", "limit", b"limit", "max_id", b"max_id", "order", b"order", "peek", b"peek", "reports_impressions", b"reports_impressions", "since_id", b"since_id", "viewer_id", b"viewer_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -616,6 +624,7 @@ class ExplainPostRequest(_message.Message):
     POST_ID_FIELD_NUMBER: _builtins.int
     POST_EXTERNAL_ID_FIELD_NUMBER: _builtins.int
     CONTEXT_FIELD_NUMBER: _builtins.int
+    LANGUAGES_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
     """Whose feed."""
     post_id: _builtins.int
@@ -626,6 +635,10 @@ class ExplainPostRequest(_message.Message):
     def context(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """As in `GetFeedRequest`."""
 
+    @_builtins.property
+    def languages(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """As in `GetFeedRequest`."""
+
     def __init__(
         self,
         *,
@@ -633,10 +646,11 @@ class ExplainPostRequest(_message.Message):
         post_id: _builtins.int = ...,
         post_external_id: _builtins.str = ...,
         context: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        languages: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["context", b"context", "post_external_id", b"post_external_id", "post_id", b"post_id", "viewer_id", b"viewer_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["context", b"context", "languages", b"languages", "post_external_id", b"post_external_id", "post_id", b"post_id", "viewer_id", b"viewer_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -688,6 +702,7 @@ class WatchFeedRequest(_message.Message):
     SINCE_ID_FIELD_NUMBER: _builtins.int
     EXCLUDE_REPLIES_FIELD_NUMBER: _builtins.int
     EXCLUDE_REPOSTS_FIELD_NUMBER: _builtins.int
+    LANGUAGES_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
     """Whose feed."""
     since_id: _builtins.int
@@ -696,6 +711,10 @@ class WatchFeedRequest(_message.Message):
     """As in `GetFeedRequest`. Set these as you do when you fetch the posts."""
     exclude_reposts: _builtins.bool
     """As in `GetFeedRequest`."""
+    @_builtins.property
+    def languages(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """As in `GetFeedRequest`."""
+
     def __init__(
         self,
         *,
@@ -703,10 +722,11 @@ class WatchFeedRequest(_message.Message):
         since_id: _builtins.int = ...,
         exclude_replies: _builtins.bool = ...,
         exclude_reposts: _builtins.bool = ...,
+        languages: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["exclude_replies", b"exclude_replies", "exclude_reposts", b"exclude_reposts", "since_id", b"since_id", "viewer_id", b"viewer_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["exclude_replies", b"exclude_replies", "exclude_reposts", b"exclude_reposts", "languages", b"languages", "since_id", b"since_id", "viewer_id", b"viewer_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -26,7 +26,7 @@ if _version_not_supported:
 
 
 class GraphServiceStub:
-    """Follows, blocks and mutes. An account needs no creating, and every write is safe to repeat.
+    """Follows, blocks and mutes, of accounts and of words and tags. An account needs no creating, and every write is safe to repeat.
     """
 
     def __init__(self, channel):
@@ -105,10 +105,40 @@ class GraphServiceStub:
                 request_serializer=homefeed_dot_v1_dot_graph__pb2.ListShownLessRequest.SerializeToString,
                 response_deserializer=homefeed_dot_v1_dot_graph__pb2.ListShownLessResponse.FromString,
                 _registered_method=True)
+        self.MuteWord = channel.unary_unary(
+                '/homefeed.v1.GraphService/MuteWord',
+                request_serializer=homefeed_dot_v1_dot_graph__pb2.MuteWordRequest.SerializeToString,
+                response_deserializer=homefeed_dot_v1_dot_graph__pb2.MuteWordResponse.FromString,
+                _registered_method=True)
+        self.UnmuteWord = channel.unary_unary(
+                '/homefeed.v1.GraphService/UnmuteWord',
+                request_serializer=homefeed_dot_v1_dot_graph__pb2.UnmuteWordRequest.SerializeToString,
+                response_deserializer=homefeed_dot_v1_dot_graph__pb2.UnmuteWordResponse.FromString,
+                _registered_method=True)
+        self.ListMutedWords = channel.unary_unary(
+                '/homefeed.v1.GraphService/ListMutedWords',
+                request_serializer=homefeed_dot_v1_dot_graph__pb2.ListMutedWordsRequest.SerializeToString,
+                response_deserializer=homefeed_dot_v1_dot_graph__pb2.ListMutedWordsResponse.FromString,
+                _registered_method=True)
+        self.FollowTag = channel.unary_unary(
+                '/homefeed.v1.GraphService/FollowTag',
+                request_serializer=homefeed_dot_v1_dot_graph__pb2.FollowTagRequest.SerializeToString,
+                response_deserializer=homefeed_dot_v1_dot_graph__pb2.FollowTagResponse.FromString,
+                _registered_method=True)
+        self.UnfollowTag = channel.unary_unary(
+                '/homefeed.v1.GraphService/UnfollowTag',
+                request_serializer=homefeed_dot_v1_dot_graph__pb2.UnfollowTagRequest.SerializeToString,
+                response_deserializer=homefeed_dot_v1_dot_graph__pb2.UnfollowTagResponse.FromString,
+                _registered_method=True)
+        self.ListFollowedTags = channel.unary_unary(
+                '/homefeed.v1.GraphService/ListFollowedTags',
+                request_serializer=homefeed_dot_v1_dot_graph__pb2.ListFollowedTagsRequest.SerializeToString,
+                response_deserializer=homefeed_dot_v1_dot_graph__pb2.ListFollowedTagsResponse.FromString,
+                _registered_method=True)
 
 
 class GraphServiceServicer:
-    """Follows, blocks and mutes. An account needs no creating, and every write is safe to repeat.
+    """Follows, blocks and mutes, of accounts and of words and tags. An account needs no creating, and every write is safe to repeat.
     """
 
     def Follow(self, request, context):
@@ -209,6 +239,48 @@ class GraphServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def MuteWord(self, request, context):
+        """Keeps posts with a word, a phrase or a #tag out of the account's feeds. Muting it again replaces its end.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UnmuteWord(self, request, context):
+        """Lifts that.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListMutedWords(self, request, context):
+        """Lists an account's muted words, without those whose mute has ended.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def FollowTag(self, request, context):
+        """Follows a tag.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UnfollowTag(self, request, context):
+        """Stops following a tag.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListFollowedTags(self, request, context):
+        """Lists the tags that an account follows.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_GraphServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -282,6 +354,36 @@ def add_GraphServiceServicer_to_server(servicer, server):
                     request_deserializer=homefeed_dot_v1_dot_graph__pb2.ListShownLessRequest.FromString,
                     response_serializer=homefeed_dot_v1_dot_graph__pb2.ListShownLessResponse.SerializeToString,
             ),
+            'MuteWord': grpc.unary_unary_rpc_method_handler(
+                    servicer.MuteWord,
+                    request_deserializer=homefeed_dot_v1_dot_graph__pb2.MuteWordRequest.FromString,
+                    response_serializer=homefeed_dot_v1_dot_graph__pb2.MuteWordResponse.SerializeToString,
+            ),
+            'UnmuteWord': grpc.unary_unary_rpc_method_handler(
+                    servicer.UnmuteWord,
+                    request_deserializer=homefeed_dot_v1_dot_graph__pb2.UnmuteWordRequest.FromString,
+                    response_serializer=homefeed_dot_v1_dot_graph__pb2.UnmuteWordResponse.SerializeToString,
+            ),
+            'ListMutedWords': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListMutedWords,
+                    request_deserializer=homefeed_dot_v1_dot_graph__pb2.ListMutedWordsRequest.FromString,
+                    response_serializer=homefeed_dot_v1_dot_graph__pb2.ListMutedWordsResponse.SerializeToString,
+            ),
+            'FollowTag': grpc.unary_unary_rpc_method_handler(
+                    servicer.FollowTag,
+                    request_deserializer=homefeed_dot_v1_dot_graph__pb2.FollowTagRequest.FromString,
+                    response_serializer=homefeed_dot_v1_dot_graph__pb2.FollowTagResponse.SerializeToString,
+            ),
+            'UnfollowTag': grpc.unary_unary_rpc_method_handler(
+                    servicer.UnfollowTag,
+                    request_deserializer=homefeed_dot_v1_dot_graph__pb2.UnfollowTagRequest.FromString,
+                    response_serializer=homefeed_dot_v1_dot_graph__pb2.UnfollowTagResponse.SerializeToString,
+            ),
+            'ListFollowedTags': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListFollowedTags,
+                    request_deserializer=homefeed_dot_v1_dot_graph__pb2.ListFollowedTagsRequest.FromString,
+                    response_serializer=homefeed_dot_v1_dot_graph__pb2.ListFollowedTagsResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'homefeed.v1.GraphService', rpc_method_handlers)
@@ -291,7 +393,7 @@ def add_GraphServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class GraphService:
-    """Follows, blocks and mutes. An account needs no creating, and every write is safe to repeat.
+    """Follows, blocks and mutes, of accounts and of words and tags. An account needs no creating, and every write is safe to repeat.
     """
 
     @staticmethod
@@ -662,6 +764,168 @@ class GraphService:
             '/homefeed.v1.GraphService/ListShownLess',
             homefeed_dot_v1_dot_graph__pb2.ListShownLessRequest.SerializeToString,
             homefeed_dot_v1_dot_graph__pb2.ListShownLessResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def MuteWord(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/homefeed.v1.GraphService/MuteWord',
+            homefeed_dot_v1_dot_graph__pb2.MuteWordRequest.SerializeToString,
+            homefeed_dot_v1_dot_graph__pb2.MuteWordResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UnmuteWord(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/homefeed.v1.GraphService/UnmuteWord',
+            homefeed_dot_v1_dot_graph__pb2.UnmuteWordRequest.SerializeToString,
+            homefeed_dot_v1_dot_graph__pb2.UnmuteWordResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListMutedWords(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/homefeed.v1.GraphService/ListMutedWords',
+            homefeed_dot_v1_dot_graph__pb2.ListMutedWordsRequest.SerializeToString,
+            homefeed_dot_v1_dot_graph__pb2.ListMutedWordsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FollowTag(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/homefeed.v1.GraphService/FollowTag',
+            homefeed_dot_v1_dot_graph__pb2.FollowTagRequest.SerializeToString,
+            homefeed_dot_v1_dot_graph__pb2.FollowTagResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UnfollowTag(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/homefeed.v1.GraphService/UnfollowTag',
+            homefeed_dot_v1_dot_graph__pb2.UnfollowTagRequest.SerializeToString,
+            homefeed_dot_v1_dot_graph__pb2.UnfollowTagResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListFollowedTags(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/homefeed.v1.GraphService/ListFollowedTags',
+            homefeed_dot_v1_dot_graph__pb2.ListFollowedTagsRequest.SerializeToString,
+            homefeed_dot_v1_dot_graph__pb2.ListFollowedTagsResponse.FromString,
             options,
             channel_credentials,
             insecure,

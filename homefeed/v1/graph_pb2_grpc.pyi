@@ -27,7 +27,7 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class GraphServiceStub:
-    """Follows, blocks and mutes. An account needs no creating, and every write is safe to repeat."""
+    """Follows, blocks and mutes, of accounts and of words and tags. An account needs no creating, and every write is safe to repeat."""
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
@@ -61,10 +61,22 @@ class GraphServiceStub:
     """Lists whom an account has muted."""
     ListShownLess: _grpc.UnaryUnaryMultiCallable[_graph_pb2.ListShownLessRequest, _graph_pb2.ListShownLessResponse]
     """Lists whom an account sees less of."""
+    MuteWord: _grpc.UnaryUnaryMultiCallable[_graph_pb2.MuteWordRequest, _graph_pb2.MuteWordResponse]
+    """Keeps posts with a word, a phrase or a #tag out of the account's feeds. Muting it again replaces its end."""
+    UnmuteWord: _grpc.UnaryUnaryMultiCallable[_graph_pb2.UnmuteWordRequest, _graph_pb2.UnmuteWordResponse]
+    """Lifts that."""
+    ListMutedWords: _grpc.UnaryUnaryMultiCallable[_graph_pb2.ListMutedWordsRequest, _graph_pb2.ListMutedWordsResponse]
+    """Lists an account's muted words, without those whose mute has ended."""
+    FollowTag: _grpc.UnaryUnaryMultiCallable[_graph_pb2.FollowTagRequest, _graph_pb2.FollowTagResponse]
+    """Follows a tag."""
+    UnfollowTag: _grpc.UnaryUnaryMultiCallable[_graph_pb2.UnfollowTagRequest, _graph_pb2.UnfollowTagResponse]
+    """Stops following a tag."""
+    ListFollowedTags: _grpc.UnaryUnaryMultiCallable[_graph_pb2.ListFollowedTagsRequest, _graph_pb2.ListFollowedTagsResponse]
+    """Lists the tags that an account follows."""
 
 @_typing.type_check_only
 class GraphServiceAsyncStub(GraphServiceStub):
-    """Follows, blocks and mutes. An account needs no creating, and every write is safe to repeat."""
+    """Follows, blocks and mutes, of accounts and of words and tags. An account needs no creating, and every write is safe to repeat."""
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     Follow: _aio.UnaryUnaryMultiCallable[_graph_pb2.FollowRequest, _graph_pb2.FollowResponse]  # type: ignore[assignment]
@@ -95,9 +107,21 @@ class GraphServiceAsyncStub(GraphServiceStub):
     """Lists whom an account has muted."""
     ListShownLess: _aio.UnaryUnaryMultiCallable[_graph_pb2.ListShownLessRequest, _graph_pb2.ListShownLessResponse]  # type: ignore[assignment]
     """Lists whom an account sees less of."""
+    MuteWord: _aio.UnaryUnaryMultiCallable[_graph_pb2.MuteWordRequest, _graph_pb2.MuteWordResponse]  # type: ignore[assignment]
+    """Keeps posts with a word, a phrase or a #tag out of the account's feeds. Muting it again replaces its end."""
+    UnmuteWord: _aio.UnaryUnaryMultiCallable[_graph_pb2.UnmuteWordRequest, _graph_pb2.UnmuteWordResponse]  # type: ignore[assignment]
+    """Lifts that."""
+    ListMutedWords: _aio.UnaryUnaryMultiCallable[_graph_pb2.ListMutedWordsRequest, _graph_pb2.ListMutedWordsResponse]  # type: ignore[assignment]
+    """Lists an account's muted words, without those whose mute has ended."""
+    FollowTag: _aio.UnaryUnaryMultiCallable[_graph_pb2.FollowTagRequest, _graph_pb2.FollowTagResponse]  # type: ignore[assignment]
+    """Follows a tag."""
+    UnfollowTag: _aio.UnaryUnaryMultiCallable[_graph_pb2.UnfollowTagRequest, _graph_pb2.UnfollowTagResponse]  # type: ignore[assignment]
+    """Stops following a tag."""
+    ListFollowedTags: _aio.UnaryUnaryMultiCallable[_graph_pb2.ListFollowedTagsRequest, _graph_pb2.ListFollowedTagsResponse]  # type: ignore[assignment]
+    """Lists the tags that an account follows."""
 
 class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Follows, blocks and mutes. An account needs no creating, and every write is safe to repeat."""
+    """Follows, blocks and mutes, of accounts and of words and tags. An account needs no creating, and every write is safe to repeat."""
 
     @_abc_1.abstractmethod
     def Follow(
@@ -210,5 +234,53 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_graph_pb2.ListShownLessResponse, _abc.Awaitable[_graph_pb2.ListShownLessResponse]]:
         """Lists whom an account sees less of."""
+
+    @_abc_1.abstractmethod
+    def MuteWord(
+        self,
+        request: _graph_pb2.MuteWordRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_graph_pb2.MuteWordResponse, _abc.Awaitable[_graph_pb2.MuteWordResponse]]:
+        """Keeps posts with a word, a phrase or a #tag out of the account's feeds. Muting it again replaces its end."""
+
+    @_abc_1.abstractmethod
+    def UnmuteWord(
+        self,
+        request: _graph_pb2.UnmuteWordRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_graph_pb2.UnmuteWordResponse, _abc.Awaitable[_graph_pb2.UnmuteWordResponse]]:
+        """Lifts that."""
+
+    @_abc_1.abstractmethod
+    def ListMutedWords(
+        self,
+        request: _graph_pb2.ListMutedWordsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_graph_pb2.ListMutedWordsResponse, _abc.Awaitable[_graph_pb2.ListMutedWordsResponse]]:
+        """Lists an account's muted words, without those whose mute has ended."""
+
+    @_abc_1.abstractmethod
+    def FollowTag(
+        self,
+        request: _graph_pb2.FollowTagRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_graph_pb2.FollowTagResponse, _abc.Awaitable[_graph_pb2.FollowTagResponse]]:
+        """Follows a tag."""
+
+    @_abc_1.abstractmethod
+    def UnfollowTag(
+        self,
+        request: _graph_pb2.UnfollowTagRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_graph_pb2.UnfollowTagResponse, _abc.Awaitable[_graph_pb2.UnfollowTagResponse]]:
+        """Stops following a tag."""
+
+    @_abc_1.abstractmethod
+    def ListFollowedTags(
+        self,
+        request: _graph_pb2.ListFollowedTagsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_graph_pb2.ListFollowedTagsResponse, _abc.Awaitable[_graph_pb2.ListFollowedTagsResponse]]:
+        """Lists the tags that an account follows."""
 
 def add_GraphServiceServicer_to_server(servicer: GraphServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -1,6 +1,6 @@
 """Drives a real server at random, and holds every answer against the model.
 
-The rules for media and account deletion are here, and the others in rules.py, trend_rules.py and token_rules.py.
+The rules for media and account deletion are here, and the others in rules.py and the files named `*_rules.py`.
 """
 
 import sys
@@ -19,6 +19,7 @@ import homefeed
 from homefeed import AUDIENCE_FRIENDS, AUDIENCE_PUBLIC
 from tests.pictures import photo
 from tests.promises.model import Post
+from tests.promises.preference_rules import PreferenceRules
 from tests.promises.rules import ACCOUNTS, accounts, picked, picks, refused_if
 from tests.promises.token_rules import TokenRules
 from tests.promises.trend_rules import TrendRules
@@ -30,7 +31,7 @@ PICTURE = photo((6, 8))
 TURNS = 3
 
 
-class Promises(TrendRules, TokenRules):
+class Promises(TrendRules, TokenRules, PreferenceRules):
     def __init__(self, server, restarts, tally, failures):
         super().__init__(server, restarts, tally)
         self.failures = failures
@@ -43,6 +44,10 @@ class Promises(TrendRules, TokenRules):
             self.take_from_the_trend_and_give_back()
         self.post_with_an_upload(chance.randrange(ACCOUNTS), in_the_group=False)
         self.populate(chance)
+        # Random steps seldom come early enough for these to meet many pages.
+        viewer = chance.randrange(ACCOUNTS)
+        self.mute_or_unmute_a_word(viewer, chance.randrange(12), as_tag=False)
+        self.hide_or_show_replies_to_the_unfollowed(viewer)
 
     @rule(author=accounts, in_the_group=st.booleans())
     def post_with_an_upload(self, author, in_the_group):

@@ -3,6 +3,7 @@
 A new audience is one more line in `in_audience`, and a new kind of tie one more set.
 """
 
+import re
 from dataclasses import dataclass, field
 
 from homefeed import AUDIENCE_FOLLOWERS, AUDIENCE_FRIENDS, AUDIENCE_ONLY_ME, AUDIENCE_PUBLIC, NotFound, PermissionDenied
@@ -30,10 +31,16 @@ class Post:
     taken_down: bool = False
     upload: str = ""
     is_pending: bool = False
+    language: str = ""
+    given_tags: tuple = ()
 
     @property
     def shown(self):
         return self.original or self
+
+    @property
+    def tags(self):
+        return {*self.given_tags, *re.findall(r"#(\w+)", self.text)}
 
     @property
     def ancestors(self):
@@ -58,6 +65,8 @@ class Community:
         # Each is keyed by a pair of accounts, or by an account and a post.
         self.follows = {}
         self.unfollowed, self.blocks, self.mutes, self.likes, self.hides = set(), set(), set(), set(), set()
+        # Pairs of an account and a word; each account's saved languages; and those who hide replies to the unfollowed.
+        self.muted_words, self.languages, self.hiding_replies = set(), {}, set()
 
     @property
     def entries(self):
@@ -137,6 +146,20 @@ class Community:
             return None
         return PermissionDenied if self.may_see(account, post) else NotFound
 
+    def has_muted_word(self, viewer, post):
+        words = {*re.findall(r"\w+", post.text), *post.tags, *(f"#{tag}" for tag in post.tags)}
+        return post.author != viewer and any((viewer, word) in self.muted_words for word in words)
+
+    def suits(self, viewer, post, languages):
+        """Whether the viewer's preferences let it into their feed. `languages` are the request's."""
+        parent, languages = post.parent, languages or self.languages.get(viewer)
+        is_foreign = languages and post.language and post.language.split("-")[0] not in languages
+        is_muted = self.has_muted_word(viewer, post) or (
+            parent and self.may_see(viewer, parent) and self.has_muted_word(viewer, parent)
+        )
+        is_aside = parent and parent.author not in (viewer, post.author) and (viewer, parent.author) not in self.follows
+        return post.author == viewer or not (is_foreign or is_muted or (is_aside and viewer in self.hiding_replies))
+
     def may_recommend(self, viewer, post):
         is_wanted = (viewer, post.author) not in self.unfollowed and viewer not in self.without_recommendations
         return is_wanted and self.is_public(post) and not post.original
@@ -164,7 +187,7 @@ class Community:
         post = self.posts[card.post_id]
         assert self.may_see(viewer, post), f"{viewer} was shown {post}"
         assert (card.author_id, card.text, card.audience) == (post.author, post.text, post.audience)
-        assert card.place_id == post.place
+        assert (card.place_id, card.language, set(card.tags)) == (post.place, post.language, post.tags)
         assert [bool(media.renditions) for media in card.media] == ([not post.is_pending] if post.upload else [])
         likers, reposts = {who for who, liked in self.likes if liked is post}, self.live(original=post)
         assert card.viewer_liked == (viewer in likers)

@@ -42,7 +42,9 @@ audiences = st.sampled_from([AUDIENCE_PUBLIC] * 6 + NARROW)
 actions = st.sampled_from([ACTION_LIKE, ACTION_LIKE, ACTION_UNLIKE, ACTION_HIDE, ACTION_UNHIDE])
 kinds = st.sampled_from(["post", "reply_to", "repost_of"])
 orders = st.sampled_from(["ranked", "proposed", "chronological", "poll", "max_id"])
-filters = st.sampled_from(["peek"] * 3 + ["exclude_replies", "exclude_reposts", "exclude_recommendations"])
+filters = st.sampled_from(["peek"] * 3 + ["exclude_replies", "exclude_reposts", "exclude_recommendations", "languages"])
+# Posts take turns at these.
+LANGUAGES = ["", "en-GB", "de", "en", "de-AT"]
 
 
 def picked(items, pick):
@@ -90,6 +92,8 @@ class FeedRules(RuleBasedStateMachine):
         community, author = self.community, self.accounts[author]
         named = None if kind == "post" else picked(community.posts.values(), pick)
         text, link = f"text {len(community.posts)}", {kind: named.id} if named else {}
+        # No two posts share a tag, or it would trend.
+        language, tags = LANGUAGES[len(community.posts) % len(LANGUAGES)], (f"topic{len(community.posts)}",)
         parent, original = (named.shown if kind == each else None for each in ("reply_to", "repost_of"))
         if author in community.suspended:
             refusal = homefeed.PermissionDenied
@@ -99,10 +103,13 @@ class FeedRules(RuleBasedStateMachine):
             refusal = original and not community.is_public(original) and homefeed.FailedPrecondition
         with refused_if(refusal, refusal):
             [external_id] = unique("post") if kind == "post" else [""]
-            made = self.client.create_post(author, text, audience=audience, external_id=external_id, **link)
+            made = self.client.create_post(
+                author, text, audience=audience, external_id=external_id, language=language, tags=tags, **link
+            )
             earlier = [post.id for post in community.live(author=author) if original and post.original is original]
             assert [made.post_id] == earlier if earlier else made.post_id > max(community.posts, default=0)
             post = Post(made.post_id, author, text, audience, parent, original, external_id=external_id)
+            post.language, post.given_tags = language, tags
             community.posts.setdefault(made.post_id, post)
         self.changed()
 
@@ -181,6 +188,7 @@ class FeedRules(RuleBasedStateMachine):
         if put.applied:
             comes_back = post.deleted and not deleted
             post.version, post.text, post.audience, post.deleted = version, text, audience, deleted
+            post.language, post.given_tags = "", ()
             if comes_back:
                 if is_announced:
                     self._await_pointers(post, [post.author], is_for_polls=True)
@@ -305,7 +313,7 @@ class FeedRules(RuleBasedStateMachine):
     @rule(viewer=accounts, order=orders, flag=filters, pick=picks, limit=limits, wait=st.booleans())
     def open_session(self, viewer, order, flag, pick, limit, wait):
         viewer, posts = self.accounts[viewer], self.community.posts
-        options = {flag: True} | {
+        options = {flag: ["de"] if flag == "languages" else True} | {
             "ranked": {},
             "proposed": {"extra_candidates": list(posts)},
             "chronological": {"order": homefeed.FEED_ORDER_CHRONOLOGICAL},

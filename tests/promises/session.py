@@ -93,6 +93,7 @@ class Session:
             and community.may_see(self.viewer, entry)
             and not entry.shown.is_pending
             and (self.viewer, entry.shown) not in community.hides
+            and community.suits(self.viewer, entry.shown, options.get("languages"))
             and not (options.get("exclude_replies") and entry.shown.parent)
             and not (options.get("exclude_reposts") and entry.original and not entry.is_pointer)
         )

@@ -77,6 +77,12 @@ RULES = {
     "GraphService.ListShownLess": _as("account_id", TokenScope.READ, "GET /v1/shown-less"),
     "GraphService.ListBlocks": _as("account_id", TokenScope.READ, "GET /v1/blocks"),
     "GraphService.ListMutes": _as("account_id", TokenScope.READ, "GET /v1/mutes"),
+    "GraphService.MuteWord": _tie("PUT /v1/muted-words/{word}"),
+    "GraphService.UnmuteWord": _tie("DELETE /v1/muted-words/{word}"),
+    "GraphService.ListMutedWords": _as("account_id", TokenScope.READ, "GET /v1/muted-words"),
+    "GraphService.FollowTag": _tie("PUT /v1/followed-tags/{tag}"),
+    "GraphService.UnfollowTag": _tie("DELETE /v1/followed-tags/{tag}"),
+    "GraphService.ListFollowedTags": _as("account_id", TokenScope.READ, "GET /v1/followed-tags"),
     "PostService.ListHiddenPosts": _as("viewer_id", TokenScope.READ, "GET /v1/hidden-posts"),
     "MediaService.CreateUpload": _as("account_id", TokenScope.POSTS, "POST /v1/uploads", status=201),
     "MediaService.FinishUpload": _as("account_id", TokenScope.POSTS, "POST /v1/uploads/{upload_id}/finish"),
@@ -89,6 +95,8 @@ RULES = {
     "AccountService.SetRecommendations": _as(
         "account_id", TokenScope.TIES, "PUT /v1/account/recommendations", status=204
     ),
+    "AccountService.SetLanguages": _tie("PUT /v1/account/languages"),
+    "AccountService.SetReplyFilter": _tie("PUT /v1/account/reply-filter"),
     "AccountService.DeleteAccount": Rule(WRITE, ("DELETE /v1/accounts/{account_id}",), status=202),
     "AccountService.GetErasure": Rule(READ, ("GET /v1/erasures/{erasure_id}",)),
     "AdminService.TakeDownPost": _admin(*_on_post("PUT", "/takedown"), status=204),

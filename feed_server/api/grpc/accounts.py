@@ -5,6 +5,7 @@ from feed_server.api.access.caller import current_caller
 from feed_server.api.grpc.errors import Context
 from feed_server.api.grpc.messages import fill_profile
 from feed_server.community.accounts.leaving import Leaving
+from feed_server.community.accounts.preferences import ViewerPreferences
 from feed_server.community.accounts.profiles import Profiles
 from feed_server.limits import check_id
 from feed_storage.errors import Invalid
@@ -13,8 +14,8 @@ from homefeed.v1.account_pb2_grpc import AccountServiceServicer
 
 
 class AccountService(AccountServiceServicer):
-    def __init__(self, profiles: Profiles, leaving: Leaving) -> None:
-        self._profiles, self._leaving = profiles, leaving
+    def __init__(self, profiles: Profiles, preferences: ViewerPreferences, leaving: Leaving) -> None:
+        self._profiles, self._preferences, self._leaving = profiles, preferences, leaving
 
     async def UpdateAccount(self, request: pb.UpdateAccountRequest, context: Context) -> pb.UpdateAccountResponse:
         if request.kind not in pb.AccountKind.values():
@@ -30,12 +31,15 @@ class AccountService(AccountServiceServicer):
 
     async def GetAccount(self, request: pb.GetAccountRequest, context: Context) -> pb.GetAccountResponse:
         [profile] = (await self._profiles.get([check_id("account_id", request.account_id)])).values()
+        preferences = await self._preferences.get(request.account_id)
         return pb.GetAccountResponse(
             profile=fill_profile(pb.Profile(), profile),
             recommendations=not profile.no_recommendations,
             suspended=profile.suspended,
             deleting=profile.deleted,
             approves_followers=profile.approves_followers,
+            languages=preferences.languages,
+            hide_replies_to_unfollowed=preferences.hides_replies_to_unfollowed,
         )
 
     async def SetRecommendations(
@@ -44,6 +48,15 @@ class AccountService(AccountServiceServicer):
         account_id = check_id("account_id", request.account_id)
         await self._profiles.update(account_id, {"no_recommendations": not request.recommendations})
         return pb.SetRecommendationsResponse()
+
+    async def SetLanguages(self, request: pb.SetLanguagesRequest, context: Context) -> pb.SetLanguagesResponse:
+        await self._preferences.set_languages(check_id("account_id", request.account_id), request.languages)
+        return pb.SetLanguagesResponse()
+
+    async def SetReplyFilter(self, request: pb.SetReplyFilterRequest, context: Context) -> pb.SetReplyFilterResponse:
+        account_id = check_id("account_id", request.account_id)
+        await self._preferences.set_reply_filter(account_id, request.hide_replies_to_unfollowed)
+        return pb.SetReplyFilterResponse()
 
     async def DeleteAccount(self, request: pb.DeleteAccountRequest, context: Context) -> pb.DeleteAccountResponse:
         erasure = await self._leaving.delete(check_id("account_id", request.account_id))

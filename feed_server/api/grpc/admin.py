@@ -1,8 +1,7 @@
 """AdminService."""
 
-from candidates.query import Exclusions
 from feed_server.api.grpc.errors import Context
-from feed_server.api.grpc.messages import post_name
+from feed_server.api.grpc.messages import exclusions_of, post_name
 from feed_server.community.accounts.profiles import Profiles
 from feed_server.community.posts.writing import PostWriter
 from feed_server.feeds.request import FeedRequest
@@ -20,7 +19,7 @@ class AdminService(AdminServiceServicer):
     async def TracePost(self, request: pb.TracePostRequest, context: Context) -> pb.TracePostResponse:
         feed = FeedRequest(
             check_id("viewer_id", request.viewer_id),
-            exclusions=Exclusions(request.exclude_replies, request.exclude_reposts, request.exclude_recommendations),
+            exclusions=exclusions_of(request),
             context=check_context(request.context),
         )
         return trace_message(await self._tracer.trace(feed, post_name(request)))

@@ -9,7 +9,7 @@ from candidates.sources import Source
 from feed_server import limits
 from feed_server.api.access.caller import current_caller
 from feed_server.api.grpc.errors import Context
-from feed_server.api.grpc.messages import fill_post, post_name
+from feed_server.api.grpc.messages import exclusions_of, fill_post, post_name
 from feed_server.community.events import Event, EventRecorder
 from feed_server.feeds.request import FeedRequest, Page
 from feed_server.feeds.runner import FeedRunner
@@ -62,13 +62,18 @@ class FeedService(FeedServiceServicer):
 
     async def WatchFeed(self, request: pb.WatchFeedRequest, context: Context) -> AsyncIterator[pb.WatchFeedResponse]:
         viewer_id, since_id = check_id("viewer_id", request.viewer_id), check_not_negative("since_id", request.since_id)
-        exclusions = Exclusions(request.exclude_replies, request.exclude_reposts)
+        languages = limits.check_languages(request.languages)
+        exclusions = Exclusions(request.exclude_replies, request.exclude_reposts, languages=languages)
         async with aclosing(self._watchers.watch(viewer_id, since_id, exclusions)) as counts:
             async for count in counts:
                 yield pb.WatchFeedResponse(new_post_count=count)
 
     async def ExplainPost(self, request: pb.ExplainPostRequest, context: Context) -> pb.ExplainPostResponse:
-        feed = FeedRequest(check_id("viewer_id", request.viewer_id), context=limits.check_context(request.context))
+        feed = FeedRequest(
+            check_id("viewer_id", request.viewer_id),
+            exclusions=Exclusions(languages=limits.check_languages(request.languages)),
+            context=limits.check_context(request.context),
+        )
         return why_message(await self._tracer.explain(feed, post_name(request)))
 
 
@@ -98,7 +103,7 @@ def _feed_request(request: pb.GetFeedRequest, seconds: float) -> FeedRequest:
         names_order=bool(request.order or request.since_id or request.max_id),
         since_id=check_not_negative("since_id", request.since_id),
         max_id=check_not_negative("max_id", request.max_id),
-        exclusions=Exclusions(request.exclude_replies, request.exclude_reposts, request.exclude_recommendations),
+        exclusions=exclusions_of(request),
         reports_impressions=request.reports_impressions,
         peek=request.peek,
         context=limits.check_context(request.context),

@@ -3,11 +3,13 @@
 from typing import Protocol
 
 from feed_server.api.grpc.errors import Context
+from feed_server.community.accounts.preferences import ViewerPreferences
 from feed_server.community.ties.reading import TieReader
 from feed_server.community.ties.writing import TieWriter
 from feed_server.limits import BATCH, check_count, check_id, page_size
 from feed_storage.errors import Invalid
 from feed_storage.records.graph import Tie
+from feed_storage.records.preferences import NO_END, PreferenceKind
 from homefeed.v1 import graph_pb2 as pb
 from homefeed.v1.graph_pb2_grpc import GraphServiceServicer
 
@@ -38,8 +40,8 @@ def _pair(request: _Pair) -> tuple[str, str]:
 
 
 class GraphService(GraphServiceServicer):
-    def __init__(self, reader: TieReader, writer: TieWriter) -> None:
-        self._reader, self._writer = reader, writer
+    def __init__(self, reader: TieReader, writer: TieWriter, preferences: ViewerPreferences) -> None:
+        self._reader, self._writer, self._preferences = reader, writer, preferences
 
     async def Follow(self, request: pb.FollowRequest, context: Context) -> pb.FollowResponse:
         await self._writer.follow(*_pair(request))
@@ -98,3 +100,40 @@ class GraphService(GraphServiceServicer):
     async def ListShownLess(self, request: pb.ListShownLessRequest, context: Context) -> pb.ListShownLessResponse:
         accounts, cursor = await self._reader.shown_less(*_page(request))
         return pb.ListShownLessResponse(account_ids=accounts, next_cursor=cursor)
+
+    async def MuteWord(self, request: pb.MuteWordRequest, context: Context) -> pb.MuteWordResponse:
+        until = NO_END
+        if request.HasField("expire_time"):
+            try:
+                until = request.expire_time.ToMilliseconds()
+            except ValueError:
+                raise Invalid("expire_time: must be a valid time, before the year 10000") from None
+        await self._preferences.mute_word(check_id("account_id", request.account_id), request.word, until)
+        return pb.MuteWordResponse()
+
+    async def UnmuteWord(self, request: pb.UnmuteWordRequest, context: Context) -> pb.UnmuteWordResponse:
+        await self._preferences.unmute_word(check_id("account_id", request.account_id), request.word)
+        return pb.UnmuteWordResponse()
+
+    async def ListMutedWords(self, request: pb.ListMutedWordsRequest, context: Context) -> pb.ListMutedWordsResponse:
+        rows, cursor = await self._preferences.page(PreferenceKind.MUTED_WORD, *_page(request))
+        response = pb.ListMutedWordsResponse(next_cursor=cursor)
+        for row in rows:
+            muted = response.words.add(word=row.value)
+            if row.until != NO_END:
+                muted.expire_time.FromMilliseconds(row.until)
+        return response
+
+    async def FollowTag(self, request: pb.FollowTagRequest, context: Context) -> pb.FollowTagResponse:
+        await self._preferences.follow_tag(check_id("account_id", request.account_id), request.tag)
+        return pb.FollowTagResponse()
+
+    async def UnfollowTag(self, request: pb.UnfollowTagRequest, context: Context) -> pb.UnfollowTagResponse:
+        await self._preferences.unfollow_tag(check_id("account_id", request.account_id), request.tag)
+        return pb.UnfollowTagResponse()
+
+    async def ListFollowedTags(
+        self, request: pb.ListFollowedTagsRequest, context: Context
+    ) -> pb.ListFollowedTagsResponse:
+        rows, cursor = await self._preferences.page(PreferenceKind.FOLLOWED_TAG, *_page(request))
+        return pb.ListFollowedTagsResponse(tags=[row.name for row in rows], next_cursor=cursor)

@@ -4,12 +4,13 @@ from functools import lru_cache
 from typing import Protocol
 
 from candidates.hydration import HydratedPost
+from candidates.query import Exclusions
 from feed_server.community.posts.reading import PostName
-from feed_server.limits import check_id, check_not_negative
+from feed_server.limits import check_id, check_languages, check_not_negative
 from feed_server.media.links import UrlOf
 from feed_storage.errors import Invalid
 from feed_storage.records.profiles import NO_PROFILE, Profile
-from homefeed.v1 import account_pb2, media_pb2, post_pb2
+from homefeed.v1 import account_pb2, admin_pb2, feed_pb2, media_pb2, post_pb2
 
 _REMEMBERED_CARDS, _REMEMBERED_CHARACTERS = 10_000, 1000
 
@@ -31,6 +32,11 @@ def post_name(request: NamesAPost) -> PostName:
     if name := optional_post_name("post_id", request.post_id, "post_external_id", request.post_external_id):
         return name
     raise Invalid("post_id: set this or post_external_id")
+
+
+def exclusions_of(request: feed_pb2.GetFeedRequest | admin_pb2.TracePostRequest) -> Exclusions:
+    languages = check_languages(request.languages) if request.languages else ()
+    return Exclusions(request.exclude_replies, request.exclude_reposts, request.exclude_recommendations, languages)
 
 
 def fill_profile(message: account_pb2.Profile, profile: Profile) -> account_pb2.Profile:

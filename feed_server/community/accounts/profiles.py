@@ -14,6 +14,11 @@ def check_active(field: str, profile: Profile) -> None:
         raise Denied(f"{field}: the account is {'being deleted' if profile.deleted else 'suspended'}")
 
 
+def check_not_deleted(profile: Profile) -> None:
+    if profile.deleted:
+        raise Denied("account_id: the account is being deleted")
+
+
 class Profiles:
     def __init__(self, caches: Caches, committer: Committer) -> None:
         self._caches, self._committer = caches, committer
@@ -30,8 +35,7 @@ class Profiles:
         """Returns once every later read will see it, since closing a group or suspending takes posts away."""
         account = (await self._caches.accounts.intern([account_id]))[account_id]
         profiles, stale = self._caches.store.profiles, Stale(profiles=[account])
-        if (await self._caches.profiles.one(account)).deleted:
-            raise Denied("account_id: the account is being deleted")
+        check_not_deleted(await self._caches.profiles.one(account))
         await self._committer.commit(
             stale, lambda change: profiles.update({account: fields}, Change(change, stale)), takes_away=True
         )

@@ -19,6 +19,7 @@ from feed_storage.store.cql.outbox import CqlOutbox
 from feed_storage.store.cql.post_lists import CqlPostLists
 from feed_storage.store.cql.post_rows import PostRows
 from feed_storage.store.cql.posts import CqlPosts
+from feed_storage.store.cql.preferences import CqlPreferences
 from feed_storage.store.cql.profiles import CqlProfiles
 from feed_storage.store.cql.reactions import Reactions
 from feed_storage.store.cql.redo_log import RedoLog
@@ -50,6 +51,7 @@ class CqlStore:
         creator = Creator(database, Claims(database), RedoLog(database), rows, history, outbox, turns)
         self.accounts = CqlAccounts(database)
         self.profiles = CqlProfiles(database, outbox)
+        self.preferences = CqlPreferences(database, outbox)
         self.posts = CqlPosts(database, lists, rows, creator, history, outbox)
         self.copies = CqlCopies(database, creator)
         self.ties = CqlTies(database, lists, outbox)

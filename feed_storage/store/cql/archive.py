@@ -24,6 +24,7 @@ from feed_storage.store.cql.feature_rows import CqlFeatureRows, as_row
 from feed_storage.store.cql.history import CqlHistory
 from feed_storage.store.cql.import_turns import ImportTurns
 from feed_storage.store.cql.post_rows import COLUMNS, PostRows, as_post, read_posts
+from feed_storage.store.cql.preferences import PREFERENCE_COLUMNS, as_preference, putting_preference
 from feed_storage.store.cql.profiles import CqlProfiles, setting_profile
 from feed_storage.store.cql.registers import CqlDocuments
 from feed_storage.store.cql.schema import RESTORING
@@ -62,6 +63,7 @@ _SCANS: dict[str, tuple[str, Callable[[Any], Any]]] = {
     "activity_keys": ("key FROM activity_keys", lambda row: records.ActivityKey(*row)),
     "reactions": ("owner, id, liked, like_time, hidden FROM reactions", _as_reaction),
     "ties": ("account, tie, target, since, called, imported FROM ties", _as_tie),
+    "preferences": (f"{PREFERENCE_COLUMNS} FROM preferences", as_preference),
     "idempotency_keys": ("name, post, digest, expires FROM claims", _as_key),
     "removals": (
         "digest, deleted, audience, erased FROM removals",
@@ -104,6 +106,7 @@ class CqlArchive:
             "activity_keys": lambda: apply(noting_key(row.key, logged=True) for row in some),
             "reactions": lambda: self._load_activity(records.as_activity(some), is_history=False),
             "ties": lambda: self._load_ties(some),
+            "preferences": lambda: apply(map(putting_preference, some)),
             "idempotency_keys": lambda: side_by_side(self._load_key, some),
             "removals": lambda: apply(noting(row.digest, asdict(Removal(*astuple(row)[1:]))) for row in some),
             "copies": lambda: side_by_side(lambda row: store_copy(self.database, row.copy, instead_of=0), some),

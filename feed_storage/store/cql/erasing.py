@@ -91,6 +91,7 @@ class CqlErasing:
         keys = await self.database.rows("SELECT name FROM key_claims WHERE author = ?", account)
         await side_by_side(lambda key: self.database.contend("DELETE FROM claims WHERE name = ? IF EXISTS", *key), keys)
         writes = [_deleting("key_claims", author=account), _deleting("ties", account=account)]
+        writes.append(_deleting("preferences", account=account))
         writes += [_deleting("feature_rows", key=key) for key in feature_keys]
         for listed in (self.lists.events, self.lists.engaged, self.lists.reactions):
             buckets = await self._buckets(listed, account)

@@ -16,6 +16,7 @@ from feed_storage.store.sqlite.leases import SqliteLeases
 from feed_storage.store.sqlite.outbox import SqliteOutbox
 from feed_storage.store.sqlite.post_lists import SqlitePostLists
 from feed_storage.store.sqlite.posts import SqlitePosts
+from feed_storage.store.sqlite.preferences import SqlitePreferences
 from feed_storage.store.sqlite.profiles import SqliteProfiles
 from feed_storage.store.sqlite.tie_imports import SqliteTieImports
 from feed_storage.store.sqlite.ties import SqliteTies
@@ -28,6 +29,7 @@ class SqliteStore:
         self.database = database = Database(data_dir / FILE_NAME)
         self.accounts = SqliteAccounts(database)
         self.profiles = SqliteProfiles(database)
+        self.preferences = SqlitePreferences(database)
         self.posts = SqlitePosts(database)
         self.post_lists = SqlitePostLists(database)
         self.copies = SqliteCopies(database)

@@ -30,6 +30,7 @@ from feed_storage.store.sqlite.database import Connection, Database
 from feed_storage.store.sqlite.history import add_to_lists, react
 from feed_storage.store.sqlite.log_table import append_records
 from feed_storage.store.sqlite.posts import POST_AS_JSON, add_post
+from feed_storage.store.sqlite.preferences import PUT_PREFERENCE
 from feed_storage.store.sqlite.schema import FORMAT_VERSION, RESTORING
 from feed_storage.store.sqlite.ties import read_ties, set_ties
 
@@ -40,6 +41,7 @@ _QUERIES = {
     "activity_keys": "SELECT key FROM activity_keys",
     "reactions": "SELECT viewer, post, liked, like_time, hidden FROM reactions WHERE like_time OR hidden",
     "ties": f"SELECT account, tie, target, since, called, imported FROM ties WHERE tie != {Tie.BLOCKED_BY}",
+    "preferences": "SELECT account, kind, name, value, until FROM preferences",
     "idempotency_keys": "SELECT author, key, digest, post, expires FROM idempotency_keys",
     "removals": "SELECT digest, deleted, audience, erased FROM removals",
     "copies": "SELECT copy FROM copies",
@@ -84,6 +86,7 @@ _LOADERS: dict[str, Callable[[Connection, Any], object]] = {
     "feature_rows": _inserting("INSERT INTO feature_rows VALUES (?, ?)"),
     "activity_keys": _inserting("INSERT INTO activity_keys VALUES (?)"),
     "reactions": _load_reaction,
+    "preferences": _inserting(PUT_PREFERENCE),
     "idempotency_keys": _inserting("INSERT INTO idempotency_keys VALUES (?, ?, ?, ?, ?)"),
     "removals": _inserting("INSERT INTO removals VALUES (?, ?, ?, ?)"),
     "copies": lambda db, record: write_copy(db, record.copy),

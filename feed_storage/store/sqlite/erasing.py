@@ -69,6 +69,7 @@ class SqliteErasing:
 
     async def drop_rest(self, account: int, feature_keys: Collection[bytes], change: Change) -> None:
         def drop(db: Connection) -> None:
+            db.execute("DELETE FROM preferences WHERE account = ?", [account])
             db.execute("DELETE FROM idempotency_keys WHERE author = ?", [account])
             db.execute("DELETE FROM reactions WHERE viewer = ? AND NOT liked", [account])
             own = f"tie IN ({Tie.MUTES}, {Tie.SHOWS_LESS}) OR since <= 0"

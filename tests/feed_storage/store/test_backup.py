@@ -12,6 +12,7 @@ from feed_storage.records.copies import Content, Copy, Removal
 from feed_storage.records.graph import Tie
 from feed_storage.records.ids import MAX_ID
 from feed_storage.records.posts import Audience
+from feed_storage.records.preferences import Preference, PreferenceKind
 from feed_storage.store.opening import open_at
 from feed_storage.store.sqlite import SqliteStore
 from feed_tools.backup import file
@@ -44,6 +45,7 @@ async def populate(act, blobs):
     await act.do(muted, "unlike", post, key=b"changed nothing")
     for actor, action in [(muted, "like"), (viewer, "like"), (viewer, "unlike"), (viewer, "hide"), (author, "own")]:
         await act.do(actor, action, post)
+    await store.preferences.update(viewer, [Preference(viewer, PreferenceKind.MUTED_WORD, "é", "É")], [], act.change())
     await store.ties.show_less(viewer, author, act.change())
     for action in ("hide", "unhide"):
         await act.do(muted, action, post)
@@ -72,6 +74,7 @@ async def everything(store, posts):
     told += [
         (await store.post_lists.newest([key], MAX_ID, 9)).pack() for key in ("tag:tag", "language:fr", "restricted")
     ]
+    told.append(await store.preferences.get(accounts))
     # The stores differ in which of an account's engagements with a post they name.
     engaged = {(each.account, each.post) for each in await store.history.engagements(99) if not each.is_undone}
     told += [await store.history.after(0, 99), engaged]

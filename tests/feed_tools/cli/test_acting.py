@@ -67,3 +67,14 @@ def test_the_demo_shows_both_orders(own_server):
     assert all(part in shown for part in ("Ranked by", "Newest first", "generated"))
     assert shown.splitlines()[-1].startswith("Console: http://127.0.0.1:")
     assert not own_server.data_dir.exists()
+
+
+def test_preferences_and_tags_from_the_command_line(server):
+    [viewer] = unique("viewer")
+    server.run("preferences", "mute", viewer, "Spoiler", "--hours", "1")
+    server.client.follow_tag(viewer, "#Baking")
+    server.client.set_languages(viewer, ["de"])
+    said = server.report("preferences", "show", viewer)
+    assert (list(said["muted_words"]), said["followed_tags"], said["languages"]) == (["Spoiler"], ["baking"], ["de"])
+    post = server.report("post", viewer, "#One", "--language", "de_at", "--tag", "Two", "--followers-only")
+    assert (post["language"], post["tags"]) == ("de-AT", ["two", "one"])

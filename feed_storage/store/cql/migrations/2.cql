@@ -14,6 +14,10 @@ ALTER TABLE posts ADD language text;
 ALTER TABLE posts ADD given_tags frozen<list<text>>;
 ALTER TABLE posts ADD hashtags frozen<list<text>>;
 
+CREATE TABLE IF NOT EXISTS preferences (
+    account bigint, kind int, name text, value text, until bigint, last_stamp bigint STATIC,
+    PRIMARY KEY (account, kind, name)
+);
 CREATE TABLE IF NOT EXISTS post_lists (
     owner bigint, bucket bigint, id bigint, live boolean, value blob, PRIMARY KEY ((owner, bucket), id)
 ) WITH CLUSTERING ORDER BY (id DESC);

@@ -17,6 +17,15 @@ DROP INDEX timelines;
 CREATE INDEX timelines ON posts (author, id, parent, original, target_author, is_pointer, announces, deleted)
     WHERE deleted = 0;
 
+CREATE TABLE preferences (
+    account INTEGER NOT NULL,
+    kind INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    value TEXT NOT NULL,
+    until INTEGER NOT NULL,
+    PRIMARY KEY (account, kind, name)
+) STRICT, WITHOUT ROWID;
+
 CREATE TABLE post_lists (
     list INTEGER NOT NULL, -- the `list_number` of its key
     post INTEGER NOT NULL,
