@@ -68,6 +68,15 @@ class Catalogs:
                 await self.blobs.clear(proposal)
         return folder
 
+    async def other_folders(self) -> list[str]:
+        """Those that other stores have left in the same data directory or bucket."""
+        folders, after = [], ""
+        while keys := await self.blobs.list(PREFIX, after, limit=1):
+            folders.append(PREFIX + keys[0].split("/")[1] + "/")
+            # This sorts after every key in the folder.
+            after = max(folders[-1] + "~", keys[0])
+        return sorted(set(folders) - {await self.folder()})
+
     async def folder_of(self, partition: int) -> str:
         return f"{await self.begin()}{partition}/"
 

@@ -1,6 +1,6 @@
 """Events as Arrow columns, and the one order in which the history is read."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -89,6 +89,19 @@ def count_before(events: pa.Table, position: Position) -> int:
         if low == high:
             break
     return low
+
+
+async def gathered(tables: AsyncIterator[pa.Table], least_rows: int) -> AsyncIterator[pa.Table]:
+    """Joins small tables. Only the last may have fewer rows, and none is empty."""
+    held: list[pa.Table] = []
+    rows = 0
+    async for events in tables:
+        held.append(events)
+        if (rows := rows + len(events)) >= least_rows:
+            yield pa.concat_tables(held)
+            held, rows = [], 0
+    if rows:
+        yield pa.concat_tables(held)
 
 
 def without_actors(events: pa.Table, actors: Collection[int]) -> pa.Table:

@@ -21,6 +21,7 @@ from feed_storage.archive.events import (
     Selection,
     as_activity,
     count_before,
+    gathered,
     in_order,
     ints,
     of_batch,
@@ -35,7 +36,7 @@ from feed_storage.errors import Unavailable
 from feed_storage.records.activity import Activity
 from feed_storage.records.ids import MAX_ID
 from feed_storage.store.contract import Store
-from feed_storage.store.erasures import ErasureRecords
+from feed_storage.store.erasures import deleted_among
 
 
 @dataclass(frozen=True)
@@ -198,34 +199,14 @@ class Snapshot:
                 continue
 
     async def _in_log(self, start: Offsets) -> AsyncIterator[pa.Table]:
-        async def tables() -> AsyncIterator[pa.Table]:
-            async for batch in self._history.log.read_range(start, self.offsets):
-                yield of_batch(batch)
-
-        async for events in gathered(tables()):
+        batches = self._history.log.read_range(start, self.offsets)
+        async for events in gathered((of_batch(batch) async for batch in batches), WRITTEN_AT_ONCE):
             if kept := await without_deleted(self._history.store, events):
                 yield kept
 
 
-async def gathered(tables: AsyncIterator[pa.Table]) -> AsyncIterator[pa.Table]:
-    """Joins small tables into ones that are worth a file."""
-    held: list[pa.Table] = []
-    rows = 0
-    async for events in tables:
-        held.append(events)
-        if (rows := rows + len(events)) >= WRITTEN_AT_ONCE:
-            yield pa.concat_tables(held)
-            held, rows = [], 0
-    if rows:
-        yield pa.concat_tables(held)
-
-
 async def without_deleted(store: Store, events: pa.Table) -> pa.Table:
-    """An account's events may reach the log at any time after it was erased."""
-    if not events or await ErasureRecords(store.documents).is_unused():
-        return events
-    profiles = await store.profiles.get(np.unique(ints(events, "actor")).tolist())
-    return without_actors(events, [account for account, profile in profiles.items() if profile.deleted])
+    return without_actors(events, await deleted_among(store, np.unique(ints(events, "actor")).tolist()))
 
 
 async def check_offsets(log: ActivityLog, catalogs: Mapping[int, Catalog]) -> None:

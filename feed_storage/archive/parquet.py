@@ -1,7 +1,7 @@
 """One Parquet file of the archive, which is read a piece at a time, so that a bucket need not send all of it.
 
-Its row groups follow each other in time. Within one, the rows are grouped by actor, which halves the size of
-impressions that clients report, and a reader puts them back in order.
+Its row groups follow each other in time. Within one, the rows are grouped by actor and page, which makes the
+impressions that clients report much smaller, and a reader puts them back in order.
 """
 
 import asyncio
@@ -57,15 +57,17 @@ def encode(events: pa.Table, key: str) -> tuple[ArchiveFile, bytes]:
         sink,
         stored.schema,
         compression="zstd",
-        use_dictionary=[name for name in COLUMNS if name not in (*_DELTAS, "key")],
+        compression_level={"post": 3},
+        # Posts and authors repeat too seldom: without a dictionary they are smaller, and written three times as fast.
+        use_dictionary=["partition", "actor", "action", "dwell_ms", "request_id"],
         column_encoding=_DELTAS,
         write_statistics=["time", "actor", "key"],
         write_page_checksum=True,
         store_schema=False,
     ) as writer:
         for start in range(0, len(stored), ROW_GROUP_ROWS):
-            by_actor = np.argsort(actors[start : start + ROW_GROUP_ROWS], kind="stable")
-            writer.write_table(stored.slice(start, ROW_GROUP_ROWS).take(by_actor))
+            group = stored.slice(start, ROW_GROUP_ROWS)
+            writer.write_table(group.take(np.lexsort([ints(group, "offset"), ints(group, "actor")])))
         gaps = np.diff(np.unique(actors), prepend=0).astype("<i8")
         writer.add_key_value_metadata({_ACTORS: base64.b64encode(zlib.compress(gaps.tobytes(), 1))})
     content = sink.getvalue().to_pybytes()
