@@ -1,7 +1,7 @@
 """Who is looking, as they stand at the start of a request."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from msgspec import Struct
@@ -48,14 +48,17 @@ async def load_viewer(caches: Caches, viewer_id: str) -> Viewer:
     return (await _load(caches, viewer_id, await caches.accounts.find(viewer_id), [], ()))[0]
 
 
-async def load_viewer_without_reactions(caches: Caches, viewer_id: str) -> Viewer:
+async def load_viewers_without_reactions(caches: Caches, viewer_ids: Collection[str]) -> dict[str, Viewer]:
     """Enough to decide visibility. Each like outdates the cached reactions, which makes them costly to read."""
-    number = await caches.accounts.find(viewer_id)
-    [profiles, graphs], _ = await read_together(caches.redis, [(caches.profiles, [number]), (caches.graphs, [number])])
-    graph = graphs[number]
-    return Viewer(
-        number, viewer_id, profiles[number], graph, frozenset(graph.barred.tolist()), STRANGER.reactions, NO_INTS
-    )
+    numbers = await caches.accounts.find_all(viewer_ids)
+    wanted = list(numbers.values())
+    [profiles, graphs], _ = await read_together(caches.redis, [(caches.profiles, wanted), (caches.graphs, wanted)])
+    viewers = {}
+    for viewer_id, number in numbers.items():
+        graph = graphs[number]
+        barred = frozenset(graph.barred.tolist())
+        viewers[viewer_id] = Viewer(number, viewer_id, profiles[number], graph, barred, STRANGER.reactions, NO_INTS)
+    return viewers
 
 
 async def load_feed_viewer(

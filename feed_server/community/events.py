@@ -8,7 +8,7 @@ from contextlib import suppress
 from msgspec import Struct
 
 from candidates.hydration import PostHydrator
-from candidates.viewer import load_viewer, load_viewer_without_reactions
+from candidates.viewer import load_viewer, load_viewers_without_reactions
 from feed_server.community.committer import Committer
 from feed_server.community.posts.reading import PostName, resolve
 from feed_storage.caches import Caches
@@ -88,13 +88,13 @@ class EventRecorder:
         by_viewer: dict[str, list[int]] = {}
         for index, event in events.items():
             by_viewer.setdefault(event.viewer_id, []).append(index)
+        undoing = {event.viewer_id for event in events.values() if event.action in (UNLIKE, UNHIDE)}
+        viewers = await load_viewers_without_reactions(self._caches, by_viewer.keys() - undoing)
         permitted: dict[int, Post] = {}
         inactive: set[int] = set()
 
         async def check(viewer_id: str, indexes: list[int]) -> None:
-            undoes = any(events[index].action in (UNLIKE, UNHIDE) for index in indexes)
-            load = load_viewer if undoes else load_viewer_without_reactions
-            hydrator = PostHydrator(self._caches, await load(self._caches, viewer_id))
+            hydrator = PostHydrator(self._caches, viewers.get(viewer_id) or await load_viewer(self._caches, viewer_id))
             await hydrator.load([ids[index] for index in indexes])
             for index in indexes:
                 event, post, profile = events[index], ids[index], hydrator.viewer.profile

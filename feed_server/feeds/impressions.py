@@ -49,8 +49,7 @@ class InferredImpressions:
             # Reading doesn't create an account, so there is nobody to store them under.
             return
         if len(self._waiting) < _WAITING_PAGES:
-            # The log may compare only the key's second half, so that depends on both the session and the page.
-            key = _pack_key(session, session ^ (served - len(posts)))
+            key = _pack_key(session, served - len(posts))
             self._waiting.append(_SeenPage(key, viewer, posts, self._clock()))
         else:
             self.dropped += len(posts)

@@ -46,6 +46,14 @@ class AccountNumbers:
             return self._numbers[name]
         return (await self._remember(self._accounts.numbers([name]))).get(name) or stranger(name)
 
+    async def find_all(self, names: Collection[str]) -> dict[str, int]:
+        """`find`, with one read of the store for all."""
+        numbers = {name: self._numbers[name] for name in names if name in self._numbers}
+        if unknown := [name for name in names if name not in numbers]:
+            found = await self._remember(self._accounts.numbers(unknown))
+            numbers |= {name: found.get(name) or stranger(name) for name in unknown}
+        return numbers
+
     async def refresh(self) -> None:
         now, latest = self._clock(), await self._erasures.round()
         if latest.number > self._round:

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterable, Sequence
+from hashlib import blake2b
 
 import numpy as np
 from msgspec import Struct
@@ -74,7 +75,7 @@ def pack_shown(post: Post) -> bytes:
 
 def short_key(key: bytes) -> bytes:
     """Enough of an impression's key to tell it from the same viewer's others."""
-    return key[-SHORT_KEY_BYTES:].rjust(SHORT_KEY_BYTES, b"\0")
+    return blake2b(key, digest_size=SHORT_KEY_BYTES).digest()
 
 
 def key_number(key: bytes) -> int:

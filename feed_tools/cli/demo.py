@@ -72,7 +72,9 @@ async def _populate(core: "Core") -> "Community":
     folder, settings = core.settings.data_dir, core.settings
     files = generate_community(folder, accounts=_ACCOUNTS, posts=_POSTS, seed=1, now=core.clock(), prefix=GENERATED)
     scratch = folder / "importing"
-    importer = Importer(core.store, core.committer, core.clock, settings.celebrity_threshold, scratch, lambda *_: None)
+    importer = Importer(
+        core.store, core.history, core.committer, core.clock, settings.celebrity_threshold, scratch, lambda *_: None
+    )
     await importer.run({"follows": files.follows, "posts": files.posts, "events": files.events})
     await catch_up(core)
     return files

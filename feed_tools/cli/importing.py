@@ -83,7 +83,8 @@ def import_files(
         with _progress() as progress:
             scratch = settings.data_dir / "importing"
             importer = Importer(
-                core.store, core.committer, core.clock, settings.celebrity_threshold, scratch, progress, batch_rows
+                *(core.store, core.history, core.committer, core.clock),
+                *(settings.celebrity_threshold, scratch, progress, batch_rows),
             )
             report = await importer.run(
                 paths,

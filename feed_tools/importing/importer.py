@@ -1,12 +1,14 @@
 """An import from start to end: check everything, then write it in short transactions that are safe to repeat."""
 
 from collections.abc import Collection, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 from feed_server.community.committer import Committer
 from feed_server.community.posts.copy_applier import CopyApplier
 from feed_server.limits import check_custom_action
+from feed_storage.archive.history import HistoryReader
 from feed_storage.records.clock import Clock
 from feed_storage.store.contract import Store
 from feed_tools.importing.checking import check
@@ -30,6 +32,7 @@ BATCH_ROWS_ALONE = 10_000
 @dataclass(frozen=True)
 class Importer:
     store: Store
+    history: HistoryReader
     committer: Committer
     clock: Clock
     celebrity_threshold: int
@@ -60,7 +63,8 @@ class Importer:
             loading = Loading(self.store, self.committer, stage, calendar, report, self.progress, self.batch_rows)
             await load_accounts(loading)
             await load_ties(loading, self.celebrity_threshold)
-            await load_posts_and_events(loading, CopyApplier(self.store, self.committer, self.clock))
+            async with self.history.snapshot() if report.rows.get("events") else nullcontext() as earlier:
+                await load_posts_and_events(loading, CopyApplier(self.store, self.committer, self.clock), earlier)
         for name, rows in report.rows.items():
             report.outcomes[name][Outcome.KNOWN] = rows - report.outcomes[name].total()
         report.loaded = True

@@ -6,7 +6,9 @@ from functools import partial
 
 from feed_server.community.posts.copy_applier import CopyApplier
 from feed_server.community.posts.post_changes import private_post_marks
+from feed_storage.archive.history import Snapshot
 from feed_storage.errors import Conflict
+from feed_storage.records.activity import REACTING
 from feed_storage.records.changes import Stale
 from feed_storage.store.removals import Removals
 from feed_tools.importing.loading import Loading
@@ -15,7 +17,8 @@ from feed_tools.importing.report import Outcome
 from feed_tools.importing.steps import IN_ORDER, Step
 
 
-async def load_posts_and_events(loading: Loading, applier: CopyApplier) -> None:
+async def load_posts_and_events(loading: Loading, applier: CopyApplier, earlier: Snapshot | None) -> None:
+    """`earlier` is the history from before this import, if it has events to load."""
     rows_of, removals = loading.report.rows, Removals(loading.store)
     done, total = 0, rows_of.get("posts", 0) + rows_of.get("events", 0)
     async for rows in loading.stage.batches(IN_ORDER, loading.batch_rows):
@@ -23,7 +26,7 @@ async def load_posts_and_events(loading: Loading, applier: CopyApplier) -> None:
         while True:
             # Another writer got to one of these posts first, and the next plan will see that.
             with suppress(Conflict):
-                await _load(loading, removals, steps)
+                await _load(loading, removals, steps, earlier)
                 break
         # `PutPost` may have sent later versions of these posts, or replies to them, that waited for them.
         await applier.apply([step.post for step in steps if not step.action])
@@ -31,17 +34,23 @@ async def load_posts_and_events(loading: Loading, applier: CopyApplier) -> None:
         loading.progress("Loading posts and events", done, total)
 
 
-async def _load(loading: Loading, removals: Removals, steps: Sequence[Step]) -> None:
+async def _load(loading: Loading, removals: Removals, steps: Sequence[Step], earlier: Snapshot | None) -> None:
     store, report = loading.store, loading.report
     plan = PostBatchPlan(store, removals, loading.calendar)
     await plan.add(steps)
     batch = plan.batch
+    of_posts = len(batch.activity) - len(plan.events)
+    if earlier:
+        # A store remembers the keys of reactions for good. Others may be known only to the archive.
+        events = [row for row in plan.events if row.action not in REACTING]
+        known = {row.key for row in events} - {row.key for row in await earlier.unrecorded(events)}
+        batch.activity = [row for row in batch.activity if row.key not in known]
     if marks := await private_post_marks(store, [*batch.added, *(post for _, post in batch.edited)]):
         await loading.commit(Stale(profiles=list(marks)), partial(store.profiles.update, marks), takes_away=True)
     write = partial(store.imports.add_history, batch)
     activity = await loading.commit(plan.stale(), write, takes_away=bool(batch.deleted or batch.edited))
     report.outcomes["posts"].update(plan.posts)
     # The activity of a post is new whenever it is planned, so the rest is the events'.
-    new_events = activity - (len(batch.activity) - plan.events)
+    new_events = activity - of_posts
     report.outcomes["events"].update({Outcome.ADDED: new_events, Outcome.ERASED: plan.erased_events})
     report.adjusted.update(plan.adjusted)

@@ -11,6 +11,7 @@ from feed_storage.records.activity import (
     REPOST,
     UNLIKE,
     WITHOUT_POST,
+    Activity,
     dated_key,
     done_to,
     of_creating,
@@ -35,7 +36,9 @@ class PostBatchPlan:
 
     def __init__(self, store: Store, removals: Removals, calendar: Calendar) -> None:
         self.batch = HistoryBatch()
-        self.events = self.erased_events = 0
+        # The part of the batch's activity that comes from the events file.
+        self.events: list[Activity] = []
+        self.erased_events = 0
         self.posts: Counter[Outcome] = Counter()
         self.adjusted: Counter[Adjustment] = Counter()
         self._store, self._removals, self._calendar = store, removals, calendar
@@ -130,8 +133,8 @@ class PostBatchPlan:
         key = dated_key(step.time, "import", step.account, step.post, action, step.dwell_ms)
         actor = self._accounts[step.account]
         request_id = WITHOUT_POST if action in (REPLY, REPOST) else ""
-        self.batch.activity.append(done_to(post, action, actor, self._time(step, post), key, step.dwell_ms, request_id))
-        self.events += 1
+        self.events.append(done_to(post, action, actor, self._time(step, post), key, step.dwell_ms, request_id))
+        self.batch.activity.append(self.events[-1])
 
     async def _add_post(self, step: Step) -> None:
         author = self._accounts[step.account]

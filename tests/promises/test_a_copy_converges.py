@@ -34,7 +34,7 @@ async def put(client, row, is_bare):
 def deliveries(app, database, folder):
     """The app writes for a while before its outbox begins. It exports then, and at random moments before and after."""
     chance, core = database.chance, app.core
-    importer = Importer(core.store, core.committer, core.clock, 99, folder / "importing", batch_rows=4)
+    importer = Importer(core.store, core.history, core.committer, core.clock, 99, folder / "importing", batch_rows=4)
     exports, before_outbox = [], chance.randrange(10)
     for step in range(30):
         if step == before_outbox:

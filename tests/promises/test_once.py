@@ -56,14 +56,13 @@ def test_once_for_an_event_id(server):
 
 async def test_once_so_a_second_like_or_one_of_an_unseeable_post_moves_no_counter_or_feature(app):
     [public], [private] = await app.post("author"), await app.post("author", audience=homefeed.AUDIENCE_FOLLOWERS)
-    _, start = await app.core.store.history.after(0, 100)
     events = [Event(viewer_id="viewer", post_id=post, action=ACTION_LIKE) for post in (public, public, private)]
     events.append(Event(viewer_id="viewer", post_id=public, action=ACTION_CLICK, event_id="click"))
     for _ in range(2):
         assert [refusal.index for refusal in await app.client.record_events(events)] == [2]
     assert [post.like_count for post in await app.client.batch_get_posts("author", [public, private])] == [1, 0]
     # Features are folded from this history and nothing else.
-    activity, _ = await app.core.store.history.after(start, 100)
+    activity = [event for event in await app.core.history.all() if event.action != "post"]
     assert [(event.action, event.post) for event in activity] == [("like", public), ("click", public)]
 
 

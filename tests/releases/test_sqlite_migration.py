@@ -8,8 +8,12 @@ from contextlib import ExitStack, closing
 import apsw
 import pytest
 
+from feed_storage.activity.opening import open_log
 from feed_storage.errors import NotAllowed
+from feed_storage.records.activity import ENGAGING, Activity
+from feed_storage.records.clock import system_clock
 from feed_storage.store.sqlite import FILE_NAME, SqliteStore, schema
+from tests.feed_storage.activity.records import whole
 from tests.releases.stored import unpack_data
 
 # Kills itself just before the COMMIT, once the migration has reached the write-ahead log.
@@ -56,6 +60,27 @@ def test_a_migrated_store_has_the_schema_of_a_new_one(migrated, store, tmp_path)
     assert migrated[:2] == contents(tmp_path)[:2]
     # Release 0.1.0 refuses any format but 1.
     assert migrated[0] == schema.FORMAT_VERSION > 1
+
+
+async def test_the_history_moves_whole_into_the_log_and_the_lists(old_data):
+    with closing(apsw.Connection(str(old_data / FILE_NAME))) as older:
+        add = "INSERT INTO activity VALUES (NULL, ?, 1, 'impression', 5, 1, 5, 0, 0, '', x'0f')"
+        older.execute(f"{add}; INSERT INTO activity_keys VALUES (x'0f')", [system_clock()])
+        columns = ", ".join(Activity.__struct_fields__)
+        rows = older.execute(f"SELECT position - 1, {columns} FROM activity WHERE action != ''").fetchall()
+    history = {offset: Activity(*fields) for offset, *fields in rows}
+    in_time = sorted(history.values(), key=lambda row: row.time)
+    with closing(SqliteStore(old_data)) as store:
+        await store.history.record(in_time[-1:], None)
+        [batch] = await whole(open_log(store))
+        assert dict(zip(batch.offsets, batch.records, strict=True)) == history
+        for actor in {row.actor for row in in_time}:
+            seen = [row.post for row in in_time if row.actor == actor and row.action != "post"]
+            assert sorted((await store.history.seen(actor, 99)).tolist()) == sorted(seen)
+        engaged = {(row.actor, row.post) for row in in_time if row.action in ENGAGING}
+        assert {(each.account, each.post) for each in await store.history.engagements(99)} == engaged != set()
+        keys = {key for (key,) in await store.database.rows("SELECT key FROM activity_keys")}
+        assert all((row.key in keys) == (row.action != "impression") for row in in_time)
 
 
 def test_a_killed_migration_changes_nothing_and_can_be_run_again(old_data, migrated):

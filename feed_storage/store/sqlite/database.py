@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Callable, Collection, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from queue import SimpleQueue
@@ -25,7 +25,7 @@ _OUTAGES = (apsw.BusyError, apsw.FullError, apsw.IOError, apsw.CantOpenError, ap
 
 T = TypeVar("T")
 Connection = apsw.Connection
-_Write = tuple[Callable[[Connection], Any], Future[Any]]
+_Write = tuple[Callable[[Connection], Any], asyncio.Future[Any]]
 
 # Binds a whole list to one parameter: `WHERE id IN {LIST}`, given `as_list(ids)`.
 LIST = "(SELECT value FROM json_each(?))"
@@ -95,9 +95,9 @@ class Database:
 
     async def write(self, transaction: Callable[[Connection], T]) -> T:
         """Runs it atomically. If it raises, it alone is rolled back."""
-        done: Future[T] = Future()
+        done: asyncio.Future[T] = asyncio.get_running_loop().create_future()
         self._writes.put((transaction, done))
-        return await asyncio.wrap_future(done)
+        return await done
 
     async def empty_log(self) -> None:
         """The write-ahead log holds older copies of pages. `Unavailable` while a long read, such as a backup, lasts."""
@@ -155,43 +155,52 @@ class Database:
             while len(taken) < _GROUP and not self._writes.empty():
                 taken.append(self._writes.get())
             closing = None in taken
-            if group := [write for write in taken if write and write[1].set_running_or_notify_cancel()]:
-                _commit(db, group)
+            group = [write for write in taken if write and not write[1].cancelled()]
+            for (_, done), outcome in zip(group, _commit(db, [transaction for transaction, _ in group]), strict=True):
+                # A loop that has closed has nobody waiting.
+                with suppress(RuntimeError):
+                    done.get_loop().call_soon_threadsafe(_resolve, done, outcome)
 
 
-def _commit(db: Connection, group: list[_Write]) -> None:
-    results = []
+def _commit(db: Connection, transactions: list[Callable[[Connection], Any]]) -> list[Any]:
+    """Returns the result of each, or the exception that it failed with."""
+    if not transactions:
+        return []
     try:
-        with _outages_as_unavailable(), _immediate(db):
-            for transaction, done in group:
-                try:
-                    with db:
-                        results.append((done, transaction(db)))
-                except _OUTAGES:
-                    raise
-                except Exception as error:
-                    if not db.in_transaction:
-                        # After an I/O error SQLite drops the whole group, and what is raised is the failed rollback.
-                        raise Unavailable(f"the store is unavailable: {error.__context__ or error}") from error
-                    done.set_exception(error)
+        with _outages_as_unavailable():
+            db.execute("BEGIN IMMEDIATE")
+            try:
+                # A savepoint copies each page that is changed under it, and a write that is alone needs none.
+                outcomes = [each(db) if len(transactions) == 1 else _try(db, each) for each in transactions]
+                db.execute("COMMIT")
+            finally:
+                if db.in_transaction:
+                    db.execute("ROLLBACK")
     except Exception as error:
-        for _, done in group:
-            if not done.done():
-                done.set_exception(error)
-    else:
-        for done, result in results:
-            done.set_result(result)
+        return [error] * len(transactions)
+    return outcomes
 
 
-@contextmanager
-def _immediate(db: Connection) -> Iterator[None]:
-    db.execute("BEGIN IMMEDIATE")
+def _try(db: Connection, transaction: Callable[[Connection], Any]) -> Any:
     try:
-        yield
-        db.execute("COMMIT")
-    finally:
-        if db.in_transaction:
-            db.execute("ROLLBACK")
+        with db:
+            return transaction(db)
+    except _OUTAGES:
+        raise
+    except Exception as error:
+        if not db.in_transaction:
+            # After an I/O error SQLite drops the whole group, and what is raised is the failed rollback.
+            raise Unavailable(f"the store is unavailable: {error.__context__ or error}") from error
+        return error
+
+
+def _resolve(done: asyncio.Future[Any], outcome: Any) -> None:
+    if done.cancelled():
+        return
+    if isinstance(outcome, Exception):
+        done.set_exception(outcome)
+    else:
+        done.set_result(outcome)
 
 
 def _tune_writer(db: Connection) -> None:

@@ -32,6 +32,14 @@ _KNOWN_KEYS = """
 _ADD_ENGAGEMENTS = """
     INSERT OR IGNORE INTO engagements
     SELECT value ->> 0, value ->> 1, value ->> 2, value ->> 3, value ->> 4 FROM jsonb_each(?)"""
+_LIKE = """
+    INSERT INTO reactions (viewer, post, liked, like_time) VALUES (?1, ?2, 1, ?3)
+    ON CONFLICT DO UPDATE SET liked = 1, like_time = ?3 WHERE NOT liked AND like_time <= ?3"""
+_UNLIKE = """
+    UPDATE reactions SET liked = 0, like_time = ?3 WHERE viewer = ?1 AND post = ?2 AND liked AND like_time <= ?3"""
+_NOTE_LIKE_TIME = """
+    INSERT INTO reactions (viewer, post, like_time) VALUES (?1, ?2, ?3)
+    ON CONFLICT DO UPDATE SET like_time = ?3 WHERE like_time < ?3"""
 # A reply's ID begins with the time of its row, which is how it is found.
 _MADE_THEN = f"reply.id >= (time - {EPOCH}) << {TIME_SHIFT} AND reply.id < (time + 1 - {EPOCH}) << {TIME_SHIFT}"
 # `through` is -1 for what was undone.
@@ -57,8 +65,9 @@ _HAS_OPEN_REPLY = f"""EXISTS (
 
 def add_records(db: Connection, records: Sequence[LogRecord], now: int) -> int:
     """Logs and applies those that are new, and returns how many those are."""
+    others = [row for row in records if isinstance(row, Activity) and row.action != IMPRESSION]
     impressions = iter(without_recent_repeats(db, list(filter(is_impression, records)), now))
-    actions = iter(_take_effect(db, [row for row in records if isinstance(row, Activity) and row.action != IMPRESSION]))
+    actions = iter(_take_effect(db, others))
     new = list(filter(None, (next(impressions if is_impression(record) else actions) for record in records)))
     append_records(db, new)
     add_to_lists(db, new)
@@ -80,7 +89,9 @@ def add_to_lists(db: Connection, records: Sequence[LogRecord]) -> None:
         for row in records
         if isinstance(row, Activity) and row.action in ENGAGING
     ]
-    if engagements:
+    if len(engagements) == 1:
+        db.execute("INSERT OR IGNORE INTO engagements VALUES (?, ?, ?, ?, ?)", engagements[0])
+    elif engagements:
         db.execute(_ADD_ENGAGEMENTS, [json.encode(engagements).decode()])
 
 
@@ -120,19 +131,14 @@ def react(db: Connection, row: Activity) -> bool:
         hides = row.action == HIDE
         db.execute(f"UPDATE reactions SET hidden = ? {where} AND hidden != ?", (hides, *pair, hides))
         return db.changes() == 1
-    liked, like_time = db.execute(f"SELECT liked, like_time FROM reactions {where}", pair).get or (0, 0)
-    if row.time < like_time:
-        return False
     likes = row.action == LIKE
-    db.execute(
-        "INSERT INTO reactions (viewer, post, liked, like_time) VALUES (?1, ?2, ?3, ?4)"
-        " ON CONFLICT DO UPDATE SET liked = ?3, like_time = ?4",
-        (*pair, likes, row.time),
-    )
-    if likes == liked:
-        return False
-    add_counts(db, row.post, likes=1 if likes else -1)
-    return True
+    db.execute(_LIKE if likes else _UNLIKE, (*pair, row.time))
+    if db.changes():
+        add_counts(db, row.post, likes=1 if likes else -1)
+        return True
+    # Its time still counts, so that an earlier event that comes later is outdated.
+    db.execute(_NOTE_LIKE_TIME, (*pair, row.time))
+    return False
 
 
 @dataclass

@@ -44,7 +44,7 @@ async def test_a_token_cannot_follow_its_way_to_imported_private_posts(app, tmp_
     (posts := tmp_path / "posts.csv").write_text("\n".join(["post_id,author_id,created_at,audience", *rows]))
     (accounts := tmp_path / "accounts.csv").write_text(f"account_id,protected\n{open_author},false")
     core = app.core
-    await Importer(core.store, core.committer, core.clock, 99, tmp_path / "importing").run(
+    await Importer(core.store, core.history, core.committer, core.clock, 99, tmp_path / "importing").run(
         {"accounts": accounts, "posts": posts}
     )
     client = app.client(api_key=await app.token(viewer))

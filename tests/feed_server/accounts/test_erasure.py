@@ -135,9 +135,9 @@ async def test_an_erased_account_is_found_nowhere_and_its_id_begins_anew(tmp_pat
         (tmp_path / "posts.csv").write_text(
             f"post_id,author_id,created_at,deleted_at\n{MARK}-3,{LEAVER},2024-01-01,2024-01-02"
         )
-        await Importer(store, core.committer, core.clock, celebrity_threshold=99, scratch=tmp_path / "scratch").run(
-            {"posts": tmp_path / "posts.csv"}, shift=False, skip_bad_rows=False, custom_actions=()
-        )
+        await Importer(
+            store, core.history, core.committer, core.clock, celebrity_threshold=99, scratch=tmp_path / "scratch"
+        ).run({"posts": tmp_path / "posts.csv"}, shift=False, skip_bad_rows=False, custom_actions=())
         for post, action in [(theirs, ACTION_LIKE), (unliked, ACTION_LIKE), (unliked, ACTION_UNLIKE)]:
             await client.record_event(LEAVER, post, action, request_id=MARK)
         await client.record_event(LEAVER, unliked, ACTION_HIDE)

@@ -1,10 +1,22 @@
 from datetime import UTC, datetime
 
+import pytest
 from google.protobuf.timestamp_pb2 import Timestamp
 
+from feed_server.feeds import impressions
 from feed_server.limits import DWELL_MS
+from feed_storage.errors import Unavailable
 from feed_storage.records.ids import time_of
-from homefeed import ACTION_CLICK, ACTION_DWELL, ACTION_LIKE, ACTION_UNLIKE, AUDIENCE_FOLLOWERS, Event
+from homefeed import (
+    ACTION_CLICK,
+    ACTION_DWELL,
+    ACTION_IMPRESSION,
+    ACTION_LIKE,
+    ACTION_UNLIKE,
+    AUDIENCE_FOLLOWERS,
+    Event,
+)
+from tests.in_process import replaced
 from tests.serving import unique
 from tests.waiting import eventually
 
@@ -48,7 +60,6 @@ def test_a_like_can_be_taken_back_out_of_sight_and_a_late_one_does_not_undo_that
 
 async def test_events_reach_the_history_dated_between_the_post_and_now(app):
     [post] = await app.post("viewer")
-    _, start = await app.core.store.history.after(0, 10)
     about = {"viewer_id": "viewer", "post_id": post}
     events = [
         Event(**about, action=ACTION_CLICK, event_time=Timestamp(seconds=-(2**62)), request_id="request"),
@@ -56,7 +67,7 @@ async def test_events_reach_the_history_dated_between_the_post_and_now(app):
         Event(**about, custom_action="share"),
     ]
     assert await app.client.record_events(events) == []
-    (click, dwell, share), _ = await app.core.store.history.after(start, 10)
+    click, dwell, share = (row for row in await app.core.history.all() if row.action != "post")
     assert (click.request_id, dwell.dwell_ms, share.action) == ("request", 7000, "share")
     assert time_of(post) == click.time <= dwell.time == share.time <= app.clock()
 
@@ -68,7 +79,40 @@ async def test_a_repeated_cursor_counts_the_page_before_it_once(app):
         await app.client.feed_page("viewer", since_id=1, cursor=first.next_cursor)
 
     async def impressions():
-        activity, _ = await app.core.store.history.after(0, 10)
+        activity = await app.core.history.all()
         return [event.post for event in activity if event.action == "impression"]
 
     assert await eventually(impressions) == posts[:1]
+
+
+async def test_a_batch_of_impressions_is_checked_and_counts_once_as_a_record_for_each_page(app):
+    posts, [private] = await app.post("author", 3), await app.post("author", audience=AUDIENCE_FOLLOWERS)
+    events = [
+        Event(viewer_id=viewer, post_id=post, action=ACTION_IMPRESSION, event_id=str(post), request_id=viewer)
+        for post in [*posts, private]
+        for viewer in ("one", "other")
+    ]
+    assert await app.client.record_events(events[:1]) == []
+    assert [each.index for each in await app.client.record_events(events)] == [6, 7]
+    shown = [(row.request_id, row.post) for row in await app.core.history.all() if row.action == "impression"]
+    assert sorted(shown) == sorted((viewer, post) for viewer in ("one", "other") for post in posts)
+    assert await app.core.activity.ends() == {0: 4 + 3}
+
+
+async def test_inferred_impressions_wait_for_the_log_and_those_that_are_lost_are_counted(app, monkeypatch):
+    async def down(_):
+        raise Unavailable("the log is down")
+
+    posts, viewer = await app.post("viewer", 2), await app.core.caches.accounts.find("viewer")
+    inferred = impressions.InferredImpressions(app.core.caches, app.core.activity, app.clock)
+    monkeypatch.setattr(impressions, "_WAITING_PAGES", 2)
+    for session in range(3):
+        inferred.infer(viewer, posts, session, served=2)
+    with replaced(app.core.activity, "append", down), pytest.raises(Unavailable):
+        await inferred.flush()
+    await inferred.flush()
+    assert [row.post for row in await app.core.history.all() if row.action == "impression"] == posts * 2
+    inferred.infer(viewer, posts, 4, served=2)
+    with replaced(app.core.activity, "append", down):
+        await inferred.close()
+    assert inferred.dropped == 4

@@ -16,7 +16,9 @@ async def engaged(app):
 async def load(app, kind, path, text):
     path.write_text(text)
     core = app.core
-    importer = Importer(core.store, core.committer, core.clock, celebrity_threshold=99, scratch=path.parent / "scratch")
+    importer = Importer(
+        core.store, core.history, core.committer, core.clock, celebrity_threshold=99, scratch=path.parent / "scratch"
+    )
     await importer.run({kind: path}, shift=False, skip_bad_rows=False, custom_actions=())
 
 

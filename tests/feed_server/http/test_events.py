@@ -73,13 +73,14 @@ async def test_over_http_each_fault_is_refused_at_its_own_index(app, with_token)
 
 async def test_a_fraction_of_a_millisecond_is_rounded(app):
     [viewer] = unique("viewer")
-    post, history = (await app.backend.create_post("author")).post_id, app.core.store.history
-    before, dwell = await history.position(), {"viewerId": viewer, "postId": str(post), "action": "ACTION_DWELL"}
+    post = (await app.backend.create_post("author")).post_id
+    dwell = {"viewerId": viewer, "postId": str(post), "action": "ACTION_DWELL"}
     events = [dwell | {"dwellMs": 1234.6}, dwell | {"dwell_ms": "99.2"}]
     response = await app.http.post("/v1/events", json={"events": events}, headers=bearer(app.key))
     assert response.json() == {"refused": []}
     await app.backend.record_event(viewer, post, homefeed.ACTION_DWELL, dwell_ms=7.7)
-    assert [row.dwell_ms for row in (await history.after(before, 9))[0]] == [1235, 99, 8]
+    dwells = [row for row in await app.core.history.all() if (row.post, row.action) == (post, "dwell")]
+    assert [row.dwell_ms for row in dwells] == [1235, 99, 8]
 
 
 async def test_over_grpc_a_string_that_is_not_utf8_costs_only_its_event(app):

@@ -24,7 +24,7 @@ async def load(app, folder, *rows, header=HEADER, **others):
     for kind, text in {"posts": "\n".join([header, *rows]), **others}.items():
         paths[kind].write_text(text)
     core = app.core
-    report = await Importer(core.store, core.committer, core.clock, 99, folder / "importing").run(paths)
+    report = await Importer(core.store, core.history, core.committer, core.clock, 99, folder / "importing").run(paths)
     assert report.loaded, report.first_bad_rows
     return +report.outcomes["posts"]
 

@@ -2,6 +2,7 @@
 
 import struct
 
+from feed_storage.activity.contract import GROUPS
 from feed_storage.records.activity import Activity, activity_key
 from feed_storage.records.impressions import Impressions, pack_int, short_key
 from tests.waiting import eventually
@@ -44,3 +45,13 @@ async def whole(log):
 
 def ends_of(batches):
     return {batch.partition: batch.end for batch in batches}
+
+
+async def pass_and_trim(log):
+    for group in GROUPS:
+        consumer = log.consumer(group)
+        await consumer.read(1)
+        await consumer.commit(await log.ends())
+        await consumer.close()
+    while await log.trim():
+        pass

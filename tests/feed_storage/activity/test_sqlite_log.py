@@ -1,19 +1,8 @@
 """What SQLite keeps of impressions, and for how long."""
 
-from feed_storage.activity.contract import GROUPS
 from feed_storage.records.activity import SEEN_POSTS
 from feed_storage.records.clock import DAY
-from tests.feed_storage.activity.records import TIME, event, page, records_of, whole
-
-
-async def pass_and_trim(log):
-    for group in GROUPS:
-        consumer = log.consumer(group)
-        await consumer.read(1)
-        await consumer.commit(await log.ends())
-        await consumer.close()
-    while await log.trim():
-        pass
+from tests.feed_storage.activity.records import TIME, event, page, pass_and_trim, records_of, whole
 
 
 async def test_an_impressions_key_is_known_for_a_day_and_any_other_for_good(on_sqlite, clock):

@@ -16,7 +16,9 @@ _NEW_YEAR_2026 = 1_767_225_600_000
 
 @pytest.fixture
 def importer(core, tmp_path):
-    return Importer(core.store, core.committer, core.clock, celebrity_threshold=3, scratch=tmp_path / "importing")
+    return Importer(
+        core.store, core.history, core.committer, core.clock, celebrity_threshold=3, scratch=tmp_path / "importing"
+    )
 
 
 @pytest.fixture

@@ -77,4 +77,4 @@ async def test_a_custom_action_is_loaded_once_it_is_named(load, core):
     files["events"] = "viewer_id,post_id,action,created_at\nv,1,Bookmark,2024-01-02"
     assert not (await load(**files)).loaded
     await load(**files, custom_actions=["bookmark"])
-    assert [row.action for row in (await core.store.history.after(0, 10))[0]] == ["post", "bookmark"]
+    assert [row.action for row in await core.history.all()] == ["post", "bookmark"]

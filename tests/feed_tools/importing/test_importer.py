@@ -5,6 +5,7 @@ import pytest
 
 from feed_server.app.core import open_core
 from feed_server.app.settings import Settings
+from feed_storage.activity.sqlite import SqliteLog
 from feed_storage.errors import Unavailable
 from feed_storage.records.activity import UNLIKE, done_to
 from feed_storage.records.changes import Change, Stale
@@ -17,6 +18,8 @@ from feed_tools.importing.importer import Importer
 from feed_tools.importing.post_ids import PostIds
 from feed_tools.importing.report import Adjustment, Outcome
 from feed_tools.importing.times import parse_time
+from tests.archives import archive_all, archiver_of
+from tests.feed_storage.activity.records import pass_and_trim
 
 JANUARY_1 = parse_time("", "2024-01-01")
 NOW = parse_time("", "2025-01-01")
@@ -27,7 +30,7 @@ TIES = "account_id,target_id\n"
 
 
 async def history(core):
-    return (await core.store.history.after(0, 10_000))[0]
+    return await core.history.all()
 
 
 async def live(core, write):
@@ -63,6 +66,20 @@ async def test_references_resolve_in_any_row_order_and_a_repost_stands_for_its_o
         *[("post", deep.id, 3), ("reply", reply.id, 3)],
     ]
     assert report.adjusted[Adjustment.EARLY] == 2
+
+
+async def test_impressions_that_only_the_archive_remembers_are_not_imported_again(load, core):
+    # The first two are both placed at the time of their post, and the last at the time of the import.
+    rows = [f"v,1,impression,{day}" for day in ("2023-01-01", "2023-01-02", "2024-01-02", "2024-01-02", "2030-01-01")]
+    report = await load(posts=POSTS + "1,a,2024-01-01,,,,,", events=EVENTS + "\n".join(rows), now=NOW)
+    assert report.outcomes["events"][Outcome.ADDED] == 4
+    await archive_all(core.history, archiver := archiver_of(core.history, core.clock))
+    await archiver.close()
+    await pass_and_trim(SqliteLog(core.store.database, lambda: core.clock() + 3 * DAY))
+    assert not await core.store.database.rows("SELECT 1 FROM recent_keys UNION SELECT 1 FROM activity_log")
+    report = await load(events=EVENTS + "\n".join([*rows, "v,1,impression,2024-01-03"]), now=NOW + DAY)
+    assert report.outcomes["events"][Outcome.ADDED] == 1
+    assert [row.action for row in await history(core)] == ["post", *["impression"] * 5]
 
 
 async def test_an_account_has_one_live_repost_of_a_post(load, post, core):
@@ -175,7 +192,7 @@ async def test_later_files_keep_the_shift_of_the_posts_they_name(load, post, cor
     await load(events=EVENTS + "v,1,like,2024-01-02", shift=True, now=NOW + HOUR)
     await load(posts=POSTS + "unrelated,b,2020-01-01,,,,,", shift=True, now=NOW + HOUR)
 
-    assert [row.time for row in await history(core)] == [NOW - 2 * DAY, NOW, NOW - DAY, NOW + HOUR]
+    assert [row.time for row in await history(core)] == [NOW - 2 * DAY, NOW - DAY, NOW, NOW + HOUR]
 
 
 async def test_concurrent_imports_of_one_instant_neither_collide_nor_double(importer, core, tmp_path):
@@ -201,7 +218,7 @@ async def test_a_full_millisecond_spills_into_the_next(core):
 async def test_without_redis_additions_wait_in_the_outbox_and_a_removal_says_so(tmp_path):
     (pairs := tmp_path / "pairs.csv").write_text("follower_id,followee_id,account_id,target_id\nv,a,v,b")
     async with open_core(Settings(data_dir=tmp_path, redis_url=f"unix://{tmp_path}/absent")) as core:
-        importer = Importer(core.store, core.committer, core.clock, 3, tmp_path / "importing")
+        importer = Importer(core.store, core.history, core.committer, core.clock, 3, tmp_path / "importing")
         assert (await importer.run({"follows": pairs})).loaded
         with pytest.raises(Unavailable, match="Redis could not be told"):
             await importer.run({"blocks": pairs})
