@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from feed_storage.activity.contract import Batch
 from feed_storage.records.activity import Activity
 from feed_storage.records.ids import Ints
+from feed_storage.records.impressions import Impressions, impression_rows
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -55,6 +57,28 @@ class Events(NamedTuple):
             for row, offset in zip(activity, offsets or range(len(activity)), strict=True)
         ]
         return cls(*np.array(rows, np.int64).reshape(-1, len(cls._fields)).T)
+
+    @classmethod
+    def of_batch(cls, batch: Batch) -> Self:
+        """Makes no object for an impression of a page."""
+        pages: list[Impressions] = []
+        singles: list[Activity] = []
+        page_offsets, single_offsets = [], []
+        for record, offset in zip(batch.records, batch.offsets, strict=True):
+            if isinstance(record, Impressions):
+                pages.append(record)
+                page_offsets.append(offset)
+            elif isinstance(record, Activity):
+                singles.append(record)
+                single_offsets.append(offset)
+        shown = impression_rows(pages)
+        columns = {
+            "action": np.full(len(shown), Action.IMPRESSION.value),
+            "dwell_ms": np.zeros(len(shown), np.int64),
+            "offset": np.array(page_offsets, np.int64).repeat([page.count for page in pages]),
+        }
+        of_pages = (columns[name] if name in columns else shown[name] for name in cls._fields)
+        return cls(*map(np.concatenate, zip(of_pages, cls.of(singles, single_offsets), strict=True)))
 
     @classmethod
     def of_arrow(cls, batch: "pa.RecordBatch") -> Self:

@@ -1,24 +1,25 @@
--- Caches rows that were read from the store, each only if it is newer than the one that is here.
--- KEYS: the progress, then the rows. ARGV: the progress as of that read, the version since which these are all
--- the rows that changed, their life in seconds, then the rows.
-local function older(a, b)
-    -- In halves, because a Lua number can't hold 64 bits.
-    local a_high, a_low = struct.unpack('>I4I4', a)
-    local b_high, b_low = struct.unpack('>I4I4', b)
-    return a_high < b_high or (a_high == b_high and a_low < b_low)
+-- Notes how far a node has been sent the rows of each partition, and returns the node's state: its generation, then
+-- the rank and schema of its edition. A node that has missed some rows, or has an older edition, gets a new generation.
+-- KEYS: the state, and the marks by partition. ARGV: a new state, then for each partition: its number, the mark that
+-- the node should have, and its next.
+local state = redis.call('GET', KEYS[1])
+local rank, held_rank = struct.unpack('>I8', ARGV[1], 9), state and struct.unpack('>I8', state, 9) or -1
+if held_rank > rank then
+    return state
 end
-
-local held = redis.call('GET', KEYS[1])
-if held and older(ARGV[1], held) then
-    -- Later changes have passed through already, and nothing would come to replace an outdated row.
-    return
+local is_outdated = held_rank < rank
+if is_outdated then
+    redis.call('DEL', KEYS[2])
 end
-for i = 2, #KEYS do
-    local version = redis.call('GETRANGE', KEYS[i], 0, 7)
-    if version == '' or older(version, ARGV[i + 2]) then
-        redis.call('SET', KEYS[i], ARGV[i + 2], 'EX', ARGV[3])
+for i = 2, #ARGV, 3 do
+    local is_behind = tonumber(redis.call('HGET', KEYS[2], ARGV[i]) or 0) < tonumber(ARGV[i + 1])
+    if is_behind or ARGV[i + 1] ~= ARGV[i + 2] then
+        redis.call('HSET', KEYS[2], ARGV[i], ARGV[i + 2])
     end
+    is_outdated = is_outdated or is_behind
 end
-if not held or not older(held, ARGV[2]) then
+if is_outdated then
     redis.call('SET', KEYS[1], ARGV[1])
+    return ARGV[1]
 end
+return state

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feature_store.arithmetic import FEATURE_NAMES, compute, needed
-from feature_store.online.rows import keys_of, read_stored
+from feature_store.online.cache import read_stored, without_stamps
 from feature_store.request import FeatureRequest
 from feed_storage.errors import Unavailable
 from feed_storage.records.ids import NO_INTS
@@ -35,9 +35,8 @@ async def read_by_ids(store: Store, rows: Sequence[Mapping[str, str]], now: int)
         viewer = numbers.get(viewer_id, _UNNAMED)
         following = NO_INTS if viewer == _UNNAMED else (await store.ties.graph(viewer)).following
         request = FeatureRequest.of(viewer, viewer_id, now, list(candidates.values()), following, {})
-        wanted = needed(request)
-        progress, stored = await read_stored(store.feature_rows, keys_of(wanted))
-        if not progress.is_whole:
+        edition, stored = await read_stored(store, needed(request))
+        if not edition.is_whole:
             raise Unavailable("the features are being rebuilt: wait, or run `homefeed features rebuild`")
-        values[list(candidates)] = compute(request, progress.open(wanted, stored))
+        values[list(candidates)] = compute(request, without_stamps(stored))
     return values

@@ -122,10 +122,10 @@ class OnlineFeatures:
     async def _rows(self, numbers: Numbers) -> tuple[dict[str, dict[Any, bytes]], bool]:
         """Returns the rows, and whether any are unavailable or still being rebuilt."""
         try:
-            progress, rows = await self._cache.get(numbers)
+            edition, rows = await self._cache.get(numbers)
         except Unavailable:
             return {view: {} for view in numbers}, True
-        return rows, not progress.is_whole
+        return rows, not edition.is_whole
 
     def _make_plan(self, names: tuple[str, ...]) -> _ColumnSources:
         context: list[tuple[int, str]] = []

@@ -159,7 +159,7 @@ async def _cache(store: Store, config: RepoConfig, rows: dict[bytes, bytes]) -> 
     with closing(Redis(url or private_url(data_dir_of(config)), keys, _REDIS_PATIENCE)) as redis:
         try:
             await redis.check()
-            await RowCache(redis, store.feature_rows).put(list(rows), list(rows.values()))
+            await RowCache(redis, store).put(list(rows), list(rows.values()))
         except RedisDown as error:
             # A private Redis that isn't running will start empty.
             if url or not isinstance(error.__cause__, FileNotFoundError | ConnectionRefusedError):

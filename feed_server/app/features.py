@@ -9,7 +9,7 @@ from pathlib import Path
 import structlog
 
 from feature_store import registration
-from feature_store.online import FeatureUpdater, OnlineFeatures, RowCache
+from feature_store.online import FeatureUpdater, OnlineFeatures, Rebuilder, RowCache
 from feed_server.app.core import Core
 
 _WATCH_SECONDS = 0.5
@@ -23,14 +23,18 @@ log = structlog.get_logger()
 class Features:
     online: OnlineFeatures
     updater: FeatureUpdater
+    rebuilder: Rebuilder
 
 
 async def open_features(core: Core) -> Features:
-    cache = RowCache(core.redis, core.store.feature_rows)
+    cache = RowCache(core.redis, core.store)
     online = OnlineFeatures(cache, core.caches.posts.get)
     if core.settings.feature_repo:
         await _watch(core, core.settings.feature_repo, online)
-    return Features(online, FeatureUpdater(core.store, cache))
+    rebuilder = Rebuilder(core.store, cache, lambda: core.history, core.clock)
+    updater = FeatureUpdater(core.store, core.activity, cache, rebuilder)
+    core.closing.push_async_callback(updater.close)
+    return Features(online, updater, rebuilder)
 
 
 async def register_features(core: Core, after: float = REGISTER_AFTER_SECONDS) -> None:

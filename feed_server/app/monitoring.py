@@ -47,7 +47,7 @@ class Monitoring:
         core, reporter = self.core, self.reporter
         on_host = await reporter.everyone(f"{socket.gethostname()}:") if reporter.group else [await reporter.post()]
         summaries = [summary for summary in on_host if summary.group == reporter.group]
-        return exposition(await read_backlog(core.store, core.redis, core.progress), summaries)
+        return exposition(await read_backlog(core.store, core.activity, core.redis, core.progress), summaries)
 
 
 def open_monitoring(core: Core, features: Features, roles: Collection[Role], group: str = "") -> Monitoring:
@@ -96,7 +96,7 @@ def _open_traces(core: Core) -> "Traces | None":
 async def read_status(core: Core, summaries: Sequence[Summary] | None = None) -> Status:
     settings = core.settings
     summaries = summaries or await read_summaries(core.redis)
-    backlog = await read_backlog(core.store, core.redis, core.progress)
+    backlog = await read_backlog(core.store, core.activity, core.redis, core.progress)
     live = (await Ledger(core.store.documents, core.clock).state()).live if backlog.store_up else ""
     rank_seconds = settings.rank_deadline_ms / SECOND
     status = status_of(backlog, summaries, core.clock(), live, rank_seconds, settings.celebrity_threshold)

@@ -3,6 +3,7 @@
 import asyncio
 from functools import partial
 
+from feature_store.online.catching_up import CatchUp
 from feed_server.app.core import Core
 from feed_server.app.features import Features, open_features
 from feed_server.app.media import open_pointer_entries, open_upload_cleanup
@@ -67,17 +68,18 @@ def start_workers(core: Core, features: Features, tasks: Tasks) -> None:
 
 async def catch_up(core: Core) -> None:
     """Returns when feeds and features reflect all writes so far. Does the work itself, unless a worker is."""
-    store, tasks, working = core.store, Tasks(), False
-    changes, history = id_at(core.clock() + 1), await store.history.position()
+    store, tasks, features = core.store, Tasks(), None
+    changes, folding = id_at(core.clock() + 1), CatchUp(store, core.activity)
     try:
-        while (await store.outbox.pending(1) < changes).any() or await store.feature_rows.position() < history:
+        while (await store.outbox.pending(1) < changes).any() or not await folding.is_done():
             if core.settings.redis_url and not core.redis.is_trusted:
                 raise Unavailable("the changes are stored, but Redis is down; a server delivers them once it is back")
-            if not working and not is_running(core.settings.data_dir, Role.WORKER):
-                start_workers(core, await open_features(core), tasks)
-                working = True
+            if not features and not is_running(core.settings.data_dir, Role.WORKER):
+                start_workers(core, features := await open_features(core), tasks)
             await asyncio.sleep(0.05)
     finally:
         await tasks.close()
+        if features:
+            await features.updater.close()
     if core.settings.store_url or is_running(core.settings.data_dir, Role.SERVER):
         await asyncio.sleep(REFRESH_SECONDS + _REFRESHING_SECONDS)

@@ -2,9 +2,10 @@
 
 from importlib import import_module
 
-from feature_store.arithmetic import affinity, compute
+from feature_store.arithmetic import affinity, compute, fold
 from feature_store.request import FeatureRequest
 from feed_storage.records import entries, muted_words
+from feed_storage.records.activity import POST, Activity
 from feed_storage.records.ids import NO_INTS
 
 
@@ -14,6 +15,7 @@ def compile_loops() -> None:
     muted_words.loops()
     compute(FeatureRequest.of(0, "", 0, [], NO_INTS, {}), {})
     affinity(None, NO_INTS)
+    fold({}, [Activity(b"", 1, 1, POST, 1, 1, 1)])
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from feed_server.monitoring.losses import read_losses
 from feed_server.workers.delivery.progress import Progress
+from feed_storage.activity.contract import FEATURES, ActivityLog
 from feed_storage.errors import Unavailable
 from feed_storage.records.clock import SECOND
 from feed_storage.redis.client import Redis
@@ -33,7 +34,7 @@ class Backlog:
     dropped: dict[str, int] = field(default_factory=dict)
 
 
-async def read_backlog(store: Store, redis: Redis, progress: Progress) -> Backlog:
+async def read_backlog(store: Store, activity: ActivityLog, redis: Redis, progress: Progress) -> Backlog:
     backlog = Backlog(redis_up=redis.is_trusted, celebrities=len(progress.horizon.celebrities))
     with suppress(RedisDown):
         backlog.queued_jobs = {size.name.lower(): await Queue(redis).length(size) for size in Size}
@@ -41,8 +42,7 @@ async def read_backlog(store: Store, redis: Redis, progress: Progress) -> Backlo
         async with asyncio.timeout(_PATIENCE_SECONDS):
             backlog.unfinished_changes = await store.outbox.size()
             backlog.dead_letters = len(await store.outbox.dead_letters())
-            folded = await store.feature_rows.position()
-            backlog.events_awaiting_features = await store.history.position() - folded
+            backlog.events_awaiting_features = (await activity.lags())[FEATURES].records
             backlog.dropped = await read_losses(store.documents)
             backlog.store_up = True
     if backlog.unfinished_changes or not backlog.store_up:

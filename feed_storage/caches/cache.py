@@ -18,9 +18,9 @@ from feed_storage.redis.mirrored import Kind, get_catching_up, get_mirrored, pre
 
 V = TypeVar("V")
 
-_VALUE, _TOKEN = b"=", b"?"
-_TOKEN_SECONDS = 30
-_CLAIM, _FILL = Script(__package__, "claim.lua"), Script(__package__, "fill.lua")
+_VALUE, TOKEN = b"=", b"?"
+TOKEN_SECONDS = 30
+_CLAIM, FILL = Script(__package__, "claim.lua"), Script(__package__, "fill.lua")
 
 
 @dataclass(slots=True)
@@ -123,20 +123,20 @@ def _missed(wanted: Wanted, results: list[dict[int, Any]]) -> list[_Missed]:
 
 async def _fill(missed: list[_Missed]) -> None:
     """Adds what the store has to what was found, and to Redis. All caches share the two round trips."""
-    redis, token = missed[0][0].redis, _TOKEN + secrets.token_bytes(8)
+    redis, token = missed[0][0].redis, TOKEN + secrets.token_bytes(8)
     entries = [(cache, number, found) for cache, ids, found in missed for number in ids]
     claims: list[bytes] = []
     with suppress(RedisDown):
         claims = await redis.run_each(
-            _CLAIM, [cache.key % number for cache, number, _ in entries], token, _TOKEN_SECONDS
+            _CLAIM, [cache.key % number for cache, number, _ in entries], token, TOKEN_SECONDS
         )
     for cache, ids, found in missed:
         found.update(await cache.load(ids))
     fills: dict[bytes, tuple[Argument, ...]] = {
         cache.key % number: (claim, _VALUE + cache.pack(found[number]), cache.seconds)
         for (cache, number, found), claim in zip(entries, claims, strict=False)
-        if number in found and claim.startswith(_TOKEN)
+        if number in found and claim.startswith(TOKEN)
     }
     if fills:
         with suppress(RedisDown):
-            await redis.run_each(_FILL, list(fills), each=list(fills.values()))
+            await redis.run_each(FILL, list(fills), each=list(fills.values()))

@@ -224,13 +224,8 @@ class FeatureRows(Protocol):
 
     async def get(self, keys: Collection[bytes]) -> dict[bytes, bytes]: ...
 
-    async def put(self, rows: Mapping[bytes, bytes]) -> None: ...
-
-    async def position(self) -> int:
-        """The position in the history up to which events have been folded into the rows."""
-
-    async def advance(self, rows: Mapping[bytes, bytes], old: int, new: int) -> bool:
-        """Writes the rows and the position together, if the position is still `old`."""
+    async def put(self, rows: Mapping[bytes, bytes]) -> None:
+        """Leaves a row that has a higher version as it is. If it fails, any of the rows may have been written."""
 
 
 class Store(Protocol):

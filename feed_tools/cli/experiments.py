@@ -157,7 +157,7 @@ def _with_admin(work: Callable[["ExperimentAdmin"], Awaitable[T]], *, reads_feat
         from feed_server.app.features import open_features
         from feed_server.app.ranking import open_experiment_admin
 
-        built_in = OnlineFeatures(RowCache(core.redis, core.store.feature_rows), core.caches.posts.get)
+        built_in = OnlineFeatures(RowCache(core.redis, core.store), core.caches.posts.get)
         return await work(
             open_experiment_admin(core, (await open_features(core)).online if reads_features else built_in)
         )

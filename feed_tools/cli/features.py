@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING
 
 import typer
-from rich.progress import Progress
 from rich.table import Table
 
 from feed_tools.cli.running import Json, err, out, print_json, with_core
@@ -43,14 +42,9 @@ def rebuild() -> None:
     from feed_server.app.features import open_features
 
     async def work(core: "Core") -> int:
-        updater = (await open_features(core)).updater
-        await updater.start_rebuild()
-        with Progress(console=err, transient=True) as bar:
-            task = bar.add_task("Rebuilding")
-            while await updater.step():
-                progress = await updater.progress()
-                bar.update(task, completed=progress.position, total=max(progress.position, progress.target))
-        return (await updater.progress()).position
+        rebuilder = (await open_features(core)).rebuilder
+        with err.status("Rebuilding") as status:
+            return await rebuilder.rebuild(on_progress=lambda count: status.update(f"Rebuilding: {count:,} events"))
 
     out.print(f"Rebuilt the features from {with_core(work):,} rows of history.")
 

@@ -46,7 +46,7 @@ def with_models(server: str | None, call: Callable[["ModelCalls"], Awaitable[T]]
         if reads_features:
             online = (await open_features(core)).online
         else:
-            online = OnlineFeatures(RowCache(core.redis, core.store.feature_rows), core.caches.posts.get)
+            online = OnlineFeatures(RowCache(core.redis, core.store), core.caches.posts.get)
         return await call(ModelCalls(open_model_admin(core, online)))
 
     return with_core(on_data_directory)

@@ -1,4 +1,4 @@
-"""Packed feature rows, and how much of the history they reflect.
+"""Packed feature rows.
 
 Rows cross to and from SQLite joined into one value, because each row that it handles must win the GIL again. They go
 in the order of their keys, so that each page is visited once.
@@ -10,7 +10,6 @@ from itertools import accumulate, pairwise
 
 import msgspec
 
-from feed_storage.store.feature_versions import position_of
 from feed_storage.store.sqlite.database import Connection, Database
 
 _GET = """
@@ -18,14 +17,13 @@ _GET = """
     FROM json_each(?) AS wanted CROSS JOIN feature_rows ON feature_rows.key = unhex(wanted.value)"""
 _PUT = """
     INSERT INTO feature_rows SELECT unhex(value ->> 0), substr(?1, value ->> 1, value ->> 2) FROM jsonb_each(?2)
-    WHERE true ON CONFLICT DO UPDATE SET row = excluded.row"""
-_UNLESS_OLDER = " WHERE substr(excluded.row, 1, 8) >= substr(row, 1, 8)"
+    WHERE true ON CONFLICT DO UPDATE SET row = excluded.row WHERE substr(excluded.row, 1, 8) >= substr(row, 1, 8)"""
 
 
-def _put(db: Connection, statement: str, rows: Mapping[bytes, bytes]) -> None:
+def _put(db: Connection, rows: Mapping[bytes, bytes]) -> None:
     starts = accumulate(map(len, rows.values()), initial=1)
     indexes = [(key.hex(), start, len(row)) for (key, row), start in zip(rows.items(), starts, strict=False)]
-    db.execute(statement, (b"".join(rows.values()), msgspec.json.encode(sorted(indexes)).decode()))
+    db.execute(_PUT, (b"".join(rows.values()), msgspec.json.encode(sorted(indexes)).decode()))
 
 
 @dataclass
@@ -35,27 +33,11 @@ class SqliteFeatureRows:
     async def get(self, keys: Collection[bytes]) -> dict[bytes, bytes]:
         wanted = sorted(keys)
         hexes = msgspec.json.encode([key.hex() for key in wanted]).decode()
-        # The updater asks for one row, its progress, twice a second.
-        read = self.database.poll if len(wanted) == 1 else self.database.rows
-        [(found, sizes, joined)] = await read(_GET, hexes)
+        [(found, sizes, joined)] = await self.database.rows(_GET, hexes)
         spans = pairwise(accumulate(msgspec.json.decode(sizes), initial=0))
         return {
             wanted[at]: joined[start:end] for at, (start, end) in zip(msgspec.json.decode(found), spans, strict=True)
         }
 
     async def put(self, rows: Mapping[bytes, bytes]) -> None:
-        await self.database.write(lambda db: _put(db, _PUT + _UNLESS_OLDER, rows))
-
-    async def position(self) -> int:
-        [(version,)] = await self.database.rows("SELECT value FROM counters WHERE name = 'features'")
-        return position_of(version)
-
-    async def advance(self, rows: Mapping[bytes, bytes], old: int, new: int) -> bool:
-        def advance(db: Connection) -> bool:
-            db.execute("UPDATE counters SET value = ? WHERE name = 'features' AND value = ?", (new, old))
-            if not db.changes():
-                return False
-            _put(db, _PUT, rows)
-            return True
-
-        return await self.database.write(advance)
+        await self.database.write(lambda db: _put(db, rows))

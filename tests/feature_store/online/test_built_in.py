@@ -10,23 +10,27 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from msgspec.structs import replace
 
 from feature_store.arithmetic import FEATURE_NAMES
 from feature_store.online import OnlineFeatures, RowCache
-from feature_store.online.rows import PROGRESS_KEY, keys_of, read_stored
+from feature_store.online.editions import Edition, change_edition, read_edition
+from feature_store.online.publishing import Publisher
+from feature_store.online.rows import keys_of, stamp
 from feed_server.app.core import open_core
 from feed_server.app.features import open_features
 from feed_server.app.settings import Settings
+from feed_server.community.accounts.leaving import Leaving
 from feed_storage.errors import Invalid, Unavailable
 from feed_storage.store.sqlite import SqliteStore
+from tests.archives import archive_all, archiver_of
 from tests.feature_store.community import assert_same, found_community
 from tests.waiting import eventually
 
 
 @pytest.fixture(autouse=True)
 def several_batches(monkeypatch):
-    monkeypatch.setattr("feature_store.online.updater._BATCH", 2048)
+    monkeypatch.setattr("feature_store.online.change_reader._RECORDS", 2048)
+    monkeypatch.setattr("feature_store.online.writing._ROWS_AT_ONCE", 20)
 
 
 async def read_all(features, community):
@@ -41,12 +45,12 @@ async def clicks(features, community):
 
 @pytest.fixture
 def gone(tmp_path):
-    """The rows of a store whose disk has gone, so that only Redis can answer."""
+    """A store whose disk has gone, so that only Redis can answer."""
     directory = tmp_path / "gone"
     directory.mkdir()
     with closing(SqliteStore(directory)) as store:
         shutil.rmtree(directory)
-        yield store.feature_rows
+        yield store
 
 
 async def test_served_values_equal_the_replay_however_the_history_was_batched(community, features):
@@ -135,7 +139,6 @@ async def test_a_frozen_redis_stops_nothing_and_serves_nothing_stale_afterwards(
         finally:
             os.kill(pid, signal.SIGCONT)
         await eventually(lambda: core.redis.is_trusted)
-        assert (await RowCache(core.redis, core.store.feature_rows).progress()).position < 100
         assert_same(await read_all(features, community), expected)
 
         await features.updater.catch_up()
@@ -145,15 +148,97 @@ async def test_a_frozen_redis_stops_nothing_and_serves_nothing_stale_afterwards(
         assert_same(cached.values, expected)
 
 
-async def test_a_slow_reader_cannot_cache_an_outdated_row(core, community, features):
+async def test_a_slow_reader_cannot_cache_an_outdated_row(core, community, features, monkeypatch):
     await features.updater.catch_up()
-    keys = keys_of({"post_stats": [community.posts[0].id]})
-    progress, rows = await read_stored(core.store.feature_rows, keys)
+    [key] = keys_of({"post_stats": [community.posts[0].id]})
+    await core.redis.delete([core.redis.keys.feature % key])
+    get = core.store.feature_rows.get
+
+    async def slowly(keys):
+        rows = await get(keys)
+        monkeypatch.undo()
+        await community.act("viewer", "click", community.posts[0])
+        await features.updater.catch_up()
+        await core.redis.delete([core.redis.keys.feature % key])
+        return rows
+
+    monkeypatch.setattr(core.store.feature_rows, "get", slowly)
+    assert [await clicks(features, community), await clicks(features, community)] == [0, 1]
+
+
+async def test_a_redis_that_lost_its_last_writes_is_caught_by_the_next_worker(core, community, features):
+    await features.updater.catch_up()
+    assert await clicks(features, community) == 0
+    keys = await core.redis.call("KEYS", core.redis.keys.feature % b"*")
+    replica = {key: await core.redis.call("DUMP", key) for key in keys}
     await community.act("viewer", "click", community.posts[0])
     await features.updater.catch_up()
-    await core.redis.delete([core.redis.keys.feature % keys[0]])
-    await RowCache(core.redis, core.store.feature_rows).publish(keys, rows, progress, progress)
+    for key, dumped in replica.items():
+        await core.redis.call("RESTORE", key, 0, dumped, "REPLACE")
+    await core.redis.call("PING")
+    assert await clicks(features, community) == 0
+
+    await (await open_features(core)).updater.catch_up()
+    await core.redis.call("PING")
     assert await clicks(features, community) == 1
+
+
+async def test_a_worker_that_dies_between_the_store_and_redis_leaves_nothing_outdated(
+    core, community, features, monkeypatch
+):
+    await features.updater.catch_up()
+    assert await clicks(features, community) == 0
+    await community.act("viewer", "click", community.posts[0])
+
+    async def dying(*_):
+        raise Unavailable("killed")
+
+    with monkeypatch.context() as patch, pytest.raises(Unavailable, match="killed"):
+        patch.setattr(Publisher, "send", dying)
+        await features.updater.catch_up()
+    await (await open_features(core)).updater.catch_up()
+    await core.redis.call("PING")
+    assert await clicks(features, community) == 1
+
+
+async def test_impressions_wait_for_a_flush_unless_their_row_is_engaged_with(core, community, features, monkeypatch):
+    async def impressions():
+        request = await community.request(posts=community.posts[:2])
+        return (await features.online.read(request, ["post_stats__impressions"])).values[:, 0].tolist()
+
+    monkeypatch.setattr("feature_store.online.updater.FLUSH_SECONDS", 3600)
+    monkeypatch.setattr("feature_store.online.updater._QUIET_SECONDS", 3600)
+    await features.updater.catch_up()
+    for post in community.posts[:2]:
+        await community.act("viewer", "impression", post)
+    await features.updater.step()
+    await features.updater.step()
+    assert await impressions() == [0, 0]
+    await community.act("viewer", "like", community.posts[0])
+    await features.updater.step()
+    assert await impressions() == [1, 0]
+
+    # Another process asks, and this worker has the partition.
+    waiting = asyncio.create_task((await open_features(core)).updater.catch_up())
+    while not waiting.done():
+        await features.updater.step()
+    await waiting
+    assert await impressions() == [1, 1]
+
+    await community.act("viewer", "impression", community.posts[1])
+    await features.updater.step()
+    await features.updater.close()
+    assert await impressions() == [1, 2]
+
+
+async def test_a_deleted_accounts_late_events_change_nothing_and_bring_back_no_row(core, community, features):
+    author, post = community.numbers["author-1"], community.posts[0]
+    await Leaving(core.caches, core.committer).delete("author-1")
+    await community.act("author-1", "click", community.posts[1])
+    await community.act("viewer", "click", post)
+    await features.updater.catch_up()
+    assert_same((await features.online.read(await community.request(), ["post_stats__clicks"])).values[:2, 0], [1, 0])
+    assert not await core.store.feature_rows.get(keys_of({"author_stats": [author], "viewer_author": [author]}))
 
 
 async def test_rows_that_can_be_read_nowhere_are_missing(core, community, features, gone):
@@ -167,27 +252,45 @@ async def test_rows_that_can_be_read_nowhere_are_missing(core, community, featur
     assert_same(matrix.values, [[np.nan, n >= 3] for n in range(6)])
 
 
-async def test_a_rebuild_says_so_until_it_has_the_same_values(core, community, features):
-    await community.act_at_random(3500)
+async def test_a_rebuild_says_so_until_it_ends_and_meets_the_log_exactly(core, community, features, monkeypatch):
+    monkeypatch.setattr("feature_store.online.rebuilding.MOST_CHANGES", 5000)
+    monkeypatch.setattr("feature_store.online.rebuilding._EVENTS_AT_ONCE", 500)
+    await community.act_at_random(2500)
     await features.updater.catch_up()
-    before = await read_all(features, community)
-    await features.updater.start_rebuild()
-    assert await core.store.feature_rows.position() == 0
-    assert await features.updater.step()
-    assert (await features.online.read(await community.request(), FEATURE_NAMES)).missing
+    await archive_all(core.history, archiver_of(core.history, core.clock))
+    await community.act_at_random(500)
+    await features.updater.step()
+    put, writes = core.store.feature_rows.put, []
+
+    async def meanwhile(rows):
+        writes.append((await features.online.read(await community.request(), FEATURE_NAMES)).missing)
+        await community.act_at_random(10)
+        await features.updater.step()
+        await put(rows)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(core.store.feature_rows, "put", meanwhile)
+        await features.rebuilder.rebuild()
+    assert len(writes) > 3 and all(writes)
     await features.updater.catch_up()
-    assert_same(await read_all(features, community), before)
+    assert_same(await read_all(features, community), await community.replayed())
+
+
+async def test_a_worker_takes_over_a_rebuild_whose_lease_has_run_out(core, community, features):
+    await community.act_at_random(100)
+    await change_edition(core.store, lambda _: Edition(7, is_built=False, lease=core.clock() - 1))
+    await features.updater.catch_up()
+    assert (await read_edition(core.store)).number == 8
+    assert_same(await read_all(features, community), await community.replayed())
 
 
 async def test_rows_of_another_schema_are_never_read_and_are_rebuilt(core, community, features):
     await community.act_at_random(100)
     await features.updater.catch_up()
-    progress = await features.updater.progress()
     [key] = keys_of({"post_stats": [community.posts[0].id]})
-    other = replace(progress, edition=1, schema="other")
-    rows = {PROGRESS_KEY: other.pack(), key: other.pack()[:8] + b"shorter"}
-    assert await core.store.feature_rows.advance(rows, progress.version, other.version)
-    await core.redis.call("FLUSHALL")
+    _, other = await change_edition(core.store, lambda _: Edition(1, "other"))
+    await core.store.feature_rows.put({key: stamp(other.version(5)) + b"shorter"})
+    await core.redis.delete([core.redis.keys.feature % key])
     with pytest.raises(Unavailable, match="restart"):
         await features.updater.step()
 

@@ -136,7 +136,7 @@ async def test_a_live_version_that_a_server_cannot_load_is_a_problem_until_the_r
         return not await problems()
 
     # As if it were promoted by a command that has the feature repository, which this server lacks.
-    elsewhere = OnlineFeatures(RowCache(app.core.redis, app.core.store.feature_rows), app.core.caches.posts.get)
+    elsewhere = OnlineFeatures(RowCache(app.core.redis, app.core.store), app.core.caches.posts.get)
     model_admin, listing = open_model_admin(app.core, elsewhere), elsewhere.listing(AGE)
     await model_admin.registry.publish(version_of("own", {"like": preferring(1, "author_quality__score")}), "engineer")
     with replaced(elsewhere, "listing", lambda name: replace(listing, type="Float32")):

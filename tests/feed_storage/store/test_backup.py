@@ -234,4 +234,4 @@ async def test_the_commands_move_a_running_system_to_cql(own_server, store_url, 
     assert moved.report("restore", path)["posts"] == 1
     assert str(post.post_id) in moved.run("feed", "viewer", "--json").stdout
     with closing(open_at(tmp_path, store_url)) as store:
-        assert await store.feature_rows.position() == await store.history.position() > 0
+        assert await store.feature_rows.get([b"post_stats:%d" % post.post_id])

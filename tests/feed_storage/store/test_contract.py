@@ -395,7 +395,7 @@ async def test_documents_change_only_from_the_value_that_was_read(store, rival):
     assert (await store.documents.get("name"), await store.documents.get("absent")) == (b"", None)
 
 
-async def test_feature_rows_keep_the_newest_and_advance_once(store, rival):
+async def test_feature_rows_keep_the_newest(store, rival):
     def row(version, content):
         return version.to_bytes(8) + content
 
@@ -404,13 +404,9 @@ async def test_feature_rows_keep_the_newest_and_advance_once(store, rival):
         await rows.put({b"user": row(version, content)})
     assert await rows.get([b"user", b"absent"]) == {b"user": row(5, b"a")}
     keys = [b"%d" % n for n in range(200)]
-    racing = (
-        by.feature_rows.advance(dict.fromkeys(keys, row(n, b"x")), 0, n) for n, by in [(1, store), (2, rival.store)]
-    )
-    won = await asyncio.gather(*racing)
-    assert sorted(won) == [False, True]
-    assert await rows.position() == (position := won.index(True) + 1)
-    assert await rows.get(keys) == dict.fromkeys(keys, row(position, b"x"))
+    racing = (by.feature_rows.put(dict.fromkeys(keys, row(n, b"x"))) for n, by in [(2, store), (1, rival.store)])
+    await asyncio.gather(*racing)
+    assert await rows.get(keys) == dict.fromkeys(keys, row(2, b"x"))
 
 
 async def test_a_profile_changes_field_by_field(store, act, rival):

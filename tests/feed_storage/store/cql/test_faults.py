@@ -73,21 +73,13 @@ async def test_a_write_too_large_for_a_batch_ends_whole_or_absent(store, act, ri
     assert outcomes == [(0, 0)] * 3 + [(1, 100)] * 3
 
 
-async def test_the_history_and_the_features_survive_their_writers(store, act, rival):
+async def test_the_history_survives_its_writers(store, act, rival):
     for step in range(5):
         post = await rival.post()
         with dying(store, step):
             await store.history.position()
         rows, position = await rival.store.history.after(step, 9)
         assert ([row.post for row in rows], position) == ([post.id], step + 1)
-
-        old, keys = await store.feature_rows.position(), [b"%d %d" % (step, n) for n in range(40)]
-        with dying(store, step):
-            await store.feature_rows.advance(dict.fromkeys(keys, bytes(9)), old, old + 1)
-        outcome = await rival.store.feature_rows.position(), len(await rival.store.feature_rows.get(keys))
-        assert outcome == ((old + 1, 40) if step > 1 else (old, 0))
-        assert await rival.store.feature_rows.advance({}, outcome[0], outcome[0])
-        assert len(await store.feature_rows.get(keys)) == outcome[1]
 
 
 async def test_an_import_that_died_holds_no_name_and_leaves_no_half(store, act, rival):
