@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Container, Mapping
 from itertools import islice
 from math import exp, sqrt
+from operator import attrgetter
 from typing import Generic, TypeVar
 
 from msgspec import Struct
@@ -162,14 +163,21 @@ class Tally(Generic[Item]):
                 break
         return leading
 
+    def accounts(self, item: Item) -> int:
+        return len(self._counted.get(item, ()))
+
     def partial_counts(self, now: int, measures: Mapping[Item, Item], uses: int) -> PartialCounts[Item]:
         """A count for each of these items, even if it is 0, with up to so many of its latest uses."""
         self._expire(now)
         counts = []
         for item, measure in measures.items():
             accounts = self._counted.get(item, {})
-            latest = heapq.nlargest(uses, [(use.time, use.through, use.account) for use in accounts.values()])
-            counts.append(Count(item, measure, len(accounts), self._decayed(measure, now - WINDOW), latest))
+            latest = heapq.nlargest(uses, reversed(accounts.values()), key=attrgetter("time", "through"))
+            past, listed = (
+                self._decayed(measure, now - WINDOW),
+                [(use.time, use.through, use.account) for use in latest],
+            )
+            counts.append(Count(item, measure, len(accounts), past, listed))
         return PartialCounts(self._began, counts)
 
     def saved(self) -> SavedTally[Item]:

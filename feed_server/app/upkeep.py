@@ -35,6 +35,7 @@ def start_upkeep(core: Core) -> None:
         nonlocal published
         has_more = await followers.step()
         if not has_more or monotonic() > published + TRENDS_SECONDS:
+            await watch.file()
             await trends.publish()
             published = monotonic()
         return has_more

@@ -19,7 +19,7 @@ from feed_storage.blobs import Blobs
 from feed_storage.blobs.event_log import EventLog
 from feed_storage.caches.accounts import AccountNumbers
 from feed_storage.records.exposures import Exposure
-from feed_storage.store.erasures import deleted_among
+from feed_storage.store.erasures import ErasureRecords, deleted_among
 
 FLUSH_SECONDS = 0.5
 
@@ -77,15 +77,22 @@ async def pages_in(sources: Sources, batches: Sequence[Batch]) -> list[dict[int,
 
 async def file_pages(sources: Sources, found: Sequence[dict[int, Rows]]) -> None:
     """Readers drop a row that was filed twice."""
+    if not any(found):
+        return
+    # An account may have been deleted since its exposures were read.
+    leaving = list(await ErasureRecords(sources.store.documents).waiting())
     for experiment in set[int]().union(*found):
         pages = np.concatenate([each[experiment] for each in found if experiment in each])
+        pages = pages[~np.isin(pages["viewer"], leaving)]
         table = pa.table({name: pages[name].astype(bool if name in _FLAGS else np.int64) for name in _COLUMNS})
         await exposure_log(sources.blobs, experiment).append(table, sources.clock())
 
 
 async def unfiled_pages(sources: Sources) -> AsyncIterator[dict[int, Rows]]:
     """The exposures in the activity log that workers may not have filed yet, by experiment."""
-    log, ends = sources.log, await sources.log.ends()
+    log = sources.log
+    await log.settle()
+    ends = await log.ends()
     while True:
         # Records leave the log only when workers have filed them, and have moved the committed offsets past them.
         with suppress(Trimmed):

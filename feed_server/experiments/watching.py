@@ -22,6 +22,7 @@ MOST_ROWS, _MOST_ROWS_OF_A_PARTITION = 300_000, 10_000
 _LOADING = 2 * SECOND
 # A hide may reach the log before its viewer's first exposure does, and is kept this long in case.
 _LATE_EXPOSURES = 2 * MINUTE
+_MOST_UNFILED = 100_000
 _ACTIONS = {HIDE: 0}
 # By experiment: the pages, the hides and the halvings.
 _CHECKPOINT = msgpack.Decoder(dict[int, tuple[bytes, bytes, int]])
@@ -77,6 +78,7 @@ class ExperimentWatch:
         # By partition and experiment.
         self._samples: dict[int, dict[int, _Sample]] = {}
         self._unsaved: set[int] = set()
+        self._unfiled: list[dict[int, Rows]] = []
         # Samples are compacted on a thread, and guardrails read them from another task.
         self._lock = asyncio.Lock()
 
@@ -95,15 +97,18 @@ class ExperimentWatch:
         self._samples[partition] = samples
 
     def drop(self, partition: int) -> None:
-        del self._samples[partition]
+        self._samples.pop(partition, None)
 
     async def take(self, batches: Sequence[Batch]) -> None:
         found = await pages_in(self._sources, batches)
         hides = [[row for row in batch.actions if row.action == HIDE] for batch in batches]
-        await file_pages(self._sources, found)
-        if not (any(found) or any(hides)) or not (running := (await self._records.state()).running):
+        if not (any(found) or any(hides)):
             return
-        deleted = await deleted_among(self._sources.store, {row.actor for rows in hides for row in rows})
+        if sum(len(pages) for each in self._unfiled for pages in each.values()) > _MOST_UNFILED:
+            await self.file()
+        running = (await self._records.state()).running
+        deleted = await deleted_among(self._sources.store, {row.actor for rows in hides for row in rows if running})
+        self._unfiled += filter(None, found)
         async with self._lock:
             for batch, pages, rows in zip(batches, found, hides, strict=True):
                 events = np.array([(row.actor, row.time, 0, 0) for row in rows if row.actor not in deleted], EVENT)
@@ -111,7 +116,14 @@ class ExperimentWatch:
                     if experiment.number in pages or len(events):
                         await self._add(batch.partition, experiment, pages.get(experiment.number), events)
 
+    async def file(self) -> None:
+        """Writes the exposures that were taken since the last call, in one file for each experiment."""
+        if self._unfiled:
+            await file_pages(self._sources, self._unfiled)
+            self._unfiled = []
+
     async def checkpoint(self, partition: int) -> bytes | None:
+        await self.file()
         samples = self._samples[partition]
         if partition not in self._unsaved:
             return None
@@ -144,7 +156,7 @@ class ExperimentWatch:
         return running
 
     async def _add(self, partition: int, experiment: Experiment, pages: Rows | None, hides: Rows) -> None:
-        pages = np.empty(0, PAGE) if pages is None else pages
+        pages = np.empty(0, PAGE) if pages is None else pages.copy()
         pages["fell_back"][pages["time"] < experiment.started + _LOADING] = 0
         sample = self._samples[partition].setdefault(experiment.number, self._sample(Observations(actions=_ACTIONS)))
         sample.add(pages, hides)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from feed_storage.activity.contract import ActivityLog, Batch, Consumer
+from feed_storage.activity.contract import ActivityLog, Batch, Consumer, Offsets
 from feed_storage.blobs import Blobs
 from feed_storage.records.clock import SECOND, Clock
 
@@ -25,7 +25,7 @@ class Follower(Protocol):
         """The worker has gained one of so many partitions."""
 
     def drop(self, partition: int) -> None:
-        """The worker has lost it."""
+        """The worker has lost it, or failed to open it."""
 
     async def take(self, batches: Sequence[Batch]) -> None:
         """If it fails, it must have counted none of them."""
@@ -97,20 +97,31 @@ class Followers:
             # A batch that starts further on means that another worker has had the partition in between.
             if partition not in owned or (progress.taken is not None and starts.get(partition, 0) > progress.taken):
                 del self._held[partition]
-                for follower in self._followers:
-                    follower.drop(partition)
+                self._drop(partition)
         if gained := sorted(owned - self._held.keys()):
             ends = await self._log.ends()
             for partition in gained:
-                counted = {}
-                for follower in self._followers:
-                    checkpoint, offset = await self._read(_folder(follower, partition))
-                    await follower.open(partition, len(ends), checkpoint)
-                    # An offset beyond the end is that of an earlier log, as when Kafka's topics were made anew.
-                    counted[follower.name] = offset if offset <= ends[partition] else 0
-                    if offset > ends[partition]:
-                        await self._blobs.clear(_folder(follower, partition))
+                try:
+                    counted = {each.name: await self._open(each, partition, ends) for each in self._followers}
+                except Exception:
+                    self._drop(partition)
+                    raise
                 self._held[partition] = _Progress(counted, {})
+
+    def _drop(self, partition: int) -> None:
+        for follower in self._followers:
+            follower.drop(partition)
+
+    async def _open(self, follower: Follower, partition: int, ends: Offsets) -> int:
+        """Returns the offset below which it has counted everything."""
+        checkpoint, offset = await self._read(folder := _folder(follower, partition))
+        # The ends are read again, since the last worker may have saved after they were read.
+        if offset > ends[partition] and offset > (await self._log.ends())[partition]:
+            # It is that of another store, which had this data directory or bucket before.
+            await self._blobs.clear(folder)
+            checkpoint, offset = None, 0
+        await follower.open(partition, len(ends), checkpoint)
+        return offset
 
     async def _read(self, folder: str) -> tuple[bytes | None, int]:
         """The one with the highest offset, so a worker that has lost the partition can't put an older one back."""

@@ -56,7 +56,7 @@ class TrendCounter:
         self._share_out()
 
     def drop(self, partition: int) -> None:
-        del self._tallies[partition]
+        self._tallies.pop(partition, None)
         self._share_out()
 
     async def take(self, batches: Sequence[Batch]) -> None:

@@ -4,6 +4,7 @@ Each worker sends the counts of its partitions' leading items, and of the items 
 merger adds them up, publishes the trends, and asks about those and the likeliest of the rest.
 """
 
+import asyncio
 from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
@@ -50,12 +51,17 @@ class TrendPublisher:
         asks = partitions > 1 and redis.trusts(key)
         stored = await redis.call("GET", key) if asks else None
         asked = msgpack.decode(stored, type=_Asked) if stored else _Asked()
-        counts = {
-            partition: _Counts(
-                _count(hashtags, asked.hashtags, partitions, now, barred), _count(posts, asked.posts, partitions, now)
-            )
-            for partition, (hashtags, posts) in own.items()
-        }
+
+        def count() -> dict[int, _Counts]:
+            return {
+                partition: _Counts(
+                    _count(tags, asked.hashtags, partitions, now, barred), _count(posts, asked.posts, partitions, now)
+                )
+                for partition, (tags, posts) in own.items()
+            }
+
+        # Full tallies take longer than a page has. Nothing changes them meanwhile, since their owner is waiting here.
+        counts = await asyncio.to_thread(count)
         if partials := await self._results.exchange(counts, partitions):
             hashtags, asked.hashtags = _trends([each.hashtags for each in partials], now, barred)
             posts, asked.posts = _trends([each.posts for each in partials], now)
@@ -68,9 +74,16 @@ def _count(
     tally: Tally[Item], asked: dict[Item, Item], partitions: int, now: int, barred: Container[Any] = ()
 ) -> PartialCounts[Item]:
     least = LEAST_ACCOUNTS if partitions == 1 else 1
-    leading = tally.leading(now, least, max(_LEADING // partitions, _LEADING_OF_A_PARTITION), barred)
     uses = min(2 * _USES_OF_A_TREND // partitions + _SPARE_USES, _USES_OF_A_TREND)
-    return tally.partial_counts(now, asked | leading, uses)
+    measures, room = dict(asked), 2 * _USES_OF_A_LIST
+    for item, measure in tally.leading(
+        now, least, max(_LEADING // partitions, _LEADING_OF_A_PARTITION), barred
+    ).items():
+        measures[item] = measure
+        room -= 0 if item in barred else min(tally.accounts(item), uses)
+        if room <= 0:
+            break
+    return tally.partial_counts(now, measures, uses)
 
 
 def _trends(

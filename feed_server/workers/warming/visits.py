@@ -35,7 +35,7 @@ class Visits:
         self.partitions, self._unsaved[partition] = partitions, {}
 
     def drop(self, partition: int) -> None:
-        del self._unsaved[partition]
+        self._unsaved.pop(partition, None)
 
     async def take(self, batches: Sequence[Batch]) -> None:
         oldest = self._clock() // HOUR - _KEPT_HOURS

@@ -85,6 +85,7 @@ class Worker:
     async def follow(self):
         while await self.followers.step():
             pass
+        await self.watch.file()
 
     async def check(self):
         await self.follow()
