@@ -21,7 +21,7 @@ def is_muted(post: Post, viewer: Viewer, now: int) -> bool:
     text = post.text
     if post.given_tags or post.media:
         text = _BETWEEN_PARTS.join([text, *post.given_tags, *[media.description for media in post.media]])
-    return bool(words) and has_muted_word(text, words, now)
+    return has_muted_word(text, words, now)
 
 
 def _has_no_muted_word(candidate: Candidate, posts: PostHydrator, query: Query) -> bool:

@@ -23,8 +23,11 @@ _ROLES = [
         ("FLAG_HALF", r"\p{Regional_Indicator}"),
         # The second range spells the names of flags such as Scotland's.
         ("SYMBOL", r"[[\p{S}@\U000e0020-\U000e007f]--[\p{Emoji_Modifier}\p{Sk}]]"),
-        # Invisible characters, skin tones, stress marks, the optional vowels of Arabic and Hebrew, and the tatweel.
-        ("IGNORED", r"[[\p{DI}\p{Emoji_Modifier}\u0640[\p{M}&&[\p{Inherited}\p{Arabic}\p{Hebrew}]]]--\u200b]"),
+        # Invisible characters, skin tones, and the optional vowels and the tatweel of Arabic and Hebrew.
+        ("IGNORED", r"[[\p{DI}\p{Emoji_Modifier}\u0640\u20e3[\p{M}&&[\u0591-\u06ff]]]--\u200b]"),
+        ("ACCENT", r"[\u0300-\u036f]"),
+        # The voicing marks of kana, and the vowel and last consonant of a Korean syllable.
+        ("SUFFIX", r"[\u3099\u309a\u1160-\u11ff]"),
         # Korean has spaces, but joins particles to its words.
         ("UNSPACED", rf"[[{UNSPACED}\p{{Hangul}}]&&[\p{{L}}\p{{M}}\p{{N}}]]"),
         ("LETTER", r"[\p{L}\p{M}\p{N}]"),
@@ -32,11 +35,11 @@ _ROLES = [
         ("SEPARATOR", r"(?s)."),
     )
 ]
-# In other scripts a mark makes another letter, which nobody leaves out.
-_MAY_LOSE_ITS_ACCENT = regex.compile(r"[\p{Latin}\p{Greek}\p{Arabic}ё]")
-_WITHOUT_STROKE = str.maketrans("øłđ", "old")
-# By code point: the code point without its accent, and its role. It is filled in as characters are met.
-_CHARACTERS = np.zeros(0x110000, np.int32)
+# Unicode doesn't take these letters apart, but people leave their strokes out as they do accents.
+_STROKES = str.maketrans({"ø": "o\u0338", "ł": "l\u0338", "đ": "d\u0338"})
+# For each code point, the code points and roles of the parts that it has once it is folded and decomposed. Looking them
+# up is many times quicker than folding a text. A row is filled in, and takes memory, when its character is first met.
+_CHARACTERS = np.zeros((0x110000, 4), np.int32)
 
 
 @cache
@@ -57,7 +60,10 @@ def index_words(words: Mapping[str, int]) -> bytes:
                 for beginning in beginnings:
                     ends.setdefault(beginning, 0)
                 ends[whole] = max(ends.get(whole, 0), until)
-    return np.array(sorted(ends.items()), np.int64).T.tobytes()
+    if not ends:
+        return b""
+    distinct_ends, end_of_run = np.unique(list(ends.values()), return_inverse=True)
+    return bytes(loops().index_of(np.array(list(ends)), end_of_run, distinct_ends).tobytes())
 
 
 def can_be_found(word: str) -> bool:
@@ -66,20 +72,22 @@ def can_be_found(word: str) -> bool:
 
 
 def has_muted_word(text: str, index: bytes, now: int) -> bool:
-    return bool(_run(loops().has_run, text, np.frombuffer(index, np.int64), now))
+    return bool(index and _run(loops().has_run, text, np.frombuffer(index, np.int64), now))
 
 
 def _run(loop: Callable[..., Any], text: str, *arguments: object) -> Any:
-    codes = np.frombuffer(fold(text).encode("utf-32-le"), np.int32)
+    codes = np.frombuffer(text.encode("utf-32-le"), np.int32)
     if (result := loop(codes, _CHARACTERS, *arguments)) is None:
-        for code in np.unique(codes[_CHARACTERS[codes] == 0]).tolist():
-            _CHARACTERS[code] = _describe(chr(code))
+        for code in np.unique(codes[_CHARACTERS[codes, 0] == 0]).tolist():
+            parts = _parts_of(chr(code))
+            _CHARACTERS[code, : len(parts)] = parts
         result = loop(codes, _CHARACTERS, *arguments)
     return result
 
 
-def _describe(character: str) -> int:
-    role = next(role for role, pattern in _ROLES if pattern.match(character))
-    if _MAY_LOSE_ITS_ACCENT.match(character):
-        character = unicodedata.normalize("NFD", character)[0].translate(_WITHOUT_STROKE)
-    return int(ord(character) << loops().ROLE_BITS | getattr(loops(), role))
+def _parts_of(character: str) -> list[int]:
+    parts = unicodedata.normalize("NFD", fold(character)).translate(_STROKES)
+    # The few ligatures of whole words have too many, and stay as they are.
+    parts = parts if len(parts) <= _CHARACTERS.shape[1] else character
+    roles = (next(role for role, pattern in _ROLES if pattern.match(part)) for part in parts)
+    return [ord(part) << loops().ROLE_BITS | getattr(loops(), role) for part, role in zip(parts, roles, strict=True)]

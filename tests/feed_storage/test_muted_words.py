@@ -1,3 +1,5 @@
+from unicodedata import normalize
+
 import pytest
 
 from feed_storage.records.muted_words import can_be_found, has_muted_word, index_words
@@ -10,6 +12,8 @@ from feed_storage.records.muted_words import can_be_found, has_muted_word, index
         ("new york", ["New-York", "new\n #york", "#NewYork", "#new_york", "new new york"], ["new to york", "new"]),
         ("cafe", ["café", "CAFE\u0301"], ["cafés"]),
         ("má", ["MÁ", "ma\u0301", "ma"], ["mà"]),
+        ("Việt", ["vie\u0302\u0323t", "vie\u0323\u0302t"], ["viết"]),
+        ("น้ำ", ["ดื่มน้ำ"], ["นำ"]),
         ("lodz", ["Łódź"], []),
         ("straße", ["STRASSE"], []),
         ("İzmir", ["izmir", "IZMIR'de"], []),
@@ -22,7 +26,7 @@ from feed_storage.records.muted_words import can_be_found, has_muted_word, index
         ("東京", ["私は東京に住む", "#東京タワー"], ["関東、京都"]),
         ("ガス", ["都市ｶﾞｽ", "カ\u3099ス"], ["カス"]),
         ("แมว", ["ฉันรักแมวมาก"], ["แม่วัว"]),
-        ("고양이", ["고양이가 좋다"], ["고양 이사"]),
+        ("고양이", ["고양이가 좋다", normalize("NFD", "고양이")], ["고양 이사", "고양인"]),
         ("👍", ["ok👍🏽ok"], ["👎"]),
         ("❤\ufe0f", ["I❤NY"], []),
         ("🇺🇸", ["🇫🇷🇺🇸"], ["🇦🇺🇸🇪"]),
