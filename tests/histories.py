@@ -3,13 +3,23 @@
 import math
 import random
 from operator import attrgetter
+from types import SimpleNamespace
 
-from feature_store.offline.replay import Past
+import numpy as np
+
+from feature_store.offline.past import Past
+from feature_store.offline.replay import Replay
+from feature_store.offline.scratch import Scratch
+from feed_storage.archive.events import of_activity
 from feed_storage.records.activity import done_to, of_creating
 from feed_storage.records.clock import HOUR, MINUTE, SECOND
 from feed_storage.records.ids import id_at
 from feed_storage.records.posts import Post
-from ranker.training.sources import Material
+from ranker.training.examples import Examples
+from ranker.training.material import Material, with_material
+from ranker.training.options import Period
+from ranker.training.sampling import whole_cases
+from ranker.training.sources import stored_cases
 
 START = 1_700_000_000_000
 
@@ -30,13 +40,49 @@ def creating(posts):
 
 def past_of(posts, events, graphs=None):
     activity = sorted([*creating(posts), *events], key=attrgetter("time"))
-    names = {row.actor: f"account-{row.actor}" for row in activity}
-    return Past(activity, {post.id: post for post in posts}, graphs or {}, names)
+    by_id, graphs = {post.id: post for post in posts}, graphs or {}
+    lookups = SimpleNamespace(
+        posts=lambda ids: {each: by_id[each] for each in ids},
+        names=lambda accounts: {each: f"account-{each}" for each in accounts},
+        graphs=lambda accounts: {each: graphs[each] for each in accounts if each in graphs},
+    )
+    return Past(Scratch(), of_activity(activity).to_batches(1000), lookups)
 
 
-def material_of(posts, events, served=()):
-    past = past_of(posts, events)
-    return Material(past, list(served), past.activity, HOUR)
+def material_of(posts, events, log=None):
+    """`log` has the files of each table of the training log."""
+    return Material(past_of(posts, events), lambda table, since: iter((log or {}).get(table, ())), HOUR)
+
+
+def cases_of(material, source):
+    stored = stored_cases(material, source, Period())
+    return whole_cases(stored, list(stored.action_counts), 10**9)
+
+
+def listed(cases):
+    """Each case as its time, its posts, and the actions on each post that had any."""
+    found = []
+    for start, size in zip(cases.starts, cases.sizes, strict=True):
+        case = cases[start : start + size]
+        posts = case.rows["post"].tolist()
+        done = [{action for action, label in case.outcomes.items() if label[at]} for at in range(size)]
+        found.append(
+            (case.rows["time"][0], posts, {post: some for post, some in zip(posts, done, strict=True) if some})
+        )
+    return found
+
+
+def features_of(material, cases, names):
+    return Examples(material, cases, names).read(np.ones(len(cases.rows), bool), names)
+
+
+def replayed(past, viewer, now, posts):
+    viewers, times, posts = np.full(len(posts), viewer), np.full(len(posts), now), np.array(posts)
+    return Replay(past, viewers, posts).features(viewers, times, posts)
+
+
+async def on_material(core, work):
+    return await with_material(work, core.store, core.history, core.blobs, HOUR)
 
 
 def steady_posts(count, authors=20, seed=0):

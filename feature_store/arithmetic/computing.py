@@ -13,7 +13,7 @@ from feature_store.request import FeatureRequest
 from feed_storage.records.ids import Ints
 
 _DTYPES = [view.dtype for view in views.VIEWS]
-_NAMED = np.dtype([(name, np.float32) for name in FEATURE_NAMES])
+NAMED = np.dtype([(name, np.float32) for name in FEATURE_NAMES])
 _COLUMNS = {name: column for column, name in enumerate(FEATURE_NAMES)}
 
 
@@ -60,7 +60,7 @@ def compute(request: FeatureRequest, rows: Rows, selection: Selection = EVERY_FE
     )
     # Always arrays of the same kind, or numba would compile again.
     candidates, following = request.rows.copy(), np.array(request.following, np.int64)
-    viewer, now, columns, named = int(request.viewer), float(request.now), selection.columns, scratch.view(_NAMED)
+    viewer, now, columns, named = int(request.viewer), float(request.now), selection.columns, scratch.view(NAMED)
     fill(values, columns, selection.groups, scratch, named, candidates, viewer, following, now, records, numbers)
     return values
 

@@ -1,85 +1,122 @@
-"""Features as they stood at a past instant, by running the history through the arithmetic that serving uses."""
+"""Features as they stood at past instants, by running the history through the arithmetic that serving uses."""
 
-from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from itertools import islice
-from operator import attrgetter
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from feature_store.arithmetic import compute, fold
-from feature_store.request import FeatureRequest
-from feed_storage.records.activity import POST, Activity
-from feed_storage.records.graph import Graph
-from feed_storage.records.ids import NO_INTS, id_at
-from feed_storage.records.posts import Post
-from feed_storage.store.contract import Store
-
-_BATCH = 10_000
-_TIME = attrgetter("time")
-
-
-@dataclass(frozen=True)
-class Past:
-    """All that features are made from."""
-
-    # In order of time.
-    activity: Sequence[Activity]
-    posts: Mapping[int, Post]
-    graphs: Mapping[int, Graph]
-    account_ids: Mapping[int, str]
-
-
-async def read_past(store: Store) -> Past:
-    """Many short reads, so that a running server's writes never wait."""
-    activity: list[Activity] = []
-    position = 0
-    while True:
-        batch, position = await store.history.after(position, _BATCH)
-        activity += batch
-        if len(batch) < _BATCH:
-            break
-    activity.sort(key=_TIME)
-    posts: dict[int, Post] = {}
-    ids = iter({event.post for event in activity})
-    while some := list(islice(ids, _BATCH)):
-        posts |= await store.posts.get(some)
-    viewers = sorted({event.actor for event in activity if event.action != POST})
-    account_ids: dict[int, str] = {}
-    for start in range(0, len(viewers), _BATCH):
-        account_ids |= await store.accounts.names(viewers[start : start + _BATCH])
-    graphs = {viewer: graph for viewer in viewers if len((graph := await store.ties.graph(viewer)).following)}
-    return Past([event for event in activity if event.post in posts], posts, graphs, account_ids)
+from feature_store.arithmetic import FEATURE_NAMES, VIEWS, Changes, Rows, Selection, View, split
+from feature_store.arithmetic.changes import CHANGE, NO_CHANGES
+from feature_store.arithmetic.combining import RULES
+from feature_store.arithmetic.computing import EVERY_FEATURE, NAMED
+from feature_store.offline.past import Past
+from feature_store.offline.replay_loop import Buffers, Requests, RowArrays, walk
+from feed_storage.records.ids import MAX_ID, Ints, among
+from feed_storage.records.ranking_rows import RankingRows
 
 
 class Replay:
-    """Replays the history forwards only.
+    """Walks the history in order of time, forwards only, and keeps the rows that the given viewers and posts read.
 
     An event counts from the next millisecond, so a label never leaks into its own features.
     """
 
-    def __init__(self, past: Past) -> None:
-        self._past = past
-        self._rows: defaultdict[str, dict[int, bytes]] = defaultdict(dict)
-        self._folded = 0
+    def __init__(self, past: Past, viewers: Ints, posts: Ints) -> None:
+        self._past, self._viewers, self._posts = past, np.unique(viewers), past.ranking_rows(posts)
+        keys = {"viewer": viewers, "post": posts, "author": self._posts["author"], "conversation": self._posts["root"]}
+        self._rows = _empty_rows(past, [np.unique(keys[view.entity]) for view in VIEWS])
+        self._batches, self._changes, self._now = _changes_in_order(past), NO_CHANGES, 0
 
-    def features(self, viewer: int, now: int, posts: Sequence[int]) -> NDArray[np.float32]:
-        self._advance(now)
-        past = self._past
-        graph = past.graphs.get(viewer)
-        following = graph.following[graph.since < id_at(now)] if graph else NO_INTS
-        candidates = [past.posts[post] for post in posts]
-        return compute(FeatureRequest.of(viewer, past.account_ids[viewer], now, candidates, following, {}), self._rows)
+    def features(
+        self, viewers: Ints, times: Ints, posts: Ints, selection: Selection = EVERY_FEATURE
+    ) -> NDArray[np.float32]:
+        """A row for each viewer, time and post. The times never fall."""
+        if not (among(viewers, self._viewers).all() and among(posts, self._posts["id"]).all()):
+            raise KeyError("this replay doesn't keep the rows of all these viewers and posts")
+        starts = np.flatnonzero(np.diff(viewers, prepend=-1) | np.diff(times, prepend=-1))
+        candidates = self._posts.take(self._posts["id"].searchsorted(posts))
+        return self._walk(viewers[starts], times[starts], np.append(starts, len(posts)), candidates, selection)
 
-    def _advance(self, now: int) -> None:
-        activity = self._past.activity
-        if self._folded and activity[self._folded - 1].time >= now:
+    def rows(self, needed: Mapping[str, Sequence[int]], now: int) -> Rows:
+        """These packed rows of each view, as serving would have read them at that time."""
+        self._walk(self._viewers[:1], np.array([now]), np.zeros(2, np.int64), self._posts[:0], EVERY_FEATURE)
+        indexes = {view.name: index for index, view in enumerate(VIEWS)}
+        return {name: {each: self._row(indexes[name], each) for each in numbers} for name, numbers in needed.items()}
+
+    def _row(self, view: int, number: int) -> bytes | None:
+        numbers, firsts, lengths, records = (each[view] for each in self._rows)
+        if (slot := numbers.searchsorted(number)) == len(numbers) or numbers[slot] != number:
+            raise KeyError(f"this replay doesn't keep the row {number} of {VIEWS[view].name}")
+        return bytes(records[firsts[slot] : firsts[slot] + lengths[slot]].data) if lengths[slot] else None
+
+    def _walk(
+        self, viewers: Ints, times: Ints, bounds: Ints, candidates: RankingRows, selection: Selection
+    ) -> NDArray[np.float32]:
+        if (np.diff(times, prepend=self._now) < 0).any():
             raise ValueError("a replay can't go back in time")
-        end = bisect_left(activity, now, self._folded, key=_TIME)
-        for start in range(self._folded, end, _BATCH):
-            for view, rows in fold(self._rows, activity[start : min(start + _BATCH, end)]).items():
-                self._rows[view].update(rows)
-        self._folded = end
+        self._now = times.max(initial=self._now)
+        followers, targets, since = self._past.follows(viewers).values()
+        starts, ends = followers.searchsorted(viewers), followers.searchsorted(viewers, "right")
+        # Copies are always writable, so numba compiles for one kind of array.
+        requests = Requests(viewers, times, bounds, candidates, starts, ends, targets.copy(), since.copy())
+        buffers = _buffers(self._rows, int(np.diff(bounds).max(initial=1)))
+        values, done = np.empty((len(candidates), len(selection.columns)), np.float32), 0
+        while done < len(times):
+            if not len(self._changes):
+                self._changes = next(self._batches)
+            applied, done = walk(
+                self._rows, self._changes, RULES, requests, done, buffers, selection.columns, selection.groups, values
+            )
+            self._changes = self._changes[applied:]
+        return values
+
+
+def _changes_in_order(past: Past) -> Iterator[Changes]:
+    for events in past.events():
+        changes = split(events)
+        yield changes.take(changes["time"].argsort(kind="stable"))
+    # No request is later than this one, so the walk never runs out.
+    last = np.zeros(1, CHANGE)
+    last["time"] = MAX_ID
+    yield last
+
+
+def _empty_rows(past: Past, numbers: Sequence[Ints]) -> RowArrays:
+    """Each row gets the room that it will need by the end. An event adds at most two records to a row of pairs."""
+    events_of = {index: np.zeros(len(numbers[index]), np.int64) for index, view in enumerate(VIEWS) if view.pairs}
+    for events in past.events(with_impressions=False):
+        count = len(events.time)
+        changes = split(events._replace(offset=np.arange(count)))
+        for index, counts in events_of.items():
+            some = changes.compress(changes["view"] == index)
+            some = some.compress(among(some["number"], numbers[index]))
+            slots = np.unique(numbers[index].searchsorted(some["number"]) * count + some["offset"]) // count
+            np.add.at(counts, slots, 1)
+
+    firsts, records = [], []
+    for index, view in enumerate(VIEWS):
+        # The formulas want a record of zeros before a row of pairs.
+        room = np.minimum(2 * events_of[index], view.most_records) + 1 if view.pairs else np.ones_like(numbers[index])
+        firsts.append(room.cumsum() - room + bool(view.pairs))
+        records.append(np.zeros((room.sum(), len(view.fields))))
+    return RowArrays(tuple(numbers), tuple(firsts), tuple(map(np.zeros_like, numbers)), tuple(records))
+
+
+def _buffers(rows: RowArrays, most_posts: int) -> Buffers:
+    def read_as(view: View, records: NDArray[np.float64], *, named: bool) -> NDArray[np.float64]:
+        # Read-only, as those of `compute` are, so that both use one compilation of the formulas.
+        return np.frombuffer(records.reshape(-1).data.toreadonly(), view.dtype if named else np.float64)
+
+    gathered = tuple(
+        records if view.pairs else np.empty((most_posts, len(view.fields)))
+        for view, records in zip(VIEWS, rows.records, strict=True)
+    )
+    scratch = np.empty(len(FEATURE_NAMES), np.float32)
+    return Buffers(
+        gathered,
+        tuple(read_as(view, each, named=True) for view, each in zip(VIEWS, gathered, strict=True)),
+        tuple(read_as(view, each, named=False) for view, each in zip(VIEWS, gathered, strict=True)),
+        tuple(np.frombuffer(view.unknown).copy() for view in VIEWS),
+        scratch,
+        scratch.view(NAMED),
+    )

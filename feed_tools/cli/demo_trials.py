@@ -1,6 +1,5 @@
 """What the demo adds for the console while it serves: a second model version, and an experiment with results."""
 
-import asyncio
 import json
 from typing import TYPE_CHECKING
 
@@ -36,22 +35,27 @@ async def run_trials(core: "Core", client: "homefeed.AsyncClient", viewer: str) 
     from feed_tools.simulation import tastes
     from feed_tools.simulation.showcase import name_accounts
     from feed_tools.simulation.traffic import Traffic
-    from ranker.evaluation.evaluate import evaluate
+    from ranker.evaluation.evaluate import Evaluation, evaluate
+    from ranker.training.material import Material, with_material
     from ranker.training.options import Options, Period, Source
-    from ranker.training.sources import gather
     from ranker.training.train import train
+    from ranker.version import Version
 
     online = (await open_features(core)).online
     await open_experiment_admin(core, online).apply(_EXPERIMENT.format(viewer=json.dumps(viewer)))
 
     model_admin = open_model_admin(core, online)
     registry = model_admin.registry
-    material = await gather(core.store, core.blobs, round(core.settings.attribution_minutes * MINUTE))
     period = Period(since=core.clock() - _LEARNS_FROM_DAYS * DAY)
     options = Options(Source.IMPRESSIONS, period, heads=("like", "click"), parameters={"num_iterations": "40"})
-    version = await asyncio.to_thread(train, _VERSION, material, options)
     live = await registry.load(await registry.live())
-    report = await asyncio.to_thread(evaluate, version, live, material, Source.AUTO, period)
+
+    def train_and_evaluate(material: Material) -> tuple[Version, Evaluation]:
+        trained = train(_VERSION, material, options)
+        return trained, evaluate(trained, live, material, Source.AUTO, period)
+
+    window = round(core.settings.attribution_minutes * MINUTE)
+    version, report = await with_material(train_and_evaluate, core.store, core.history, core.blobs, window)
     # Our own training made it, so it needs no trial in a child process.
     await registry.publish(version, _ACTOR)
     await registry.save_evaluation(_VERSION, msgspec.to_builtins(report))

@@ -1,11 +1,11 @@
-"""`homefeed train`, `evaluate` and `training-set`. Each reads the store once, and then works apart from it."""
+"""`homefeed train`, `evaluate` and `training-set`."""
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
@@ -13,13 +13,14 @@ from feed_storage.errors import Invalid, NotAllowed
 from feed_storage.records.clock import MINUTE
 from feed_tools.cli import training_options as given
 from feed_tools.cli.running import Json, err, out, print_json, with_core
-from ranker.training.options import FEWEST_EXAMPLES, HOLDOUT, MOST_NEGATIVES, Options, Source
+from ranker.training.options import FEWEST_EXAMPLES, HOLDOUT, MOST_NEGATIVES, MOST_POSITIVES, Options, Source
 
 if TYPE_CHECKING:
     from feed_server.app.core import Core
-    from ranker.training.examples import Progress
-    from ranker.training.sources import Material
+    from ranker.training.material import Material, Progress
     from ranker.version import Version
+
+T = TypeVar("T")
 
 app = typer.Typer()
 
@@ -40,6 +41,7 @@ def train(
     monotone: Annotated[bool, typer.Option("--monotone", help="Newer posts and closer authors never lose.")] = False,
     min_examples: Annotated[int, typer.Option(min=1, help="An action with fewer is left out.")] = FEWEST_EXAMPLES,
     max_negatives: given.MaxNegatives = MOST_NEGATIVES,
+    max_positives: given.MaxPositives = MOST_POSITIVES,
     seed: given.Seed = 0,
     save_to: Annotated[Path | None, typer.Option(file_okay=False, help="Also write its files to this folder.")] = None,
     as_json: Json = False,
@@ -60,17 +62,19 @@ def train(
         holdout=holdout,
         fewest_examples=min_examples,
         most_negatives=max_negatives,
+        most_positives=max_positives,
         monotone=monotone,
         seed=seed,
     )
 
-    async def read(core: "Core") -> "Material":
+    async def run(core: "Core") -> "Version":
         await open_registry(core).check_free(name)
-        return await _material(core)
+        version = await _with_material(core, lambda material: training.train(name, material, options), progress)
+        await _admit(core, version)
+        return version
 
     with _in_background() as progress:
-        version = training.train(name, with_core(read), options, progress)
-        with_core(lambda core: _admit(core, version))
+        version = with_core(run)
     if save_to:
         try:
             write_directory(version, save_to)
@@ -101,16 +105,19 @@ def evaluate(
 
     period = given.period(since, until)
 
-    async def read(core: "Core") -> tuple["Version", "Version", "Material"]:
+    async def run(core: "Core") -> evaluation.Evaluation:
         registry = open_registry(core)
-        return await registry.load(name), await registry.load(await registry.live()), await _material(core)
+        version, live = await registry.load(name), await registry.load(await registry.live())
+        report = await _with_material(
+            core, lambda read: evaluation.evaluate(version, live, read, source, period), progress
+        )
+        await registry.save_evaluation(name, msgspec.to_builtins(report))
+        return report
 
     with _in_background() as progress:
-        report = evaluation.evaluate(*with_core(read), source, period, progress)
-        figures = msgspec.to_builtins(report)
-        with_core(lambda core: open_registry(core).save_evaluation(name, figures))
+        report = with_core(run)
     if as_json:
-        print_json(figures)
+        print_json(msgspec.to_builtins(report))
     else:
         out.print(*evaluated(report), sep="\n")
     if must_beat and not report.beats(must_beat):
@@ -127,6 +134,7 @@ def training_set(
     add_feature: given.AddFeature = None,
     drop_feature: given.DropFeature = None,
     max_negatives: given.MaxNegatives = MOST_NEGATIVES,
+    max_positives: given.MaxPositives = MOST_POSITIVES,
     seed: given.Seed = 0,
     as_json: Json = False,
 ) -> None:
@@ -134,21 +142,28 @@ def training_set(
     from ranker.training.export import export
 
     features = given.selection(feature, add_feature, drop_feature)
-    options = Options(source, given.period(since, until), features, most_negatives=max_negatives, seed=seed)
+    options = Options(
+        source,
+        given.period(since, until),
+        features,
+        most_negatives=max_negatives,
+        most_positives=max_positives,
+        seed=seed,
+    )
     with _in_background() as progress:
-        rows = export(file, with_core(_material), options, progress)
+        rows = with_core(lambda core: _with_material(core, lambda material: export(file, material, options), progress))
     if as_json:
         print_json({"file": str(file), "rows": rows})
     else:
         out.print(f"Wrote {rows:,} rows to {file}.", soft_wrap=True)
 
 
-async def _material(core: "Core") -> "Material":
-    from ranker.training.sources import gather
+async def _with_material(core: "Core", work: Callable[["Material"], T], progress: "Progress") -> T:
+    from ranker.training.material import with_material
 
     settings = core.settings
     window = round(settings.attribution_minutes * MINUTE)
-    return await gather(core.store, core.blobs, window, settings.feature_repo)
+    return await with_material(work, core.store, core.history, core.blobs, window, settings.feature_repo, progress)
 
 
 async def _admit(core: "Core", version: "Version") -> None:

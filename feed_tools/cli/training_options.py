@@ -17,6 +17,7 @@ Feature = Annotated[list[str] | None, typer.Option(metavar="PATTERN", help="Only
 AddFeature = Annotated[list[str] | None, typer.Option(metavar="PATTERN", help="These as well, such as your own.")]
 DropFeature = Annotated[list[str] | None, typer.Option(metavar="PATTERN", help="Not these.")]
 MaxNegatives = Annotated[int, typer.Option(min=1000, help="Past this many, posts without an action are sampled.")]
+MaxPositives = Annotated[int, typer.Option(min=1000, help="Past this many, posts with an action are sampled too.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="The same seed and data give the same result.")]
 
 

@@ -26,7 +26,8 @@ def trained(version: "Version") -> Iterator[RenderableType]:
     )
     for head, cause in facts["left_out"].items():
         yield f"Left out {head}: {cause}."
-    yield f"Judge it on the {facts['held_out_cases']:,} later cases with: homefeed evaluate {name}"
+    later = f"on the {facts['later_cases']:,} later cases" if facts["later_cases"] else "once there are later cases"
+    yield f"Judge it {later} with: homefeed evaluate {name}"
     yield f"Make it live with: homefeed model promote {name}"
 
 

@@ -5,13 +5,13 @@ import numpy as np
 from candidates.first_stage import cheap_score
 from feed_storage.records.clock import HOUR, SECOND
 from ranker.scoring.model_text import Floats
-from ranker.training.examples import Examples
+from ranker.training.examples import Chunk
 
 _AGE, _ENGAGEMENTS, _AFFINITY = "request__post_age_seconds", "post_stats__engagements", "viewer_author__engagements"
 BASELINE_FEATURES = (_AGE, _ENGAGEMENTS, _AFFINITY)
 
 
-def baselines(examples: Examples) -> dict[str, Floats]:
+def baselines(examples: Chunk) -> dict[str, Floats]:
     seconds, engagements, affinity = (
         np.fmax(examples.column(name), 0).astype(np.float64) for name in BASELINE_FEATURES
     )

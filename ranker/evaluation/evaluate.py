@@ -14,13 +14,18 @@ from ranker.evaluation.cheap_cut import survivors
 from ranker.registry.ledger import DEFAULT
 from ranker.scoring.model_text import Floats, Link
 from ranker.scoring.scorer import Scorer
-from ranker.training.case import Case
-from ranker.training.examples import Examples, Progress, in_chunks, quietly
+from ranker.training.cases import Cases
+from ranker.training.examples import Examples
 from ranker.training.impression_cases import as_visits
+from ranker.training.material import Material
 from ranker.training.options import HOLDOUT, Period, Source
 from ranker.training.position import position_offset
-from ranker.training.sources import Material, split
+from ranker.training.sampling import whole_cases
+from ranker.training.sources import StoredCases, stored_cases
 from ranker.version import DEFAULT_WEIGHTS, Version
+
+# Past this many posts, a sample of the cases is judged.
+MOST_ROWS = 2_500_000
 
 
 class Rates(Struct):
@@ -55,25 +60,28 @@ class Evaluation(Struct):
         return bool(self.ndcg_at_10) and self.ndcg_at_10["model"] > self.ndcg_at_10[order]
 
 
-def evaluate(
-    version: Version, live: Version, material: Material, source: Source, period: Period, progress: Progress = quietly
-) -> Evaluation:
-    source, cases = _unseen_cases(version, material, source, period)
-    report = Evaluation(version.name, live.name, source.value, cases[0].time, cases[-1].time, len(cases))
-    if (_learned_until(live) or 0) >= cases[0].time:
+def evaluate(version: Version, live: Version, material: Material, source: Source, period: Period) -> Evaluation:
+    unseen = _unseen_cases(version, material, source, period)
+    report = Evaluation(version.name, live.name, unseen.source.value, *unseen.span, len(unseen))
+    if (_learned_until(live) or 0) >= report.since:
         report.notes.append(f"the live version {live.name} was trained on some of these cases, which flatters it")
     if version.manifest.trained_until is None:
         report.notes.append(f"{version.name} doesn't say when its training data ended, so it may have seen these cases")
     names = tuple(dict.fromkeys([*BASELINE_FEATURES, *version.manifest.features, *live.manifest.features]))
     scorers = {"model": Scorer(version, names), "live": Scorer(live, names)}
     wanted = [action for action, weight in (version.weights | DEFAULT_WEIGHTS).items() if weight > 0]
+    cases = whole_cases(unseen, list(dict.fromkeys([*wanted, *scorers["model"].head_names])), MOST_ROWS)
+    if len(cases) < len(unseen):
+        report.notes.append(f"the figures are from a sample of {len(cases):,} of the cases")
 
-    scored = _score(material, cases, scorers, wanted, progress)
-    _judge_heads(report, scorers["model"], scorers["live"], scored)
-    if source is Source.IMPRESSIONS and (visits := [case for case in as_visits(cases) if len(case.posts) > 1]):
-        scored = _score(material, visits, scorers, wanted, progress)
+    scored = _score(material, cases, scorers, wanted)
+    _judge_heads(report, scorers["model"], scorers["live"], cases, scored)
+    if unseen.source is Source.IMPRESSIONS:
+        visits = as_visits(cases)
+        if (with_several := np.repeat(visits.sizes > 1, visits.sizes)).any():
+            scored = _score(material, visits[with_several], scorers, wanted)
     _judge_orders(report, scored)
-    report.top_20_surviving_cheap_cut = survivors(material, cases, scorers["model"], progress)
+    report.top_20_surviving_cheap_cut = survivors(material, cases, scorers["model"])
     return report
 
 
@@ -82,55 +90,49 @@ def _learned_until(version: Version) -> int | None:
     return None if version.name == DEFAULT else version.manifest.trained_until
 
 
-def _unseen_cases(version: Version, material: Material, source: Source, period: Period) -> tuple[Source, list[Case]]:
+def _unseen_cases(version: Version, material: Material, source: Source, period: Period) -> StoredCases:
     until = _learned_until(version)
     if source is Source.AUTO and until is not None:
         source = Source(version.manifest.facts.get("source", source))
-    source, cases = material.cases(source, period)
+    cases = stored_cases(material, source, period)
     if until is not None:
-        cases = [case for case in cases if case.time > until]
+        cases = cases.after(until)
     elif period.since is None:
-        _, cases = split(cases, HOLDOUT)
+        _, cases = cases.split(HOLDOUT)
     if not cases:
         raise NotAllowed(
-            f"nothing to evaluate on: the source `{source}` has no case in the period that is later than what"
+            f"nothing to evaluate on: the source `{cases.source}` has no case in the period that is later than what"
             f" {version.name} was trained on; wait for more, choose another --source, or train with --holdout"
         )
-    return source, cases
+    return cases
 
 
 # Columns by their kind and name. Those of the kind `case` and `ndcg` have a value for each case that can be ranked.
 _Scored = Mapping[tuple[str, str], Any]
 
 
-def _score(
-    material: Material, cases: Sequence[Case], scorers: Mapping[str, Scorer], wanted: Sequence[str], progress: Progress
-) -> _Scored:
+def _score(material: Material, cases: Cases, scorers: Mapping[str, Scorer], wanted: Sequence[str]) -> _Scored:
     parts = defaultdict(list)
-    for examples in in_chunks(material, cases, scorers["model"].feature_names, progress):
+    for examples in Examples(material, cases, scorers["model"].feature_names).chunks():
         orders = {}
         for role, scorer in scorers.items():
             orders[role], heads = scorer.score(examples.values)
             for head, predicted in zip(scorer.head_names, heads.T, strict=True):
                 parts[role, head].append(predicted)
-        for head in scorers["model"].head_names:
-            parts["label", head].append(examples.label(head))
-        parts["row", "position"].append(examples.positions)
-        for key, column in _ndcg_of_cases(examples, orders | baselines(examples), wanted).items():
+        for key, column in _ndcg_of_cases(examples.cases, orders | baselines(examples), wanted).items():
             parts[key].append(column)
     return {key: np.concatenate(columns) for key, columns in parts.items()}
 
 
-def _ndcg_of_cases(examples: Examples, orders: Mapping[str, Floats], wanted: Sequence[str]) -> _Scored:
-    rankable = np.array(
-        [len(c.posts) > 1 and any(not done.isdisjoint(wanted) for done in c.outcomes.values()) for c in examples.cases]
-    )
+def _ndcg_of_cases(cases: Cases, orders: Mapping[str, Floats], wanted: Sequence[str]) -> _Scored:
+    relevant = cases.label(*wanted)
+    rankable = (cases.sizes > 1) & np.logical_or.reduceat(relevant, cases.starts)
     if not rankable.any():
         return {}
-    rows = np.repeat(rankable, examples.sizes)
-    posts, relevant, sizes = examples.posts[rows], examples.label(*wanted)[rows], examples.sizes[rankable]
+    rows = np.repeat(rankable, cases.sizes)
+    posts, relevant, sizes = cases.rows["post"][rows], relevant[rows], cases.sizes[rankable]
     columns = {("ndcg", name): metrics.ndcg(scores[rows], posts, relevant, sizes) for name, scores in orders.items()}
-    return columns | {("case", "viewer"): np.array([case.viewer for case in examples.cases])[rankable]}
+    return columns | {("case", "viewer"): cases.rows["viewer"][cases.starts[rankable]]}
 
 
 def _judge_orders(report: Evaluation, scored: _Scored) -> None:
@@ -146,10 +148,10 @@ def _judge_orders(report: Evaluation, scored: _Scored) -> None:
                 report.lead_interval[order] = metrics.interval(scored["ndcg", "model"] - values, viewers)
 
 
-def _judge_heads(report: Evaluation, scorer: Scorer, live: Scorer, scored: _Scored) -> None:
+def _judge_heads(report: Evaluation, scorer: Scorer, live: Scorer, cases: Cases, scored: _Scored) -> None:
     effects = scorer.version.manifest.facts.get("position_effects", {})
     for head, link in zip(scorer.head_names, scorer.links, strict=True):
-        label, predicted = scored["label", head], scored["model", head]
+        label, predicted = cases.label(head), scored["model", head]
         if label.all() or not label.any():
             report.notes.append(f"{head} can't be judged: it follows {'every' if label.any() else 'no'} post here")
             continue
@@ -158,7 +160,7 @@ def _judge_heads(report: Evaluation, scorer: Scorer, live: Scorer, scored: _Scor
             report.live_auc[head] = metrics.auc(scored["live", head], label)
         if link == Link.SIGMOID:
             # A head predicts for the top of the feed, so adjust for the position at which each post was shown.
-            odds = predicted * np.exp(position_offset(effects.get(head, ()), scored["row", "position"]))
+            odds = predicted * np.exp(position_offset(effects.get(head, ()), cases.rows["position"]))
             predicted = odds / (odds + 1 - predicted)
             report.log_loss[head] = metrics.log_loss(predicted, label)
             error = metrics.calibration_error(predicted, label)

@@ -7,42 +7,46 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from feed_storage.errors import Invalid, NotAllowed
-from ranker.training.examples import UNKNOWN_POSITION, Progress, in_chunks, quietly
+from ranker.training.cases import UNKNOWN_POSITION
+from ranker.training.examples import Examples
+from ranker.training.log_cases import contexts
+from ranker.training.material import Material
 from ranker.training.options import Options
 from ranker.training.own_features import keys, own_feature_types
 from ranker.training.sampling import sample
 from ranker.training.selection import context_kinds, select
-from ranker.training.sources import Material
+from ranker.training.sources import stored_cases
 from ranker.version import DEFAULT_WEIGHTS
 
 
-def export(path: Path, material: Material, options: Options, progress: Progress = quietly) -> int:
+def export(path: Path, material: Material, options: Options) -> int:
     """Returns the number of rows. The file appears whole or not at all."""
-    source, cases = material.cases(options.source, options.period)
-    if not cases:
-        raise NotAllowed(f"nothing to export: the source `{source}` has no case in the period")
-    names = select(options.features, context_kinds(cases), own_feature_types(material.feature_repo, options.features))
-    done = {action for case in cases for actions in case.outcomes.values() for action in actions}
-    actions = sorted(done | set(DEFAULT_WEIGHTS))
-    drawn = sample(cases, options.seed, options.most_negatives)
+    if not (stored := stored_cases(material, options.source, options.period)):
+        raise NotAllowed(f"nothing to export: the source `{stored.source}` has no case in the period")
+    actions = sorted({*stored.action_counts, *DEFAULT_WEIGHTS})
+    drawn = sample(stored, actions, options)
+    context = context_kinds(each for _, each in contexts(material.past.scratch, drawn.cases))
+    names = select(options.features, context, own_feature_types(material.feature_repo, options.features))
+    examples, weights = Examples(material, drawn.cases, names), drawn.weights()
     draft, writer, row, case = path.with_name(f".{path.name}.draft"), None, 0, 0
     try:
-        for examples in in_chunks(material, drawn.cases, names, progress):
-            ids, positions = keys(material, examples.cases), examples.positions
+        for chunk in examples.chunks():
+            cases = chunk.cases
+            ids, positions = keys(material, cases), cases.rows["position"].astype(np.int64)
             table = pa.table(
                 {
-                    "case": np.repeat(np.arange(len(examples.cases)) + case, examples.sizes),
+                    "case": np.repeat(np.arange(len(cases)) + case, cases.sizes),
                     **dict(zip(ids.column_names, ids.columns, strict=True)),
                     "time": ids["time"].cast(pa.timestamp("ms", "UTC")),
                     "position": pa.array(positions, mask=positions == UNKNOWN_POSITION),
-                    "weight": np.where(examples.label(*actions), 1, 1 / drawn.chance[row : row + len(ids)]),
-                    **{f"label_{action}": examples.label(action) for action in actions},
-                    **{name: examples.column(name) for name in names},
+                    "weight": weights[row : row + len(ids)],
+                    **{f"label_{action}": cases.label(action) for action in actions},
+                    **{name: chunk.column(name) for name in names},
                 }
             )
             writer = writer or pq.ParquetWriter(draft, table.schema, compression="zstd")
             writer.write_table(table)
-            row, case = row + len(table), case + len(examples.cases)
+            row, case = row + len(table), case + len(cases)
         if writer:
             writer.close()
         draft.replace(path)

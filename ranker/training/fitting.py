@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from feed_storage.records.ids import Ints, Mask
 from ranker.scoring.model_text import Floats
 from ranker.training.calibration import calibrate
-from ranker.training.examples import Progress
+from ranker.training.material import Progress
 from ranker.training.parameters import SHAPES, SMALL_LESSON
 from ranker.training.position import BANDS, band, position_offset
 from ranker.version import Calibration
@@ -25,10 +25,12 @@ _TO_THE_END = {"learning_rate": 0.4, "num_iterations": 200, "num_leaves": 8, "fe
 class Lesson:
     """One action's examples, in order of time."""
 
-    values: NDArray[np.float32]
+    # Reads their features, and adds this many spare columns. They are most of what training holds, so are never copied.
+    read_values: Callable[[int], NDArray[np.float32]]
     label: Mask
-    # The chance that the example would have been kept had the action not followed.
-    chance: Floats
+    # The chance that the example would have been kept had the action not followed, and had it followed.
+    negative_chance: Floats
+    positive_chance: float
     positions: Ints
     # The examples from here on are for stopping and calibrating.
     validation_start: int
@@ -57,14 +59,15 @@ def fit(lesson: Lesson, inputs: Inputs, parameters: Mapping[str, Any], step: str
     """
     on_tree = partial(progress, step)
     label, later = lesson.label, slice(lesson.validation_start, None)
-    base = float(np.log(label.sum() / (~label / lesson.chance).sum()))
-    offset = base - np.log(lesson.chance)
+    base = float(np.log(label.sum() / lesson.positive_chance / (~label / lesson.negative_chance).sum()))
+    offset = base + np.log(lesson.positive_chance / lesson.negative_chance)
     effects = _position_effects(lesson, inputs, parameters, offset, on_tree)
     offset += position_offset(effects, lesson.positions)
     shapes = SHAPES if len(label) < SMALL_LESSON and "num_leaves" not in parameters else SHAPES[-1:]
-    boosters = (_boost(lesson.values, lesson, inputs, {**shape, **parameters}, offset, on_tree) for shape in shapes)
-    booster = min(boosters, key=lambda tried: _loss(_raw(tried, lesson.values[later]) + offset[later], label[later]))
-    line = calibrate(_raw(booster, lesson.values[later]), offset[later], label[later])
+    values = lesson.read_values(0)
+    boosters = (_boost(values, lesson, inputs, {**shape, **parameters}, offset, on_tree) for shape in shapes)
+    booster = min(boosters, key=lambda tried: _loss(_raw(tried, values[later]) + offset[later], label[later]))
+    line = calibrate(_raw(booster, values[later]), offset[later], label[later])
     model = booster.model_to_string(num_iteration=booster.best_iteration)
     return Fitted(model, Calibration(line.slope, line.intercept + base), model.count("\nTree="), effects)
 
@@ -82,7 +85,8 @@ def _position_effects(
     count = len(inputs.names)
     with_position = Inputs([*inputs.names, "position"], inputs.categorical, [*inputs.directions, 0])
     apart = {**parameters, **_TO_THE_END, "interaction_constraints": [list(range(count)), [count]]}
-    values = np.column_stack([lesson.values, bands.astype(np.float32)])
+    values = lesson.read_values(1)
+    values[:, count] = bands
     booster = _boost(values, lesson, with_position, apart, offset, on_tree)
     probes = np.tile(values[0], (BANDS, 1))
     probes[:, count] = np.arange(BANDS)

@@ -1,106 +1,78 @@
 """Cases from the training log: for each session, the served posts that the viewer saw, and what they did to them."""
 
-from collections import defaultdict
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from importlib.resources import files
 
 import msgspec
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from feature_store.arithmetic import CONTEXT_PREFIX
-from feed_storage.blobs import Blobs
-from feed_storage.blobs.event_log import EventLog
-from feed_storage.records.activity import POST, Activity
-from ranker.served_log import HEAD_PREFIX, PAGES, RANKED
-from ranker.training.case import Case, Logged, note_outcome
+from feature_store.offline.scratch import Scratch
+from feed_storage.records.ids import Ints
+from ranker.served_log import PAGES, RANKED
+from ranker.training.cases import UNKNOWN_POSITION, Cases
+
+# Yields the files of one of the log's tables that were written at or after a time.
+ReadLog = Callable[[str, int], Iterator[pa.Table]]
+
+_TABLES = """
+CREATE TABLE pages (viewer BIGINT, post BIGINT, time BIGINT, request UBIGINT, session BIGINT, position BIGINT);
+CREATE TABLE rankings (session BIGINT, time BIGINT, context VARCHAR);
+"""
 
 
-class _Served(NamedTuple):
-    time: int
-    request_id: str
-    session: int
-    position: int
+def find_log_cases(scratch: Scratch, read_log: ReadLog, window: int) -> None:
+    """Also leaves the table `causes`, which has the `number` of every event that a served page accounts for."""
+    scratch.run(_TABLES)
+    for rows in read_log(PAGES, 0):
+        scratch.run_on(
+            rows, "INSERT INTO pages SELECT viewer, post, time, hash(request_id), session, position FROM given"
+        )
+    for rows in read_log(RANKED, 0):
+        scratch.run_on(rows, "INSERT INTO rankings SELECT DISTINCT session, time, context FROM given")
+    scratch.run(files(__package__).joinpath("log_cases.sql").read_text(), window=window)
 
 
-@dataclass(slots=True)
-class _Session:
-    case: Case
-    positions: dict[int, int] = field(default_factory=dict)
-    logged: dict[int, Logged] = field(default_factory=dict)
-
-
-async def log_cases(blobs: Blobs, activity: Sequence[Activity], window: int) -> tuple[list[Case], list[Activity]]:
-    """Returns the cases, and the activity that no served page accounts for."""
-    served = await _served(blobs, activity)
-    sessions: dict[int | str, _Session] = {}
-    rest = []
-    for event in activity:
-        pages = [*served.get((event.actor, event.post), ()), *served.get((event.request_id, event.post), ())]
-        if event.action == POST or not (page := _cause(event, pages, window)):
-            rest.append(event)
-            continue
-        key = page.session or page.request_id
-        if not (session := sessions.get(key)):
-            session = sessions[key] = _Session(Case(page.time, event.actor, [], {}))
-        if session.case.viewer != event.actor:
-            continue
-        session.case.time = min(session.case.time, page.time, event.time)
-        session.positions.setdefault(event.post, page.position)
-        note_outcome(session.case.outcomes, event)
-    if sessions:
-        async for rows in EventLog(blobs, RANKED).read():
-            _add_logged(sessions, rows)
-    for session in sessions.values():
-        case = session.case
-        case.posts, case.positions = list(session.positions), list(session.positions.values())
-        case.logged = session.logged
-    return sorted((session.case for session in sessions.values()), key=lambda case: case.time), rest
-
-
-async def _served(blobs: Blobs, activity: Sequence[Activity]) -> dict[tuple[int | str, int], set[_Served]]:
-    """The pages that held each post that was seen: by viewer, or by request where the viewer had no account yet."""
-    seen = {(who, event.post) for event in activity if event.action != POST for who in (event.actor, event.request_id)}
-    served = defaultdict(set)
-    async for rows in EventLog(blobs, PAGES).read():
-        columns = [rows[name].to_pylist() for name in ("viewer", "post", *_Served._fields)]
-        for viewer, post, time, request_id, session, position in zip(*columns, strict=True):
-            if (key := (viewer if viewer > 0 else request_id, post)) in seen:
-                served[key].add(_Served(time, request_id, session, position))
-    return served
-
-
-def _cause(event: Activity, pages: Collection[_Served], window: int) -> _Served | None:
-    """The page that the event names, or else the last one before it.
-
-    A named page may be later, if the client's clock is slow.
-    """
-    named = [page for page in pages if page.request_id == event.request_id and abs(event.time - page.time) <= window]
-    return max(named or [page for page in pages if 0 <= event.time - page.time <= window], default=None)
-
-
-def _add_logged(sessions: dict[int | str, _Session], rows: pa.Table) -> None:
-    keys = zip(rows["session"].to_pylist(), rows["post"].to_pylist(), strict=True)
-    wanted = [
-        (row, session, post)
-        for row, (number, post) in enumerate(keys)
-        if (session := sessions.get(number)) and post in session.positions
-    ]
-    if not wanted:
+def contexts(scratch: Scratch, cases: Cases) -> Iterator[tuple[slice, dict[str, str]]]:
+    """The rows of each case that was ranked for a request with a context, and that context."""
+    sessions = cases.rows["session"][cases.starts]
+    if not sessions.any():
         return
-    rows = rows.take([row for row, _, _ in wanted])
-    names = np.array([n for n in rows.column_names if "__" in n and not n.startswith((HEAD_PREFIX, CONTEXT_PREFIX))])
-    values = np.array([rows[name].to_numpy() for name in names], np.float32).reshape(len(names), len(rows)).T
-    # NaN is a value that was read. Null is a column that only another model in the same file read.
-    was_read = np.array([rows[name].is_valid().to_numpy() for name in names], bool).reshape(len(names), len(rows)).T
-    was_read[rows["features_missing"].to_numpy()] = False
-    names_read: dict[bytes, tuple[str, ...]] = {}
-    facts = zip(wanted, rows["time"].to_pylist(), rows["context"].to_pylist(), values, was_read, strict=True)
-    for (_, session, post), time, context, row, read in facts:
-        if not session.logged:
-            session.case.time = min(session.case.time, time)
-            session.case.context = msgspec.json.decode(context)
-        if (pattern := read.tobytes()) not in names_read:
-            names_read[pattern] = tuple(names[read].tolist())
-        session.logged[post] = Logged(names_read[pattern], row[read])
+    bounds = {"session": sessions, "start": cases.starts, "size": cases.sizes}
+    scratch.run_on(bounds, "CREATE OR REPLACE TABLE asked AS FROM given")
+    query = "SELECT DISTINCT start, size, context FROM rankings JOIN asked USING (session) WHERE context <> '{}'"
+    for batch in scratch.batches(query, 2048):
+        for start, size, context in zip(*batch.to_pydict().values(), strict=True):
+            yield slice(start, start + size), msgspec.json.decode(context)
+
+
+def logged_values(
+    read_log: ReadLog, cases: Cases, names: Sequence[str]
+) -> Iterator[list[tuple[int, Ints, NDArray[np.float32]]]]:
+    """For each file of the log, what the served model read: an index into `names`, rows of the cases, and values."""
+    served = np.flatnonzero((cases.rows["session"] != 0) & (cases.rows["position"] != UNKNOWN_POSITION))
+    if not len(served):
+        return
+    sessions, posts = cases.rows["session"], cases.rows["post"]
+    served = served[_mixed(sessions[served], posts[served]).argsort()]
+    keys = _mixed(sessions[served], posts[served])
+    for file in read_log(RANKED, int(cases.rows["time"][0])):
+        session, post = file["session"].to_numpy(), file["post"].to_numpy()
+        rows = served.take(keys.searchsorted(_mixed(session, post)), mode="clip")
+        wanted = (sessions[rows] == session) & (posts[rows] == post) & ~file["features_missing"].to_numpy()
+        if not wanted.any():
+            continue
+        found, rows, read = file.filter(wanted), rows[wanted], set(file.column_names)
+        # NaN is a value that was read. Null is a column that only another model in the same file read.
+        yield [
+            (index, rows[found[name].is_valid().to_numpy()], found[name].drop_null().to_numpy())
+            for index, name in enumerate(names)
+            if name in read and not name.startswith(CONTEXT_PREFIX)
+        ]
+
+
+def _mixed(sessions: Ints, posts: Ints) -> Ints:
+    """One number to search by. The multiplier is large and odd, so that two pairs almost never give the same."""
+    return sessions * 0x2545F4914F6CDD1D + posts

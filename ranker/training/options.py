@@ -7,6 +7,7 @@ from enum import StrEnum
 HOLDOUT = 0.2
 FEWEST_EXAMPLES = 30
 MOST_NEGATIVES = 1_000_000
+MOST_POSITIVES = 250_000
 
 
 class Source(StrEnum):
@@ -22,9 +23,6 @@ class Period:
 
     since: int | None = None
     until: int | None = None
-
-    def holds(self, time: int) -> bool:
-        return (self.since is None or self.since <= time) and (self.until is None or time < self.until)
 
 
 @dataclass(frozen=True)
@@ -50,5 +48,7 @@ class Options:
     holdout: float = HOLDOUT
     fewest_examples: int = FEWEST_EXAMPLES
     most_negatives: int = MOST_NEGATIVES
+    # For each action.
+    most_positives: int = MOST_POSITIVES
     monotone: bool = False
     seed: int = 0

@@ -8,9 +8,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from feed_storage.errors import Invalid
-from ranker.training.case import Case
+from ranker.training.cases import Cases
+from ranker.training.material import Material
 from ranker.training.options import Selection
-from ranker.training.sources import Material
 
 
 def own_feature_types(repo: Path | None, selection: Selection) -> dict[str, str]:
@@ -23,7 +23,7 @@ def own_feature_types(repo: Path | None, selection: Selection) -> dict[str, str]
     return {name: str(field.dtype) for view in views for name, field in view.fields.items()}
 
 
-def read_own_features(material: Material, cases: Sequence[Case], names: Sequence[str]) -> NDArray[np.float32]:
+def read_own_features(material: Material, cases: Cases, names: Sequence[str]) -> NDArray[np.float32]:
     if not material.feature_repo:
         raise Invalid(f"feature {names[0]!r}: it isn't built in; name its Feast repository in HOMEFEED_FEATURE_REPO")
     from feature_store.offline.joined import join_user_features
@@ -31,16 +31,18 @@ def read_own_features(material: Material, cases: Sequence[Case], names: Sequence
     return join_user_features(material.feature_repo, keys(material, cases), names)
 
 
-def keys(material: Material, cases: Sequence[Case]) -> pa.Table:
+def keys(material: Material, cases: Cases) -> pa.Table:
     """For each row: the caller's own IDs, and the time in Unix milliseconds."""
-    past = material.past
-    posts = [past.posts[post] for case in cases for post in case.posts]
+    rows, past = cases.rows, material.past
+    viewers, posts = past.account_names(rows["viewer"]), past.post_names(rows["post"])
+    # An account may be erased at any moment.
+    authors, external_ids = zip(*(posts.get(post, ("", "")) for post in rows["post"].tolist()), strict=True)
     return pa.table(
         {
-            "time": [case.time for case in cases for _ in case.posts],
-            "viewer_id": [past.account_ids[case.viewer] for case in cases for _ in case.posts],
-            "author_id": [post.author_id for post in posts],
-            "post_id": [post.id for post in posts],
-            "post_external_id": [post.external_id for post in posts],
+            "time": rows["time"],
+            "viewer_id": [viewers.get(viewer, "") for viewer in rows["viewer"].tolist()],
+            "author_id": list(authors),
+            "post_id": rows["post"],
+            "post_external_id": list(external_ids),
         }
     )

@@ -1,44 +1,87 @@
-"""Cases for a history without impressions: the post that a viewer chose, among the newest that they might have."""
+"""Cases for a history without impressions: the post that a viewer chose, among the newest that they might have.
 
-from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Container, Sequence
+A case's posts are never stored, since they are a hundred times the history. They are found again for those sampled.
+"""
 
-from feature_store.offline.replay import Past
-from feed_storage.records.activity import POST
-from feed_storage.records.ids import id_at
-from ranker.training.case import Case, is_outcome, note_outcome
+from collections.abc import Iterator
+from importlib.resources import files
+
+import numpy as np
+
+from feature_store.offline.scratch import Columns, Scratch, as_columns
+from feed_storage.compiled import compiled, find
+from feed_storage.records.ids import EPOCH, TIME_SHIFT, Ints
 
 CANDIDATES = 100
 
-# The search stops this far back, so that an account that wrote nearly everything costs no more than another.
-_FURTHEST_PAGES = 20
+# The search stops this many times as far back, so that an account that wrote nearly everything costs no more.
+_FURTHEST = 20
+_CHOICES_AT_ONCE = 10_000
+
+_TABLES = """
+CREATE TABLE first_actions AS
+SELECT min(number) AS id, min(time) AS time, actor AS viewer, post
+FROM actions WHERE done AND actor <> author GROUP BY actor, post;
+CREATE TABLE choices (id BIGINT, time BIGINT, viewer BIGINT, post BIGINT, rank BIGINT, size BIGINT);
+"""
 
 
-def replay_cases(past: Past, window: int) -> list[Case]:
+class NewestPosts:
+    """Every post that the history names, and which of them one viewer after another has acted on."""
+
+    def __init__(self, scratch: Scratch) -> None:
+        scratch.run("CREATE TABLE IF NOT EXISTS posts AS SELECT post, min(author) AS author FROM events GROUP BY post")
+        self._ids, self._authors = scratch.columns("FROM posts ORDER BY post").values()
+        self._last_actor = np.zeros(len(self._ids), np.int64)
+
+    def before(self, viewers: Ints, times: Ints, count: int, chosen: Ints) -> Ints:
+        """For each viewer and time, a row of the newest posts that they neither wrote nor chose earlier, and then 0s.
+
+        Where `chosen` names posts, each viewer's choices must come together and in order of time.
+        """
+        return _newest(self._ids, self._authors, self._last_actor, viewers, times, chosen, count)
+
+
+def find_replay_cases(scratch: Scratch, window: int) -> None:
     """One for each first action on someone else's post, if that is among the newest that the viewer hadn't touched."""
-    ids = sorted(past.posts)
-    touched: defaultdict[int, set[int]] = defaultdict(set)
-    cases: dict[tuple[int, int], Case] = {}
-    for event in past.activity:
-        if event.action == POST:
-            touched[event.actor].add(event.post)
-        elif case := cases.get((event.actor, event.post)):
-            if event.time <= case.time + window:
-                note_outcome(case.outcomes, event)
-        elif is_outcome(event) and event.actor != event.author and event.post not in touched[event.actor]:
-            if event.post in (posts := newest(ids, event.time, CANDIDATES, touched[event.actor])):
-                cases[event.actor, event.post] = Case(event.time, event.actor, posts, {event.post: {event.action}})
-            touched[event.actor].add(event.post)
-    return [case for case in cases.values() if case.outcomes and len(case.posts) > 1]
+    scratch.run(_TABLES)
+    for choices, posts in _choices(scratch):
+        ranks = np.where((is_chosen := posts == choices["post"][:, None]).any(axis=1), is_chosen.argmax(axis=1), -1)
+        found = {**choices, "rank": ranks, "size": np.count_nonzero(posts, axis=1)}
+        scratch.run_on(found, "INSERT INTO choices FROM given WHERE rank >= 0 AND size > 1")
+    scratch.run(files(__package__).joinpath("replay_cases.sql").read_text(), window=window)
 
 
-def newest(ids: Sequence[int], before: int, count: int, but: Container[int]) -> list[int]:
-    """Newest first, from ascending IDs."""
-    found: list[int] = []
-    end = bisect_left(ids, id_at(before))
-    for stop in range(end, max(end - _FURTHEST_PAGES * count, 0), -count):
-        found += [post for post in reversed(ids[max(stop - count, 0) : stop]) if post not in but]
-        if len(found) >= count:
-            break
-    return found[:count]
+def replay_posts(scratch: Scratch, cases: Ints, ranks: Ints) -> Ints:
+    """The post at each of these ranks, in the case with each of these IDs."""
+    order, found = cases.argsort(), np.zeros(len(cases), np.int64)
+    ascending = cases[order]
+    for choices, posts in _choices(scratch):
+        starts = ascending.searchsorted(choices["id"])
+        counts = ascending.searchsorted(choices["id"], "right") - starts
+        rows = order[np.repeat(starts - counts.cumsum() + counts, counts) + np.arange(counts.sum())]
+        found[rows] = posts[np.repeat(np.arange(len(posts)), counts), ranks[rows]]
+    return found
+
+
+def _choices(scratch: Scratch) -> Iterator[tuple[Columns, Ints]]:
+    newest = NewestPosts(scratch)
+    for batch in scratch.batches("FROM first_actions ORDER BY viewer, id", _CHOICES_AT_ONCE):
+        choices = as_columns(batch)
+        yield choices, newest.before(choices["viewer"], choices["time"], CANDIDATES, choices["post"])
+
+
+@compiled
+def _newest(ids: Ints, authors: Ints, last_actor: Ints, viewers: Ints, times: Ints, chosen: Ints, count: int) -> Ints:
+    posts = np.zeros((len(viewers), count), np.int64)
+    for row, viewer in enumerate(viewers):
+        end, found = np.searchsorted(ids, (times[row] - EPOCH) << TIME_SHIFT), 0
+        for at in range(end - 1, max(end - _FURTHEST * count, 0) - 1, -1):
+            if authors[at] != viewer and last_actor[at] != viewer:
+                posts[row, found] = ids[at]
+                found += 1
+                if found == count:
+                    break
+        if chosen[row]:
+            last_actor[find(ids, chosen[row])] = viewer
+    return posts

@@ -1,39 +1,130 @@
-"""Negative downsampling, which bounds the time and memory that fitting takes."""
+"""Brings a sample of the stored cases into memory. Its size is what bounds the time and memory of all that follows.
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+Whether a row is drawn depends only on the seed, its case and its rank.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
+from feature_store.offline.scratch import as_columns
+from feed_storage.records.clock import DAY
 from feed_storage.records.ids import Mask
 from ranker.scoring.model_text import Floats
-from ranker.training.case import Case
+from ranker.training.cases import CASE_ROW, UNKNOWN_POSITION, Cases
+from ranker.training.options import Options, Source
+from ranker.training.replay_cases import replay_posts
+from ranker.training.sources import StoredCases
 
 
 @dataclass(frozen=True)
 class Sample:
-    cases: list[Case]
-    # For each row of those: its chance of being drawn, and whether it was. The others are here for their actions.
-    chance: Floats
-    drawn: Mask
+    """A row is here if its draw is below its chance as a negative, or below the chance of an action that followed."""
+
+    cases: Cases
+    # For each row: a number from 0 to 1, and its chance of being kept had no action followed.
+    draws: Floats
+    negative_chance: Floats
+    # For each action, the chance that a row is kept for its sake. It is 1 unless the action is common.
+    positive_chance: Mapping[str, float]
+
+    def rows_for(self, action: str) -> Mask:
+        """A row that is here only for another action would make this one's examples a biased sample."""
+        return self.draws < np.where(self.cases.label(action), self.positive_chance[action], self.negative_chance)
+
+    def weights(self) -> Floats:
+        """How many rows of all the cases each row stands for."""
+        chance = self.negative_chance
+        for action, positive in self.positive_chance.items():
+            chance = np.maximum(chance, self.cases.label(action) * positive)
+        return 1 / chance
 
 
-def sample(cases: Sequence[Case], seed: int, budget: int) -> Sample:
-    """A case's first posts are the likeliest to be sampled, because they are the hardest negatives."""
-    sizes = np.array([len(case.posts) for case in cases])
-    ranks = np.arange(1, sizes.max() + 1)
-    cases_reaching = len(sizes) - np.sort(sizes).searchsorted(ranks)
-    for scale in ranks[-1] * 0.95 ** np.arange(1000):
-        by_rank = np.minimum(scale / ranks, 1)
-        if by_rank @ cases_reaching <= budget:
-            break
-    random = np.random.default_rng(seed)
-    thinned, chance, drawn = [], [], []
-    for case in cases:
-        lucky = (random.random(len(case.posts)) < by_rank[: len(case.posts)]).tolist()
-        if kept := [rank for rank, post in enumerate(case.posts) if lucky[rank] or post in case.outcomes]:
-            positions = [case.positions[rank] for rank in kept] if case.positions else ()
-            thinned.append(replace(case, posts=[case.posts[rank] for rank in kept], positions=positions))
-            chance.append(by_rank[kept])
-            drawn += [lucky[rank] for rank in kept]
-    return Sample(thinned, np.concatenate(chance), np.array(drawn))
+def sample(stored: StoredCases, actions: Sequence[str], options: Options) -> Sample:
+    """A case's first posts are the likeliest negatives to be kept, because they are the hardest."""
+    scratch, scale = stored.material.past.scratch, _scale(stored.sizes, options.most_negatives)
+    chances = {action: min(options.most_positives / stored.action_counts.get(action, 1), 1) for action in actions}
+    scratch.run(
+        f"""
+        CREATE OR REPLACE TABLE kept AS
+        SELECT id, rank FROM (SELECT id, unnest(range(size)) AS rank FROM {stored.cases_sql})
+        WHERE draw($seed, id, rank) < $scale / (rank + 1)
+        UNION
+        SELECT id, rank FROM {stored.outcomes_sql}
+        JOIN (SELECT unnest($actions) AS action, unnest($chances::DOUBLE[]) AS chance) USING (action)
+        WHERE draw($seed, id, rank) < chance
+        """,
+        seed=options.seed,
+        scale=scale,
+        actions=list(chances),
+        chances=list(chances.values()),
+    )
+    cases = _read_kept(stored, actions)
+    ids, ranks = cases.rows["case"], cases.rows["rank"]
+    scratch.run_on(
+        {"id": ids.copy(), "rank": ranks.copy()},
+        "CREATE OR REPLACE TABLE kept AS SELECT draw($seed, id, rank) AS draw FROM given",
+        seed=options.seed,
+    )
+    return Sample(cases, scratch.columns("FROM kept")["draw"], np.minimum(scale / (ranks + 1), 1), chances)
+
+
+def whole_cases(stored: StoredCases, actions: Sequence[str], most_rows: int) -> Cases:
+    """All the cases, or as many as have about this many rows. A viewer's day is taken whole, so that visits are too."""
+    stored.material.past.scratch.run(
+        f"""
+        CREATE OR REPLACE TABLE kept AS
+        SELECT id, unnest(range(size)) AS rank FROM (
+            SELECT id, size FROM {stored.cases_sql}
+            WINDOW shuffled AS (ORDER BY draw(0, viewer, time // $day), id ROWS UNBOUNDED PRECEDING)
+            QUALIFY sum(size) OVER shuffled - size < $most
+        )
+        """,
+        day=DAY,
+        most=most_rows,
+    )
+    return _read_kept(stored, actions)
+
+
+def _scale(sizes: Mapping[int, int], budget: int) -> float:
+    """The post at each rank, counted from 1, is kept with the chance `scale / rank`."""
+    counts = np.bincount(list(sizes), list(sizes.values()))
+    ranks, cases_reaching = np.arange(1, len(counts)), counts[::-1].cumsum()[::-1][1:]
+    scale = float(ranks[-1])
+    while np.minimum(scale / ranks, 1) @ cases_reaching > budget:
+        scale *= 0.95
+    return scale
+
+
+def _read_kept(stored: StoredCases, actions: Sequence[str]) -> Cases:
+    """The rows whose case and rank are in the scratch table `kept`."""
+    scratch, is_replay = stored.material.past.scratch, stored.source is Source.REPLAY
+    stored.material.progress("Sampling cases", 0, len(stored))
+    posts = f"(SELECT *, 0 AS post, {UNKNOWN_POSITION} AS position FROM kept)"
+    if not is_replay:
+        posts = f"(FROM {stored.source}_posts SEMI JOIN kept USING (id, rank))"
+    scratch.run(
+        f"""
+        CREATE OR REPLACE TABLE sampled AS
+        SELECT id AS "case", time, viewer, session, post, rank, position
+        FROM {posts} JOIN {stored.cases_sql} USING (id) ORDER BY time, id, rank
+        """
+    )
+    [(count,)] = scratch.rows("SELECT count(*) FROM sampled")
+    rows, start = np.empty(count, CASE_ROW), 0
+    for batch in scratch.batches("FROM sampled"):
+        for name, column in as_columns(batch).items():
+            rows[name][start : start + len(batch)] = column
+        start += len(batch)
+    if is_replay:
+        rows["post"] = replay_posts(scratch, rows["case"], rows["rank"])
+
+    followed = f"""
+        SELECT s.rowid AS at FROM sampled s JOIN {stored.outcomes_sql} o ON o.id = s."case" AND o.rank = s.rank
+        WHERE action = $action
+    """
+    outcomes = {action: np.zeros(count, np.bool_) for action in actions}
+    for action, label in outcomes.items():
+        label[scratch.columns(followed, action=action)["at"]] = True
+    return Cases(rows, outcomes)

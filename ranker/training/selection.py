@@ -1,14 +1,13 @@
 """Which features a model is given."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
 from feature_store.arithmetic import CONTEXT_PREFIX, FEATURE_NAMES
 from feature_store.arithmetic.context import is_number
 from feed_storage.errors import Invalid
-from ranker.training.case import Case
 from ranker.training.options import Selection
 
 # Clients choose the keys, and so could otherwise widen the table without limit.
@@ -21,12 +20,12 @@ ON_REQUEST = {"request__text_length"}
 _PLAIN_KEY = re.compile(r"[A-Za-z0-9_.-]+")
 
 
-def context_kinds(cases: Sequence[Case]) -> dict[str, bool]:
+def context_kinds(contexts: Iterable[Mapping[str, str]]) -> dict[str, bool]:
     """The commonest context features, each with whether it is a category: any of its values isn't a number."""
     counts: dict[str, int] = {}
     categories = set()
-    for case in cases:
-        for key, value in case.context.items():
+    for context in contexts:
+        for key, value in context.items():
             counts[key] = counts.get(key, 0) + 1
             if not is_number(value):
                 categories.add(key)

@@ -1,76 +1,138 @@
-"""Where cases come from, and how they are divided in time."""
+"""Where cases come from, and how they are divided in time.
 
-from bisect import bisect_right
-from collections.abc import Sequence
-from dataclasses import dataclass
-from math import inf
-from pathlib import Path
+Each source keeps its cases in the scratch database, in tables that are named after it:
 
-from feature_store.offline.replay import Past, read_past
-from feed_storage.blobs import Blobs
-from feed_storage.records.activity import Activity
-from feed_storage.records.clock import system_clock
-from feed_storage.store.contract import Store
-from ranker.training.case import Case, is_outcome
-from ranker.training.impression_cases import impression_cases
-from ranker.training.log_cases import log_cases
+- `SOURCE_cases`: `id`, `time`, `viewer`, `session` and `size`.
+- `SOURCE_outcomes`: a case's `id` and `time`, the `rank` of one of its posts, and an `action` that followed.
+- `SOURCE_posts`, for all but the replay: a case's `id`, and a `rank`, `post` and `position`.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from importlib.resources import files
+from typing import Any
+
+from feature_store.arithmetic.views import DWELL_MS
+from feed_storage.records.ids import MAX_ID
+from ranker.training.impression_cases import find_impression_cases
+from ranker.training.log_cases import find_log_cases
+from ranker.training.material import Material
 from ranker.training.options import Period, Source
-from ranker.training.replay_cases import replay_cases
+from ranker.training.replay_cases import find_replay_cases
 
 # With this many posts acted on, real impressions are better training data than a replay of any size.
 _PLENTY = 5000
 
 
 @dataclass(frozen=True)
-class Material:
-    """All that training and evaluation read, taken at one time so that they need no store while they work."""
+class StoredCases:
+    """All of a source's cases from `since` and before `until`. `sampling` brings some of them into memory."""
 
-    past: Past
-    served: list[Case]
-    # The activity that is in none of those.
-    unserved: Sequence[Activity]
-    # The attribution window, in milliseconds.
-    window: int
-    feature_repo: Path | None = None
-    # When it was read. Cases from less than a window before may yet get more actions.
-    read_at: float = inf
+    material: Material
+    source: Source
+    since: int
+    until: int
 
-    def cases(self, source: Source, period: Period) -> tuple[Source, list[Case]]:
-        """In order of time. `auto` takes the log, or else all impressions, if they hold enough of what viewers did."""
-        events = (event for event in self.past.activity if period.holds(event.time) and event.actor != event.author)
-        enough = max(1, min(_PLENTY, len({(event.actor, event.post) for event in events if is_outcome(event)}) / 2))
-        tried = []
-        for choice in (Source.LOG, Source.IMPRESSIONS, Source.REPLAY) if source is Source.AUTO else (source,):
-            cases = self._finished([case for case in self._all(choice) if period.holds(case.time)])
-            if sum(len(case.outcomes) for case in cases) >= enough:
-                return choice, cases
-            tried.append((choice, cases))
-        return max(tried, key=lambda each: (sum(len(case.outcomes) for case in each[1]), len(each[1])))
+    def __len__(self) -> int:
+        return sum(self.sizes.values())
 
-    def _finished(self, cases: list[Case]) -> list[Case]:
-        """Drops cases whose attribution window is still open, as actions yet to come would count as negatives.
+    @property
+    def cases_sql(self) -> str:
+        return f"(FROM {self.source}_cases WHERE {self._in_period})"
 
-        If half or more are open, keeps them all.
-        """
-        finished = [case for case in cases if case.time + self.window <= self.read_at]
-        return finished if 2 * len(finished) > len(cases) else cases
+    @property
+    def outcomes_sql(self) -> str:
+        return f"(FROM {self.source}_outcomes WHERE {self._in_period})"
 
-    def _all(self, source: Source) -> list[Case]:
-        if source is Source.LOG:
-            return self.served
-        if source is Source.IMPRESSIONS:
-            return sorted(self.served + impression_cases(self.unserved, self.window), key=lambda case: case.time)
-        return replay_cases(self.past, self.window)
+    @cached_property
+    def sizes(self) -> dict[int, int]:
+        """How many cases have each number of posts."""
+        return dict(self._query(f"SELECT size, count(*) FROM {self.cases_sql} GROUP BY size"))
+
+    @property
+    def row_count(self) -> int:
+        return sum(size * count for size, count in self.sizes.items())
+
+    @cached_property
+    def action_counts(self) -> dict[str, int]:
+        return dict(self._query(f"SELECT action, count(*) FROM {self.outcomes_sql} GROUP BY action ORDER BY action"))
+
+    @cached_property
+    def posts_acted_on(self) -> int:
+        return int(self._query(f"SELECT count(*) FROM (SELECT DISTINCT id, rank FROM {self.outcomes_sql})")[0][0])
+
+    @cached_property
+    def span(self) -> tuple[int, int]:
+        """The times of the first case and the last."""
+        [(first, last)] = self._query(f"SELECT min(time), max(time) FROM {self.cases_sql}")
+        return first, last
+
+    def after(self, time: int) -> "StoredCases":
+        return replace(self, since=max(self.since, time + 1))
+
+    def up_to(self, time: int) -> "StoredCases":
+        return replace(self, until=min(self.until, time + 1))
+
+    def split(self, last_share: float) -> tuple["StoredCases", "StoredCases"]:
+        """The earlier cases and the later. Those of one instant stay together, among the earlier."""
+        last = self.since - 1
+        if earlier := len(self) - round(len(self) * last_share):
+            counted = f"SELECT time, sum(count(*)) OVER (ORDER BY time) AS so_far FROM {self.cases_sql} GROUP BY time"
+            [(last,)] = self._query(f"SELECT min(time) FROM ({counted}) WHERE so_far >= {earlier}")
+        return self.up_to(last), self.after(last)
+
+    @property
+    def _in_period(self) -> str:
+        return f"time >= {self.since:d} AND time < {self.until:d}"
+
+    def _query(self, query: str) -> list[tuple[Any, ...]]:
+        return self.material.past.scratch.rows(query)
 
 
-async def gather(store: Store, blobs: Blobs, window: int, feature_repo: Path | None = None) -> Material:
-    read_at, past = system_clock(), await read_past(store)
-    return Material(past, *await log_cases(blobs, past.activity, window), window, feature_repo, read_at)
+def stored_cases(material: Material, source: Source, period: Period) -> StoredCases:
+    """`auto` takes the log, or else all impressions, if they hold enough of what viewers did."""
+    since, until = period.since or 0, MAX_ID if period.until is None else period.until
+    tried = []
+    for choice in (Source.LOG, Source.IMPRESSIONS, Source.REPLAY) if source is Source.AUTO else (source,):
+        _find(material, choice)
+        cases = _finished(StoredCases(material, choice, since, until))
+        if source is not Source.AUTO or cases.posts_acted_on >= _enough(material, since, until):
+            return cases
+        tried.append(cases)
+    return max(tried, key=lambda cases: (cases.posts_acted_on, len(cases)))
 
 
-def split(cases: list[Case], last_share: float) -> tuple[list[Case], list[Case]]:
-    """The earlier cases and the later. Those of one instant stay together, among the earlier."""
-    if not (earlier := len(cases) - round(len(cases) * last_share)):
-        return [], cases
-    end = bisect_right(cases, cases[earlier - 1].time, key=lambda case: case.time)
-    return cases[:end], cases[end:]
+def _find(material: Material, source: Source) -> None:
+    if source in material.found:
+        return
+    if source is Source.IMPRESSIONS:
+        _find(material, Source.LOG)
+    material.progress("Finding cases", len(material.found), 3)
+    scratch, window = material.past.scratch, material.window
+    if not material.found:
+        scratch.run(files(__package__).joinpath("actions.sql").read_text(), dwell_ms=DWELL_MS)
+    if source is Source.LOG:
+        find_log_cases(scratch, material.read_log, window)
+    elif source is Source.IMPRESSIONS:
+        find_impression_cases(scratch, window)
+    else:
+        find_replay_cases(scratch, window)
+    material.found.add(source)
+
+
+def _enough(material: Material, since: int, until: int) -> float:
+    """Half of the posts that viewers acted on, or plenty."""
+    acted = (
+        "SELECT DISTINCT actor, post FROM actions WHERE done AND actor <> author AND time >= $since AND time < $until"
+    )
+    [(count,)] = material.past.scratch.rows(f"SELECT count(*) FROM ({acted})", since=since, until=until)
+    return float(max(1, min(_PLENTY, count / 2)))
+
+
+def _finished(cases: StoredCases) -> StoredCases:
+    """Drops cases whose attribution window is still open, as actions yet to come would count as negatives.
+
+    If half or more are open, keeps them all.
+    """
+    finished = cases.up_to(cases.material.read_at - cases.material.window)
+    return finished if 2 * len(finished) > len(cases) else cases

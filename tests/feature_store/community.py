@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from feature_store.offline.replay import Replay, read_past
 from feature_store.request import FeatureRequest
 from feed_server.app.core import Core
 from feed_storage.records import activity
@@ -13,6 +12,7 @@ from feed_storage.records.changes import Change, Stale
 from feed_storage.records.clock import HOUR, MINUTE
 from feed_storage.records.ids import id_at
 from feed_storage.records.posts import Post
+from tests.histories import on_material, replayed
 
 START = 1_700_000_000_000
 NOW = START + 48 * HOUR
@@ -47,8 +47,8 @@ class Community:
         return FeatureRequest.of(number, viewer, now, self.posts if posts is None else posts, following, context or {})
 
     async def replayed(self, viewer="viewer"):
-        replay = Replay(await read_past(self.core.store))
-        return replay.features(self.numbers[viewer], NOW, [post.id for post in self.posts])
+        number, posts = self.numbers[viewer], [post.id for post in self.posts]
+        return await on_material(self.core, lambda material: replayed(material.past, number, NOW, posts))
 
 
 async def found_community(core):

@@ -13,9 +13,8 @@ from feed_storage.records.clock import HOUR, SECOND
 from feed_storage.records.ids import NO_INTS
 from ranker.ranking import Ranking
 from ranker.served_log import PAGES, RANKED, ServedLog
-from ranker.training.examples import all_at_once, quietly
-from ranker.training.log_cases import log_cases
-from tests.histories import START, event, material_of, steady_posts
+from ranker.training.options import Source
+from tests.histories import START, cases_of, event, features_of, listed, material_of, steady_posts
 
 VIEWER, NOW = 101, START + HOUR
 POSTS = steady_posts(6)
@@ -45,9 +44,11 @@ async def rows_of(blobs, table):
     return [row async for rows in EventLog(blobs, table).read() for row in rows.to_pylist()]
 
 
-async def cases_of(log, blobs, *events):
+async def read_back(log, blobs, *events):
     await log.flush()
-    return (await log_cases(blobs, sorted(events, key=lambda row: row.time), HOUR))[0]
+    files = {table: [rows async for rows in EventLog(blobs, table).read()] for table in (PAGES, RANKED)}
+    material = material_of(POSTS, events, files)
+    return material, cases_of(material, Source.LOG)
 
 
 async def test_what_is_written(log, blobs):
@@ -67,7 +68,7 @@ async def test_what_is_written(log, blobs):
 
 async def test_only_what_was_seen_in_the_window_is_an_example(log, blobs):
     serve(log)
-    [case] = await cases_of(
+    _, cases = await read_back(
         log,
         blobs,
         event(VIEWER, "impression", POSTS[0], NOW + 5000),
@@ -79,22 +80,23 @@ async def test_only_what_was_seen_in_the_window_is_an_example(log, blobs):
         event(VIEWER, "dwell", POSTS[4], NOW + 8000, dwell_ms=5000),
         event(VIEWER, "dwell", POSTS[5], NOW + 9000, dwell_ms=5001),
     )
-    assert (case.time, case.positions, case.outcomes) == (NOW, [0, 3, 4, 5], {IDS[5]: {"dwell"}})
-    assert case.posts == [IDS[0], *IDS[3:]]
+    assert listed(cases) == [(NOW, [IDS[0], *IDS[3:]], {IDS[5]: {"dwell"}})]
+    assert cases.rows["position"].tolist() == [0, 3, 4, 5]
 
 
 async def test_an_action_belongs_to_the_request_that_it_names_or_else_to_the_last(log, blobs):
     serve(log, 1)
     serve(log, 2, NOW + 10_000)
     named, unnamed = event(VIEWER, "like", POSTS[0], NOW + 20_000, request_id="request-1a"), POSTS[1]
-    cases = await cases_of(log, blobs, named, event(VIEWER, "like", unnamed, NOW + 20_000))
-    assert [(case.time, case.posts) for case in cases] == [(NOW, [IDS[0]]), (NOW + 10_000, [IDS[1]])]
+    _, cases = await read_back(log, blobs, named, event(VIEWER, "like", unnamed, NOW + 20_000))
+    assert [case[:2] for case in listed(cases)] == [(NOW, [IDS[0]]), (NOW + 10_000, [IDS[1]])]
 
 
 async def test_a_first_session_counts_though_its_viewer_had_no_account_yet(log, blobs):
     serve(log, viewer=-1)
-    [case] = await cases_of(log, blobs, event(VIEWER, "like", POSTS[0], NOW + 5000, request_id="request-1a"))
-    assert (case.viewer, case.logged[IDS[0]].values.tolist()) == (VIEWER, [70])
+    material, cases = await read_back(log, blobs, event(VIEWER, "like", POSTS[0], NOW + 5000, request_id="request-1a"))
+    assert cases.rows["viewer"].tolist() == [VIEWER]
+    assert features_of(material, cases, ["post_stats__likes"]).tolist() == [[70]]
 
 
 async def test_training_takes_the_served_value_and_recomputes_only_what_was_not_read(log, blobs):
@@ -103,8 +105,8 @@ async def test_training_takes_the_served_value_and_recomputes_only_what_was_not_
     serve(log, 3, NOW + 20_000, missing=True)
     seen = [event(VIEWER, "impression", POSTS[2], NOW + after) for after in (5000, 15_000, 25_000)]
     names = ["post_stats__likes", "post_stats__replies", "post_stats__impressions", "context__hour"]
-    examples = all_at_once(material_of(POSTS, seen), await cases_of(log, blobs, *seen), names, quietly)
-    assert examples.values.tolist() == [[72, 0, 0, 7], [0, 72, 1, 7], [0, 0, 2, 7]]
+    values = features_of(*await read_back(log, blobs, *seen), names)
+    assert values.tolist() == [[72, 0, 0, 7], [0, 72, 1, 7], [0, 0, 2, 7]]
 
 
 @pytest.mark.parametrize("files", [4, 1])
@@ -120,9 +122,8 @@ async def test_a_column_that_a_version_did_not_read_is_recomputed_and_an_unknown
 
     before = [event(VIEWER + n, action, POSTS[2], NOW) for n, action in enumerate(["like"] * 3 + ["click"] * 2, 1)]
     seen = [event(VIEWER, "impression", POSTS[2], NOW + session * 10_000 + 5000) for session in range(1, 5)]
-    cases = await cases_of(log, blobs, *seen)
-    examples = all_at_once(material_of(POSTS, before + seen), cases, [likes, clicks], quietly)
-    np.testing.assert_array_equal(examples.values, [[72, 2], [3, 72], [np.nan, 2], [3, 2]])
+    values = features_of(*await read_back(log, blobs, *before, *seen), [likes, clicks])
+    np.testing.assert_array_equal(values, [[72, 2], [3, 72], [np.nan, 2], [3, 2]])
 
 
 async def test_every_server_samples_the_same_sessions(blobs):

@@ -14,14 +14,13 @@ from feast import FeatureStore
 import homefeed
 from feature_store import registration
 from feature_store.arithmetic import FEATURE_NAMES
-from feature_store.offline.replay import Replay
 from feed_server.app.features import open_features
 from feed_server.app.ranking import open_model_admin
 from feed_server.app.workers import catch_up
-from feed_storage.blobs import FileBlobs
-from feed_storage.records.clock import HOUR, MINUTE
-from ranker.training.sources import gather
-from tests.histories import impressions, steady_posts
+from feed_storage.records.clock import MINUTE
+from ranker.training.log_cases import contexts, logged_values
+from ranker.training.options import Source
+from tests.histories import cases_of, impressions, listed, on_material, replayed, steady_posts
 from tests.in_process import ids, running
 from tests.ranker.made import reading, version_of
 from tests.serving import HOMEFEED, Server
@@ -150,17 +149,23 @@ async def test_one_truth_for_features_logged_recomputed_and_read_by_feast(tmp_pa
                 await client.record_event("viewer", shown, homefeed.ACTION_IMPRESSION, request_id=page.request_id)
             await client.record_event("viewer", post, homefeed.ACTION_LIKE)
 
-        async def all_logged():
-            material = await gather(core.store, FileBlobs(tmp_path), HOUR)
-            return material if [len(case.logged) for case in material.served] == [7, 8, 9, 10] else None
+        def compare(material):
+            cases = cases_of(material, Source.LOG)
+            logged = np.full((len(cases.rows), len(FEATURE_NAMES)), np.inf, np.float32)
+            for file in logged_values(material.read_log, cases, FEATURE_NAMES):
+                for column, rows, values in file:
+                    logged[rows, column] = values
+            if cases.sizes.tolist() != [7, 8, 9, 10] or np.isinf(logged).any():
+                return None
+            [viewer], visits = set(cases.rows["viewer"]), listed(cases)
+            assert [outcomes for _, _, outcomes in visits] == [{post: {"like"}} for post in posts[:4]]
+            found = sorted((rows.start, context["visit"]) for rows, context in contexts(material.past.scratch, cases))
+            assert found == list(zip(cases.starts, "0123", strict=True))
+            recomputed = [replayed(material.past, viewer, time, shown) for time, shown, _ in visits]
+            np.testing.assert_array_equal(logged, np.concatenate(recomputed))
+            return viewer
 
-        material = await eventually(all_logged)
-        replay = Replay(material.past)
-        for visit, case in enumerate(material.served):
-            assert (case.context, case.outcomes) == ({"visit": str(visit)}, {posts[visit]: {"like"}})
-            logged = [dict(zip(*case.logged[post], strict=True)) for post in case.posts]
-            recomputed = replay.features(case.viewer, case.time, case.posts)
-            np.testing.assert_array_equal([[row[name] for name in FEATURE_NAMES] for row in logged], recomputed)
+        viewer = await eventually(lambda: on_material(core, compare))
 
         await catch_up(core)
         registration.register(tmp_path)
@@ -168,6 +173,6 @@ async def test_one_truth_for_features_logged_recomputed_and_read_by_feast(tmp_pa
         keys = [{"viewer_id": "viewer", "post_id": post} for post in posts]
         references = [name.replace("__", ":") for name in names]
         found = FeatureStore(tmp_path / "feast").get_online_features(references, keys, True).to_dict()
-        recomputed = replay.features(case.viewer, app.clock() + MINUTE, posts)
+        recomputed = await on_material(core, lambda read: replayed(read.past, viewer, app.clock() + MINUTE, posts))
         for name in names:
             assert found[name] == recomputed[:, FEATURE_NAMES.index(name)].tolist()

@@ -4,18 +4,19 @@ import math
 import random
 from dataclasses import replace
 
+import pyarrow as pa
 import pytest
 
 from feed_storage.errors import Invalid, NotAllowed
 from feed_storage.records.clock import MINUTE
+from ranker.evaluation import evaluate as evaluation
 from ranker.evaluation.evaluate import evaluate
 from ranker.scoring.scorer import Scorer
-from ranker.training.case import Case
-from ranker.training.examples import all_at_once, quietly
+from ranker.served_log import PAGES, RANKED
 from ranker.training.options import Options, Period, Selection, Source
 from ranker.training.position import position_offset
 from ranker.training.train import train
-from tests.histories import START, engagements, event, impressions, material_of, steady_posts
+from tests.histories import START, cases_of, engagements, event, features_of, impressions, material_of, steady_posts
 
 QUICK = Options(parameters={"num_threads": "1", "n_estimators": "60"}, most_negatives=20_000)
 
@@ -75,6 +76,15 @@ def test_impressions_teach_a_head_and_rare_actions_are_left_out(shown):
     assert report.calibration["click"].mean_prediction == pytest.approx(report.calibration["click"].true_rate, rel=0.15)
 
 
+def test_a_common_action_is_calibrated_though_it_is_sampled_too(shown, monkeypatch):
+    monkeypatch.setattr(evaluation, "MOST_ROWS", 500)
+    version, report = judged(shown, replace(QUICK, most_positives=150))
+    facts, rates = version.manifest.facts, report.calibration["click"]
+    assert facts["examples"]["click"] > 3 * 150
+    assert rates.mean_prediction == pytest.approx(rates.true_rate, rel=0.2)
+    assert (report.cases, report.notes[-1]) == (600, "the figures are from a sample of 500 of the cases")
+
+
 def test_a_seed_repeats_a_version(shown):
     first, again, other = (train("v", shown, replace(QUICK, seed=seed, most_negatives=1000)) for seed in (1, 1, 2))
     assert first == again
@@ -89,6 +99,9 @@ def test_options_choose_the_features_the_parameters_the_weights_and_the_period(s
     assert list(version.manifest.features) == ["post_stats__click_rate", "author_stats__click_rate"]
     assert (version.weights, version.manifest.facts["trees"]) == ({"click": 7}, {"click": 3})
     assert (version.manifest.facts["since"], version.manifest.trained_until) == (period.since, period.until - MINUTE)
+    assert (
+        version.manifest.facts["later_cases"] == evaluate(version, version, shown, Source.AUTO, Period()).cases == 560
+    )
     with pytest.raises(NotAllowed, match="nothing to evaluate on"):
         evaluate(version, version, shown, Source.AUTO, period)
 
@@ -111,25 +124,36 @@ def test_refusals(shown, change, message):
         train("v", shown, replace(QUICK, **change))
 
 
+def served(posts, sessions):
+    """Each session is its time, its posts in order, the action on each that had one, and its device."""
+    pages, ranked, events = [], [], []
+    for number, (time, order, actions, device) in enumerate(sessions, 1):
+        for position, post in enumerate(order):
+            row = {"session": number, "viewer": 100 + number, "time": time, "post": post.id}
+            pages.append(row | {"request_id": str(number), "position": position})
+            ranked.append(row | {"context": f'{{"device":"{device}"}}', "features_missing": False})
+            events.append(event(100 + number, actions.get(post, "impression"), post, time))
+    return material_of(posts, events, {PAGES: [pa.Table.from_pylist(pages)], RANKED: [pa.Table.from_pylist(ranked)]})
+
+
 def test_one_session_or_no_positives_is_refused():
     posts = steady_posts(200)
-    session = Case(START + 300 * MINUTE, 101, [p.id for p in posts], {p.id: {"like"} for p in posts[::2]}, range(200))
     with pytest.raises(NotAllowed, match="too little to train on"):
-        train("v", material_of(posts, [], [session]), QUICK)
+        train("v", served(posts, [(START + 300 * MINUTE, posts, dict.fromkeys(posts[::2], "like"), "desk")]), QUICK)
     with pytest.raises(NotAllowed, match="no action has enough examples"):
         train("v", material_of(posts, impressions(posts, 500, lambda *_: -50)), QUICK)
 
 
 def test_position_is_not_mistaken_for_merit_and_context_and_custom_actions_are_learned():
     """Newer posts are mostly served higher, yet only position and the device move the chance of a `save`."""
-    posts, rng, cases, now = steady_posts(10), random.Random(0), [], START + 10 * MINUTE
+    posts, rng, sessions, now = steady_posts(10), random.Random(0), [], START + 10 * MINUTE
     for session in range(2500):
         order = sorted(posts, key=lambda post: rng.gauss(-post.created, 3 * MINUTE))
         device = rng.choice(["phone", "desk", "watch"])
         odds = [math.exp((device == "phone") - 0.8 * math.log1p(position)) for position in range(10)]
-        saved = {post.id: {"save"} for post, o in zip(order, odds, strict=True) if rng.random() < o / (1 + o)}
-        cases.append(Case(now + session, 101, [post.id for post in order], saved, range(10), {"device": device}))
-    material = material_of(posts, [event(101, "impression", posts[0], now)], cases)
+        saved = {post: "save" for post, o in zip(order, odds, strict=True) if rng.random() < o / (1 + o)}
+        sessions.append((now + session, order, saved, device))
+    material = served(posts, sessions)
     features = Selection(["request__post_age_seconds", "context__*"])
     with pytest.raises(NotAllowed, match="save: it has no weight"):
         train("v", material, replace(QUICK, features=features))
@@ -137,9 +161,9 @@ def test_position_is_not_mistaken_for_merit_and_context_and_custom_actions_are_l
 
     [last] = position_offset(version.manifest.facts["position_effects"]["save"], [9])
     assert last == pytest.approx(-0.8 * math.log(10), abs=0.35)
-    scorer = Scorer(version)
+    scorer, cases = Scorer(version), cases_of(material, Source.LOG)
     for device, chance_at_top in (("phone", 1 / (1 + math.exp(-1))), ("desk", 0.5)):
-        probe = Case(now + 1000, 101, [post.id for post in posts], {}, context={"device": device})
-        scores = scorer.score(all_at_once(material, [probe], scorer.feature_names, quietly).values).total
+        start = 10 * next(n for n in range(1000, 2500) if sessions[n][-1] == device)
+        scores = scorer.score(features_of(material, cases[start : start + 10], scorer.feature_names)).total
         assert scores == pytest.approx(chance_at_top, abs=0.09)
     assert report.calibration["save"].mean_prediction == pytest.approx(report.calibration["save"].true_rate, rel=0.1)
