@@ -20,14 +20,26 @@ class Erasing(Protocol):
     async def cut_ties(self, account: int, others: Collection[int], change: Change) -> None:
         """Both ways. A block leaves the other a mute, which goes on keeping them from the account's threads."""
 
+    async def reacted_to(self, account: int, after: int, limit: int) -> list[int]:
+        """Ascending: the posts with a reaction of the account, even one that it has taken back."""
+
     async def drop_reactions(self, account: int, posts: Collection[int], change: Change) -> None:
         """Its likes stop counting."""
 
-    async def blank_history(self, accounts: Collection[int], after: int, limit: int) -> int | None:
-        """Some of their rows past a position become `erased` ones. Returns where to go on, or None at the end."""
+    async def drop_engagements(self, account: int, after: int, limit: int) -> int | None:
+        """Takes some of its likes, replies and reposts out of the latest of all accounts.
+
+        Returns where to go on, or None at the end.
+        """
+
+    async def drop_activity(self, accounts: Collection[int]) -> None:
+        """What they saw and engaged with, and their records in the log if the store holds that.
+
+        It comes last, since `reacted_to` and `drop_engagements` read these lists.
+        """
 
     async def drop_rest(self, account: int, feature_keys: Collection[bytes], change: Change) -> None:
-        """Its preferences and idempotency keys, these feature rows, and the ties and reactions that only it saw."""
+        """Its preferences and idempotency keys, these feature rows, and the ties that only it saw."""
 
     async def release(self, account: int) -> None:
         """Forgets its ID, which gets a new number from the next write that names it."""

@@ -19,8 +19,6 @@ class Round(Struct, frozen=True):
 
     number: int = 0
     accounts: tuple[int, ...] = ()
-    # Where the history stood when it began.
-    history: int = 0
     # The next step, and the place within it.
     step: int = 0
     after: str = ""

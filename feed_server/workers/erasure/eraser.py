@@ -43,8 +43,7 @@ class Eraser:
         # This raises in a worker that doesn't see the archive, which leaves the round to one that does.
         await self._steps.archive.catalogs.folder()
         if not old.accounts:
-            accounts, history = tuple(islice(waiting, _IN_A_ROUND)), await self._store.history.position()
-            held = Round(old.number + 1, accounts, history, holder=held.holder, until=held.until)
+            held = Round(old.number + 1, tuple(islice(waiting, _IN_A_ROUND)), holder=held.holder, until=held.until)
         if await self._records.advance(old, held):
             await self._records.advance(held, await self._work(held, waiting))
         return True
@@ -79,9 +78,10 @@ class Eraser:
         strangers = [waiting[account] for account in accounts if account in waiting]
         own = [step for account in accounts for step in steps.of_one(account)]
         marks = [_whole(partial(self._leaving.mark, account)) for account in accounts]
-        first: list[Step] = [*own, *steps.of_all(accounts, strangers, 0), partial(steps.unforce, accounts)]
+        first: list[Step] = [*own, *steps.of_all(accounts, strangers), partial(steps.unforce, accounts)]
         releases = [_whole(partial(steps.release, account)) for account in accounts]
-        second = [*marks, *own, *steps.of_all(accounts, strangers, held.history)]
+        activity = _whole(partial(erasing.drop_activity, accounts))
+        second = [*marks, *own, activity, *steps.of_all(accounts, strangers)]
         # This comes before the first pause, during which servers learn whose viewer tokens to refuse.
         leaving = _whole(partial(self._recent.note_leaving, held.number, accounts))
         released = _whole(partial(self._recent.note_released, held.number))

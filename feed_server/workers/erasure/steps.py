@@ -21,7 +21,7 @@ from feed_storage.caches import Caches
 from feed_storage.records.changes import Change, Stale
 from feed_storage.records.clock import Clock
 from feed_storage.records.graph import Tie
-from feed_storage.records.ids import MAX_ID, Ints
+from feed_storage.records.ids import Ints
 from feed_storage.records.post_lists import tag_numbers
 from feed_storage.records.posts import Post
 from feed_storage.store.removals import Removals
@@ -54,20 +54,14 @@ class ErasureSteps:
             partial(self._ties, ties.followers, account),
             *(partial(self._ties, partial(ties.targets, tie), account) for tie in _TWO_SIDED),
             partial(self._reactions, account),
+            partial(self._engagements, account),
             partial(self._rest, account),
         ]
 
-    def of_all(self, accounts: Collection[int], strangers: Collection[int], history: int) -> list[Step]:
-        """The steps that scan a whole log, or all of Redis, once for all the accounts of a round.
-
-        The history is scanned from the position `history` on.
-        """
+    def of_all(self, accounts: Collection[int], strangers: Collection[int]) -> list[Step]:
+        """The steps that scan the event log, or all of Redis, once for all the accounts of a round."""
         viewers = {*accounts, *strangers}
-        return [
-            partial(self._history, set(accounts), history),
-            partial(erase_viewers, self.blobs, viewers),
-            partial(self._redis, viewers),
-        ]
+        return [partial(erase_viewers, self.blobs, viewers), partial(self._redis, viewers)]
 
     async def begin_in_archive(self, number: int, accounts: Collection[int], after: str) -> int | None:
         """Tells a partition of the round. Its archiver then does the work, side by side with the others."""
@@ -133,10 +127,12 @@ class ErasureSteps:
 
     async def _reactions(self, account: int, after: str) -> int | None:
         store = self.caches.store
-        reactions = await store.history.reactions(account, int(after) - 1 if after else MAX_ID, self.batch)
-        if posts := sorted(reactions, reverse=True):
+        if posts := await store.erasing.reacted_to(account, int(after or 0), self.batch):
             await self._commit(Stale(counts=posts), partial(store.erasing.drop_reactions, account, posts))
         return self._last(posts)
+
+    async def _engagements(self, account: int, after: str) -> int | None:
+        return await self.caches.store.erasing.drop_engagements(account, int(after or 0), self.batch)
 
     async def _rest(self, account: int, _: str) -> None:
         one, redis = [account], self.caches.redis
@@ -144,10 +140,6 @@ class ErasureSteps:
         stale = Stale(graphs=one, timelines=one, reactions=one, seen=one)
         await self._commit(stale, partial(self.caches.store.erasing.drop_rest, account, keys))
         await redis.delete([redis.keys.feature % key for key in keys])
-
-    async def _history(self, accounts: set[int], start: int, after: str) -> int | None:
-        erasing = self.caches.store.erasing
-        return await erasing.blank_history(accounts, int(after or start), self.batch * _SCANNED_FOR_EACH)
 
     async def _redis(self, viewers: set[int], after: str) -> str | None:
         """Sessions' keys have random names, so only a scan finds them."""

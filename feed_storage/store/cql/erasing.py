@@ -3,29 +3,40 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from feed_storage.records.activity import LIKE, UNLIKE, Activity, erased
 from feed_storage.records.changes import Change
+from feed_storage.records.clock import DAY
 from feed_storage.records.graph import Tie
 from feed_storage.records.posts import Post
 from feed_storage.store.cql.claims import names_of
 from feed_storage.store.cql.database import Database, Write, side_by_side
-from feed_storage.store.cql.history import ENGAGING, CqlHistory, sort_key_of
+from feed_storage.store.cql.history import CqlHistory
 from feed_storage.store.cql.lists import Bucketed, Lists
 from feed_storage.store.cql.post_rows import PostRows, last_stamp
-from feed_storage.store.cql.sequence import placing
 from feed_storage.store.cql.ties import CqlTies
 
-# Outranks every other write timestamp, even those taken from clocks. Only for rows keyed by an erased account, whose
-# number is never reused.
-_FOR_GOOD = f"USING TIMESTAMP {1 << 62}"
+# ScyllaDB refuses a write timestamp that is over three days ahead of its clock.
+_AHEAD = 2 * DAY
 
 
-def _deleting(table: str, **key: object) -> Write:
-    return f"DELETE FROM {table} {_FOR_GOOD} WHERE {' AND '.join(f'{name} = ?' for name in key)}", [*key.values()]
+@dataclass(frozen=True)
+class _Deletes:
+    """They outrank every write so far, and for two days those that are still on their way.
 
+    They are only for rows keyed by an erased account, whose number is never reused.
+    """
 
-def _removing(listed: Bucketed, owner: int, member: int) -> list[Write]:
-    return [_deleting(listed.table, owner=owner, bucket=member >> listed.shift, id=member), listed.touch(owner, member)]
+    stamp: int
+
+    def of(self, table: str, **key: object) -> Write:
+        where = " AND ".join(f"{name} = ?" for name in key)
+        return f"DELETE FROM {table} USING TIMESTAMP ? WHERE {where}", [self.stamp, *key.values()]
+
+    def of_row(self, listed: Bucketed, owner: int, member: int) -> Write:
+        return self.of(listed.table, owner=owner, bucket=member >> listed.shift, id=member)
+
+    def of_member(self, listed: Bucketed, owner: int, member: int) -> list[Write]:
+        """For a list that is counted."""
+        return [self.of_row(listed, owner, member), listed.touch(owner, member)]
 
 
 @dataclass
@@ -37,13 +48,7 @@ class CqlErasing:
     history: CqlHistory
 
     async def posts(self, account: int, after: int, limit: int) -> list[int]:
-        query = "SELECT id FROM timelines WHERE owner = ? AND bucket = ? AND id > ? ORDER BY id ASC LIMIT ?"
-        found: list[int] = []
-        for bucket in await self._buckets(self.lists.timelines, account, after):
-            found += (post for (post,) in await self.database.rows(query, account, bucket, after, limit - len(found)))
-            if len(found) == limit:
-                break
-        return found
+        return await self._ids(self.lists.timelines, account, after, limit)
 
     async def blank_posts(self, account: int, posts: Sequence[Post], change: Change) -> None:
         own = [post for post in posts if post.author == account]
@@ -62,56 +67,79 @@ class CqlErasing:
 
     async def cut_ties(self, account: int, others: Collection[int], change: Change) -> None:
         known = await self.ties.read((other, account) for other in others)
-        writes = []
+        deletes, writes = await self._deletes(), []
         for other in others:
             if known.is_blocked(other, account):
                 writes += self.ties.beginning(known, (other, Tie.MUTES, account), change)
             for one, target in ((account, other), (other, account)):
-                writes += _removing(self.lists.followers, target, one)
-                writes += [_deleting("ties", account=one, tie=tie, target=target) for tie in Tie if tie != Tie.MUTES]
+                writes += deletes.of_member(self.lists.followers, target, one)
+                writes += [deletes.of("ties", account=one, tie=tie, target=target) for tie in Tie if tie != Tie.MUTES]
         await self.history.outbox.commit(writes, change)
+
+    async def reacted_to(self, account: int, after: int, limit: int) -> list[int]:
+        return await self._ids(self.lists.reactions, account, after, limit)
 
     async def drop_reactions(self, account: int, posts: Collection[int], change: Change) -> None:
-        writes = []
+        deletes, writes = await self._deletes(), []
         for post in posts:
-            writes += _removing(self.lists.likers, post, account) + _removing(self.lists.reactions, account, post)
+            writes += deletes.of_member(self.lists.likers, post, account)
+            writes.append(deletes.of_row(self.lists.reactions, account, post))
         await self.history.outbox.commit(writes, change)
 
-    async def blank_history(self, accounts: Collection[int], after: int, limit: int) -> int | None:
-        """Reads all of the history, which has no index by account."""
-        rows, last = await self.history.after(after, limit)
-        theirs = {position: row for position, row in enumerate(rows, after + 1) if row.actor in accounts}
-        # First, since only the history knows where these are.
-        await self.database.apply(write for row in theirs.values() for write in self._unlisting(row))
-        placings = (placing(position, erased(row)) for position, row in theirs.items())
-        await self.database.apply((f"{insert} {_FOR_GOOD}", values) for insert, values in placings)
-        return last if len(rows) == limit else None
+    async def drop_engagements(self, account: int, after: int, limit: int) -> int | None:
+        """Each has the same ID in the account's own list."""
+        if ids := await self._ids(self.lists.engaged, account, after, limit):
+            deletes, shard = await self._deletes(), account % len(Lists.SHARDS)
+            await self.database.apply(deletes.of_row(self.lists.engagements, shard, each) for each in ids)
+        return ids[-1] if len(ids) == limit else None
+
+    async def drop_activity(self, accounts: Collection[int]) -> None:
+        deletes = await self._deletes()
+
+        async def drop(account: int) -> None:
+            lists = (self.lists.events, self.lists.engaged, self.lists.reactions)
+            await self.database.apply(
+                [
+                    deletes.of(listed.table, owner=account, bucket=bucket)
+                    for listed in lists
+                    for bucket in await self._buckets(listed, account)
+                ]
+            )
+            # After the buckets, since a repeat finds those only here.
+            await self.database.apply(deletes.of("buckets", list=listed.table, owner=account) for listed in lists)
+
+        await side_by_side(drop, accounts)
 
     async def drop_rest(self, account: int, feature_keys: Collection[bytes], change: Change) -> None:
         keys = await self.database.rows("SELECT name FROM key_claims WHERE author = ?", account)
         await side_by_side(lambda key: self.database.contend("DELETE FROM claims WHERE name = ? IF EXISTS", *key), keys)
-        writes = [_deleting("key_claims", author=account), _deleting("ties", account=account)]
-        writes.append(_deleting("preferences", account=account))
-        writes += [_deleting("feature_rows", key=key) for key in feature_keys]
-        for listed in (self.lists.events, self.lists.engaged, self.lists.reactions):
-            buckets = await self._buckets(listed, account)
-            writes += [_deleting(listed.table, owner=account, bucket=bucket) for bucket in buckets]
-            writes.append(_deleting("buckets", list=listed.table, owner=account))
+        deletes = await self._deletes()
+        writes = [deletes.of("key_claims", author=account), deletes.of("ties", account=account)]
+        writes.append(deletes.of("preferences", account=account))
+        writes += [deletes.of("feature_rows", key=key) for key in feature_keys]
         await self.history.outbox.commit(writes, change)
 
     async def release(self, account: int) -> None:
         for (name,) in await self.database.rows("SELECT name FROM account_names WHERE number = ?", account):
             await self.database.contend("DELETE FROM account_numbers WHERE name = ? IF number = ?", name, account)
-            await self.database.apply([_deleting("account_names", number=account)])
+            await self.database.apply([(await self._deletes()).of("account_names", number=account)])
 
     async def purge(self) -> None:
         """Does nothing: it is up to the operator to run compaction."""
 
-    def _unlisting(self, row: Activity) -> list[Write]:
-        writes = _removing(self.lists.likers, row.post, row.actor) if row.action in (LIKE, UNLIKE) else []
-        if row.action in ENGAGING:
-            writes += _removing(self.lists.engagements, row.actor % len(Lists.SHARDS), sort_key_of(row))
-        return writes
+    async def _deletes(self) -> _Deletes:
+        """By the store's clock, which stamps the writes that have no timestamp of ours."""
+        (now,) = await self.database.row("SELECT toUnixTimestamp(now()) FROM formats WHERE part = 0 LIMIT 1")
+        return _Deletes((now + _AHEAD) * 1000)
+
+    async def _ids(self, listed: Bucketed, owner: int, after: int, limit: int) -> list[int]:
+        query = f"SELECT id FROM {listed.table} WHERE owner = ? AND bucket = ? AND id > ? ORDER BY id ASC LIMIT ?"
+        found: list[int] = []
+        for bucket in await self._buckets(listed, owner, after):
+            found += (each for (each,) in await self.database.rows(query, owner, bucket, after, limit - len(found)))
+            if len(found) == limit:
+                break
+        return found
 
     async def _buckets(self, listed: Bucketed, owner: int, after: int = 0) -> list[int]:
         query = "SELECT bucket FROM buckets WHERE list = ? AND owner = ? AND bucket >= ? ORDER BY bucket ASC"

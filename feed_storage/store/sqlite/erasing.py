@@ -18,12 +18,13 @@ _POSTS = """
     UNION SELECT id FROM posts WHERE author = ?1 AND id > ?2 AND deleted = 1
     UNION SELECT id FROM posts WHERE place = ?1 AND id > ?2 AND place != 0
     ORDER BY id LIMIT ?3"""
-_DROP_HISTORY = (
+_DROP_ENGAGEMENTS = """
+    DELETE FROM engagements WHERE actor = ?1 AND time IN (SELECT time FROM engagements WHERE actor = ?1 LIMIT ?2)"""
+_DROP_ACTIVITY = (
     f"DELETE FROM activity_log WHERE actor IN {LIST}",
     f"DELETE FROM unreadable_activity WHERE actor IN {LIST}",
     f"DELETE FROM recent_keys WHERE day IN (SELECT DISTINCT day FROM recent_keys) AND actor IN {LIST}",
     f"DELETE FROM seen WHERE viewer IN {LIST}",
-    f"DELETE FROM engagements WHERE actor IN {LIST}",
 )
 
 
@@ -55,6 +56,10 @@ class SqliteErasing:
 
         await write_with(self.database, change, cut)
 
+    async def reacted_to(self, account: int, after: int, limit: int) -> list[int]:
+        query = "SELECT post FROM reactions WHERE viewer = ? AND post > ? ORDER BY post LIMIT ?"
+        return [post for (post,) in await self.database.rows(query, account, after, limit)]
+
     async def drop_reactions(self, account: int, posts: Collection[int], change: Change) -> None:
         def drop(db: Connection) -> None:
             delete = f"DELETE FROM reactions WHERE viewer = ? AND post IN {LIST} RETURNING post, liked"
@@ -63,15 +68,20 @@ class SqliteErasing:
 
         await write_with(self.database, change, drop)
 
-    async def blank_history(self, accounts: Collection[int], after: int, limit: int) -> int | None:
-        await self.database.write(lambda db: [db.execute(delete, [as_list(accounts)]).get for delete in _DROP_HISTORY])
-        return None
+    async def drop_engagements(self, account: int, after: int, limit: int) -> int | None:
+        def drop(db: Connection) -> int | None:
+            db.execute(_DROP_ENGAGEMENTS, (account, limit))
+            return after if db.changes() >= limit else None
+
+        return await self.database.write(drop)
+
+    async def drop_activity(self, accounts: Collection[int]) -> None:
+        await self.database.write(lambda db: [db.execute(delete, [as_list(accounts)]).get for delete in _DROP_ACTIVITY])
 
     async def drop_rest(self, account: int, feature_keys: Collection[bytes], change: Change) -> None:
         def drop(db: Connection) -> None:
             db.execute("DELETE FROM preferences WHERE account = ?", [account])
             db.execute("DELETE FROM idempotency_keys WHERE author = ?", [account])
-            db.execute("DELETE FROM reactions WHERE viewer = ? AND NOT liked", [account])
             own = f"tie IN ({Tie.MUTES}, {Tie.SHOWS_LESS}) OR since <= 0"
             db.execute(f"DELETE FROM ties WHERE account = ? AND ({own})", [account])
             db.executemany("DELETE FROM feature_rows WHERE key = ?", ([key] for key in feature_keys))
