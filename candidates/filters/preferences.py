@@ -14,7 +14,7 @@ _BETWEEN_PARTS = "\ufffc"
 def is_muted(post: Post, viewer: Viewer, now: int) -> bool:
     """By its text, its tags or the descriptions of its media."""
     words, tags = viewer.preferences.muted_words, viewer.preferences.muted_tags
-    if post.author == viewer.number:
+    if not (words or tags) or post.author == viewer.number:
         return False
     if tags and any(tags.get(tag, 0) > now for tag in post.tags):
         return True

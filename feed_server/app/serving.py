@@ -129,7 +129,7 @@ async def _server_services(
     core.tasks.repeat(partial(reading.pressure.measure_or_wait, listener.probe), PROBE_SECONDS)
     streams.callback(reading.watchers.close)
     gate.serve_viewers(writing.accounts.approving_followers, core.settings.token_media_hosts)
-    trends = TrendReader(core.caches)
+    trends = TrendReader(core.caches, core.clock)
     inspector = Inspector(
         core.caches,
         reading.runner,

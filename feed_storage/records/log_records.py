@@ -7,12 +7,13 @@ from msgspec import DecodeError, msgpack
 from feed_storage.records.activity import Activity
 from feed_storage.records.exposures import Exposure
 from feed_storage.records.impressions import Impressions
+from feed_storage.records.tag_edits import TagEdit
 
 # All have a `key`, an `actor` and a `time`. An impression is an `Activity` if it was imported, or has a dwell time.
-# An exposure is not an event: only experiments read it.
-LogRecord = Activity | Impressions | Exposure
+# The last two are not events: only experiments read an exposure, and only trends a tag edit.
+LogRecord = Activity | Impressions | Exposure | TagEdit
 
-_TAGS: dict[type[LogRecord], bytes] = {Activity: b"a", Impressions: b"i", Exposure: b"e"}
+_TAGS: dict[type[LogRecord], bytes] = {Activity: b"a", Impressions: b"i", Exposure: b"e", TagEdit: b"t"}
 _DECODERS: dict[bytes, Callable[[bytes], LogRecord]] = {
     tag: msgpack.Decoder(kind).decode for kind, tag in _TAGS.items()
 }
@@ -32,5 +33,5 @@ def decode_record(encoded: bytes) -> LogRecord | None:
 
 def one_by_one(records: Iterable[LogRecord]) -> list[Activity]:
     """Slow: an object for each impression."""
-    events = (record for record in records if not isinstance(record, Exposure))
+    events = (record for record in records if isinstance(record, Activity | Impressions))
     return [row for record in events for row in ([record] if isinstance(record, Activity) else record.one_by_one())]

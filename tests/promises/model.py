@@ -165,7 +165,8 @@ class Community:
         return is_wanted and self.is_public(post) and not post.original
 
     def may_trend(self, viewer, post):
-        return self.may_see(viewer, post) and self.is_public(post) and (viewer, post) not in self.hides
+        is_wanted = (viewer, post) not in self.hides and not self.has_muted_word(viewer, post)
+        return self.may_see(viewer, post) and self.is_public(post) and is_wanted
 
     def engaged(self, post):
         """The other accounts whose likes, replies and reposts count towards its trending."""

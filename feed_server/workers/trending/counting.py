@@ -24,6 +24,7 @@ from feed_storage.records.activity import LIKE, POST, REPOST, UNLIKE, Activity
 from feed_storage.records.clock import DAY, Clock
 from feed_storage.records.ids import time_of
 from feed_storage.records.posts import Post
+from feed_storage.records.tag_edits import TagEdit
 
 _RECENT_POST, _OLDEST = 2 * DAY, 7 * DAY
 _COUNTED = frozenset({POST, LIKE, UNLIKE, REPOST})
@@ -64,7 +65,7 @@ class TrendCounter:
         rows = [
             (batch.partition, row)
             for batch in batches
-            for row in batch.actions
+            for row in (*batch.actions, *(each.as_posting() for each in batch.records if isinstance(each, TagEdit)))
             if row.action in _COUNTED and row.time > oldest
         ]
         ids = [row.post for _, row in rows if row.action == POST]

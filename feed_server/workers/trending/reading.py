@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Collection, Sequence
 from math import ceil
 from typing import NamedTuple
 
+from candidates.filters.preferences import is_muted
 from candidates.hydration import HydratedPost, PostHydrator
 from candidates.trending.eligibility import counted_tags, engagement_counts, hashtag_counts, hashtag_digest
 from candidates.trending.tally import LEAST_ACCOUNTS, least_accounts, score
@@ -11,6 +12,7 @@ from candidates.viewer import load_viewer
 from feed_server.workers.trending.barred import BarredHashtags
 from feed_server.workers.trending.published import Trend, published
 from feed_storage.caches import Caches
+from feed_storage.records.clock import Clock
 from feed_storage.records.tags import hashtags
 
 MOST_TRENDS = 50
@@ -47,14 +49,15 @@ class _Recounted(NamedTuple):
 
 
 class TrendReader:
-    def __init__(self, caches: Caches) -> None:
+    def __init__(self, caches: Caches, clock: Clock) -> None:
+        self._clock = clock
         self._caches, self.barred = caches, BarredHashtags(caches.store.documents)
 
     async def read(self, viewer_id: str, limit: int) -> tuple[list[Hashtag], list[HydratedPost]]:
         hydrator = PostHydrator(self._caches, await load_viewer(self._caches, viewer_id))
         trends, barred = await published(self._caches.redis), await self.barred.digests()
         allowed, limit = [trend for trend in trends.hashtags if trend.hashtag not in barred], min(limit, MOST_TRENDS)
-        tags = await _steepest(allowed, limit, lambda some: _recount_hashtags(hydrator, some))
+        tags = await _steepest(allowed, limit, lambda some: _recount_hashtags(hydrator, some, self._clock()))
         posts = await _steepest(trends.posts, limit, lambda some: self._recount_posts(hydrator, some))
         return [_hashtag(hydrator, each) for each in tags], [hydrator.hydrated(each.trend.post) for each in posts]
 
@@ -68,7 +71,7 @@ class TrendReader:
         recounted = [
             _Recounted(trend, [use for use in uses if engagement_counts(hydrator, *use)], len(uses))
             for trend, uses in zip(trends, latest, strict=True)
-            if hydrator.is_public(trend.post) and _is_shown(hydrator, trend.post)
+            if hydrator.is_public(trend.post) and _is_shown(hydrator, trend.post, self._clock())
         ]
         # Reading an account's likes is costly, so only a sample is checked at first. If one of those was undone, all of
         # that post's likes are checked.
@@ -105,7 +108,7 @@ def _sample(post: _Recounted) -> list[tuple[int, int]]:
     return post.uses[: max(needed, _LIKES_SAMPLED)]
 
 
-async def _recount_hashtags(hydrator: PostHydrator, trends: Sequence[Trend]) -> list[_Recounted]:
+async def _recount_hashtags(hydrator: PostHydrator, trends: Sequence[Trend], now: int) -> list[_Recounted]:
     latest = [trend.latest_uses() for trend in trends]
     await hydrator.load(
         [post for uses in latest for _, post in uses], accounts={account for uses in latest for account, _ in uses}
@@ -113,7 +116,11 @@ async def _recount_hashtags(hydrator: PostHydrator, trends: Sequence[Trend]) -> 
     return [
         _Recounted(
             trend,
-            [use for use in uses if hashtag_counts(hydrator, trend.hashtag, use[1]) and _is_shown(hydrator, use[1])],
+            [
+                use
+                for use in uses
+                if hashtag_counts(hydrator, trend.hashtag, use[1]) and _is_shown(hydrator, use[1], now)
+            ],
             len(uses),
         )
         for trend, uses in zip(trends, latest, strict=True)
@@ -141,8 +148,10 @@ async def _steepest(
     return best
 
 
-def _is_shown(hydrator: PostHydrator, post: int) -> bool:
-    return post not in hydrator.hidden and not hydrator.visibility_denial(post)
+def _is_shown(hydrator: PostHydrator, post: int, now: int) -> bool:
+    if post in hydrator.hidden or hydrator.visibility_denial(post):
+        return False
+    return not is_muted(hydrator.posts[post], hydrator.viewer, now)
 
 
 def _hashtag(hydrator: PostHydrator, recounted: _Recounted) -> Hashtag:

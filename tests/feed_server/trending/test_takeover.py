@@ -24,7 +24,7 @@ async def trending(core, *workers):
     for worker in workers:
         await worker.follow()
         await worker.trends.publish()
-    hashtags, _ = await TrendReader(core.caches).read("viewer", 10)
+    hashtags, _ = await TrendReader(core.caches, core.clock).read("viewer", 10)
     return {each.name: each.accounts for each in hashtags}
 
 

@@ -180,6 +180,19 @@ async def test_a_hashtag_that_an_edit_removes_counts_for_nothing(app):
         assert await trends(app) == ({"tag": 3}, set())
 
 
+async def test_the_callers_tags_and_those_that_an_edit_adds_count_unless_they_are_muted(app):
+    client = app.client
+    for author in named("author", 3):
+        await client.put_post(author, 1, author, "#old", tags=["given"])
+    await shows(app, {"old": 3, "given": 3})
+    await client.update_post("author-0", "author-0", text="#izmir")
+    await client.update_post("author-1", "author-1", text="", tags=["given", "İZMİR"])
+    await client.put_post("author-2", 2, "author-2", "#izmir", tags=["given"])
+    await shows(app, {"izmir": 3, "given": 3})
+    await client.mute_word("viewer", "izmir")
+    assert await trends(app) == ({}, set())
+
+
 async def test_a_bar_and_its_lifting_are_in_force_when_they_return(app):
     client = app.client
     await for_each(named("author", 3), client.create_post, "#Straße #other")
