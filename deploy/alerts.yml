@@ -21,6 +21,12 @@ groups:
         labels: {severity: page}
         annotations:
           summary: A Redis primary is down, full or not up to date, so feeds come from the store.
+      - alert: HomefeedActivityLogDown
+        expr: min(homefeed_activity_log_up) == 0
+        for: 1m
+        labels: {severity: page}
+        annotations:
+          summary: A process can't reach the activity log, so features stand still and impressions may be lost.
       - alert: HomefeedRoleMissing
         expr: >-
           absent(homefeed_start_time_seconds{role="server"})
@@ -67,12 +73,20 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: "{{ $value }} posts could not be delivered."
-      - alert: HomefeedFeaturesBehind
-        expr: max(homefeed_events_awaiting_features) > 100000
-        for: 10m
+      # The group has not yet committed what was waiting 5 minutes ago, which means the same at any rate of traffic.
+      - alert: HomefeedActivityLag
+        expr: >-
+          max by (group) (homefeed_activity_committed_total)
+          < max by (group) (homefeed_activity_committed_total offset 5m + homefeed_activity_lag_records offset 5m)
+        for: 5m
         labels: {severity: ticket}
         annotations:
-          summary: "Features lack the last {{ $value | humanize }} events."
+          summary: "The group {{ $labels.group }} is over 5 minutes behind in the activity log."
+      - alert: HomefeedRecordsLost
+        expr: max by (cause) (increase(homefeed_activity_lost_total[15m])) > 0
+        labels: {severity: ticket}
+        annotations:
+          summary: "Records of the activity log were lost: {{ $labels.cause }}."
       - alert: HomefeedDataDropped
         expr: max by (kind) (increase(homefeed_dropped_total[15m])) > 0
         labels: {severity: ticket}

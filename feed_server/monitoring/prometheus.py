@@ -74,6 +74,7 @@ def _of_deployment(backlog: Backlog) -> Iterator[Metric]:
     yield gauge("fan_out_lag_seconds", "How long the oldest unfinished change has waited.", backlog.queue_lag_seconds)
     yield gauge("store_up", "Whether the store answers.", backlog.store_up)
     yield gauge("redis_up", "Whether every Redis primary answers and is up to date.", backlog.redis_up)
+    yield gauge("activity_log_up", "Whether the activity log answers.", backlog.activity_log_up)
     jobs = GaugeMetricFamily("homefeed_queued_jobs", "Fan-out jobs in Redis.", labels=["queue"])
     for size, length in backlog.queued_jobs.items():
         jobs.add_metric([size], length)
@@ -81,10 +82,25 @@ def _of_deployment(backlog: Backlog) -> Iterator[Metric]:
     if backlog.store_up:
         yield gauge("unfinished_changes", "Changes in the outbox.", backlog.unfinished_changes)
         yield gauge("dead_letters", "Posts whose delivery kept failing.", backlog.dead_letters)
-        yield gauge(
-            "events_awaiting_features", "Events that no feature reflects yet.", backlog.events_awaiting_features
-        )
         dropped = CounterMetricFamily("homefeed_dropped", "Best-effort data that was lost.", labels=["kind"])
         for kind, count in ({"impressions": 0, "log_rows": 0, "exposures": 0} | backlog.dropped).items():
             dropped.add_metric([kind], count)
         yield dropped
+    if backlog.activity_log_up:
+        yield from _of_activity_log(backlog)
+
+
+def _of_activity_log(backlog: Backlog) -> Iterator[Metric]:
+    lag = GaugeMetricFamily(
+        "homefeed_activity_lag_records", "Records that a group has yet to commit.", labels=["group"]
+    )
+    committed = CounterMetricFamily("homefeed_activity_committed", "Records that a group has passed.", labels=["group"])
+    for group, records in backlog.activity_lag.items():
+        lag.add_metric([group], records)
+        committed.add_metric([group], backlog.activity_committed[group])
+    lost = CounterMetricFamily("homefeed_activity_lost", "Records that a group never got.", labels=["cause"])
+    lost.add_metric(["set_aside"], backlog.records_set_aside)
+    lost.add_metric(["expired"], backlog.records_expired)
+    text = "Records of the log that no feature reflects yet."
+    yield GaugeMetricFamily("homefeed_events_awaiting_features", text, backlog.events_awaiting_features)
+    yield from (lag, committed, lost)

@@ -120,6 +120,8 @@ def _fan_out_rate(totals: Readings) -> float | None:
 def _problems(status: Status) -> Iterator[str]:
     if not status.store_up:
         yield "The store does not answer: writes fail."
+    elif not status.activity_log_up:
+        yield "The activity log does not answer: features and trends stand still, and inferred impressions may be lost."
     if not status.redis_up:
         yield "Redis is down or not yet up to date: feeds come from the store, and other processes can't be seen."
     elif status.serving and not any("worker" in process.roles for process in status.processes):

@@ -46,7 +46,8 @@ def _rows(report: "Status") -> Iterator[tuple[str, str]]:
     yield "Fan-out lag", f"{report.queue_lag_seconds:.1f} s, with {report.unfinished_changes:,} unfinished changes"
     yield "Queued jobs", _counts(report.queued_jobs)
     yield "Dead letters", f"{report.dead_letters:,}"
-    yield "Events awaiting features", f"{report.events_awaiting_features:,}"
+    yield "Activity lag", ", ".join(f"{group} {lag:,}" for group, lag in report.activity_lag.items()) or "unknown"
+    yield "Lost records", f"{report.records_set_aside:,} set aside, {report.records_expired:,} expired"
     yield "Dropped", _counts(report.dropped)
     yield "Live model", report.model_version
     yield "Celebrities", f"{report.celebrities:,}, from {report.celebrity_threshold:,} followers"

@@ -166,6 +166,46 @@ class GetStatusResponse(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class ActivityLagEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class ActivityCommittedEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     PROBLEMS_FIELD_NUMBER: _builtins.int
     QUEUE_LAG_SECONDS_FIELD_NUMBER: _builtins.int
     SERVING_FIELD_NUMBER: _builtins.int
@@ -193,6 +233,11 @@ class GetStatusResponse(_message.Message):
     APPENDS_PER_SECOND_FIELD_NUMBER: _builtins.int
     SUGGESTED_CELEBRITY_THRESHOLD_FIELD_NUMBER: _builtins.int
     FEATURES_FIELD_NUMBER: _builtins.int
+    ACTIVITY_LOG_UP_FIELD_NUMBER: _builtins.int
+    ACTIVITY_LAG_FIELD_NUMBER: _builtins.int
+    ACTIVITY_COMMITTED_FIELD_NUMBER: _builtins.int
+    RECORDS_SET_ASIDE_FIELD_NUMBER: _builtins.int
+    RECORDS_EXPIRED_FIELD_NUMBER: _builtins.int
     queue_lag_seconds: _builtins.float
     """The fan-out lag: how long the oldest unfinished change has waited. The promise is 5 s."""
     serving: _builtins.bool
@@ -212,7 +257,7 @@ class GetStatusResponse(_message.Message):
     dead_letters: _builtins.int
     """Dead letters now."""
     events_awaiting_features: _builtins.int
-    """Events that no feature reflects yet."""
+    """Records of the activity log that no feature reflects yet. A page's impressions are one record."""
     model_version: _builtins.str
     """The version that is promoted."""
     celebrities: _builtins.int
@@ -223,6 +268,12 @@ class GetStatusResponse(_message.Message):
     """Followers that one busy worker reaches in a second. Absent until workers have made 1,000 appends."""
     suggested_celebrity_threshold: _builtins.int
     """As many followers as one worker reaches in half of the promised 5 s."""
+    activity_log_up: _builtins.bool
+    """Whether the activity log answers. If not, the figures that it holds are 0 or empty."""
+    records_set_aside: _builtins.int
+    """Records of the activity log that were ever set aside, because they could not be read."""
+    records_expired: _builtins.int
+    """Records that Kafka's retention ever took before every group had read them."""
     @_builtins.property
     def problems(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What needs attention, in plain words. Empty when all is well."""
@@ -271,6 +322,14 @@ class GetStatusResponse(_message.Message):
     def features(self) -> _containers.RepeatedCompositeFieldContainer[Global___FeatureHealth]:
         """Only with `include_features`."""
 
+    @_builtins.property
+    def activity_lag(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """By consumer group, the records of the activity log that it has yet to commit."""
+
+    @_builtins.property
+    def activity_committed(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """By consumer group, the records that it has ever committed."""
+
     def __init__(
         self,
         *,
@@ -301,10 +360,15 @@ class GetStatusResponse(_message.Message):
         appends_per_second: _builtins.float | None = ...,
         suggested_celebrity_threshold: _builtins.int | None = ...,
         features: _abc.Iterable[Global___FeatureHealth] | None = ...,
+        activity_log_up: _builtins.bool = ...,
+        activity_lag: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        activity_committed: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        records_set_aside: _builtins.int = ...,
+        records_expired: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_appends_per_second", b"_appends_per_second", "_suggested_celebrity_threshold", b"_suggested_celebrity_threshold", "appends_per_second", b"appends_per_second", "delivery_latency", b"delivery_latency", "page_latency", b"page_latency", "ranking_latency", b"ranking_latency", "suggested_celebrity_threshold", b"suggested_celebrity_threshold"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_appends_per_second", b"_appends_per_second", "_suggested_celebrity_threshold", b"_suggested_celebrity_threshold", "appends_per_second", b"appends_per_second", "cache_hit_share", b"cache_hit_share", "calls", b"calls", "celebrities", b"celebrities", "celebrity_threshold", b"celebrity_threshold", "dead_letters", b"dead_letters", "degradations", b"degradations", "degraded_pages", b"degraded_pages", "delivery_latency", b"delivery_latency", "dropped", b"dropped", "events_awaiting_features", b"events_awaiting_features", "features", b"features", "model_version", b"model_version", "page_latency", b"page_latency", "pages_per_second", b"pages_per_second", "problems", b"problems", "processes", b"processes", "queue_lag_seconds", b"queue_lag_seconds", "queued_jobs", b"queued_jobs", "ranking_latency", b"ranking_latency", "redis_up", b"redis_up", "served_versions", b"served_versions", "serving", b"serving", "store_up", b"store_up", "suggested_celebrity_threshold", b"suggested_celebrity_threshold", "unfinished_changes", b"unfinished_changes", "window_seconds", b"window_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_appends_per_second", b"_appends_per_second", "_suggested_celebrity_threshold", b"_suggested_celebrity_threshold", "activity_committed", b"activity_committed", "activity_lag", b"activity_lag", "activity_log_up", b"activity_log_up", "appends_per_second", b"appends_per_second", "cache_hit_share", b"cache_hit_share", "calls", b"calls", "celebrities", b"celebrities", "celebrity_threshold", b"celebrity_threshold", "dead_letters", b"dead_letters", "degradations", b"degradations", "degraded_pages", b"degraded_pages", "delivery_latency", b"delivery_latency", "dropped", b"dropped", "events_awaiting_features", b"events_awaiting_features", "features", b"features", "model_version", b"model_version", "page_latency", b"page_latency", "pages_per_second", b"pages_per_second", "problems", b"problems", "processes", b"processes", "queue_lag_seconds", b"queue_lag_seconds", "queued_jobs", b"queued_jobs", "ranking_latency", b"ranking_latency", "records_expired", b"records_expired", "records_set_aside", b"records_set_aside", "redis_up", b"redis_up", "served_versions", b"served_versions", "serving", b"serving", "store_up", b"store_up", "suggested_celebrity_threshold", b"suggested_celebrity_threshold", "unfinished_changes", b"unfinished_changes", "window_seconds", b"window_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__appends_per_second: _TypeAlias = _typing.Literal["appends_per_second"]  # noqa: Y015
     _WhichOneofArgType__appends_per_second: _TypeAlias = _typing.Literal["_appends_per_second", b"_appends_per_second"]  # noqa: Y015

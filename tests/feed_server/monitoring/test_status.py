@@ -1,18 +1,21 @@
 import asyncio
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import grpc
 import pytest
 
 from feature_store.online import OnlineFeatures, RowCache
+from feed_server.app.monitoring import read_status
 from feed_server.app.ranking import open_model_admin
 from feed_server.meters import Meters
 from feed_server.monitoring.backlog import Backlog
 from feed_server.monitoring.board import WINDOW, Reporter, Summary, read_summaries
 from feed_server.monitoring.status import Latency, status_of
+from feed_storage.activity.contract import ARCHIVE
 from feed_storage.errors import Unavailable
 from homefeed.v1 import status_pb2 as pb
 from homefeed.v1.status_pb2_grpc import StatusServiceStub
+from tests.feed_storage.activity.records import ends_of, page
 from tests.in_process import MovableClock, replaced, running
 from tests.ranker.made import AGE, preferring, version_of
 from tests.serving import Server
@@ -33,7 +36,9 @@ async def stub(app):
 
 def status_with(meters, roles=("server", "worker"), **backlog):
     summary = Summary("host:1", roles, 0, "", meters.read(), meters.read(), 60)
-    return status_of(Backlog(store_up=True, redis_up=True, **backlog), [summary], 0, "default", 0.08, 100_000)
+    return status_of(
+        Backlog(store_up=True, redis_up=True, activity_log_up=True, **backlog), [summary], 0, "default", 0.08, 100_000
+    )
 
 
 async def test_status_adds_up_all_processes(app, stub):
@@ -154,3 +159,23 @@ async def test_status_names_why_redis_and_the_feature_repository_cannot_be_used(
     async with running(tmp_path / "data", **settings) as app, grpc.aio.insecure_channel(app.address) as channel:
         problems = "\n".join((await StatusServiceStub(channel).GetStatus(pb.GetStatusRequest())).problems)
     assert "can't connect to Redis" in problems and f"The feature repository {absent} can't be read" in problems
+
+
+async def test_status_has_each_groups_lag_and_counts_what_was_set_aside(core):
+    await core.activity.append([page(7, [1]), page(7, [2])])
+    unreadable = "INSERT INTO activity_log (actor, record) VALUES (7, x'00')"
+    await core.store.database.write(lambda db: db.execute(unreadable).fetchall())
+    consumer = core.activity.consumer(ARCHIVE)
+    await consumer.commit(ends_of(await consumer.read(9)))
+    status = pb.GetStatusResponse(**asdict(await read_status(core)))
+    assert status.activity_lag == {"features": 3, "upkeep": 3, "archive": 0}
+    assert (status.activity_committed["archive"], status.events_awaiting_features) == (3, 3)
+    assert (status.records_set_aside, status.problems) == (1, [])
+
+    async def down():
+        raise Unavailable("the log is down")
+
+    with replaced(core.activity, "lags", down):
+        status = await read_status(core)
+    assert status.store_up and not status.activity_log_up
+    assert [problem.split(":")[0] for problem in status.problems] == ["The activity log does not answer"]

@@ -10,6 +10,8 @@ from pyarrow import csv
 
 from feed_storage.activity.contract import FEATURES
 from feed_storage.activity.opening import open_log
+from feed_storage.archive.history import open_history
+from feed_storage.blobs import FileBlobs
 from feed_storage.records.clock import DAY, system_clock
 from feed_storage.store.sqlite import SqliteStore
 from feed_tools.simulation.community import generate_community
@@ -50,9 +52,14 @@ async def test_an_import_killed_midway_resumes_in_step_and_doubles_nothing(tmp_p
     posts, events = (csv.read_csv(path).to_pylist() for path in (files.posts, files.events))
     (data_dir := tmp_path / "data").mkdir()
     store = SqliteStore(data_dir)
+    log = open_log(store)
+
+    async def has_begun():
+        return any((await log.ends()).values())
+
     try:
         with start(data_dir, *arguments) as process:
-            await eventually(store.history.position)
+            await eventually(has_begun)
             process.kill()
         output, errors, status = run(data_dir, *arguments, "--json")
 
@@ -62,12 +69,11 @@ async def test_an_import_killed_midway_resumes_in_step_and_doubles_nothing(tmp_p
         ids = await store.posts.by_external_id([str(row["post_id"]) for row in posts])
         stored = await store.posts.get(ids.values())
         assert {stored[ids[str(row["post_id"])]].created - row["created_at"] for row in posts} == {report["shift_ms"]}
-        activity, _ = await store.history.after(0, 1_000_000)
+        activity = await open_history(store, log, FileBlobs(data_dir)).all()
         replies, reposts = (sum(bool(row[f"{kind}_post_id"]) for row in posts) for kind in ("reply_to", "repost_of"))
         expected = Counter([row["action"] for row in events], post=len(posts) - reposts, reply=replies, repost=reposts)
         assert Counter(row.action for row in activity) == expected
-        assert [row.time for row in activity] == sorted(row.time for row in activity)
-        assert (await open_log(store, system_clock).lags())[FEATURES].records == await store.outbox.size() == 0
+        assert (await log.lags())[FEATURES].records == await store.outbox.size() == 0
         assert not (data_dir / "importing").exists()
     finally:
         store.close()

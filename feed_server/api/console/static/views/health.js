@@ -78,16 +78,17 @@ function queues(status) {
   const pairs = [
     ["Unfinished changes", status.unfinishedChanges],
     ...sorted(status.queuedJobs).map(([name, many]) => [`${words(name)} fan-outs`, many]),
-    ["Events awaiting features", status.eventsAwaitingFeatures],
+    ...sorted(status.activityLag).map(([group, many]) => [`${words(group)} lag, in records`, many]),
+    ...[["Records set aside", status.recordsSetAside], ["Records expired", status.recordsExpired]].filter(([, many]) => many > 0),
     ...sorted(status.dropped).filter(([, many]) => many > 0).map(([name, many]) => [`${words(name)} ever dropped`, many]),
   ];
   return panel("Queues", null, h("ul.pairs", pairs.map(([name, many]) => h("li", name, h("span.number", count(many))))));
 }
 
-function processes({ processes: running, storeUp, redisUp }) {
+function processes({ processes: running, storeUp, redisUp, activityLogUp }) {
   const part = (name, isUp) => badge(`${name} ${isUp ? "up" : "down"}`, isUp ? "good" : "bad");
   const rows = running.map(({ name, roles, uptimeSeconds }) => [name, roles.join(", "), span(uptimeSeconds)]);
-  return panel("Processes", h("div.row", part("Store", storeUp), part("Redis", redisUp)), table(["Name", "Roles", "Up for#"], rows));
+  return panel("Processes", h("div.row", part("Store", storeUp), part("Redis", redisUp), part("Activity log", activityLogUp)), table(["Name", "Roles", "Up for#"], rows));
 }
 
 async function deadLetters(done) {
