@@ -8,7 +8,18 @@ from candidates.sets import is_first, is_in
 from candidates.trace import Note, Stage, Trace
 from feed_storage.compiled import FLOAT, FLOATS, INT, INTS, TABLE, compiled_for
 from feed_storage.records.clock import HOUR
-from feed_storage.records.entries import FILLER, FLAGS, ORDINARY, POST, RECOMMENDED, REQUESTED, Entries
+from feed_storage.records.entries import (
+    FILLER,
+    FLAGS,
+    LISTED,
+    MOST_SOURCES,
+    ORDINARY,
+    POST,
+    RECOMMENDED,
+    REQUESTED,
+    SOURCE_SHIFT,
+    Entries,
+)
 from feed_storage.records.ids import Ints, time_of
 
 Floats = NDArray[np.float64]
@@ -30,7 +41,7 @@ def cheap_score(age: Ints, affinity: Floats) -> Floats:
 
 
 def newest_followed(entries: Entries, count: int, trace: Trace | None) -> Entries:
-    """Keeps the first `count` entries that aren't recommendations, which a source gives newest first."""
+    """Keeps the first `count` entries of followed accounts, which their source gives newest first."""
     kept = entries.where(_is_among_first(entries.flags, count))
     if trace:
         cause = f"it is not among the newest {count} followed entries, which are the candidates"
@@ -42,17 +53,20 @@ def newest_followed(entries: Entries, count: int, trace: Trace | None) -> Entrie
 def _is_among_first(flags: Ints, count: int) -> NDArray[np.bool_]:
     keep = np.ones(len(flags), np.bool_)
     for at in range(len(flags)):
-        if not flags[at] & RECOMMENDED:
+        if not flags[at] & (RECOMMENDED | LISTED):
             keep[at], count = count > 0, count - 1
     return keep
 
 
-def first_stage(entries: Entries, query: Query, trace: Trace | None) -> Entries:
+def first_stage(entries: Entries, query: Query, trace: Trace | None, boosts: Floats | None = None) -> Entries:
     """One entry for each post: unseen before seen, by cheap score, with the recommendations' share of the ranked."""
     affinity = query.affinity.of(entries.account) if query.affinity else np.zeros(len(entries))
-    order = (-cheap_score(query.now - time_of(entries.id), affinity)).argsort(kind="stable")
-    policy = query.policy
-    chosen = entries[_shared_out(entries.columns, order, query.viewer.seen, policy.ranked, policy.recommendation_share)]
+    scores, policy, seen = cheap_score(query.now - time_of(entries.id), affinity), query.policy, query.viewer.seen
+    order = (-scores if boosts is None else -scores * boosts).argsort(kind="stable")
+    if policy.recommendation_share < 1:
+        chosen = entries[_shared_out(entries.columns, order, seen, policy.ranked, policy.recommendation_share)]
+    else:
+        chosen = entries[_in_turns(entries.columns, order, seen)]
     if trace and trace.post in entries.post and trace.post not in chosen.post:
         trace.removals.append(_NO_ROOM)
     return chosen
@@ -69,8 +83,21 @@ def _shared_out(columns: Ints, order: Ints, seen_posts: Ints, ranked: int, share
     kinds[~is_first_proposal[order]] = 0
     requested = order[kinds == REQUESTED]
     recommended = np.concatenate((requested, order[kinds == ORDINARY], order[kinds == FILLER]))
-    their_share = int(len(unseen) * share / (1 - share)) if share < 1 else len(recommended)
+    their_share = int(len(unseen) * share / (1 - share))
     recommended = recommended[: max(their_share, _FILLED - len(unseen), len(requested))]
     theirs = int(ranked * share)
     ours = ranked - theirs
     return np.concatenate((unseen[:ours], recommended[:theirs], unseen[ours:], recommended[theirs:], seen))
+
+
+@compiled_for(TABLE, INTS, INTS)
+def _in_turns(columns: Ints, order: Ints, seen_posts: Ints) -> Ints:
+    """With no quota, the sources take turns, since the cheap score can't tell a popular post from a merely new one."""
+    is_first_proposal, is_seen = is_first(columns[POST]), is_in(columns[POST], seen_posts)
+    order = order[is_first_proposal[order]]
+    unseen = order[~is_seen[order]]
+    turns, taken = np.empty(len(unseen), np.int64), np.zeros(MOST_SOURCES, np.int64)
+    for at, flags in enumerate(columns[FLAGS][unseen]):
+        taken[flags >> SOURCE_SHIFT] += flags & RECOMMENDED != REQUESTED
+        turns[at] = taken[flags >> SOURCE_SHIFT] * len(unseen) + at
+    return np.concatenate((unseen[np.argsort(turns)], order[is_seen[order]]))

@@ -35,6 +35,16 @@ _SPREADING = {
 }
 
 
+def boosted(leads: Entries, scores: Floats, factors: Floats | None, trace: Trace | None) -> Floats:
+    """A score may be below 0, so a factor divides such a one: above 1 always lifts a post."""
+    if factors is None:
+        return scores
+    if trace:
+        for factor in factors[(leads.post == trace.post) & (factors != 1)].tolist():
+            trace.moves.append(Note(Stage.MIXING, "boost", f"the feed boosts its score by a factor of {factor:g}"))
+    return np.where(scores < 0, scores / factors, scores * factors)
+
+
 def mix(leads: Entries, scores: Floats, entries: Entries, query: Query, trace: Trace | None) -> Snapshot:
     """`leads` has one of the `entries` for each post, and the first leads have `scores`."""
     viewer, policy = query.viewer, query.policy
@@ -49,14 +59,14 @@ def mix(leads: Entries, scores: Floats, entries: Entries, query: Query, trace: T
         order[:unseen] = _shown_less_later(leads, order[:unseen], query, trace, traced)
     head = leads[order[:unseen]]
     spreading, moves = spread(
-        head.author, head.is_recommended, policy.author_run, policy.recommendation_share, traced >= 0
+        head.author, head.is_unasked_for, policy.author_run, policy.recommendation_share, traced >= 0
     )
     if trace and traced in order[:unseen]:
         [moved] = moves[order[:unseen] == traced].tolist()
         trace.moves += [note for rule, note in _SPREADING.items() if moved & rule]
     order[:unseen] = order[spreading]
     columns, entry_scores, first_seen = _with_other_entries(leads.columns, order, unseen, scores, entries.columns)
-    return Snapshot(Entries(columns), entry_scores, first_seen)
+    return Snapshot(Entries(columns), entry_scores, first_seen, columns.shape[1])
 
 
 @compiled_for(TABLE, INTS, INTS, INT, INT)

@@ -25,6 +25,8 @@ class Query(Struct, frozen=True):
     exclusions: Exclusions = Exclusions()
     # Above 0 in a poll for new posts.
     since_id: int = 0
+    # Those that the request names, or else the feed.
+    tags: tuple[str, ...] = ()
     # The ID at which the session began. Until it has, this is the highest ID there is.
     began: int = MAX_ID
     # How often the viewer has engaged with each author. It is read only to begin a ranked session.

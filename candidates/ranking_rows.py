@@ -41,7 +41,7 @@ class RankingRowCache:
         chosen, hidden, read = np.empty(0, ROW), list[int](), 0
         while len(chosen) < count and read < len(candidates):
             batch = candidates[read : read + max(count - len(chosen) + _SPARE, read // 2)]
-            rows = await self._read(batch.post)
+            rows = await self.read(batch.post)
             doubtful = (rows["reach"] != Reach.EVERYONE).nonzero()[0]
             if len(doubtful) and (denied := await _denied(batch[doubtful], rows["reach"][doubtful], posts, trace)):
                 hidden += (doubtful[denied] + read).tolist()
@@ -54,7 +54,7 @@ class RankingRowCache:
         key = self._rows.key % post
         self._caches.redis.tell(key, "UNLINK", key)
 
-    async def _read(self, ids: Ints) -> RankingRows:
+    async def read(self, ids: Ints) -> RankingRows:
         matrix, lacking = self._caches.redis.mirror.shelf(self._rows.kind).gather(ids)
         self._rows.lookups.hits += len(ids) - len(lacking)
         if lacking:

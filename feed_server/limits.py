@@ -24,6 +24,10 @@ BATCH = 1000
 MUTED_WORDS = 2000
 FOLLOWED_TAGS = 1000
 LANGUAGES = 100
+# The user's own feeds, the fields that they declare together, and the tags that a request or a feed names.
+FEEDS = 200
+FIELDS = 100
+FEED_TAGS = 100
 EXTRA_CANDIDATES = 200
 CONTEXT_ENTRIES = 32
 CURSOR_BYTES = 4096

@@ -89,16 +89,8 @@ class _Connected(
         self._access = AccessServiceStub(channel)
         self._admin = AdminServiceStub(channel)
 
-    def _watch(
-        self, viewer_id: str, since_id: int, exclude_replies: bool, exclude_reposts: bool, languages: Iterable[str]
-    ) -> Any:
-        request = WatchFeedRequest(
-            viewer_id=viewer_id,
-            since_id=since_id,
-            exclude_replies=exclude_replies,
-            exclude_reposts=exclude_reposts,
-            languages=listed("languages", languages),
-        )
+    def _watch(self, tags: Iterable[str], languages: Iterable[str], **fields: Any) -> Any:
+        request = WatchFeedRequest(tags=listed("tags", tags), languages=listed("languages", languages), **fields)
         return self._feeds.WatchFeed(request, metadata=self._metadata)
 
 
@@ -120,13 +112,23 @@ class Client(_Connected[grpc.Channel], Blocking):
         self,
         viewer_id: str,
         *,
+        feed: str = "",
+        tags: Iterable[str] = (),
         since_id: int = 0,
         exclude_replies: bool = False,
         exclude_reposts: bool = False,
         languages: Iterable[str] = (),
     ) -> Generator[int, None, None]:
         """Yields the count of new posts as it changes, until it is closed. It has no timeout."""
-        call = self._watch(viewer_id, since_id, exclude_replies, exclude_reposts, languages)
+        call = self._watch(
+            tags,
+            languages,
+            viewer_id=viewer_id,
+            feed=feed,
+            since_id=since_id,
+            exclude_replies=exclude_replies,
+            exclude_reposts=exclude_reposts,
+        )
         try:
             with translated():
                 for response in call:
@@ -160,13 +162,23 @@ class AsyncClient(_Connected[grpc.aio.Channel], Awaiting):
         self,
         viewer_id: str,
         *,
+        feed: str = "",
+        tags: Iterable[str] = (),
         since_id: int = 0,
         exclude_replies: bool = False,
         exclude_reposts: bool = False,
         languages: Iterable[str] = (),
     ) -> AsyncGenerator[int, None]:
         """Yields the count of new posts as it changes, until it is closed. It has no timeout."""
-        call = self._watch(viewer_id, since_id, exclude_replies, exclude_reposts, languages)
+        call = self._watch(
+            tags,
+            languages,
+            viewer_id=viewer_id,
+            feed=feed,
+            since_id=since_id,
+            exclude_replies=exclude_replies,
+            exclude_reposts=exclude_reposts,
+        )
         try:
             with translated():
                 async for response in call:

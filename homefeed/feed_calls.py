@@ -21,6 +21,8 @@ class FeedCalls:
         self,
         viewer_id: str,
         *,
+        feed: str = "",
+        tags: Iterable[str] = (),
         order: pb.FeedOrder.ValueType = pb.FEED_ORDER_UNSPECIFIED,
         page_size: int = 0,
         cursor: str = "",
@@ -39,6 +41,8 @@ class FeedCalls:
         post_ids, external_ids = by_kind("extra_candidates", extra_candidates)
         request = pb.GetFeedRequest(
             viewer_id=viewer_id,
+            feed=feed,
+            tags=listed("tags", tags),
             order=order,
             limit=page_size,
             cursor=cursor,
@@ -60,11 +64,23 @@ class FeedCalls:
 
     @Call
     def explain_post(
-        self, viewer_id: str, post: PostName, *, languages: Iterable[str] = (), context: Mapping[str, str] | None = None
+        self,
+        viewer_id: str,
+        post: PostName,
+        *,
+        feed: str = "",
+        tags: Iterable[str] = (),
+        languages: Iterable[str] = (),
+        context: Mapping[str, str] | None = None,
     ) -> CallPlan[Any, pb.ExplainPostResponse, pb.ExplainPostResponse]:
         """Where the post comes from and what its score is made of, as of now."""
         request = pb.ExplainPostRequest(
-            viewer_id=viewer_id, languages=listed("languages", languages), context=context, **named(post)
+            viewer_id=viewer_id,
+            feed=feed,
+            tags=listed("tags", tags),
+            languages=listed("languages", languages),
+            context=context,
+            **named(post),
         )
         return CallPlan(self._feeds.ExplainPost, request, lambda response: response)
 

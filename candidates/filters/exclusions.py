@@ -21,7 +21,7 @@ reposts = EntryFilter(
 recommendations = EntryFilter(
     "no_recommendations",
     "the viewer has turned recommendations off",
-    lambda entries, _: ~entries.is_recommended,
+    lambda entries, _: ~entries.is_unasked_for,
     applies=lambda query: query.viewer.profile.no_recommendations,
 )
 hidden = PostFilter("hidden", "the viewer hid it", lambda each, posts, _: each.post.id not in posts.hidden)

@@ -5,21 +5,21 @@ import numpy as np
 from candidates.filters import EntryFilter
 from candidates.query import Query
 from feed_storage.compiled import INT, INTS, TABLE, compiled_for, find
-from feed_storage.records.entries import ACCOUNT, FLAGS, RECOMMENDED, Entries
+from feed_storage.records.entries import ACCOUNT, FLAGS, LISTED, RECOMMENDED, Entries
 from feed_storage.records.ids import Ints, Mask, among
 
 
 def _from_followed(entries: Entries, query: Query) -> Mask:
     graph = query.viewer.graph
-    return _is_followed_or_recommended(entries.columns, graph.following, graph.since, query.viewer.number, query.began)
+    return _is_followed_if_need_be(entries.columns, graph.following, graph.since, query.viewer.number, query.began)
 
 
 @compiled_for(TABLE, INTS, INTS, INT, INT)
-def _is_followed_or_recommended(columns: Ints, following: Ints, since: Ints, viewer: int, began: int) -> Mask:
-    """A follow that is newer than the session doesn't count in it."""
+def _is_followed_if_need_be(columns: Ints, following: Ints, since: Ints, viewer: int, began: int) -> Mask:
+    """A recommended or listed entry needs no follow. A follow that is newer than the session doesn't count in it."""
     keep = np.ones(columns.shape[1], np.bool_)
     for at in range(len(keep)):
-        if not columns[FLAGS, at] & RECOMMENDED and columns[ACCOUNT, at] != viewer:
+        if not columns[FLAGS, at] & (RECOMMENDED | LISTED) and columns[ACCOUNT, at] != viewer:
             follow = find(following, columns[ACCOUNT, at])
             keep[at] = follow >= 0 and since[follow] <= began
     return keep

@@ -1,6 +1,5 @@
 """Where candidates come from. A feed lists its sources, and each is a file here."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -35,7 +34,8 @@ class Timeline(Protocol):
         """Up to `count` entries in this range of IDs, from its top and without a gap. Empty only at its end."""
 
 
-OpenTimeline = Callable[["SourceRequest"], Awaitable[Timeline]]
+# Gives None if it has nothing for this request.
+OpenTimeline = Callable[["SourceRequest"], Awaitable[Timeline | None]]
 
 
 @dataclass(slots=True)
@@ -48,8 +48,7 @@ class SourceRequest:
     # The posts that the request itself proposes.
     extra_posts: Sequence[int] = ()
     extra_external_ids: Sequence[str] = ()
-    _timelines: dict[OpenTimeline, Timeline] = field(default_factory=dict)
-    _opening: asyncio.Lock = field(default_factory=asyncio.Lock)
+    _timelines: dict[OpenTimeline, Timeline | None] = field(default_factory=dict)
 
     def closest(self, accounts: Ints, count: int) -> Ints:
         """Those of the accounts that the viewer engages with most, or all of them where that wasn't read."""
@@ -57,12 +56,12 @@ class SourceRequest:
             return accounts
         return accounts[(-self.query.affinity.of(accounts)).argsort(kind="stable")[:count]]
 
-    async def timeline(self, open_timeline: OpenTimeline) -> Timeline:
+    async def timeline(self, open_timeline: OpenTimeline) -> Timeline | None:
         """Opens it once in a request, though both a source and the feed's tail may read it."""
-        async with self._opening:
-            if open_timeline not in self._timelines:
-                self._timelines[open_timeline] = await open_timeline(self)
-            return self._timelines[open_timeline]
+        if open_timeline not in self._timelines:
+            # If a late source is still opening it, the tail doesn't wait for that.
+            self._timelines.setdefault(open_timeline, await open_timeline(self))
+        return self._timelines[open_timeline]
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +69,7 @@ class Source:
     name: str
     # One that has its entries at hand may return them without being awaited, which saves a task.
     fetch: Callable[[SourceRequest], Awaitable[Entries] | Entries]
-    # `FOLLOWED`, or the kind of recommendation: `REQUESTED`, `ORDINARY` or `FILLER`, in the order of their turns.
+    # `FOLLOWED`, `BY_TAG`, or the kind of recommendation: `REQUESTED`, `ORDINARY` or `FILLER`, in that order.
     kind: int = ORDINARY
     reason: Reason = Reason.NONE
     # Given the viewer's number, has what it keeps for each viewer read in the same round trip as the viewer.

@@ -72,7 +72,8 @@ async def followed_timeline(request: SourceRequest) -> Followed:
 
 
 async def _fetch(request: SourceRequest) -> Entries:
-    return (await request.timeline(followed_timeline)).entries
+    timeline = await request.timeline(followed_timeline)
+    return timeline.entries if timeline else NO_ENTRIES
 
 
 followed = Source("followed", _fetch, FOLLOWED, prefetch=lambda caches, viewer: caches.timelines.prefetch([viewer]))

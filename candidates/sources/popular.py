@@ -3,17 +3,21 @@
 import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
+from functools import lru_cache
 from math import inf
 from time import monotonic
 from typing import Generic, TypeVar
 
 from candidates.hydration import PostHydrator
 from candidates.sources import Reason, Source, SourceRequest
+from candidates.sources.everyone import ListsOf, lists_by_language
 from candidates.trending.eligibility import engagement_counts, hydrator_for_stranger
 from feed_storage.caches import Caches, each
 from feed_storage.caches.cache import Cache
 from feed_storage.records.activity import Engagement
 from feed_storage.records.entries import FILLER, NO_ENTRIES, Entries
+from feed_storage.records.ids import MAX_ID
+from feed_storage.records.post_lists import PUBLIC_POSTS, list_number
 from feed_storage.tasks import Tasks
 
 Row = TypeVar("Row")
@@ -21,6 +25,7 @@ Row = TypeVar("Row")
 _ENGAGEMENTS = 2000
 _POPULAR = 100
 _NEWEST = 200
+_MOST_LISTS = 512
 # To find that many that count, at most this many times as many are read.
 _DEEPEST = 16
 _CHECKED_AT_ONCE = 500
@@ -40,14 +45,45 @@ def popular(caches: Caches, tasks: Tasks, seconds: int) -> Source:
     return Source("popular", shared.fetch, reason=Reason.POPULAR)
 
 
-def newest(caches: Caches, tasks: Tasks, seconds: int) -> Source:
-    async def read(limit: int) -> list[int]:
-        posts: list[int] = (await caches.store.posts.newest_public(limit)).id.tolist()
-        return posts
+class NewestPosts:
+    """The newest public posts, but no replies, of any post list."""
 
-    latest = _Latest(_NEWEST, read, _public_posts)
-    shared = _SharedList(caches, tasks, seconds, Reason.NEWEST, latest.that_count, lambda: latest.depth)
-    return Source("newest", shared.fetch, FILLER, Reason.NEWEST)
+    def __init__(self, caches: Caches, tasks: Tasks, seconds: int) -> None:
+        self._caches, self._tasks, self._seconds = caches, tasks, seconds
+        self._shared = lru_cache(_MOST_LISTS)(self._share)
+
+    def source(self, lists_of: ListsOf = lists_by_language) -> Source:
+        def fetch(request: SourceRequest) -> Awaitable[Entries] | Entries:
+            answers = [self._shared(key).fetch(request) for key in lists_of(request.query)]
+            if len(at_hand := [each for each in answers if isinstance(each, Entries)]) == len(answers):
+                return _newest_of(at_hand)
+            return joined(answers)
+
+        async def joined(answers: list[Awaitable[Entries] | Entries]) -> Entries:
+            return _newest_of([each if isinstance(each, Entries) else await each for each in answers])
+
+        return Source("newest", fetch, FILLER, Reason.NEWEST)
+
+    def _share(self, key: str) -> "_SharedList":
+        store = self._caches.store
+
+        async def read(limit: int) -> list[int]:
+            listed = (
+                store.posts.newest_public(limit)
+                if key == PUBLIC_POSTS
+                else store.post_lists.newest([key], MAX_ID, limit)
+            )
+            posts: list[int] = (await listed).id.tolist()
+            return posts
+
+        latest = _Latest(_NEWEST, read, _public_posts)
+        return _SharedList(
+            self._caches, self._tasks, self._seconds, list_number(key), latest.that_count, lambda: latest.depth
+        )
+
+
+def _newest_of(lists: list[Entries]) -> Entries:
+    return lists[0] if len(lists) == 1 else Entries.join(lists).newest_first()[:_NEWEST]
 
 
 class _SharedList:
@@ -139,4 +175,4 @@ async def _counting_engagements(hydrator: PostHydrator, engagements: Sequence[En
 
 async def _public_posts(hydrator: PostHydrator, posts: Sequence[int]) -> list[int]:
     await hydrator.load(posts)
-    return [post for post in posts if hydrator.is_public(post)]
+    return [post for post in posts if hydrator.is_public(post) and not hydrator.posts[post].ancestors]

@@ -7,11 +7,15 @@ from functools import partial
 
 from candidates.policy import Policy
 from candidates.ranking_rows import RankingRowCache
+from candidates.sources.popular import NewestPosts, popular
 from feed_server.app.core import Core
 from feed_server.app.features import Features
 from feed_server.app.ranking import open_live_experiments
 from feed_server.cursors.sealing import Cursors
+from feed_server.definitions.records import FeedRecords
 from feed_server.experiments.live import LiveExperiments
+from feed_server.feeds.catalog import REFRESH_SECONDS, FeedCatalog
+from feed_server.feeds.feed import SharedParts
 from feed_server.feeds.home import home_feed
 from feed_server.feeds.impressions import InferredImpressions
 from feed_server.feeds.overload import Pressure
@@ -48,11 +52,9 @@ async def open_reading(core: Core, cursors: Cursors, features: Features, ranker:
     impressions = InferredImpressions(core.caches, core.activity, core.clock)
     core.tasks.repeat(impressions.flush, _IMPRESSIONS_SECONDS)
     policy = Policy(settings.source_deadline_ms / SECOND, settings.rank_deadline_ms / SECOND)
-    home = home_feed(
-        policy, core.caches, core.tasks, _REMOTE_POPULAR_SECONDS if settings.store_url else _POPULAR_SECONDS
-    )
+    feeds, rows = await _open_feeds(core, policy)
     served_log = open_served_log(core)
-    experiments = await open_live_experiments(core, home.policy)
+    experiments = await open_live_experiments(core, policy)
 
     def dropped() -> dict[str, int]:
         exposures = experiments.exposures.dropped
@@ -67,14 +69,25 @@ async def open_reading(core: Core, cursors: Cursors, features: Features, ranker:
             await losses.publish()
 
     core.closing.push_async_callback(close)
-    rows = RankingRowCache(core.caches)
+    ranking = RankingStages(rows, features.online, ranker, core.tasks)
     runner = FeedRunner(
-        *(home, core.caches, core.progress, features.online, rows, RankingStages(rows, ranker, core.tasks)),
+        *(feeds, core.caches, core.progress, features.online, rows, ranking),
         *(cursors, impressions, served_log, experiments, pressure, core.clock),
     )
     watchers = Watchers(core.caches, core.progress, partial(count_new_posts, runner), settings.hint_seconds)
     core.tasks.repeat(watchers.look, LOOK_SECONDS)
     return Reading(pressure, watchers, runner, Tracer(runner, ranker), experiments)
+
+
+async def _open_feeds(core: Core, policy: Policy) -> tuple[FeedCatalog, RankingRowCache]:
+    caches, seconds = core.caches, _REMOTE_POPULAR_SECONDS if core.settings.store_url else _POPULAR_SECONDS
+    lists = popular(caches, core.tasks, seconds), NewestPosts(caches, core.tasks, seconds)
+    shared = SharedParts(caches, RankingRowCache(caches), *lists)
+    records = FeedRecords(core.store.documents)
+    feeds = FeedCatalog(home_feed(policy, shared), shared, records, frozenset(), core.settings.signed_out)
+    await feeds.refresh()
+    core.tasks.repeat(feeds.refresh, REFRESH_SECONDS)
+    return feeds, shared.rows
 
 
 def open_served_log(core: Core) -> ServedLog:

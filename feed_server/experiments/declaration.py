@@ -1,15 +1,13 @@
 """The experiment file's schema, with errors that give the field and the cause of each mistake."""
 
-import tomllib
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import Field
 
 from feed_server.experiments.metric_names import check_primary_metric
+from feed_server.toml_files import Table, read_table
 from feed_storage.errors import Invalid
 
-FILE_BYTES = 64 * 1024
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
 METRIC_PATTERN = r"^[a-z][a-z0-9_]{0,79}$"
 
@@ -17,20 +15,8 @@ Name = Annotated[str, Field(pattern=NAME_PATTERN)]
 Text = Annotated[str, Field(min_length=1, max_length=256)]
 Weight = Annotated[float, Field(ge=-1e6, le=1e6)]
 
-_MOST_FAULTS = 5
-_CAUSES = {
-    "extra_forbidden": "not a known key; see `homefeed experiment schema`",
-    "missing": "is required",
-    "model_type": "must be a table",
-    "dict_type": "must be a table",
-}
 
-
-class _Table(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
-
-
-class Treatment(_Table):
+class Treatment(Table):
     """What a feed does differently. What is unset stays as it is for everyone else."""
 
     order: Literal["ranked", "chronological"] | None = Field(default=None, description="The order of the feed.")
@@ -56,14 +42,14 @@ class Variant(Treatment):
     )
 
 
-class Guardrails(_Table):
+class Guardrails(Table):
     """A variant stops by itself once a rate is surely above the control's by more than its margin."""
 
     hide_rate: float = Field(default=0.01, ge=0, le=1, description="A viewer's hides for each post served.")
     fallback_rate: float = Field(default=0.02, ge=0, le=1, description="The share of sessions that fell back.")
 
 
-class Declaration(_Table):
+class Declaration(Table):
     """An A/B experiment of homefeed."""
 
     name: Name = Field(description="Never used twice.")
@@ -95,35 +81,8 @@ class Declaration(_Table):
         return {setting for variant in self.variants.values() for setting in variant.settings}
 
 
-def json_schema() -> dict[str, Any]:
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **Declaration.model_json_schema()}
-
-
-def read_text(path: Path) -> str:
-    try:
-        with path.open(encoding="utf-8") as file:
-            return file.read(FILE_BYTES + 1)
-    except OSError as error:
-        raise Invalid(f"{path}: can't be read: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise Invalid(f"{path}: is not UTF-8, which TOML must be; save it as that") from error
-
-
 def read_declaration(text: str) -> Declaration:
-    if len(text.encode()) > FILE_BYTES:
-        raise Invalid(f"file: must be at most {FILE_BYTES} bytes")
-    try:
-        declaration = Declaration.model_validate(tomllib.loads(text.removeprefix("\ufeff")))
-    except RecursionError:
-        raise Invalid("file: nested too deeply") from None
-    except ValidationError as error:
-        faults = (
-            f"{'.'.join(str(part)[:64] for part in fault['loc'])}: {_CAUSES.get(fault['type'], fault['msg'])}"
-            for fault in error.errors()[:_MOST_FAULTS]
-        )
-        raise Invalid("; ".join(faults)) from None
-    except ValueError as error:
-        raise Invalid(f"file: not TOML: {error}") from None
+    declaration = read_table(text, Declaration, "homefeed experiment schema")
     _check_variants(declaration)
     check_primary_metric(declaration.primary_metric)
     return declaration

@@ -5,15 +5,19 @@ import secrets
 from time import monotonic
 
 from candidates.hydration import PostHydrator
+from candidates.query import Query
 from candidates.sets import highest
 from candidates.sources import SourceRequest, Timeline
+from candidates.sources.merged import Merged
 from candidates.trace import Trace
+from feature_store.request import FeatureRequest
 from feed_server.experiments.assignment import Assignment
 from feed_server.feeds.feed import Feed
 from feed_server.feeds.overload import Shed
 from feed_server.feeds.request import FeedRequest, StageTiming
 from feed_server.request_id import REQUEST_ID
 from feed_storage.records.ids import id_at
+from ranker.ranking import Ranking
 
 # Of a page's time, what is kept for filling and sending it.
 _FINISHING_SECONDS = 0.04
@@ -30,7 +34,7 @@ class FeedContext:
     ) -> None:
         self.feed, self.request, self.sources, self.started = feed, request, sources, started
         # The query's policy and these assignments are those of a session that would begin now.
-        self.query, self.assignments = sources.query, assignments
+        self.assignments = assignments
         self.viewer, self.posts = self.query.viewer, PostHydrator(sources.caches, self.query.viewer)
         self.request_id = REQUEST_ID.get() or secrets.token_hex(12)
         self.shed = Shed.NOTHING
@@ -39,7 +43,13 @@ class FeedContext:
         self.timings: list[StageTiming] = []
         # How many entries each source proposed, on the first page of a ranked session.
         self.proposed: list[int] = []
+        # What the model read and said for this page, for the training log.
+        self.rankings: list[tuple[FeatureRequest, Ranking]] = []
         self._stage_began = started
+
+    @property
+    def query(self) -> Query:
+        return self.sources.query
 
     @property
     def newest_id(self) -> int:
@@ -64,4 +74,5 @@ class FeedContext:
         self.timings.append(StageTiming(stage, entries_left, self._stage_began - began))
 
     async def tail(self) -> Timeline | None:
-        return await self.sources.timeline(self.feed.tail) if self.feed.tail else None
+        timelines = [timeline for each in self.feed.tail if (timeline := await self.sources.timeline(each))]
+        return Merged(timelines) if len(timelines) > 1 else next(iter(timelines), None)

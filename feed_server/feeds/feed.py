@@ -5,8 +5,23 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from candidates.filters import EntryFilter, Filter, PostFilter
+from candidates.narrowing import Narrower
 from candidates.policy import Policy
+from candidates.ranking_rows import RankingRowCache
 from candidates.sources import OpenTimeline, Source
+from candidates.sources.popular import NewestPosts
+from feed_storage.caches import Caches
+from feed_storage.records.entries import RECOMMENDED
+
+
+@dataclass(frozen=True)
+class SharedParts:
+    """What all of a process's feeds use together."""
+
+    caches: Caches
+    rows: RankingRowCache
+    popular: Source
+    newest: NewestPosts
 
 
 @dataclass(frozen=True)
@@ -17,8 +32,22 @@ class Feed:
     # Visibility is not among them: every page checks that, so no feed can leave it out.
     filters: Sequence[Filter]
     policy: Policy
-    # What follows the ranked posts, and what a chronological session or a fallback is made of.
-    tail: OpenTimeline | None
+    # Merged by time, these are what follows the ranked posts, and what a chronological session is made of.
+    tail: Sequence[OpenTimeline]
+    narrower: Narrower
+    # A ranked session then ranks the tail too, a range at a time. Otherwise the tail comes newest first.
+    ranks_tail: bool = False
+    # Whether a request may name tags, and the tags for one that doesn't.
+    takes_tags: bool = False
+    tags: tuple[str, ...] = ()
+    # Post IDs or external IDs.
+    pinned: Sequence[int | str] = ()
+    # Of a user's definition. A built-in feed has 0.
+    revision: int = 0
+
+    @cached_property
+    def recommends(self) -> bool:
+        return any(source.kind & RECOMMENDED for source in self.sources)
 
     @cached_property
     def entry_filters(self) -> list[EntryFilter]:

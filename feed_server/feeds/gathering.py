@@ -9,7 +9,7 @@ from candidates.sources import Source
 from candidates.trace import Note, Stage
 from feed_server.feeds.context import FeedContext
 from feed_server.feeds.request import Degradation
-from feed_storage.records.entries import FLAGS, NO_ENTRIES, SOURCE_SHIFT, Entries
+from feed_storage.records.entries import FLAGS, NO_ENTRIES, RECOMMENDED, SOURCE_SHIFT, Entries
 from feed_storage.tasks import Tasks
 
 log = structlog.get_logger()
@@ -22,7 +22,7 @@ async def gather(context: FeedContext, tasks: Tasks) -> Entries:
     waiting: dict[asyncio.Task[Entries], int] = {}
     for index, source in enumerate(sources):
         try:
-            answer = source.fetch(context.sources) if recommends or not source.kind else NO_ENTRIES
+            answer = source.fetch(context.sources) if recommends or not source.kind & RECOMMENDED else NO_ENTRIES
         except Exception as error:
             _leave_out(context, source, error)
             continue
@@ -55,6 +55,8 @@ async def _awaited(answer: Awaitable[Entries]) -> Entries:
 
 def _recommends(context: FeedContext) -> bool:
     query, cause = context.query, ""
+    if not context.feed.recommends:
+        return False
     if query.exclusions.recommendations:
         cause = "the request excludes recommendations"
     elif query.viewer.profile.no_recommendations:

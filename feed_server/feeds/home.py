@@ -1,28 +1,28 @@
-"""The home feed: the posts of followed accounts and the viewer's own, with some recommendations."""
+"""The home feed: the posts of followed accounts and tags and the viewer's own, with some recommendations."""
 
-from candidates.filters import exclusions, polls, preferences, recommendations, ties
+from candidates.filters import exclusions, polls, preferences, recommendations, ties, topics
+from candidates.narrowing import Narrower
 from candidates.policy import Policy
 from candidates.sources.caller import proposed_by_caller
 from candidates.sources.engaged import engaged_by_followed
 from candidates.sources.followed import followed, followed_timeline
 from candidates.sources.network import followed_by_followed
-from candidates.sources.popular import newest, popular
-from feed_server.feeds.feed import Feed
-from feed_storage.caches import Caches
-from feed_storage.tasks import Tasks
+from candidates.sources.tagged import followed_tags, followed_tags_timeline, with_followed_tags
+from feed_server.definitions.definition import HOME
+from feed_server.feeds.feed import Feed, SharedParts
 
 
-def home_feed(policy: Policy, caches: Caches, tasks: Tasks, list_seconds: int) -> Feed:
-    """`list_seconds` is how long the lists that all viewers share are kept."""
+def home_feed(policy: Policy, shared: SharedParts) -> Feed:
     return Feed(
-        name="home",
+        name=HOME,
         sources=[
             followed,
+            with_followed_tags,
             proposed_by_caller,
             engaged_by_followed,
             followed_by_followed,
-            popular(caches, tasks, list_seconds),
-            newest(caches, tasks, list_seconds),
+            shared.popular,
+            shared.newest.source(),
         ],
         filters=[
             ties.not_followed,
@@ -42,9 +42,11 @@ def home_feed(policy: Policy, caches: Caches, tasks: Tasks, list_seconds: int) -
             preferences.languages,
             preferences.replies_to_unfollowed,
             preferences.muted_words,
+            topics.untagged(followed_tags),
             recommendations.not_public,
             polls.needless_announcement,
         ],
         policy=policy,
-        tail=followed_timeline,
+        tail=[followed_timeline, followed_tags_timeline],
+        narrower=Narrower(shared.rows),
     )

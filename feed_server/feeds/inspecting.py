@@ -8,7 +8,6 @@ from msgspec import structs
 
 from candidates.hydration import HydratedPost
 from candidates.policy import Policy
-from candidates.query import Exclusions
 from feed_server.community.posts.reading import PostName, PostReader
 from feed_server.experiments.generated import is_only_generated
 from feed_server.experiments.live import LiveExperiments
@@ -71,7 +70,7 @@ class Inspector:
         hashtags: list[Hashtag] = []
         with suppress(RedisDown):
             hashtags, _ = await self.trends.read(viewer_id, _HASHTAGS)
-        return (await count_new_posts(self.runner, viewer_id, since_id, Exclusions())).posts, hashtags
+        return (await count_new_posts(self.runner, FeedRequest(viewer_id), since_id)).posts, hashtags
 
     async def community(self) -> tuple[list[str], bool]:
         """The earliest accounts, and whether there are some and all are generated."""

@@ -3,21 +3,34 @@
 import numpy as np
 from msgspec.structs import replace
 
-from candidates.filters import filter_entries
+from candidates.filters import Candidate, filter_entries
 from candidates.sets import contains, is_in
+from candidates.sources import Reason
 from feed_server.feeds.context import FeedContext
 from feed_server.feeds.filling import Filled
-from feed_server.feeds.request import Item
+from feed_server.feeds.request import Item, Origin
 from feed_server.feeds.session import Session
 from feed_storage.compiled import INT, INTS, TABLE, compiled_for
-from feed_storage.records.entries import FLAGS, ID, POST, RECOMMENDED, REPOST, SOURCE_SHIFT, Entries
+from feed_storage.records.entries import (
+    BY_TAG,
+    FLAGS,
+    ID,
+    LISTED,
+    PINNED,
+    POST,
+    RECOMMENDED,
+    REPOST,
+    SOURCE_SHIFT,
+    Entries,
+)
 from feed_storage.records.ids import MAX_ID, Ints
 
 _MOST_REPOSTERS = 20
+_OWN, _FOLLOWED = (Origin.OWN, Reason.NONE), (Origin.FOLLOWED, Reason.NONE)
 
 
 async def hydrate(context: FeedContext, session: Session, filled: Filled) -> list[Item]:
-    posts, viewer, snapshot, sources = context.posts, context.viewer, session.snapshot, context.feed.sources
+    posts, viewer = context.posts, context.viewer
     ids = [pick.candidate.post.id for pick in filled.picks]
     wanted = np.array(ids, np.int64)
     reposts = _reposts_of(wanted, filled.at_hand, context, session.cursor.began)
@@ -27,8 +40,8 @@ async def hydrate(context: FeedContext, session: Session, filled: Filled) -> lis
     items = []
     for pick, post_id, seen in zip(filled.picks, ids, is_in(wanted, viewer.seen).tolist(), strict=True):
         candidate, score = pick.candidate, 0.0
-        if snapshot and pick.offset != candidate.entry:
-            index = MAX_ID - pick.offset
+        if pick.part and candidate.flags & LISTED != PINNED:
+            snapshot, index = pick.part.snapshot, MAX_ID - pick.offset - pick.part.start
             seen = index >= snapshot.first_seen
             score = snapshot.scores.item(index) if index < len(snapshot.scores) else 0.0
         parent = posts.hydrated(parents[post_id]) if post_id in parents else None
@@ -38,10 +51,22 @@ async def hydrate(context: FeedContext, session: Session, filled: Filled) -> lis
             if reposters
             else ()
         )
-        is_own = viewer.number in (candidate.account, candidate.post.author)
-        recommender = sources[candidate.flags >> SOURCE_SHIFT] if candidate.flags & RECOMMENDED else None
-        items.append(Item(candidate.entry, posts.hydrated(post_id), parent, is_own, recommender, names, score, seen))
+        origin, reason = origin_of(candidate, context)
+        items.append(Item(candidate.entry, posts.hydrated(post_id), parent, origin, reason, names, score, seen))
     return items
+
+
+def origin_of(candidate: Candidate, context: FeedContext) -> tuple[Origin, Reason]:
+    flags, viewer = candidate.flags, context.viewer
+    if flags & RECOMMENDED:
+        return Origin.RECOMMENDED, context.feed.sources[flags >> SOURCE_SHIFT].reason
+    if flags & LISTED == PINNED:
+        return Origin.PINNED, Reason.NONE
+    if viewer.number in (candidate.account, candidate.post.author):
+        return _OWN
+    if not flags & LISTED or viewer.follows(candidate.account):
+        return _FOLLOWED
+    return (Origin.TAG, Reason.NONE) if flags & LISTED == BY_TAG else (Origin.RECOMMENDED, Reason.NEWEST)
 
 
 def _reposts_of(posts: Ints, at_hand: list[Entries], context: FeedContext, began: int) -> dict[int, list[int]]:

@@ -1,58 +1,97 @@
-"""The start of a ranked session: gather, filter, first stage, rank and mix."""
+"""Makes the frozen order of a ranked session: gather, filter, first stage, rank and mix."""
 
 from typing import NamedTuple
 
 import numpy as np
 import structlog
+from msgspec.structs import replace
 
 from candidates.filters import filter_entries
 from candidates.first_stage import first_stage, newest_followed
-from candidates.mixing import mix
+from candidates.mixing import Floats, boosted, mix
+from candidates.query import Query
 from candidates.ranking_rows import RankingRowCache
 from candidates.sets import highest, is_first, is_in
 from candidates.trace import Note, Stage
+from feature_store.online import OnlineFeatures
 from feature_store.request import FeatureRequest
 from feed_server.feeds.context import FeedContext
 from feed_server.feeds.gathering import gather
+from feed_server.feeds.overload import Shed
 from feed_server.feeds.request import Degradation
 from feed_storage.errors import Unavailable
 from feed_storage.records.entries import Entries
-from feed_storage.redis.sessions import Snapshot
+from feed_storage.records.ids import MAX_ID
+from feed_storage.redis.sessions import NO_SNAPSHOT, Snapshot
 from feed_storage.tasks import Tasks
 from ranker.ranking import Ranker, RankerOverloaded, Ranking
 
 log = structlog.get_logger()
+
+_NOT_RANKED = Note(Stage.CHEAP_SCORE, "ranked", "it was not among those that the model ranked")
 
 
 class Order(NamedTuple):
     """Without a ranking, the snapshot holds only the recommendations, to be merged into the tail by time."""
 
     snapshot: Snapshot
-    ranked: tuple[FeatureRequest, Ranking] | None
+    ranking: Ranking | None
     # The highest ID that any source proposed.
     newest_id: int
 
 
 class RankingStages:
-    def __init__(self, rows: RankingRowCache, ranker: Ranker, tasks: Tasks) -> None:
-        self._rows, self._ranker, self._tasks = rows, ranker, tasks
+    def __init__(self, rows: RankingRowCache, features: OnlineFeatures, ranker: Ranker, tasks: Tasks) -> None:
+        self._rows, self._features, self._ranker, self._tasks = rows, features, ranker, tasks
 
-    async def run(self, context: FeedContext) -> Order:
-        query, trace, viewer = context.query, context.trace, context.viewer
+    async def begin(self, context: FeedContext, pinned: Entries) -> Order:
+        """The order of a new session, without the posts that are `pinned` before it."""
+        query, feed, trace = await self._with_affinity(context), context.feed, context.trace
         gathered = await gather(context, self._tasks)
         context.end_stage("gather", len(gathered))
 
-        entries = filter_entries(context.feed.entry_filters, gathered, query, trace)
+        entries = gathered.where(~is_in(gathered.post, pinned.post)) if len(pinned) else gathered
+        entries = filter_entries(feed.entry_filters, await feed.narrower.narrow(entries, query, trace), query, trace)
         entries = newest_followed(entries, query.policy.candidates, trace)
         context.end_stage("filter", len(entries))
 
-        leads, rows = await self._rows.shortlist(
-            first_stage(entries, query, trace), query.policy.ranked, context.posts, trace
-        )
+        leads, scores, ranking = await self._score(context, entries)
+        if not ranking:
+            snapshot = Snapshot(_recommended(leads, entries) if feed.tail else leads, scores, 0, 0)
+        elif feed.ranks_tail and feed.tail:
+            # The refills bring the others, and rank them too.
+            unseen = int(np.count_nonzero(~is_in(leads.post[: len(scores)], query.viewer.seen)))
+            snapshot = replace(mix(leads[:unseen], scores[:unseen], entries, query, trace), floor=MAX_ID)
+            if trace and trace.post not in snapshot.entries.post:
+                trace.moves.clear()
+                trace.removals += [_NOT_RANKED] * (trace.post in leads.post)
+        else:
+            snapshot = mix(leads, scores, entries, query, trace)
+        context.end_stage("mix", len(snapshot.entries))
+        return Order(snapshot, ranking, highest(gathered.id))
+
+    async def refill(self, context: FeedContext, entries: Entries) -> Snapshot:
+        """The order of some entries of the tail. If the ranker fails, it is that of the first stage."""
+        if not len(entries):
+            return NO_SNAPSHOT
+        query = await self._with_affinity(context)
+        leads, scores, _ = await self._score(context, entries)
+        return mix(leads, scores, entries, query, context.trace)
+
+    async def _with_affinity(self, context: FeedContext) -> Query:
+        if not context.query.affinity:
+            affinity = await self._features.affinity(context.viewer.number)
+            context.sources.query = replace(context.query, affinity=affinity)
+        return context.query
+
+    async def _score(self, context: FeedContext, entries: Entries) -> tuple[Entries, Floats, Ranking | None]:
+        """One entry for each post, and the boosted scores of the first of them."""
+        query, trace, viewer, narrower = context.query, context.trace, context.viewer, context.feed.narrower
+        leads = first_stage(entries, query, trace, await narrower.boosts(entries))
+        leads, rows = await self._rows.shortlist(leads, query.policy.ranked, context.posts, trace)
         if trace and trace.post in leads.post[len(rows) :]:
-            trace.moves.append(
-                Note(Stage.CHEAP_SCORE, "ranked", f"it was not among the {len(rows)} that the model ranked")
-            )
+            cause = f"it was not among the {len(rows)} that the model ranked"
+            trace.moves.append(Note(Stage.CHEAP_SCORE, "ranked", cause))
         context.end_stage("cheap_score", len(rows))
 
         request = FeatureRequest(
@@ -60,18 +99,19 @@ class RankingStages:
         )
         ranking = await self._rank(context, request)
         context.end_stage("rank", len(rows) if ranking else 0)
-
-        if ranking:
-            snapshot = mix(leads, ranking.scores, entries, query, trace)
-        else:
-            snapshot = Snapshot(_recommended(leads, entries) if context.feed.tail else leads, np.empty(0), 0)
-        context.end_stage("mix", len(snapshot.entries))
-        return Order(snapshot, (request, ranking) if ranking else None, highest(gathered.id))
+        if not ranking:
+            return leads, np.empty(0), None
+        context.rankings.append((request, ranking))
+        ranked = leads[: len(rows)]
+        return leads, boosted(ranked, ranking.scores, await narrower.boosts(ranked), trace), ranking
 
     async def _rank(self, context: FeedContext, request: FeatureRequest) -> Ranking | None:
         """Fails open."""
         policy, degradations = context.query.policy, context.degradations
         deadline = context.deadline(policy.rank_seconds)
+        if context.shed >= Shed.RANKING:
+            degradations.add(Degradation.RANKER_OVERLOADED)
+            return None
         try:
             ranking = await self._ranker.rank(request, deadline, version=policy.model, weights=policy.weights)
         except TimeoutError:

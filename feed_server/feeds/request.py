@@ -9,7 +9,8 @@ from msgspec import Struct
 from candidates.hydration import HydratedPost
 from candidates.policy import Policy
 from candidates.query import Exclusions
-from candidates.sources import Source
+from candidates.sources import Reason, Source
+from feed_server.definitions.definition import HOME
 
 
 class Degradation(IntEnum):
@@ -28,8 +29,22 @@ class Degradation(IntEnum):
     RECOMMENDATIONS_SHED = 11
 
 
+class Origin(IntEnum):
+    """How an item came to be in a feed. The numbers are those of the API's `Source`."""
+
+    NONE = 0
+    FOLLOWED = 1
+    OWN = 2
+    RECOMMENDED = 3
+    TAG = 4
+    PINNED = 5
+
+
 class FeedRequest(Struct, frozen=True):
+    # Empty for a viewer who is signed out.
     viewer_id: str
+    feed: str = HOME
+    tags: tuple[str, ...] = ()
     limit: int = 20
     cursor: str = ""
     chronological: bool = False
@@ -50,12 +65,13 @@ class FeedRequest(Struct, frozen=True):
 
     @property
     def implies_impressions(self) -> bool:
-        return not (self.peek or self.reports_impressions)
+        return bool(self.viewer_id) and not (self.peek or self.reports_impressions)
 
     @property
     def binding(self) -> tuple[object, ...]:
         """What a cursor is bound to."""
-        return ("feed", self.viewer_id, self.chronological, self.since_id, self.max_id, self.exclusions)
+        order = self.chronological, self.since_id, self.max_id
+        return ("feed", self.viewer_id, self.feed, self.tags, order, self.exclusions)
 
 
 class StageTiming(Struct, frozen=True):
@@ -70,15 +86,15 @@ class Item(Struct, frozen=True):
     entry: int
     post: HydratedPost
     parent: HydratedPost | None
-    is_own: bool
-    # None if it isn't a recommendation.
-    recommender: Source | None
+    origin: Origin
+    reason: Reason
     reposted_by: Sequence[str]
     score: float
     seen: bool
 
 
 class Page(Struct, frozen=True):
+    feed: str
     items: list[Item]
     next_cursor: str
     next_since_id: int

@@ -2,37 +2,44 @@
 
 import asyncio
 import secrets
+from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from time import monotonic
 
 from msgspec.structs import replace
 
+from candidates.policy import Policy
 from candidates.query import Query
 from candidates.ranking_rows import RankingRowCache
 from candidates.sets import contains, highest
 from candidates.sources import SourceRequest
-from candidates.viewer import load_feed_viewer
+from candidates.sources.pinned import pinned_entries
+from candidates.viewer import STRANGER, load_feed_viewer
 from feature_store.online import OnlineFeatures
 from feed_server.cursors.sealing import Cursors
+from feed_server.experiments.assignment import Assignment
 from feed_server.experiments.live import LiveExperiments, ServedPage
+from feed_server.feeds.catalog import FeedCatalog
 from feed_server.feeds.context import FeedContext
 from feed_server.feeds.feed import Feed
 from feed_server.feeds.filling import Filled, PageFiller
 from feed_server.feeds.impressions import InferredImpressions
 from feed_server.feeds.items import hydrate
 from feed_server.feeds.overload import Pressure, Shed
-from feed_server.feeds.ranking import RankingStages
+from feed_server.feeds.ranking import Order, RankingStages
+from feed_server.feeds.refilling import Refiller
 from feed_server.feeds.request import Degradation, FeedRequest, Item, Page
-from feed_server.feeds.session import Cursor, Session
+from feed_server.feeds.session import Cursor, Refill, Session
 from feed_server.feeds.shown_posts import ShownPosts
 from feed_server.workers.delivery.progress import Progress
 from feed_storage.caches import Caches
 from feed_storage.errors import Invalid, Unavailable
 from feed_storage.records.clock import Clock
+from feed_storage.records.entries import NO_ENTRIES, RECOMMENDED
 from feed_storage.records.ids import MAX_ID
 from feed_storage.redis.connection import RedisDown
-from feed_storage.redis.sessions import Saved, SessionKeys
+from feed_storage.redis.sessions import NO_SNAPSHOT, Saved, SessionKeys
 from ranker.served_log import ServedLog
 
 # What a page can't do without, such as visibility, may overrun the page's budget by this much before it fails.
@@ -42,7 +49,7 @@ _OF_ONE_PAGE = {Degradation.DELIVERY_DELAYED, Degradation.REDIS_UNAVAILABLE, Deg
 
 @dataclass(frozen=True)
 class FeedRunner:
-    feed: Feed
+    feeds: FeedCatalog
     caches: Caches
     progress: Progress
     features: OnlineFeatures
@@ -57,7 +64,8 @@ class FeedRunner:
 
     async def get_feed(self, request: FeedRequest) -> Page:
         cursor = self.cursors.open(request.cursor, request.binding, Cursor) if request.cursor else None
-        seconds = self.feed.policy.source_seconds + self.feed.policy.rank_seconds + _GIVE_UP_SECONDS
+        policy = self.feeds.home.policy
+        seconds = policy.source_seconds + policy.rank_seconds + _GIVE_UP_SECONDS
         shed = self.pressure.admit()
         try:
             async with (
@@ -65,8 +73,11 @@ class FeedRunner:
                 nullcontext() if self.caches.redis.is_trusted else self.pressure.turn_at_store(),
             ):
                 context, saved = await self.load_context(request, cursor, shed)
-                session = _resume(context, cursor, saved) or await self.begin(context)
-                filled = await PageFiller(context, session).fill()
+                if not (session := _resume(context, cursor, saved)):
+                    # A session that was lost begins again with the feed as it is now.
+                    context = (await self.load_context(request, None, shed))[0] if cursor else context
+                    session = await self.begin(context)
+                filled = await self.filler(context, session).fill()
                 items = await hydrate(context, session, filled)
                 context.end_stage("page", len(items))
                 return await self._save_and_log(context, session, filled, items)
@@ -79,7 +90,8 @@ class FeedRunner:
         """Reads the viewer and their session in one round trip."""
         # The horizon comes first: all that it calls delivered must be in what is read next.
         caches, horizon, started, outages = self.caches, self.progress.horizon, monotonic(), self._outages()
-        number = await caches.accounts.find(request.viewer_id)
+        feed = await self.feeds.feed_for(request, cursor.revision if cursor else 0)
+        number = await caches.accounts.find(request.viewer_id) if request.viewer_id else STRANGER.number
         # A session that began before any write had named the account has a negative owner, and may go on.
         if cursor and 0 < cursor.owner != number:
             raise Invalid("cursor: it was given to an account that has since been erased")
@@ -87,7 +99,7 @@ class FeedRunner:
         reads_feed = not (cursor and cursor.offset > cursor.began)
         keys = [caches.redis.keys.feed % number] * reads_feed
         if not cursor:
-            self._prefetch(number, is_ranked=not request.chronological)
+            self._prefetch(feed, number, is_ranked=not request.chronological)
         passed = cursor.last_page if cursor and request.implies_impressions else ()
         if cursor:
             session = self._keys_of(cursor)
@@ -100,12 +112,10 @@ class FeedRunner:
         if passed and not contains(viewer.seen, passed[0]):
             # Redis had lost the list, and has it again from the store, which these have yet to reach.
             caches.tell_seen(number, passed)
-        policy, assignments = (
-            (request.policy, ()) if request.policy else self.experiments.enrol(viewer.id, request.context)
-        )
-        query = Query(viewer, self.clock(), policy, request.exclusions, request.since_id)
+        policy, assignments = (request.policy, ()) if request.policy else self._enrol(feed, request)
+        query = Query(viewer, self.clock(), policy, request.exclusions, request.since_id, request.tags or feed.tags)
         sources = SourceRequest(caches, query, horizon, stored_feed, request.extra_posts, request.extra_external_ids)
-        context = FeedContext(self.feed, request, sources, assignments, started)
+        context = FeedContext(feed, request, sources, assignments, started)
         context.shed = shed
         # An outage that ends while the page is being made has still left its mark on what was read.
         context.degradations |= outages
@@ -114,34 +124,51 @@ class FeedRunner:
 
     async def begin(self, context: FeedContext) -> Session:
         """A ranked session if the request wants one and it can be had, and otherwise a chronological one."""
-        redis, wants_ranking = self.caches.redis, not context.wants_chronological
-        if wants_ranking and context.shed >= Shed.RANKING:
+        redis, request, ranks = self.caches.redis, context.request, not context.wants_chronological
+        if ranks and context.shed >= Shed.RANKING:
             context.degradations |= {Degradation.RECOMMENDATIONS_SHED, Degradation.RANKER_OVERLOADED}
-        elif wants_ranking:
+            ranks = False
+        pinned = () if request.since_id or request.max_id else context.feed.pinned
+        if ranks or pinned:
             with suppress(RedisDown):
                 if redis.trusts(redis.keys.feed % context.viewer.number):
-                    return await self._begin_ranked(context)
+                    return await self._freeze(context, ranks, pinned)
             context.degradations.add(Degradation.SNAPSHOT_NOT_SAVED)
-        tail = await context.tail()
-        return Session(_first_cursor(context, highest(tail.entries.id) if tail else 0))
+        return Session(_first_cursor(context, await _newest_in_tail(context)))
 
-    def _prefetch(self, viewer: int, is_ranked: bool) -> None:
-        for source in self.feed.sources:
-            if source.prefetch and (is_ranked or not source.kind):
+    def filler(self, context: FeedContext, session: Session) -> PageFiller:
+        if not session.snapshot.floor:
+            return PageFiller(context, session)
+        keys = None if context.trace else self._keys_of(session.cursor)
+        return PageFiller(context, session, Refiller(self.ranking, context, keys))
+
+    def _enrol(self, feed: Feed, request: FeedRequest) -> tuple[Policy, tuple[Assignment, ...]]:
+        if feed is self.feeds.home:
+            return self.experiments.enrol(request.viewer_id, request.context)
+        return feed.policy, ()
+
+    def _prefetch(self, feed: Feed, viewer: int, is_ranked: bool) -> None:
+        for source in feed.sources:
+            if source.prefetch and (is_ranked or not source.kind & RECOMMENDED):
                 source.prefetch(self.caches, viewer)
         if is_ranked:
             self.features.prefetch(viewer)
 
-    async def _begin_ranked(self, context: FeedContext) -> Session:
-        affinity = await self.features.affinity(context.viewer.number)
-        context.query = context.sources.query = replace(context.query, affinity=affinity)
-        snapshot, ranked, newest_id = await self.ranking.run(context)
-        cursor = replace(_first_cursor(context, newest_id), has_snapshot=bool(ranked or len(snapshot.entries)))
-        if ranked:
-            cursor = replace(cursor, offset=MAX_ID, is_ranked=True, model_version=ranked[1].model_version)
+    async def _freeze(self, context: FeedContext, ranks: bool, pinned: Sequence[int | str]) -> Session:
+        first = await pinned_entries(self.caches, pinned) if pinned else NO_ENTRIES
+        snapshot, ranking, newest_id = (
+            await self.ranking.begin(context, first)
+            if ranks
+            else Order(NO_SNAPSHOT, None, await _newest_in_tail(context))
+        )
+        snapshot = snapshot.led_by(first) if len(first) else snapshot
+        cursor = replace(_first_cursor(context, newest_id), has_snapshot=bool(ranking or len(snapshot.entries)))
+        if ranking or snapshot.ordered:
+            version = ranking.model_version if ranking else ""
+            cursor = replace(cursor, offset=MAX_ID, is_ranked=bool(ranking), model_version=version)
         if cursor.has_snapshot and not context.trace:
             await self._keys_of(cursor).freeze(snapshot)
-        return Session(cursor, snapshot if cursor.has_snapshot else None, ranked=ranked)
+        return Session(cursor, snapshot)
 
     async def _save_and_log(self, context: FeedContext, session: Session, filled: Filled, items: list[Item]) -> Page:
         request, cursor, posts = context.request, session.cursor, [item.post.post.id for item in items]
@@ -157,9 +184,10 @@ class FeedRunner:
             self.served_log.page(
                 cursor.session, context.request_id, viewer, now, cursor.served, posts, cursor.model_version
             )
-            if session.ranked:
-                self.served_log.ranked(cursor.session, *session.ranked)
+            for ranked in context.rankings:
+                self.served_log.ranked(cursor.session, *ranked)
         return Page(
+            feed=context.feed.name,
             items=items,
             next_cursor=next_cursor,
             next_since_id=cursor.watermark,
@@ -170,7 +198,7 @@ class FeedRunner:
             request_id=context.request_id,
             assignments=await self._expose(context, session, len(posts)) if cursor.assignments else {},
             timings=context.timings,
-            proposed=list(zip(self.feed.sources, context.proposed, strict=False)),
+            proposed=list(zip(context.feed.sources, context.proposed, strict=False)),
         )
 
     async def _save(self, context: FeedContext, cursor: Cursor, filled: Filled, posts: list[int]) -> str:
@@ -182,6 +210,8 @@ class FeedRunner:
             cursor,
             offset=filled.next_offset,
             served=cursor.served + len(posts),
+            refill_start=filled.next_part.start,
+            refill_top=filled.next_part.top,
             notes=filled.notes,
             degradations=tuple(sorted(context.degradations - _OF_ONE_PAGE)),
             last_page=tuple(posts) if context.request.implies_impressions else (),
@@ -206,7 +236,7 @@ class FeedRunner:
         return outages
 
     def _keys_of(self, cursor: Cursor) -> SessionKeys:
-        return SessionKeys(self.caches.redis, cursor.owner, cursor.session, cursor.has_snapshot)
+        return SessionKeys(self.caches.redis, cursor.owner, cursor.session, cursor.has_snapshot, cursor.refill_top)
 
 
 def _resume(context: FeedContext, cursor: Cursor | None, saved: Saved) -> Session | None:
@@ -216,16 +246,25 @@ def _resume(context: FeedContext, cursor: Cursor | None, saved: Saved) -> Sessio
     shown = ShownPosts(cursor.notes, saved.notes)
     if cursor.has_snapshot and (saved.snapshot is None or not shown.is_whole):
         return None
+    if cursor.refill_top and not saved.refill:
+        return None
     context.degradations.update(cursor.degradations)
     if not shown.is_whole:
         context.degradations.add(Degradation.REPOSTS_MAY_REPEAT)
-    return Session(cursor, saved.snapshot, shown, is_new=False)
+    refill = Refill(cursor.refill_start, cursor.refill_top, saved.refill) if saved.refill else None
+    return Session(cursor, saved.snapshot or NO_SNAPSHOT, shown, is_new=False, refill=refill)
+
+
+async def _newest_in_tail(context: FeedContext) -> int:
+    tail = await context.tail()
+    return highest(tail.entries.id) if tail else 0
 
 
 def _first_cursor(context: FeedContext, newest_found: int) -> Cursor:
     """A session holds all that it found at its start, even if the writer's clock was ahead of this one."""
     began, watermark = max(context.newest_id, newest_found), context.sources.horizon.watermark
     offset = min(began, context.request.max_id or began)
+    owner, session = context.viewer.number, secrets.randbits(63)
     return Cursor(
-        context.viewer.number, secrets.randbits(63), began, watermark, offset, assignments=context.assignments
+        owner, session, began, watermark, offset, assignments=context.assignments, revision=context.feed.revision
     )

@@ -2,11 +2,9 @@
 
 from msgspec import Struct
 
-from feature_store.request import FeatureRequest
 from feed_server.experiments.assignment import Assignment
 from feed_server.feeds.shown_posts import NOTHING_SHOWN, Notes, ShownPosts
-from feed_storage.redis.sessions import Snapshot
-from ranker.ranking import Ranking
+from feed_storage.redis.sessions import NO_SNAPSHOT, Snapshot
 
 
 class Cursor(Struct, frozen=True, array_like=True):
@@ -30,13 +28,33 @@ class Cursor(Struct, frozen=True, array_like=True):
     assignments: tuple[Assignment, ...] = ()
     # Asking for the next page counts as seeing these posts.
     last_page: tuple[int, ...] = ()
+    # That of the feed's definition when the session began.
+    revision: int = 0
+    # Of the refill that `offset` is in or at the end of, as in `Refill`.
+    refill_start: int = 0
+    refill_top: int = 0
+
+
+class Refill(Struct, frozen=True):
+    """A part of a session's frozen order. The first part counts as one too."""
+
+    # How many entries come before it.
+    start: int
+    # The ID from which it ranks the feed's tail, or 0 for the first part.
+    top: int
+    snapshot: Snapshot
+
+    @property
+    def end(self) -> int:
+        return self.start + self.snapshot.ordered
 
 
 class Session(Struct, frozen=True):
     cursor: Cursor
-    # The frozen order. That of a fallback has no order, and holds only what the feed's tail lacks.
-    snapshot: Snapshot | None = None
+    # The frozen order that it began with.
+    snapshot: Snapshot = NO_SNAPSHOT
     shown: ShownPosts = NOTHING_SHOWN
-    # Whether this request began it, and then what the model read and said.
+    # Whether this request began it.
     is_new: bool = True
-    ranked: tuple[FeatureRequest, Ranking] | None = None
+    # The one that the cursor names.
+    refill: Refill | None = None

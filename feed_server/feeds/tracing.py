@@ -2,18 +2,20 @@
 
 from dataclasses import dataclass
 
-from candidates.sources import Source
+from candidates.sources import Reason
 from candidates.trace import Note, Stage, Trace
 from feature_store.request import FeatureRequest
 from feed_server.community.posts.reading import PostName, resolve
+from feed_server.definitions.definition import HOME
 from feed_server.feeds.context import FeedContext
 from feed_server.feeds.filling import PageFiller, Pick
-from feed_server.feeds.request import FeedRequest
+from feed_server.feeds.items import origin_of
+from feed_server.feeds.request import FeedRequest, Origin
 from feed_server.feeds.runner import FeedRunner
 from feed_server.feeds.session import Session
 from feed_server.limits import SCAN_LIMIT
 from feed_storage.errors import Unavailable
-from feed_storage.records.entries import RECOMMENDED, SOURCE_SHIFT
+from feed_storage.records.entries import LISTED, PINNED
 from feed_storage.records.ids import id_at
 from feed_storage.records.posts import Post
 from ranker.ranking import Explanation, Ranker, RankerOverloaded
@@ -24,6 +26,8 @@ _CHRONOLOGICAL = Note(Stage.NONE, "chronological", "this viewer's feed is newest
 _IN_THE_TAIL = Note(
     Stage.SOURCES, "candidates", "it is not among the newest followed entries, which are the candidates"
 )
+_IN_A_REFILL = Note(Stage.SOURCES, "refill", "it is ranked after the first candidates, among other posts of its time")
+_PINNED = Note(Stage.MIXING, "pinned", "the feed pins it")
 _UNPROPOSED = "the viewer follows neither its author nor a recent reposter"
 
 
@@ -41,8 +45,8 @@ class Verdict:
 @dataclass(frozen=True, slots=True)
 class Why:
     verdict: Verdict
-    is_own: bool
-    recommender: Source | None
+    origin: Origin
+    reason: Reason
     score: Explanation
 
 
@@ -69,9 +73,7 @@ class Tracer:
             score = await self._ranker.explain(features, version=policy.model, weights=policy.weights)
         except (RankerOverloaded, TimeoutError) as error:
             raise Unavailable("the ranker is too busy to explain") from error
-        flags = pick.candidate.flags if pick else 0
-        recommender = context.feed.sources[flags >> SOURCE_SHIFT] if flags & RECOMMENDED else None
-        return Why(verdict, bool(pick and viewer.number in (pick.candidate.account, post.author)), recommender, score)
+        return Why(verdict, *(origin_of(pick.candidate, context) if pick else (Origin.NONE, Reason.NONE)), score)
 
     async def _open(self, request: FeedRequest, name: PostName) -> tuple[FeedContext, int]:
         context, _ = await self._runner.load_context(request)
@@ -84,7 +86,8 @@ class Tracer:
         session = await self._runner.begin(context)
         # No entry of a post has a lower ID than the post.
         above, only = post.id - 1, 0 if with_position else post.id
-        picks, offset = await PageFiller(context, session).scan(session.cursor.offset, SCAN_LIMIT, above, only)
+        filler = self._runner.filler(context, session) if with_position else PageFiller(context, session)
+        picks, offset = await filler.scan(session.cursor.offset, SCAN_LIMIT, above, only)
         position = next((at for at, pick in enumerate(picks, 1) if pick.candidate.post.id == post.id), 0)
         if not position and offset:
             # It is too far down to page to. Its own entry has its ID, and that of its page or group is at its time.
@@ -99,20 +102,29 @@ class Tracer:
 
 
 def _placed_by(trace: Trace, context: FeedContext, session: Session, pick: Pick) -> Note:
+    if pick.candidate.flags & LISTED == PINNED:
+        return _PINNED
     if not session.cursor.is_ranked:
         return _CHRONOLOGICAL if context.wants_chronological else _FALLBACK
-    if pick.offset == pick.candidate.entry:
+    if session.snapshot.floor and not pick.part:
+        return _IN_A_REFILL
+    if not pick.part:
         left_out = [note for note in trace.removals + trace.unasked if note.rule != "recommendations"]
         note = next((note for note in reversed(left_out) if note.stage is Stage.SOURCES), _IN_THE_TAIL)
         return Note(note.stage, note.rule, f"{note.cause}, so it comes after them, in order of time")
     first, *others = trace.moves or [_RANKED]
     causes = ([_RANKED] if first.stage is Stage.MIXING else []) + [first, *others]
+    if pick.part.top:
+        first, causes = _IN_A_REFILL, [_IN_A_REFILL, *causes]
     return Note(first.stage, first.rule, "; ".join(note.cause for note in causes))
 
 
 def _removed_by(trace: Trace, context: FeedContext, session: Session) -> Note:
     if trace.removals:
         return trace.removals[-1]
+    if context.feed.name != HOME:
+        causes = [f"no source of the feed {context.feed.name} has it", *(note.cause for note in trace.unasked)]
+        return Note(Stage.SOURCES, "", ", and ".join(causes))
     if not context.proposed:
         unasked = [_CHRONOLOGICAL if context.wants_chronological else _FALLBACK]
     else:

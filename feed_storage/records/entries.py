@@ -22,8 +22,11 @@ TWO_RECORDS = REPOST | POINTER
 # Two more bits say whether a candidate is a recommendation, and of which kind.
 FOLLOWED, REQUESTED, ORDINARY, FILLER = 0, 32, 64, 96
 RECOMMENDED = REQUESTED | ORDINARY
-# Above the flags that a record holds, a candidate has the index of the source that proposed it.
-SOURCE_SHIFT = 8
+# And two more whether it is there for a tag, as one of all public posts, or because the feed pins it.
+BY_TAG, FROM_EVERYONE, PINNED = 128, 256, 384
+LISTED = BY_TAG | FROM_EVERYONE
+# Above those, a candidate has the index of the source that proposed it.
+SOURCE_SHIFT, MOST_SOURCES = 9, 32
 
 
 class Entries:
@@ -58,6 +61,12 @@ class Entries:
     def is_recommended(self) -> Mask:
         recommended: Mask = self.flags & RECOMMENDED != 0
         return recommended
+
+    @property
+    def is_unasked_for(self) -> Mask:
+        """Recommended, or one of all public posts: neither a follow nor a tag brought it."""
+        unasked: Mask = self.is_recommended | (self.flags & LISTED == FROM_EVERYONE)
+        return unasked
 
     def __len__(self) -> int:
         count: int = self.columns.shape[1]

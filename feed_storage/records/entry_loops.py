@@ -3,11 +3,10 @@
 import numpy as np
 
 from feed_storage.compiled import INT, INTS, TABLE, compiled_for
-from feed_storage.records.entries import ACCOUNT, AUTHOR, FLAGS, ID, POST, SOURCE_SHIFT, TWO_RECORDS
+from feed_storage.records.entries import ACCOUNT, AUTHOR, FLAGS, ID, MOST_SOURCES, POST, SOURCE_SHIFT, TWO_RECORDS
 from feed_storage.records.ids import Ints
 
-# A feed may have up to 32 sources.
-_FLAG_BITS = SOURCE_SHIFT + 5
+_FLAG_BITS = SOURCE_SHIFT + (MOST_SOURCES - 1).bit_length()
 
 
 @compiled_for(INTS, INT)

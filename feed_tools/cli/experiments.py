@@ -33,7 +33,7 @@ Name = Annotated[str, typer.Argument(help="The experiment.")]
 @group.command()
 def apply(file: Annotated[Path, typer.Argument(help="The experiment, in TOML.")], as_json: Json = False) -> None:
     """Start an experiment, or change its percentages. Every server follows within 5 s."""
-    from feed_server.experiments.declaration import read_text
+    from feed_server.toml_files import read_text
 
     text = read_text(file)
     _show(_with_admin(lambda admin: admin.apply(text)), as_json)
@@ -144,9 +144,10 @@ def import_metric(
 @group.command()
 def schema() -> None:
     """Print the JSON Schema of experiment files."""
-    from feed_server.experiments.declaration import json_schema
+    from feed_server.experiments.declaration import Declaration
+    from feed_server.toml_files import json_schema
 
-    print_json(json_schema())
+    print_json(json_schema(Declaration))
 
 
 def _with_admin(work: Callable[["ExperimentAdmin"], Awaitable[T]], *, reads_features: bool = False) -> T:

@@ -85,7 +85,7 @@ def feed(
 
         request = FeedRequest(
             check_id("VIEWER", viewer),
-            limit,
+            limit=limit,
             chronological=order is Order.CHRONOLOGICAL,
             names_order=bool(order),
             exclusions=Exclusions(languages=check_languages(language or ())),

@@ -93,6 +93,8 @@ class TracePostRequest(_message.Message):
     EXCLUDE_RECOMMENDATIONS_FIELD_NUMBER: _builtins.int
     CONTEXT_FIELD_NUMBER: _builtins.int
     LANGUAGES_FIELD_NUMBER: _builtins.int
+    FEED_FIELD_NUMBER: _builtins.int
+    TAGS_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
     """Whose feed."""
     post_id: _builtins.int
@@ -105,12 +107,18 @@ class TracePostRequest(_message.Message):
     """As in `GetFeedRequest`."""
     exclude_recommendations: _builtins.bool
     """As in `GetFeedRequest`."""
+    feed: _builtins.str
+    """As in `GetFeedRequest`."""
     @_builtins.property
     def context(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """As in `GetFeedRequest`."""
 
     @_builtins.property
     def languages(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """As in `GetFeedRequest`."""
+
+    @_builtins.property
+    def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """As in `GetFeedRequest`."""
 
     def __init__(
@@ -124,10 +132,12 @@ class TracePostRequest(_message.Message):
         exclude_recommendations: _builtins.bool = ...,
         context: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         languages: _abc.Iterable[_builtins.str] | None = ...,
+        feed: _builtins.str = ...,
+        tags: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["context", b"context", "exclude_recommendations", b"exclude_recommendations", "exclude_replies", b"exclude_replies", "exclude_reposts", b"exclude_reposts", "languages", b"languages", "post_external_id", b"post_external_id", "post_id", b"post_id", "viewer_id", b"viewer_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["context", b"context", "exclude_recommendations", b"exclude_recommendations", "exclude_replies", b"exclude_replies", "exclude_reposts", b"exclude_reposts", "feed", b"feed", "languages", b"languages", "post_external_id", b"post_external_id", "post_id", b"post_id", "tags", b"tags", "viewer_id", b"viewer_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -60,6 +60,10 @@ class _SourceEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Source.ValueTy
     """The viewer wrote or reposted it."""
     SOURCE_RECOMMENDED: _Source.ValueType  # 3
     """See `recommendation_reason`."""
+    SOURCE_TAG: _Source.ValueType  # 4
+    """It has a tag that the viewer follows, or that the request or the feed names."""
+    SOURCE_PINNED: _Source.ValueType  # 5
+    """The feed's definition pins it."""
 
 class Source(_Source, metaclass=_SourceEnumTypeWrapper):
     """How an item came to be in the feed."""
@@ -72,6 +76,10 @@ SOURCE_OWN: Source.ValueType  # 2
 """The viewer wrote or reposted it."""
 SOURCE_RECOMMENDED: Source.ValueType  # 3
 """See `recommendation_reason`."""
+SOURCE_TAG: Source.ValueType  # 4
+"""It has a tag that the viewer follows, or that the request or the feed names."""
+SOURCE_PINNED: Source.ValueType  # 5
+"""The feed's definition pins it."""
 Global___Source: _TypeAlias = Source  # noqa: Y015
 
 class _RecommendationReason:
@@ -255,8 +263,10 @@ class GetFeedRequest(_message.Message):
     EXTRA_CANDIDATES_FIELD_NUMBER: _builtins.int
     EXTRA_CANDIDATE_EXTERNAL_IDS_FIELD_NUMBER: _builtins.int
     LANGUAGES_FIELD_NUMBER: _builtins.int
+    FEED_FIELD_NUMBER: _builtins.int
+    TAGS_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
-    """Whose feed."""
+    """Whose feed. Empty for a viewer who is signed out, where the server allows that; never for `home`."""
     limit: _builtins.int
     """0 means 20, above 200 means 200."""
     cursor: _builtins.str
@@ -277,6 +287,8 @@ class GetFeedRequest(_message.Message):
     """The client sends ACTION_IMPRESSION itself. Otherwise asking for a page counts as seeing the one before."""
     peek: _builtins.bool
     """Marks nothing as seen, and logs nothing."""
+    feed: _builtins.str
+    """`home` if empty; `for_you`, `tag`, or a feed of your own."""
     @_builtins.property
     def context(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """Facts about the request, such as the device, that a model may read."""
@@ -294,6 +306,10 @@ class GetFeedRequest(_message.Message):
         """Only posts in these languages, as BCP 47 tags, and those that have none. `en` matches `en-GB`. Without any, the
         viewer's saved languages count.
         """
+
+    @_builtins.property
+    def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """For the feed `tag`, which shows the posts that have any of them. At most 100."""
 
     def __init__(
         self,
@@ -313,10 +329,12 @@ class GetFeedRequest(_message.Message):
         extra_candidates: _abc.Iterable[_builtins.int] | None = ...,
         extra_candidate_external_ids: _abc.Iterable[_builtins.str] | None = ...,
         languages: _abc.Iterable[_builtins.str] | None = ...,
+        feed: _builtins.str = ...,
+        tags: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["context", b"context", "cursor", b"cursor", "exclude_recommendations", b"exclude_recommendations", "exclude_replies", b"exclude_replies", "exclude_reposts", b"exclude_reposts", "extra_candidate_external_ids", b"extra_candidate_external_ids", "extra_candidates", b"extra_candidates", "languages", b"languages", "limit", b"limit", "max_id", b"max_id", "order", b"order", "peek", b"peek", "reports_impressions", b"reports_impressions", "since_id", b"since_id", "viewer_id", b"viewer_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["context", b"context", "cursor", b"cursor", "exclude_recommendations", b"exclude_recommendations", "exclude_replies", b"exclude_replies", "exclude_reposts", b"exclude_reposts", "extra_candidate_external_ids", b"extra_candidate_external_ids", "extra_candidates", b"extra_candidates", "feed", b"feed", "languages", b"languages", "limit", b"limit", "max_id", b"max_id", "order", b"order", "peek", b"peek", "reports_impressions", b"reports_impressions", "since_id", b"since_id", "tags", b"tags", "viewer_id", b"viewer_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -625,18 +643,26 @@ class ExplainPostRequest(_message.Message):
     POST_EXTERNAL_ID_FIELD_NUMBER: _builtins.int
     CONTEXT_FIELD_NUMBER: _builtins.int
     LANGUAGES_FIELD_NUMBER: _builtins.int
+    FEED_FIELD_NUMBER: _builtins.int
+    TAGS_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
     """Whose feed."""
     post_id: _builtins.int
     """The post. A repost stands for its original."""
     post_external_id: _builtins.str
     """Instead of `post_id`."""
+    feed: _builtins.str
+    """As in `GetFeedRequest`."""
     @_builtins.property
     def context(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """As in `GetFeedRequest`."""
 
     @_builtins.property
     def languages(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """As in `GetFeedRequest`."""
+
+    @_builtins.property
+    def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """As in `GetFeedRequest`."""
 
     def __init__(
@@ -647,10 +673,12 @@ class ExplainPostRequest(_message.Message):
         post_external_id: _builtins.str = ...,
         context: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         languages: _abc.Iterable[_builtins.str] | None = ...,
+        feed: _builtins.str = ...,
+        tags: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["context", b"context", "languages", b"languages", "post_external_id", b"post_external_id", "post_id", b"post_id", "viewer_id", b"viewer_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["context", b"context", "feed", b"feed", "languages", b"languages", "post_external_id", b"post_external_id", "post_id", b"post_id", "tags", b"tags", "viewer_id", b"viewer_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -703,6 +731,8 @@ class WatchFeedRequest(_message.Message):
     EXCLUDE_REPLIES_FIELD_NUMBER: _builtins.int
     EXCLUDE_REPOSTS_FIELD_NUMBER: _builtins.int
     LANGUAGES_FIELD_NUMBER: _builtins.int
+    FEED_FIELD_NUMBER: _builtins.int
+    TAGS_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
     """Whose feed."""
     since_id: _builtins.int
@@ -711,8 +741,14 @@ class WatchFeedRequest(_message.Message):
     """As in `GetFeedRequest`. Set these as you do when you fetch the posts."""
     exclude_reposts: _builtins.bool
     """As in `GetFeedRequest`."""
+    feed: _builtins.str
+    """As in `GetFeedRequest`."""
     @_builtins.property
     def languages(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """As in `GetFeedRequest`."""
+
+    @_builtins.property
+    def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """As in `GetFeedRequest`."""
 
     def __init__(
@@ -723,10 +759,12 @@ class WatchFeedRequest(_message.Message):
         exclude_replies: _builtins.bool = ...,
         exclude_reposts: _builtins.bool = ...,
         languages: _abc.Iterable[_builtins.str] | None = ...,
+        feed: _builtins.str = ...,
+        tags: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["exclude_replies", b"exclude_replies", "exclude_reposts", b"exclude_reposts", "languages", b"languages", "since_id", b"since_id", "viewer_id", b"viewer_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["exclude_replies", b"exclude_replies", "exclude_reposts", b"exclude_reposts", "feed", b"feed", "languages", b"languages", "since_id", b"since_id", "tags", b"tags", "viewer_id", b"viewer_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -26,7 +26,7 @@ if _version_not_supported:
 
 
 class FeedServiceStub:
-    """Serves home feeds, and hears what viewers do with them.
+    """Serves feeds, and hears what viewers do with them.
     """
 
     def __init__(self, channel):
@@ -58,7 +58,7 @@ class FeedServiceStub:
 
 
 class FeedServiceServicer:
-    """Serves home feeds, and hears what viewers do with them.
+    """Serves feeds, and hears what viewers do with them.
     """
 
     def GetFeed(self, request, context):
@@ -121,7 +121,7 @@ def add_FeedServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class FeedService:
-    """Serves home feeds, and hears what viewers do with them.
+    """Serves feeds, and hears what viewers do with them.
     """
 
     @staticmethod

@@ -27,7 +27,7 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class FeedServiceStub:
-    """Serves home feeds, and hears what viewers do with them."""
+    """Serves feeds, and hears what viewers do with them."""
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
@@ -44,7 +44,7 @@ class FeedServiceStub:
 
 @_typing.type_check_only
 class FeedServiceAsyncStub(FeedServiceStub):
-    """Serves home feeds, and hears what viewers do with them."""
+    """Serves feeds, and hears what viewers do with them."""
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     GetFeed: _aio.UnaryUnaryMultiCallable[_feed_pb2.GetFeedRequest, _feed_pb2.GetFeedResponse]  # type: ignore[assignment]
@@ -57,7 +57,7 @@ class FeedServiceAsyncStub(FeedServiceStub):
     """Says where a post comes from and what its score is made of, as of now. It marks and logs nothing."""
 
 class FeedServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Serves home feeds, and hears what viewers do with them."""
+    """Serves feeds, and hears what viewers do with them."""
 
     @_abc_1.abstractmethod
     def GetFeed(

@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from feed_storage.records.entries import FILLER, FLAGS, RECORD_BYTES, SOURCE_SHIFT, Entries, last_id
+from feed_storage.records.entries import FILLER, FLAGS, MOST_SOURCES, RECORD_BYTES, SOURCE_SHIFT, Entries, last_id
 from feed_storage.records.ids import MAX_ID
 from feed_storage.records.posts import Post
 from feed_storage.redis.sessions import Snapshot
@@ -36,10 +36,10 @@ def test_newest_first_keeps_each_entry_once(posts):
     assert Entries.of(posts + posts[::2]).newest_first().id.tolist() == sorted({post.id for post in posts})[::-1]
 
 
-@given(posts, st.lists(st.floats(allow_nan=False)), st.integers(0, 1000), st.integers(0, 255))
+@given(posts, st.lists(st.floats(allow_nan=False)), st.integers(0, 1000), st.integers(0, MOST_SOURCES - 1))
 def test_a_snapshot_comes_back_the_same(posts, scores, first_seen, source):
     entries = Entries.of(posts)
     entries.columns[FLAGS, ::2] |= FILLER | source << SOURCE_SHIFT
-    snapshot = Snapshot.unpack(Snapshot(entries, np.array(scores), first_seen).pack())
+    snapshot = Snapshot.unpack(Snapshot(entries, np.array(scores), first_seen, len(entries)).pack())
     assert rows(snapshot.entries) == rows(entries)
     assert (snapshot.scores.tolist(), snapshot.first_seen) == (scores, first_seen)

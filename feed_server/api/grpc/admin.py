@@ -1,7 +1,7 @@
 """AdminService."""
 
 from feed_server.api.grpc.errors import Context
-from feed_server.api.grpc.messages import exclusions_of, post_name
+from feed_server.api.grpc.messages import exclusions_of, feed_named_by, post_name
 from feed_server.community.accounts.profiles import Profiles
 from feed_server.community.posts.writing import PostWriter
 from feed_server.feeds.request import FeedRequest
@@ -18,7 +18,7 @@ class AdminService(AdminServiceServicer):
 
     async def TracePost(self, request: pb.TracePostRequest, context: Context) -> pb.TracePostResponse:
         feed = FeedRequest(
-            check_id("viewer_id", request.viewer_id),
+            *feed_named_by(request),
             exclusions=exclusions_of(request),
             context=check_context(request.context),
         )

@@ -3,13 +3,14 @@
 from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing
 from math import inf
+from typing import Any
 
 from candidates.query import Exclusions
 from candidates.sources import Source
 from feed_server import limits
 from feed_server.api.access.caller import current_caller
 from feed_server.api.grpc.errors import Context
-from feed_server.api.grpc.messages import exclusions_of, fill_post, post_name
+from feed_server.api.grpc.messages import exclusions_of, feed_named_by, fill_post, post_name
 from feed_server.community.events import Event, EventRecorder
 from feed_server.feeds.request import FeedRequest, Page
 from feed_server.feeds.runner import FeedRunner
@@ -61,16 +62,17 @@ class FeedService(FeedServiceServicer):
         )
 
     async def WatchFeed(self, request: pb.WatchFeedRequest, context: Context) -> AsyncIterator[pb.WatchFeedResponse]:
-        viewer_id, since_id = check_id("viewer_id", request.viewer_id), check_not_negative("since_id", request.since_id)
+        since_id = check_not_negative("since_id", request.since_id)
         languages = limits.check_languages(request.languages)
         exclusions = Exclusions(request.exclude_replies, request.exclude_reposts, languages=languages)
-        async with aclosing(self._watchers.watch(viewer_id, since_id, exclusions)) as counts:
+        feed = FeedRequest(*feed_named_by(request), exclusions=exclusions)
+        async with aclosing(self._watchers.watch(feed, since_id)) as counts:
             async for count in counts:
                 yield pb.WatchFeedResponse(new_post_count=count)
 
     async def ExplainPost(self, request: pb.ExplainPostRequest, context: Context) -> pb.ExplainPostResponse:
         feed = FeedRequest(
-            check_id("viewer_id", request.viewer_id),
+            *feed_named_by(request),
             exclusions=Exclusions(languages=limits.check_languages(request.languages)),
             context=limits.check_context(request.context),
         )
@@ -82,12 +84,12 @@ def reason_of(source: Source) -> pb.RecommendationReason.ValueType:
 
 
 def why_message(why: Why) -> pb.ExplainPostResponse:
-    response = pb.ExplainPostResponse(explanation=explanation_to_proto(why.score), cause=why.verdict.cause)
-    if why.recommender:
-        response.source, response.recommendation_reason = pb.SOURCE_RECOMMENDED, reason_of(why.recommender)
-    elif why.verdict.shown:
-        response.source = pb.SOURCE_OWN if why.is_own else pb.SOURCE_FOLLOWED
-    return response
+    return pb.ExplainPostResponse(
+        source=pb.Source.ValueType(why.origin),
+        recommendation_reason=pb.RecommendationReason.ValueType(why.reason),
+        explanation=explanation_to_proto(why.score),
+        cause=why.verdict.cause,
+    )
 
 
 def _feed_request(request: pb.GetFeedRequest, seconds: float) -> FeedRequest:
@@ -96,7 +98,7 @@ def _feed_request(request: pb.GetFeedRequest, seconds: float) -> FeedRequest:
     posts, external_ids = request.extra_candidates, request.extra_candidate_external_ids
     limits.check_count("extra_candidates", range(len(posts) + len(external_ids)), limits.EXTRA_CANDIDATES)
     return FeedRequest(
-        viewer_id=check_id("viewer_id", request.viewer_id),
+        *feed_named_by(request),
         limit=limits.page_size(request.limit),
         cursor=request.cursor,
         chronological=bool(request.order == pb.FEED_ORDER_CHRONOLOGICAL or request.since_id or request.max_id),
@@ -124,10 +126,10 @@ def page_message(page: Page, url_of: UrlOf) -> pb.GetFeedResponse:
         request_id=page.request_id,
         assignments=page.assignments,
     )
-    add, own, followed = response.items.add, pb.SOURCE_OWN, pb.SOURCE_FOLLOWED
+    add: Callable[..., Any] = response.items.add
     for item in page.items:
         message = add()
-        message.entry_id = item.entry
+        message.entry_id, message.source = item.entry, item.origin
         if item.score:
             message.score = item.score
         if item.seen:
@@ -137,11 +139,8 @@ def page_message(page: Page, url_of: UrlOf) -> pb.GetFeedResponse:
             fill_post(message.parent, item.parent, url_of)
         if item.reposted_by:
             message.reposted_by.extend(item.reposted_by)
-        if item.recommender:
-            message.source = pb.SOURCE_RECOMMENDED
-            message.recommendation_reason = reason_of(item.recommender)
-        else:
-            message.source = own if item.is_own else followed
+        if item.reason:
+            message.recommendation_reason = item.reason
     return response
 
 

@@ -1,12 +1,14 @@
 """Between the API's messages and ours, for the parts that several calls share."""
 
+from collections.abc import Collection
 from functools import lru_cache
 from typing import Protocol
 
 from candidates.hydration import HydratedPost
 from candidates.query import Exclusions
 from feed_server.community.posts.reading import PostName
-from feed_server.limits import check_id, check_languages, check_not_negative
+from feed_server.definitions.definition import HOME
+from feed_server.limits import FEED_TAGS, check_id, check_languages, check_not_negative, check_optional_id, check_tags
 from feed_server.media.links import UrlOf
 from feed_storage.errors import Invalid
 from feed_storage.records.profiles import NO_PROFILE, Profile
@@ -32,6 +34,20 @@ def post_name(request: NamesAPost) -> PostName:
     if name := optional_post_name("post_id", request.post_id, "post_external_id", request.post_external_id):
         return name
     raise Invalid("post_id: set this or post_external_id")
+
+
+class NamesAFeed(Protocol):
+    viewer_id: str
+    feed: str
+
+    @property
+    def tags(self) -> Collection[str]: ...
+
+
+def feed_named_by(request: NamesAFeed) -> tuple[str, str, tuple[str, ...]]:
+    """The first fields of a `FeedRequest`. Whether the viewer may be empty is the feed's to say."""
+    tags = check_tags("tags", request.tags, FEED_TAGS) if request.tags else ()
+    return request.viewer_id and check_id("viewer_id", request.viewer_id), check_optional_id("feed", request.feed) or HOME, tags
 
 
 def exclusions_of(request: feed_pb2.GetFeedRequest | admin_pb2.TracePostRequest) -> Exclusions:

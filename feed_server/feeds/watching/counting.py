@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from candidates.query import Exclusions
+from msgspec.structs import replace
+
 from feed_server.feeds.filling import PageFiller
 from feed_server.feeds.request import FeedRequest
 from feed_server.feeds.runner import FeedRunner
@@ -19,10 +20,10 @@ class Count(NamedTuple):
     following: Ints
 
 
-async def count_new_posts(runner: FeedRunner, viewer_id: str, since_id: int, exclusions: Exclusions) -> Count:
+async def count_new_posts(runner: FeedRunner, watched: FeedRequest, since_id: int) -> Count:
     """The viewer's own posts are no news to them. A `since_id` of 0 means now."""
     # As a poll even then, so that it meets the pointers that only polls see.
-    request = FeedRequest(viewer_id, chronological=True, since_id=since_id or 1, exclusions=exclusions, peek=True)
+    request = replace(watched, chronological=True, since_id=since_id or 1, peek=True)
     context, _ = await runner.load_context(request)
     viewer, began, before_now = context.viewer, context.newest_id, id_at(context.query.now) - 1
     if not since_id:

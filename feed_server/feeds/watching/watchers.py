@@ -8,7 +8,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from candidates.query import Exclusions
+from feed_server.feeds.request import FeedRequest
 from feed_server.feeds.watching.counting import Count
 from feed_server.workers.delivery.progress import Progress
 from feed_storage.caches import Caches
@@ -43,7 +43,7 @@ class Watchers:
         self,
         caches: Caches,
         progress: Progress,
-        count: Callable[[str, int, Exclusions], Awaitable[Count]],
+        count: Callable[[FeedRequest, int], Awaitable[Count]],
         pause: float,
     ) -> None:
         self._caches, self._progress, self._count, self._pause = caches, progress, count, pause
@@ -56,17 +56,17 @@ class Watchers:
     def __len__(self) -> int:
         return len(self._watchers)
 
-    async def watch(self, viewer_id: str, since_id: int, exclusions: Exclusions) -> AsyncGenerator[int, None]:
+    async def watch(self, request: FeedRequest, since_id: int) -> AsyncGenerator[int, None]:
         """The count now, and again when it changes; once it is above 0, only after each pause."""
         if len(self._watchers) >= WATCHERS:
             raise Exhausted(f"this server has its limit of {WATCHERS:,} watchers")
-        watcher, sent, has_hinted = _Watcher(viewer_id), None, False
+        watcher, sent, has_hinted = _Watcher(request.viewer_id), None, False
         self._watchers.add(watcher)
         try:
             while not self._is_closed:
                 watcher.is_due = False
                 async with self._counting:
-                    count = await self._count(viewer_id, since_id, exclusions)
+                    count = await self._count(request, since_id)
                 posts, since_id, watcher.viewer, watcher.following = count
                 self._find_pulled(watcher)
                 has_hinted = has_hinted or posts > 0

@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from feed_server.experiments.declaration import json_schema, read_declaration
+from feed_server.experiments.declaration import Declaration, read_declaration
+from feed_server.toml_files import json_schema
 from feed_storage.errors import Invalid
 
 FILE = """name = "ranked-or-not"
@@ -16,7 +17,9 @@ order = "chronological"
 
 
 def test_the_published_schema_is_the_one_in_force():
-    assert json.loads((Path(__file__).parents[3] / "docs/experiment.schema.json").read_text()) == json_schema()
+    assert json.loads((Path(__file__).parents[3] / "docs/experiment.schema.json").read_text()) == json_schema(
+        Declaration
+    )
 
 
 def test_a_file_saved_on_windows_reads_the_same():

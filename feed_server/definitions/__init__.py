@@ -1,0 +1,1 @@
+"""The user's own feeds, as they are declared and stored."""

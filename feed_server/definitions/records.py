@@ -1,0 +1,100 @@
+"""The feeds' files in the store.
+
+One document lists the revision of each feed that is live. Each revision is a document of its own, named by a digest of
+its text, and is kept for good, because a session goes on with the definition that it began with.
+"""
+
+from collections.abc import Awaitable, Callable, Mapping
+from hashlib import blake2b
+
+from msgspec import json
+
+from candidates.conditions import AnyOf, Conditions
+from feed_server.definitions.definition import BUILT_IN_FEEDS, Definition, FieldKind, read_definition
+from feed_server.limits import FEEDS, FIELDS
+from feed_storage.errors import Invalid, NotFound
+from feed_storage.store.contract import Documents
+from feed_storage.store.documents import update_document
+
+_LIVE = "feeds"
+# By the feed's name.
+Revisions = dict[str, int]
+
+
+def _digest(content: bytes) -> int:
+    return int.from_bytes(blake2b(content, digest_size=8).digest()) >> 1
+
+
+def list_key(conditions: Conditions) -> str:
+    """The key of the post list that workers keep of the public posts that meet these conditions."""
+    plain = [
+        (each.key, sorted(each.values), each.is_negated) if isinstance(each, AnyOf) else repr(each)
+        for each in conditions
+    ]
+    return f"feed:{_digest(json.encode(plain)):x}"
+
+
+class FeedRecords:
+    def __init__(self, documents: Documents) -> None:
+        self._documents = documents
+        self._read: dict[int, Definition] = {}
+
+    async def revisions(self) -> Revisions:
+        return _decode(await self._documents.get(_LIVE))
+
+    async def live(self) -> dict[str, Definition]:
+        return {name: await self.definition(revision) for name, revision in (await self.revisions()).items()}
+
+    async def text(self, revision: int) -> str:
+        if (stored := await self._documents.get(f"{_LIVE}/{revision:x}")) is None:
+            raise Invalid("cursor: this store does not have the feed that it was given for")
+        return stored.decode()
+
+    async def definition(self, revision: int) -> Definition:
+        if revision not in self._read:
+            self._read[revision] = read_definition(await self.text(revision))
+        return self._read[revision]
+
+    async def apply(self, text: str, check: Callable[[Definition], Awaitable[None]]) -> tuple[Definition, bool]:
+        """Makes the file its feed's live definition, unless `check` raises. Also returns whether it replaced one."""
+        definition, revision = read_definition(text), _digest(text.encode())
+        await check(definition)
+
+        async def with_it(old: Revisions) -> Revisions:
+            others = [await self.definition(each) for name, each in old.items() if name != definition.name]
+            if len(others) >= FEEDS:
+                raise Invalid(f"name: there are {FEEDS} feeds already, which is the limit; remove one first")
+            _check_fields(definition, others)
+            await self._documents.swap(f"{_LIVE}/{revision:x}", None, text.encode())
+            return old | {definition.name: revision}
+
+        update = await update_document(self._documents, _LIVE, _decode, json.encode, with_it)
+        return definition, definition.name in update.old
+
+    async def remove(self, name: str) -> None:
+        def without_it(old: Revisions) -> Revisions:
+            if name in BUILT_IN_FEEDS:
+                raise Invalid(f"name: {name} is built in, and can't be removed")
+            if name not in old:
+                raise NotFound(f"name: there is no feed {name!r}")
+            return {each: revision for each, revision in old.items() if each != name}
+
+        await update_document(self._documents, _LIVE, _decode, json.encode, without_it)
+
+
+def fields_of(definitions: Mapping[str, Definition]) -> dict[str, FieldKind]:
+    """The fields that any of these feeds declares."""
+    return {name: kind for definition in definitions.values() for name, kind in definition.fields.items()}
+
+
+def _decode(stored: bytes | None) -> Revisions:
+    return json.decode(stored, type=Revisions) if stored else {}
+
+
+def _check_fields(definition: Definition, others: list[Definition]) -> None:
+    for other in others:
+        for name, kind in definition.fields.items():
+            if other.fields.get(name, kind) != kind:
+                raise Invalid(f"fields.{name}: the feed {other.name} declares it a {other.fields[name]}")
+    if len({name for each in (definition, *others) for name in each.fields}) > FIELDS:
+        raise Invalid(f"fields: all feeds together may declare at most {FIELDS}")

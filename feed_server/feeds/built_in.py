@@ -1,0 +1,28 @@
+"""The built-in feeds other than home. Each has home's filters."""
+
+from dataclasses import replace
+
+from candidates.filters import topics
+from candidates.sources.everyone import everyone_timeline
+from candidates.sources.tagged import named_tags, named_tags_timeline, with_named_tags
+from feed_server.definitions.definition import FOR_YOU, TAG
+from feed_server.feeds.feed import Feed
+
+
+def for_you_feed(home: Feed) -> Feed:
+    """The best from everyone, with no quota between followed accounts and others. It goes on to the first post."""
+    policy = replace(home.policy, recommendation_share=1)
+    return replace(home, name=FOR_YOU, policy=policy, tail=[*home.tail, everyone_timeline()], ranks_tail=True)
+
+
+def tag_feed(home: Feed) -> Feed:
+    """The posts that have any of the request's tags."""
+    return replace(
+        home,
+        name=TAG,
+        sources=[with_named_tags],
+        filters=[*(each for each in home.filters if each.name != topics.UNTAGGED), topics.untagged(named_tags)],
+        tail=[named_tags_timeline],
+        ranks_tail=True,
+        takes_tags=True,
+    )

@@ -1,0 +1,70 @@
+"""The feeds that this process serves: the built-in ones, and the user's own as the store has them."""
+
+import asyncio
+from collections.abc import Container
+
+from feed_server.definitions.definition import HOME
+from feed_server.definitions.records import FeedRecords, Revisions
+from feed_server.feeds.built_in import for_you_feed, tag_feed
+from feed_server.feeds.declared import declared_feed
+from feed_server.feeds.feed import Feed, SharedParts
+from feed_server.feeds.request import FeedRequest
+from feed_server.toml_files import suggestion
+from feed_storage.errors import Invalid, NotFound
+
+REFRESH_SECONDS = 2
+# Of revisions that are no longer live, and that open sessions go on with.
+_MOST_FORMER = 100
+
+
+class FeedCatalog:
+    def __init__(
+        self,
+        home: Feed,
+        shared: SharedParts,
+        records: FeedRecords,
+        complete_lists: Container[str],
+        allows_signed_out: bool,
+    ) -> None:
+        self.home, self._shared, self._records = home, shared, records
+        self._complete_lists, self._allows_signed_out = complete_lists, allows_signed_out
+        self._built_in = {feed.name: feed for feed in (home, for_you_feed(home), tag_feed(home))}
+        self.live = dict(self._built_in)
+        self._revisions: Revisions = {}
+        self._declared: dict[int, Feed] = {}
+        # Keeps a slow read from putting older definitions back.
+        self._refreshing = asyncio.Lock()
+
+    async def refresh(self) -> None:
+        async with self._refreshing:
+            if (revisions := await self._records.revisions()) != self._revisions:
+                declared = {name: await self._revision(revision) for name, revision in revisions.items()}
+                self.live, self._revisions = self._built_in | declared, revisions
+
+    async def feed_for(self, request: FeedRequest, revision: int = 0) -> Feed:
+        """The live feed that the request names, or the revision of it that its session began with."""
+        if not request.viewer_id and request.feed == HOME:
+            raise Invalid("viewer_id: must not be empty")
+        if not (request.viewer_id or self._allows_signed_out):
+            raise Invalid("viewer_id: must not be empty, unless the server has HOMEFEED_SIGNED_OUT=true")
+        feed = await self._revision(revision) if revision else self.live.get(request.feed)
+        if feed is None:
+            # It may have been applied a moment ago.
+            await self.refresh()
+            if (feed := self.live.get(request.feed)) is None:
+                raise NotFound(f"feed: there is no feed {request.feed!r}{suggestion(request.feed, self.live)}")
+        if request.tags and not feed.takes_tags:
+            raise Invalid(f"tags: the feed {feed.name} takes none; the feed tag does")
+        if feed.takes_tags and len(feed.tail) == 1 and not (request.tags or feed.tags):
+            raise Invalid(f"tags: the feed {feed.name} needs at least one")
+        return feed
+
+    async def _revision(self, revision: int) -> Feed:
+        if revision not in self._declared:
+            definition = await self._records.definition(revision)
+            if len(self._declared) > len(self._revisions) + _MOST_FORMER:
+                self._declared = {feed.revision: feed for feed in self.live.values() if feed.revision}
+            self._declared[revision] = declared_feed(
+                definition, revision, self.home, self._shared, self._complete_lists
+            )
+        return self._declared[revision]

@@ -1,0 +1,69 @@
+"""Makes a feed of a user's definition."""
+
+from collections.abc import Collection, Container, Sequence
+
+from candidates.conditions import factor_of
+from candidates.filters import topics
+from candidates.narrowing import Narrower
+from candidates.query import Query
+from candidates.sources import OpenTimeline, Source
+from candidates.sources.caller import proposed_by_caller
+from candidates.sources.engaged import engaged_by_followed
+from candidates.sources.everyone import everyone_timeline, lists_by_language
+from candidates.sources.followed import followed, followed_timeline
+from candidates.sources.network import followed_by_followed
+from candidates.sources.tagged import (
+    followed_tags,
+    followed_tags_timeline,
+    named_tags_timeline,
+    with_followed_tags,
+    with_named_tags,
+)
+from feed_server.definitions.definition import Definition, SourceName
+from feed_server.definitions.records import list_key
+from feed_server.experiments.assignment import policy_under
+from feed_server.feeds.built_in import for_you_feed
+from feed_server.feeds.feed import Feed, SharedParts
+from feed_storage.caches.by_topic import ByTopic
+
+
+def declared_feed(
+    definition: Definition, revision: int, home: Feed, shared: SharedParts, complete_lists: Container[str]
+) -> Feed:
+    """`complete_lists` has the keys of the post lists that workers have filled, and keep up to date."""
+    conditions, boosts, named = definition.conditions, definition.boosts, definition.sources
+    own_list = list_key(conditions)
+
+    def lists_of(query: Query) -> Sequence[str]:
+        return [own_list] if conditions and own_list in complete_lists else lists_by_language(query)
+
+    def tags_of(query: Query) -> Collection[str]:
+        return (*query.tags, *followed_tags(query)) if "followed_tags" in named else query.tags
+
+    newest, everyone = shared.newest.source(lists_of), everyone_timeline(lists_of)
+    parts: dict[SourceName, tuple[list[Source], list[OpenTimeline]]] = {
+        "followed": ([followed], [followed_timeline]),
+        "followed_tags": ([with_followed_tags], [followed_tags_timeline]),
+        "tags": ([with_named_tags], [named_tags_timeline]),
+        "engaged_by_followed": ([engaged_by_followed], []),
+        "followed_by_followed": ([followed_by_followed], []),
+        # Few of the most popular posts may meet the conditions, so the newest that do compete with them.
+        "popular": ([shared.popular, newest], [everyone]),
+        "newest": ([newest], [everyone]),
+    }
+    used = [part for name, part in parts.items() if name in named]
+    filters = [*(each for each in home.filters if each.name != topics.UNTAGGED), topics.untagged(tags_of)]
+    factors = ByTopic(shared.caches.posts.mirrored, lambda post: [factor_of(post, conditions, boosts)], 1)
+    return Feed(
+        name=definition.name,
+        sources=list(dict.fromkeys([proposed_by_caller, *(source for sources, _ in used for source in sources)])),
+        filters=[topics.fails(conditions), *filters] if conditions else filters,
+        policy=policy_under(for_you_feed(home).policy, definition),
+        tail=list(dict.fromkeys(timeline for _, timelines in used for timeline in timelines)),
+        narrower=Narrower(shared.rows, factors if conditions or boosts else None),
+        ranks_tail=True,
+        takes_tags="tags" in named,
+        tags=definition.folded_tags,
+        pinned=definition.pinned,
+        revision=revision,
+    )
