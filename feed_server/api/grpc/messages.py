@@ -47,7 +47,11 @@ class NamesAFeed(Protocol):
 def feed_named_by(request: NamesAFeed) -> tuple[str, str, tuple[str, ...]]:
     """The first fields of a `FeedRequest`. Whether the viewer may be empty is the feed's to say."""
     tags = check_tags("tags", request.tags, FEED_TAGS) if request.tags else ()
-    return request.viewer_id and check_id("viewer_id", request.viewer_id), check_optional_id("feed", request.feed) or HOME, tags
+    return (
+        request.viewer_id and check_id("viewer_id", request.viewer_id),
+        check_optional_id("feed", request.feed) or HOME,
+        tags,
+    )
 
 
 def exclusions_of(request: feed_pb2.GetFeedRequest | admin_pb2.TracePostRequest) -> Exclusions:

@@ -1,5 +1,7 @@
 """The feeds `for_you` and `tag`, followed tags in `home`, and the refills that rank a tail."""
 
+from itertools import pairwise
+
 import pytest
 
 import homefeed
@@ -26,7 +28,7 @@ async def test_for_you_ranks_every_public_post_once_for_a_new_viewer(app):
     assert all(item.score and item.source == Source.SOURCE_RECOMMENDED for item in items)
     assert await app.newest_first("new", feed="for_you", page_size=200) == public
 
-    for before, page in zip(pages, pages[1:], strict=False):
+    for before, page in pairwise(pages):
         again = await app.client.feed_page("new", feed="for_you", page_size=35, cursor=before.next_cursor, peek=True)
         assert ids(again) == ids(page)
     answer = await trace(app, public[-1], feed="for_you")
@@ -71,7 +73,10 @@ async def test_a_rare_language_fills_its_pages(app):
 
 async def test_a_tag_feed_has_the_visible_posts_with_any_of_its_tags_back_to_the_first(app):
     tagged = await by_many(app, 20, text="#Hiking #alps") + await by_many(app, 620, tags=["alps"])
-    [other], [private] = await app.post("a", text="#sea"), await app.post("a", text="#alps", audience=AUDIENCE_FOLLOWERS)
+    [other], [private] = (
+        await app.post("a", text="#sea"),
+        await app.post("a", text="#alps", audience=AUDIENCE_FOLLOWERS),
+    )
     asked = {"feed": "tag", "tags": ["#ALPS", "hiking"], "page_size": 200}
     assert await app.newest_first("viewer", **asked) == sorted(tagged, reverse=True)
     pages = await app.pages("viewer", **asked)
