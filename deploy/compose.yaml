@@ -1,8 +1,9 @@
-# Each role apart, on one machine, with one Cassandra and one Redis. docs/operating.md says how to start it.
+# Each role apart, on one machine, with one Cassandra, one Kafka and one Redis. docs/operating.md says how to start it.
 name: homefeed
 
 x-settings: &settings
   HOMEFEED_STORE_URL: cql://store/homefeed
+  HOMEFEED_KAFKA_URL: kafka://kafka/homefeed
   HOMEFEED_REDIS_URL: redis://redis:6379
   HOMEFEED_METRICS_PORT: "9464"
 
@@ -44,6 +45,7 @@ services:
     restart: "no"
     depends_on:
       store: {condition: service_healthy}
+      kafka: {condition: service_healthy}
 
   store:
     image: cassandra:5.0
@@ -54,6 +56,32 @@ services:
       test: [CMD, cqlsh, -e, "SELECT release_version FROM system.local"]
       interval: 10s
       start_period: 180s
+
+  kafka:
+    image: apache/kafka:4.1.0
+    environment:
+      KAFKA_HEAP_OPTS: -Xmx512m
+      KAFKA_NODE_ID: 1
+      KAFKA_PROCESS_ROLES: broker,controller
+      KAFKA_LISTENERS: PLAINTEXT://:9092,CONTROLLER://:9093
+      KAFKA_ADVERTISED_LISTENERS: PLAINTEXT://kafka:9092
+      KAFKA_CONTROLLER_LISTENER_NAMES: CONTROLLER
+      KAFKA_CONTROLLER_QUORUM_VOTERS: 1@localhost:9093
+      KAFKA_LOG_DIRS: /var/lib/kafka/data
+      KAFKA_AUTO_CREATE_TOPICS_ENABLE: "false"
+      # Groups and transactions need topics of Kafka's own, which by default want three brokers.
+      KAFKA_OFFSETS_TOPIC_REPLICATION_FACTOR: 1
+      KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR: 1
+      KAFKA_TRANSACTION_STATE_LOG_MIN_ISR: 1
+      # With no second copy, a record is safe from a power cut only once it is on the disk.
+      KAFKA_LOG_FLUSH_INTERVAL_MESSAGES: 1
+    volumes: [kafka:/var/lib/kafka/data]
+    restart: unless-stopped
+    healthcheck:
+      test: [CMD, /opt/kafka/bin/kafka-topics.sh, --bootstrap-server, "localhost:9092", --list]
+      interval: 10s
+      timeout: 30s
+      start_period: 60s
 
   redis:
     image: redis:7
@@ -78,4 +106,5 @@ secrets:
 
 volumes:
   data:
+  kafka:
   store:

@@ -3,14 +3,10 @@
 The keyspace in that URL is only a prefix. The tests make keyspaces of their own, and drop them.
 """
 
-import fcntl
 import os
 import re
-import socket
-import subprocess
-import time
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import contextmanager
+from functools import partial
 from uuid import uuid4
 
 import pytest
@@ -18,10 +14,8 @@ import pytest
 from feed_storage.store.cql.connection import connect
 from feed_storage.store.cql.schema import set_up
 from feed_storage.store.cql_url import parse_url
-from tests.ports import free_port
-
-SCRIPT = Path(__file__).parents[1] / "scripts" / "cassandra.sh"
-_START_SECONDS = 300
+from tests.java_servers import once_for_the_run, start_server
+from tests.kafka import with_topics
 
 
 @pytest.fixture(scope="session")
@@ -29,15 +23,7 @@ def cql_server(tmp_path_factory):
     """A URL of the server. Its keyspace doesn't exist."""
     if url := os.environ.get("HOMEFEED_TEST_STORE_URL"):
         return url
-    # Under pytest-xdist, the run's folder and process are the parents of this worker's.
-    is_worker = "PYTEST_XDIST_WORKER" in os.environ
-    base = tmp_path_factory.getbasetemp()
-    run, owner = (base.parent, os.getppid()) if is_worker else (base, os.getpid())
-    with (run / "cassandra.port").open("a+") as shared:
-        fcntl.flock(shared, fcntl.LOCK_EX)
-        shared.seek(0)
-        if not (port := shared.read()):
-            shared.write(port := str(_start(run, owner)))
+    port = once_for_the_run(tmp_path_factory, "cassandra", partial(start_server, "cassandra"))
     return f"cql://127.0.0.1:{port}/test?timeout=30"
 
 
@@ -53,6 +39,13 @@ def cql_keyspace(cql_server):
 def store_url(cql_keyspace):
     """The URL of a CQL store that is set up and empty."""
     return cql_keyspace.emptied()
+
+
+@pytest.fixture
+def cql_settings(store_url, cql_keyspace, kafka_server):
+    """`store_url`, and the `kafka_url` of its empty topics."""
+    with with_topics(cql_keyspace, kafka_server) as settings:
+        yield settings
 
 
 class Keyspace:
@@ -86,26 +79,3 @@ def new_keyspace(server):
     finally:
         keyspace.session.execute(f"DROP KEYSPACE IF EXISTS {keyspace.name}", timeout=120)
         keyspace.session.cluster.shutdown()
-
-
-def _start(run, owner, java_options=""):
-    """The script outlives this process if it must, and ends Cassandra when the owner has gone, however it went."""
-    fetched = subprocess.run(["sh", SCRIPT, "fetch"], check=False)
-    assert fetched.returncode == 0, f"run `sh {SCRIPT} fetch` to see why Cassandra could not be fetched"
-    port, gossip_port = free_port(), free_port()
-    log = run / "cassandra.log"
-    command = ["sh", *map(str, (SCRIPT, "run", run / "cassandra", port, gossip_port, owner))]
-    streams = [
-        (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
-        (os.POSIX_SPAWN_OPEN, 1, str(log), os.O_WRONLY | os.O_CREAT, 0o644),
-        (os.POSIX_SPAWN_DUP2, 1, 2),
-    ]
-    env = os.environ | ({"_JAVA_OPTIONS": java_options} if java_options else {})
-    script = os.posix_spawnp("sh", command, env, file_actions=streams, setpgroup=0)
-    deadline = time.monotonic() + _START_SECONDS
-    while True:
-        with suppress(ConnectionRefusedError), socket.create_connection(("127.0.0.1", port)):
-            return port
-        assert os.waitpid(script, os.WNOHANG) == (0, 0), f"Cassandra ended:\n{log.read_text()[-3000:]}"
-        assert time.monotonic() < deadline, f"Cassandra did not start: see {log}"
-        time.sleep(0.1)

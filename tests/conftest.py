@@ -7,6 +7,7 @@ from feed_storage.redis.connection import RedisDown
 from feed_storage.redis.keys import Keys
 from feed_storage.redis.private import PrivateRedis, private_url
 from feed_storage.store.sqlite import SqliteStore
+from tests.kafka import kafka_server, own_kafka  # noqa: F401
 from tests.s3 import blob_settings, bucket, s3_endpoint  # noqa: F401
 from tests.serving import Server
 from tests.waiting import PATIENT, eventually

@@ -6,6 +6,7 @@ from feed_storage.store.cql.schema import set_up
 from feed_storage.store.cql_url import parse_url
 from tests.cassandra import new_keyspace
 from tests.in_process import running
+from tests.kafka import with_topics
 
 
 @pytest.fixture(scope="module")
@@ -17,7 +18,12 @@ def module_keyspace(cql_server):
 
 @pytest.fixture(params=["sqlite", "cql"])
 def store_settings(request):
-    return {"store_url": request.getfixturevalue("module_keyspace").emptied()} if request.param == "cql" else {}
+    if request.param == "sqlite":
+        yield {}
+        return
+    (keyspace := request.getfixturevalue("module_keyspace")).emptied()
+    with with_topics(keyspace, request.getfixturevalue("kafka_server")) as settings:
+        yield settings
 
 
 @pytest.fixture

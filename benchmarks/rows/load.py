@@ -38,8 +38,8 @@ _WARMING_RATE = 40
 def measure(lab: Lab) -> Result:
     workers = os.cpu_count() or 1
     series = {f"SQLite, {workers} workers": _rising(lab, workers, first=40, warming_seconds=5)}
-    with _keyspace(lab) as url, RedisCluster(lab.folder(), replicas=False, node_timeout_ms=15_000) as cluster:
-        steps = _rising(lab, workers, first=15, warming_seconds=45, store_url=url, redis_url=cluster.url)
+    with _store_and_topics(lab) as urls, RedisCluster(lab.folder(), replicas=False, node_timeout_ms=15_000) as cluster:
+        steps = _rising(lab, workers, first=15, warming_seconds=45, redis_url=cluster.url, **urls)
         series[f"CQL and Redis Cluster, {workers} workers"] = steps
     lab.results.mkdir(parents=True, exist_ok=True)
     (lab.results / "load.svg").write_text(latency_plot(series))
@@ -72,15 +72,18 @@ def _rising(lab: Lab, workers: int, first: int, warming_seconds: float, **settin
 
 
 @contextmanager
-def _keyspace(lab: Lab) -> Iterator[str]:
-    """Without `--cql`, on a Cassandra that ends when this process does."""
-    cassandra = import_module("tests.cassandra")
+def _store_and_topics(lab: Lab) -> Iterator[dict[str, str]]:
+    """On a Kafka that ends when this process does, and without `--cql` on such a Cassandra."""
+    cassandra, kafka, java = (import_module(f"tests.{name}") for name in ("cassandra", "kafka", "java_servers"))
     if not (server := lab.cql):
         with _coarse_timers():
-            server = f"cql://127.0.0.1:{cassandra._start(lab.folder(), os.getpid(), _JAVA_OPTIONS)}/bench?timeout=30"
+            port = java.start_server("cassandra", lab.folder(), os.getpid(), _JAVA_OPTIONS)
+        server = f"cql://127.0.0.1:{port}/bench?timeout=30"
+    brokers = os.environ.get("HOMEFEED_TEST_KAFKA_URL") or kafka.start_kafka(lab.folder(), os.getpid())["url"]
     with cassandra.new_keyspace(server) as keyspace:
         set_up(parse_url(keyspace.url))
-        yield keyspace.url
+        with kafka.with_topics(keyspace, brokers) as settings:
+            yield settings
 
 
 @contextmanager

@@ -74,7 +74,7 @@ async def open_core(settings: Settings, clock: Clock = system_clock, *, may_begi
     async with AsyncExitStack() as stack:
         store = open_store(settings, clock, may_begin=may_begin)
         stack.callback(store.close)
-        activity = open_log(store, clock)
+        activity = open_log(store, clock, settings.kafka_url)
         stack.push_async_callback(activity.close)
         blobs = stack.enter_context(open_blobs(settings))
         private = None if settings.redis_url else PrivateRedis(settings.data_dir, settings.redis_memory_mb)

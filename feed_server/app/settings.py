@@ -51,6 +51,9 @@ class Settings(BaseSettings):
     store_url: str | None = Field(
         default=None, pattern=r"^(cql|scylla|cassandra)://", description="A CQL store to use instead of SQLite."
     )
+    kafka_url: str | None = Field(
+        default=None, pattern=r"^kafka://", description="The Kafka that holds a CQL store's activity log."
+    )
     blob_url: str | None = Field(
         default=None, pattern=r"^s3://[^/]", description="`s3://bucket/prefix` for the archive, models and other files."
     )

@@ -56,6 +56,7 @@ def start_workers(core: Core, features: Features, tasks: Tasks) -> None:
     for size in Size:
         worker = FanOut(core.store, Feeds(core.redis), queue, size, core.meters, core.clock)
         tasks.repeat(partial(fan_out, worker), _UNWOKEN_SECONDS, wake=relay.queued[size])
+    core.activity.start(tasks)
     tasks.repeat(features.updater.step, _FOLD_SECONDS)
 
     async def tidy() -> None:

@@ -120,16 +120,10 @@ class Ties(Protocol):
 
 
 class History(Protocol):
-    """The log of events, numbered by position in order of arrival, and the reactions that result from them."""
+    """Brings events to the activity log, and keeps the reactions and lists that result from them."""
 
     async def record(self, activity: Sequence[LogRecord], change: Change | None) -> None:
         """Skips a row whose key is known, and a like, unlike or hide that changes nothing or is outdated."""
-
-    async def after(self, position: int, limit: int) -> tuple[list[Activity], int]:
-        """The rows that arrived after `position`, and the position of the last. Positions count 1, 2, 3 with no gap."""
-
-    async def position(self) -> int:
-        """The position of the last row."""
 
     async def reactions(self, viewer: int, at_most: int, limit: int) -> dict[int, Reaction]:
         """The viewer's reactions to the newest posts with IDs up to `at_most`."""

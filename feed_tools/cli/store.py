@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from feed_tools.cli.running import out
+from feed_tools.cli.running import err, out
 
 app = typer.Typer()
 group = typer.Typer(help="Prepare the source of truth.", no_args_is_help=True)
@@ -16,23 +16,37 @@ def setup(
     replicas: Annotated[
         int | None, typer.Option(min=1, help="Copies of each row in a new keyspace. By default 3, or one per node.")
     ] = None,
+    kafka_replicas: Annotated[
+        int | None, typer.Option(min=1, help="Copies of each record in new topics. By default 3, or one per broker.")
+    ] = None,
+    partitions: Annotated[
+        int | None,
+        typer.Option(min=1, max=4096, help="Of new topics: the most workers that share them. By default 32."),
+    ] = None,
+    replace_topics: Annotated[
+        bool, typer.Option("--replace-topics", help="If the store's topics are lost, go on with new ones.")
+    ] = False,
 ) -> None:
-    """Create the keyspace and tables at HOMEFEED_STORE_URL, or migrate them. It is safe to run again."""
+    """Create or migrate the store at HOMEFEED_STORE_URL, and its topics in Kafka. It is safe to run again."""
     from feed_server.app.core import open_store
     from feed_server.app.settings import read_settings
-    from feed_storage.store.cql_url import parse_url
 
     settings = read_settings()
     if not settings.store_url:
         open_store(settings, may_begin=True).close()
         out.print(f"The SQLite store in {settings.data_dir} is ready.", soft_wrap=True)
         return
-    from feed_storage.store.cql.schema import FORMAT_VERSION, set_up
+    import asyncio
 
-    url = parse_url(settings.store_url)
-    found = set_up(url, replicas)
+    from rich.progress import Progress
+
+    from feed_server.app.store_setup import SetupOptions, set_up_store
+
+    options = SetupOptions(replicas, kafka_replicas, partitions, replace_topics)
+    with Progress(console=err, transient=True) as bar:
+        task = bar.add_task("Setting up", total=None)
+        lines = asyncio.run(
+            set_up_store(settings, options, lambda done, rows: bar.update(task, completed=done, total=rows))
+        )
     open_store(settings, may_begin=True).close()
-    done = (
-        "was up to date" if found == FORMAT_VERSION else f"was migrated from format {found}" if found else "is set up"
-    )
-    out.print(f"The store at {url} {done}, and has format {FORMAT_VERSION}.", soft_wrap=True)
+    out.print("\n".join(lines), soft_wrap=True)

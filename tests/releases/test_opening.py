@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import sys
+from collections import Counter
 from contextlib import closing, suppress
 from urllib.request import urlopen
 
@@ -14,18 +15,27 @@ import pytest
 from cassandra.cluster import Session
 from cassandra.query import BatchStatement
 from msgspec import msgpack
+from msgspec.structs import astuple
 
 import homefeed
 from feed_server.app.core import open_core
 from feed_server.app.settings import Settings
+from feed_server.app.store_setup import SetupOptions, set_up_store
+from feed_server.app.workers import catch_up
+from feed_storage.archive import moving
+from feed_storage.archive.writing import ArchiveWriter
 from feed_storage.blobs import FileBlobs
 from feed_storage.blobs.event_log import EventLog
 from feed_storage.errors import NotAllowed
+from feed_storage.records.activity import REACTING, Activity
 from feed_storage.records.clock import system_clock
 from feed_storage.store.cql import CqlStore, schema
+from feed_storage.store.cql.first_history import FirstHistory
 from feed_storage.store.cql_url import parse_url
 from feed_storage.store.opening import open_at
 from feed_storage.store.sqlite import FILE_NAME
+from tests.in_process import replaced
+from tests.kafka import PARTITIONS, new_prefix
 from tests.pictures import opened
 from tests.redis_servers import RedisServer
 from tests.releases.answers import ACCOUNTS, answers_of
@@ -45,6 +55,13 @@ change = schema._change_schema
 schema._change_schema = lambda *arguments: (change(*arguments), os.kill(os.getpid(), signal.SIGKILL))
 schema.set_up(parse_url(sys.argv[1]))
 """
+TABLES = "SELECT table_name FROM system_schema.tables WHERE keyspace_name = %s"
+
+
+@pytest.fixture
+def kafka_url(kafka_server):
+    with new_prefix(kafka_server) as url:
+        yield url
 
 
 async def look_inside(server):
@@ -113,7 +130,10 @@ def test_a_backup_is_restored_whole(own_server):
     check_whole(own_server, facts_of("sqlite"))
 
 
-def test_a_cql_store_opens_whole_wherever_its_migration_stopped(old_keyspace, own_server, monkeypatch):
+def test_a_cql_store_opens_whole_wherever_its_migration_stopped(old_keyspace, kafka_url, own_server, monkeypatch):
+    history = [msgpack.decode(row, type=Activity) for (row,) in old_keyspace.execute("SELECT activity FROM history")]
+    arrivals = old_keyspace.execute("SELECT body FROM arrivals WHERE done = false ALLOW FILTERING")
+    waiting = [row for (body,) in arrivals for row in msgpack.decode(body, type=list[Activity])]
     url = parse_url(old_keyspace.url)
     killed = subprocess.run([sys.executable, "-c", KILLED_AFTER_A_STATEMENT, old_keyspace.url], check=False)
     assert killed.returncode == -signal.SIGKILL
@@ -142,9 +162,47 @@ def test_a_cql_store_opens_whole_wherever_its_migration_stopped(old_keyspace, ow
     assert any("DROP narrowed_by_import" in text for text in sent)
     assert any(text.startswith("batch") for text in sent)
 
-    own_server.settings["store_url"] = old_keyspace.url
-    unpack_data("cql", own_server.data_dir)
+    own_server.settings |= {"store_url": old_keyspace.url, "kafka_url": kafka_url}
+    asyncio.run(check_the_move(Settings(**own_server.settings), history, waiting, monkeypatch))
+    assert not {"history", "deeds"} & {table for (table,) in old_keyspace.execute(TABLES, old_keyspace.name)}
     check_whole(own_server, facts_of("cql"))
+
+
+async def check_the_move(settings, history, waiting, monkeypatch):
+    options = SetupOptions(partitions=PARTITIONS)
+    with pytest.raises(NotAllowed, match="there is no data directory"):
+        await set_up_store(settings, options)
+    unpack_data("cql", settings.data_dir)
+    monkeypatch.setattr(moving, "_EVENTS_AT_ONCE", len(history) // 3)
+    for owner, step in ((FirstHistory, "keep_lists"), (ArchiveWriter, "append"), (FirstHistory, "drop")):
+
+        async def stop_after(*arguments, work=getattr(owner, step)):  # noqa: B008
+            await work(*arguments)
+            raise Stopped
+
+        with replaced(owner, step, stop_after), pytest.raises(Stopped):
+            await set_up_store(settings, options)
+    with pytest.raises(NotAllowed, match="run `homefeed store setup`"):
+        async with open_core(settings):
+            pass
+    await set_up_store(settings, options)
+
+    async with open_core(settings) as core:
+        profiles = await core.store.profiles.get({row.actor for row in (*history, *waiting)})
+        leaving = {0, *(account for account, profile in profiles.items() if profile.deleted)}
+        expected = [row for row in (*history, *waiting) if row.actor not in leaving]
+        assert len(history) > 10 and set(waiting) & set(expected)
+        await catch_up(core)
+        assert Counter(astuple(row)[1:] for row in await core.history.all()) == Counter(
+            astuple(row)[1:] for row in expected
+        )
+        for viewer in profiles.keys() - leaving:
+            seen = {row.post for row in expected if row.actor == viewer and row.action != "post"}
+            assert set((await core.store.history.seen(viewer, 999)).tolist()) == seen
+        await core.store.history.record(expected, None)
+        await core.activity.settle()
+        again = Counter(row.action for row in await core.history.all()) - Counter(row.action for row in expected)
+        assert not again.keys() & REACTING
 
 
 @pytest.mark.parametrize("kind", ["sqlite", "cql"])

@@ -4,12 +4,13 @@ from feed_storage.records.clock import Clock, system_clock
 from feed_storage.store.cql.accounts import CqlAccounts
 from feed_storage.store.cql.archive import CqlArchive
 from feed_storage.store.cql.claims import Claims
-from feed_storage.store.cql.connection import connect
+from feed_storage.store.cql.connection import connect, our_errors
 from feed_storage.store.cql.copies import CqlCopies
 from feed_storage.store.cql.creating import Creator
 from feed_storage.store.cql.database import Database
 from feed_storage.store.cql.erasing import CqlErasing
 from feed_storage.store.cql.feature_rows import CqlFeatureRows
+from feed_storage.store.cql.first_history import FirstHistory
 from feed_storage.store.cql.history import CqlHistory
 from feed_storage.store.cql.import_turns import ImportTurns
 from feed_storage.store.cql.imports import CqlImports
@@ -24,8 +25,8 @@ from feed_storage.store.cql.profiles import CqlProfiles
 from feed_storage.store.cql.reactions import Reactions
 from feed_storage.store.cql.redo_log import RedoLog
 from feed_storage.store.cql.registers import CqlDocuments
+from feed_storage.store.cql.repeats import Repeats
 from feed_storage.store.cql.schema import use_keyspace
-from feed_storage.store.cql.sequence import Sequencer
 from feed_storage.store.cql.tie_imports import CqlTieImports
 from feed_storage.store.cql.ties import CqlTies
 from feed_storage.store.cql_url import CqlUrl
@@ -46,8 +47,9 @@ class CqlStore:
         rows = PostRows(lists, reactions, self.post_lists)
         self.outbox = outbox = CqlOutbox(database, clock)
         turns = ImportTurns(database, outbox)
-        sequencer = Sequencer(database, outbox.arrivals, reactions)
-        self.history = history = CqlHistory(database, lists, outbox, reactions, sequencer)
+        self.history = history = CqlHistory(database, lists, outbox, reactions)
+        self.arrivals, self.repeats = outbox.arrivals, Repeats(database, reactions)
+        self.first_history = FirstHistory(self._session, database, history, clock)
         creator = Creator(database, Claims(database), RedoLog(database), rows, history, outbox, turns)
         self.accounts = CqlAccounts(database)
         self.profiles = CqlProfiles(database, outbox)
@@ -62,6 +64,12 @@ class CqlStore:
         self.tie_imports = CqlTieImports(turns, self.ties)
         self.erasing = CqlErasing(database, lists, rows, self.ties, history)
         self.archive = CqlArchive(database, self.accounts, rows, self.ties, history, self.feature_rows)
+
+    def register_value(self, name: str) -> bytes | None:
+        """It blocks, as opening the store does."""
+        with our_errors():
+            row = self._session.execute("SELECT value FROM registers WHERE name = %s", [name]).one()
+        return row[0] if row else None
 
     def close(self) -> None:
         self._session.cluster.shutdown()

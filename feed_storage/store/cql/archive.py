@@ -21,14 +21,14 @@ from feed_storage.store.cql.claims import KEY, Claim, Claims, key_name, names_of
 from feed_storage.store.cql.copies import COPY, as_removal, noting, store_copy
 from feed_storage.store.cql.database import Database, side_by_side
 from feed_storage.store.cql.feature_rows import CqlFeatureRows, as_row
-from feed_storage.store.cql.history import CqlHistory
+from feed_storage.store.cql.history import CqlHistory, keeping_key
 from feed_storage.store.cql.import_turns import ImportTurns
 from feed_storage.store.cql.post_rows import COLUMNS, PostRows, as_post, read_posts
 from feed_storage.store.cql.preferences import PREFERENCE_COLUMNS, as_preference, putting_preference
 from feed_storage.store.cql.profiles import CqlProfiles, setting_profile
 from feed_storage.store.cql.registers import CqlDocuments
 from feed_storage.store.cql.schema import RESTORING
-from feed_storage.store.cql.sequence import noting_key, placing
+from feed_storage.store.cql.seen import cut_some, seeing
 from feed_storage.store.cql.ties import CqlTies
 
 _ROWS = 1000
@@ -103,7 +103,7 @@ class CqlArchive:
         loaders: dict[str, Callable[[], Awaitable[object]]] = {
             "documents": lambda: side_by_side(lambda row: documents.swap(row.name, None, row.value), some),
             "feature_rows": lambda: self.feature_rows.put({row.key: row.row for row in some}),
-            "activity_keys": lambda: apply(noting_key(row.key, logged=True) for row in some),
+            "activity_keys": lambda: apply(keeping_key(row.key) for row in some),
             "reactions": lambda: self._load_activity(records.as_activity(some), is_history=False),
             "ties": lambda: self._load_ties(some),
             "preferences": lambda: apply(map(putting_preference, some)),
@@ -119,9 +119,6 @@ class CqlArchive:
 
     async def _read(self, table: str) -> AsyncIterator[Sequence[Any]]:
         if table == "history":
-            last = await self.history.position()
-            for after in range(0, last, _ROWS):
-                yield await self.history.sequencer.read(after, min(after + _ROWS, last))
             return
         (scan, as_record), start = _SCANS[table], None
         while True:
@@ -139,20 +136,21 @@ class CqlArchive:
                 return
 
     async def _load_activity(self, activity: Sequence[Activity], is_history: bool) -> None:
-        reacted, turns = self.history.reacted, self.history.sequencer.turns
-        turn, position = await turns.settle()
-        standings = await reacted.standings(activity)
-        writes = []
+        reacted = self.history.reacted
+        standings, logged = await reacted.standings(activity), await reacted.logged(activity)
+        writes = seeing(activity) if is_history else []
         for row in activity:
             if row.action in REACTING:
-                standings[row.actor, row.post].take(row)
+                pair = row.actor, row.post
+                standings[pair].take(row)
+                logged[pair].take(row, change=0, stamp=logged[pair].stamp + 1)
             if is_history:
-                position += 1
-                writes += [placing(position, row), noting_key(row.key, logged=True), *self.history.listing(row)]
+                writes += self.history.listing(row)
+                writes += [keeping_key(row.key)] if row.action in REACTING else []
         for pair, standing in standings.items():
-            writes += [*reacted.setting(pair, standing), reacted.logging(pair, standing, turn + 1)]
+            writes += [*reacted.setting(pair, standing), reacted.logging(pair, logged[pair])]
         await self.database.apply(writes)
-        await turns.take(turn, position, [])
+        await cut_some(self.database, activity if is_history else ())
 
     async def _load_ties(self, ties: Sequence[records.StoredTie]) -> None:
         known = await self.ties.read(records.pairs_of(ties))

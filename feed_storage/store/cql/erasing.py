@@ -97,9 +97,10 @@ class CqlErasing:
         deletes = await self._deletes()
 
         async def drop(account: int) -> None:
-            lists = (self.lists.events, self.lists.engaged, self.lists.reactions)
+            lists = (self.lists.engaged, self.lists.reactions)
             await self.database.apply(
-                [
+                [deletes.of("seen", viewer=account), deletes.of("logged_keys", actor=account)]
+                + [
                     deletes.of(listed.table, owner=account, bucket=bucket)
                     for listed in lists
                     for bucket in await self._buckets(listed, account)

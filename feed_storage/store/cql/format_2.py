@@ -27,7 +27,7 @@ async def migrate_posts(database: Database) -> None:
     await outbox.changes.reshard()
     # Early, since writes in the redo log hold posts, and statements that name the column which is about to be dropped.
     await ImportTurns(database, outbox).land_unfinished()
-    await outbox.arrivals.reshard()
+    await outbox.arrivals.queue.reshard()
     lists = Lists(database)
     await _reshard(lists.public_posts, lambda value: int(Entries.unpack(value).author[0]))
     await _reshard(lists.engagements, lambda value: msgpack.decode(value)[1])

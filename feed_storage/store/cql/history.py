@@ -5,13 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 from zlib import crc32
 
-import numpy as np
 from msgspec import msgpack
 
 from feed_storage.records.activity import (
-    ERASED,
+    ENGAGING,
     LIKE,
-    POST,
     REACTING,
     REPLY,
     REPOST,
@@ -20,26 +18,41 @@ from feed_storage.records.activity import (
     Engagement,
 )
 from feed_storage.records.changes import Change
+from feed_storage.records.clock import SECOND
 from feed_storage.records.entries import Entries
 from feed_storage.records.ids import MAX_ID, TIME_SHIFT, Ints, id_at, time_of
-from feed_storage.records.log_records import LogRecord, one_by_one
+from feed_storage.records.log_records import LogRecord
 from feed_storage.records.posts import FOLLOWERS, Audience, Post, Reaction
 from feed_storage.store.cql.database import FIRST, Database, Write, pieces, side_by_side
 from feed_storage.store.cql.lists import Lists, Series
 from feed_storage.store.cql.outbox import CqlOutbox
 from feed_storage.store.cql.post_rows import read_posts
 from feed_storage.store.cql.reactions import Reactions
-from feed_storage.store.cql.sequence import Sequencer, noting_key
+from feed_storage.store.cql.repeats import EVENT_KEY_SECONDS
+from feed_storage.store.cql.seen import read_seen, seeing
 
-ENGAGING = (LIKE, REPLY, REPOST)
+_PREFIX_BYTES = 8
 # Events to read for each post wanted, since some posts have since been unliked, narrowed or deleted.
 _EVENTS_LOOKED_AT = 4
+# Reposts are in the same list, and are passed over.
+_MOST_LOOKED_AT = 1000
 # The most replies that are looked for to one post in one millisecond.
 _REPLIES_AT_ONE_TIME = 32
 
 
 def sort_key_of(row: Activity) -> int:
     return id_at(row.time) | crc32(row.key) % (1 << TIME_SHIFT)
+
+
+def keeping_key(key: bytes, seconds: int = 0) -> Write:
+    """For good, if `seconds` is 0."""
+    update = "UPDATE activity_keys USING TTL ? SET logged = true WHERE prefix = ? AND key = ?"
+    return update, (seconds, key[:_PREFIX_BYTES], key)
+
+
+def noting_key(row: Activity, age: int = 0) -> Write:
+    """A reaction's key is kept for good, since a repeat of an old like would undo the unlike that followed it."""
+    return keeping_key(row.key, 0 if row.action in REACTING else max(EVENT_KEY_SECONDS - max(age, 0) // SECOND, 1))
 
 
 async def _latest(series: Series, owners: Collection[int], limit: int) -> list[tuple[Any, ...]]:
@@ -54,52 +67,52 @@ class CqlHistory:
     lists: Lists
     outbox: CqlOutbox
     reacted: Reactions
-    sequencer: Sequencer
 
     async def record(self, activity: Sequence[LogRecord], change: Change | None) -> None:
         carrier = change or self.outbox.blank_change()
-        writes, _ = await self.recording(one_by_one(activity), carrier.id)
+        writes, _ = await self.recording(activity, carrier.id)
         if writes or change:
             await self.outbox.commit(writes, carrier, blank=not change)
 
-    async def recording(self, activity: Sequence[Activity], change: int) -> tuple[list[Write], int]:
-        """The writes that record it, and how many rows are new."""
-        known = set(await self.sequencer.keys({row.key for row in activity}))
+    async def recording(self, records: Sequence[LogRecord], change: int) -> tuple[list[Write], int]:
+        """The writes that record them, and how many single events are new.
+
+        Whole pages are not checked here. Their repeats, and events that race past this check, are dropped in Kafka.
+        """
+        known = set(await self.keys({row.key for row in records if isinstance(row, Activity)}))
         arrived = []
-        for row in activity:
-            if row.key not in known:
-                known.add(row.key)
-                arrived.append(row)
-        standings = await self.reacted.standings(arrived)
-        new = [row for row in arrived if row.action not in REACTING or standings[row.actor, row.post].take(row)]
-        writes = [noting_key(row.key, logged=False) for row in arrived] + self.arriving(arrived, new, change)
+        for record in records:
+            if record.key not in known:
+                known.add(record.key)
+                arrived.append(record)
+        events = [row for row in arrived if isinstance(row, Activity)]
+        standings = await self.reacted.standings(events)
+        new = [row for row in events if row.action not in REACTING or standings[row.actor, row.post].take(row)]
+        writes = [*map(noting_key, events), *self.arriving(arrived, new, change)]
         return writes + [write for each in standings.items() for write in self.reacted.setting(*each)], len(new)
 
-    def arriving(self, arrived: Sequence[Activity], new: Sequence[Activity], change: int) -> list[Write]:
-        queued = self.outbox.arrivals.add(change, msgpack.encode(arrived)) if arrived else []
-        # The rows of one page all touch the same bucket.
-        return queued + list(dict.fromkeys(write for row in new for write in self.listing(row)))
+    async def keys(self, keys: Collection[bytes]) -> dict[bytes, bool]:
+        """Those that are stored. The value is false only where format 1 had not yet put the event in its history."""
+        query = "SELECT prefix, key, logged FROM activity_keys WHERE prefix IN ? AND key IN ?"
+        rows = await self.database.rows_at(query, ((key[:_PREFIX_BYTES], key) for key in keys))
+        return {key: logged for _, key, logged in rows}
+
+    def arriving(self, arrived: Sequence[LogRecord], new: Sequence[Activity], change: int) -> list[Write]:
+        # Many rows touch the same bucket.
+        listings = dict.fromkeys(write for row in new for write in self.listing(row))
+        return [*self.outbox.arrivals.adding(change, arrived), *seeing(new), *listings]
 
     def listing(self, row: Activity) -> list[Write]:
-        if row.action in (POST, ERASED):
+        """An erasure finds an account's rows of `engagements` by their sort keys in `engaged`."""
+        if row.action not in ENGAGING:
             return []
         sort_key = sort_key_of(row)
-        event = msgpack.encode((row.post, row.action))
-        writes = self.lists.events.put(row.actor, sort_key, event, FIRST)
-        if row.action in (LIKE, REPLY):
-            writes += self.lists.engaged.put(row.actor, sort_key, event, FIRST)
-        if row.action in ENGAGING:
-            mark = [WITHOUT_POST] if row.action != LIKE and row.request_id == WITHOUT_POST else []
-            engagement = msgpack.encode((row.post, row.actor, row.author, *mark))
-            writes += self.lists.engagements.put(row.actor % len(Lists.SHARDS), sort_key, engagement, FIRST)
-        return writes
-
-    async def after(self, position: int, limit: int) -> tuple[list[Activity], int]:
-        last = min(await self.sequencer.reach(position + limit), position + limit)
-        return (await self.sequencer.read(position, last), last) if last > position else ([], position)
-
-    async def position(self) -> int:
-        return await self.sequencer.reach(MAX_ID)
+        mark = [WITHOUT_POST] if row.action != LIKE and row.request_id == WITHOUT_POST else []
+        engagement = msgpack.encode((row.post, row.actor, row.author, *mark))
+        return [
+            *self.lists.engaged.put(row.actor, sort_key, msgpack.encode((row.post, row.action)), FIRST),
+            *self.lists.engagements.put(row.actor % len(Lists.SHARDS), sort_key, engagement, FIRST),
+        ]
 
     async def reactions(self, viewer: int, at_most: int, limit: int) -> dict[int, Reaction]:
         return await self.reacted.newest(viewer, at_most, limit)
@@ -108,10 +121,13 @@ class CqlHistory:
         return await self.reacted.to(viewer, posts)
 
     async def seen(self, viewer: int, limit: int) -> Ints:
-        return np.array([post for _, post, _ in reversed(await _latest(self.lists.events, [viewer], limit))], np.int64)
+        return await read_seen(self.database, viewer, limit)
 
     async def engaged(self, account: int, limit: int) -> Entries:
-        events = await _latest(self.lists.engaged, [account], _EVENTS_LOOKED_AT * limit)
+        events = await _latest(self.lists.engaged, [account], wanted := _EVENTS_LOOKED_AT * limit)
+        if len(events) == wanted and any(action == REPOST for *_, action in events):
+            events = await _latest(self.lists.engaged, [account], _MOST_LOOKED_AT)
+        events = [event for event in events if event[2] != REPOST][:wanted]
         reactions = await self.reacted.to(account, {post for _, post, action in events if action == LIKE})
         liked = {post for post, reaction in reactions.items() if reaction.liked}
         found = await self._replies([(time, post) for time, post, action in events if action == REPLY])

@@ -43,11 +43,9 @@ class CqlImports:
         writes += (write for post in batch.deleted for write in self.rows.removing(edited.get(post.id, post)))
         writes += (write for post in batch.added for write in self.rows.adding(post))
         recording, activity = await self.history.recording(batch.activity, change.id)
-        if writes := distinct(writes + recording):
-            if not await self.turns.commit(turn, writes, change, outdates_feeds=bool(batch.added)):
-                raise Conflict("another writer wanted one of these posts' names meanwhile")
-            # Sequence the new activity now, so that no reader has to sequence a whole import's backlog.
-            await self.history.position()
+        writes = distinct(writes + recording)
+        if writes and not await self.turns.commit(turn, writes, change, outdates_feeds=bool(batch.added)):
+            raise Conflict("another writer wanted one of these posts' names meanwhile")
         return activity
 
     async def _claim(self, batch: HistoryBatch, holder: bytes) -> None:

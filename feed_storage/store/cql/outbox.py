@@ -19,6 +19,7 @@ from feed_storage.errors import Unavailable
 from feed_storage.records.changes import OUTBOX_SHARDS, WHOLE, Change, DeadLetter, Share, Stale
 from feed_storage.records.clock import SECOND, Clock
 from feed_storage.records.ids import IMPORT_GENERATORS, SEQUENCE_BITS, Ints, generator_of, id_at
+from feed_storage.store.cql.arrivals import Arrivals
 from feed_storage.store.cql.database import Database, Write, fits_a_batch
 from feed_storage.store.cql.redo_log import RedoLog
 from feed_storage.store.cql.slotted_queue import SlottedQueue
@@ -45,7 +46,7 @@ class _Redo(Struct, frozen=True, array_like=True):
 class CqlOutbox:
     def __init__(self, database: Database, clock: Clock) -> None:
         self._database, self._clock, self._redo_log = database, clock, RedoLog(database)
-        self.changes, self.arrivals = SlottedQueue(database, "outbox", clock), SlottedQueue(database, "arrivals", clock)
+        self.changes, self.arrivals = SlottedQueue(database, "outbox", clock), Arrivals(database, clock)
         self._sequence = count(secrets.randbelow(_UNLEASED_IDS))
 
     def blank_change(self) -> Change:

@@ -37,17 +37,38 @@ class Standing:
 
 
 @dataclass
+class LoggedReaction:
+    """A reaction as the activity log has it. Writers can race, so this decides which events change it there."""
+
+    liked: bool = False
+    like_time: int = 0
+    hidden: bool = False
+    # The change of the last hide or unhide.
+    hide_change: int = 0
+    stamp: int = 0
+    has_moved: bool = False
+
+    def take(self, row: Activity, change: int, stamp: int) -> bool:
+        """False if the row changes nothing, is outdated, or has been taken before."""
+        if stamp <= self.stamp:
+            return False
+        before, self.stamp, self.has_moved = (self.liked, self.hidden), stamp, True
+        if row.action in (HIDE, UNHIDE):
+            if change >= self.hide_change:
+                self.hidden, self.hide_change = row.action == HIDE, change
+        elif row.time >= self.like_time:
+            self.liked, self.like_time = row.action == LIKE, row.time
+        return before != (self.liked, self.hidden)
+
+
+@dataclass
 class Reactions:
     database: Database
     lists: Lists
 
-    async def standings(self, activity: Iterable[Activity], prefix: str = "") -> dict[Pair, Standing]:
-        """The current state of each viewer's reaction to each post.
-
-        With the prefix `logged_`, the state in the sequenced history.
-        """
-        pairs = {(row.actor, row.post) for row in activity if row.action in REACTING}
-        columns = f"{prefix}liked, {prefix}like_time, {prefix}hidden, writetime({prefix}liked), writetime(hidden)"
+    async def standings(self, activity: Iterable[Activity]) -> dict[Pair, Standing]:
+        """The current state of each viewer's reaction to each post."""
+        pairs, columns = _pairs_of(activity), "liked, like_time, hidden, writetime(liked), writetime(hidden)"
         return {pair: Standing() for pair in pairs} | {
             (viewer, post): Standing(bool(liked), like_time or 0, bool(hidden), stamp or 0, hid or 0)
             for viewer, post, liked, like_time, hidden, stamp, hid in await self._read(columns, pairs)
@@ -63,10 +84,18 @@ class Reactions:
             writes += self.lists.reactions.update(*pair, max(standing.hide_stamp, FIRST), "hidden = ?", standing.hidden)
         return writes
 
-    def logging(self, pair: Pair, standing: Standing, turn: int) -> Write:
-        assignments = "logged_liked = ?, logged_like_time = ?, logged_hidden = ?"
-        values = standing.liked, standing.like_time, standing.hidden
-        return self.lists.reactions.update(*pair, turn, assignments, *values)[0]
+    async def logged(self, activity: Iterable[Activity]) -> dict[Pair, LoggedReaction]:
+        pairs = _pairs_of(activity)
+        columns = "logged_liked, logged_like_time, logged_hidden, logged_hide_change, writetime(logged_liked)"
+        return {pair: LoggedReaction() for pair in pairs} | {
+            (viewer, post): LoggedReaction(bool(liked), like_time or 0, bool(hidden), change or 0, stamp or 0)
+            for viewer, post, liked, like_time, hidden, change, stamp in await self._read(columns, pairs)
+        }
+
+    def logging(self, pair: Pair, logged: LoggedReaction) -> Write:
+        assignments = "logged_liked = ?, logged_like_time = ?, logged_hidden = ?, logged_hide_change = ?"
+        values = logged.liked, logged.like_time, logged.hidden, logged.hide_change
+        return self.lists.reactions.update(*pair, logged.stamp, assignments, *values)[0]
 
     def reposting(self, account: int, original: int, repost: int, live: bool, stamp: int) -> list[Write]:
         assignment = "reposts = reposts + ?" if live else "reposts = reposts - ?"
@@ -105,6 +134,10 @@ class Reactions:
         query = f"SELECT owner, id, {columns} FROM reactions WHERE bucket = ? AND owner IN ? AND id IN ?"
         found = await side_by_side(lambda bucket: self.database.rows_at(query, buckets[bucket], bucket), buckets)
         return [row for rows in found for row in rows]
+
+
+def _pairs_of(activity: Iterable[Activity]) -> set[Pair]:
+    return {(row.actor, row.post) for row in activity if row.action in REACTING}
 
 
 def _shown(rows: Iterable[Any]) -> list[tuple[int, Reaction]]:

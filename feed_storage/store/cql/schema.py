@@ -104,6 +104,11 @@ def _change_schema(session: Session, statement: str) -> None:
             raise
 
 
+def drop_table(session: Session, table: str) -> None:
+    with our_errors():
+        _change_schema(session, f"DROP TABLE IF EXISTS {table}")
+
+
 def _has_column(session: Session, table: str, column: str) -> bool:
     query = "SELECT type FROM system_schema.columns WHERE keyspace_name = %s AND table_name = %s AND column_name = %s"
     return bool(session.execute(query, [session.keyspace, table, column]).one())

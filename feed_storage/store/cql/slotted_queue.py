@@ -69,6 +69,10 @@ class SlottedQueue:
         update = f"UPDATE {self._table} USING TIMESTAMP {FIRST + 1} SET redo = 0x WHERE slot = ? AND id = ?"
         return update, (_slot(row), row)
 
+    def set_body(self, row: int, body: bytes) -> Write:
+        update = f"UPDATE {self._table} USING TIMESTAMP {FIRST + 1} SET body = ? WHERE slot = ? AND id = ?"
+        return update, (body, _slot(row), row)
+
     def finish(self, bodies: Mapping[int, bytes]) -> list[Write]:
         """The rows keep these bodies until they expire."""
         update = f"UPDATE {self._table} USING TIMESTAMP {FINAL} AND TTL {_DONE_SECONDS}"

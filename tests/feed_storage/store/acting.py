@@ -1,13 +1,16 @@
 """Writes to a store as the server would, with IDs from a clock that the test moves."""
 
 import secrets
+from operator import attrgetter
 
+from feed_storage.activity.opening import open_log
 from feed_storage.records.activity import done_to, of_creating, of_deleting
 from feed_storage.records.changes import Change, Stale
 from feed_storage.records.clock import DAY, system_clock
 from feed_storage.records.entries import Entries
 from feed_storage.records.ids import id_at
 from feed_storage.records.posts import Edit, Idempotency, Post
+from tests.feed_storage.activity.records import records_of, whole
 
 
 class Ticking:
@@ -21,8 +24,8 @@ class Ticking:
 
 
 class Acting:
-    def __init__(self, store, clock, generator=1):
-        self.store, self.clock, self.generator = store, clock, generator
+    def __init__(self, store, clock, generator=1, log_of=open_log):
+        self.store, self.clock, self.generator, self.log_of = store, clock, generator, log_of
 
     def next_id(self):
         self.clock.now += 1
@@ -79,7 +82,8 @@ class Acting:
         await self.store.ties.end(tie, account, target, self.change())
 
     async def actions(self):
-        return [row.action for row in (await self.store.history.after(0, 100_000))[0]]
+        """Of the whole log. Each partition has an order of its own, so they are in order of time."""
+        return [row.action for row in sorted(records_of(await whole(self.log_of(self.store))), key=attrgetter("time"))]
 
     async def pending(self):
         return (await self.store.outbox.pending(100_000)).tolist()

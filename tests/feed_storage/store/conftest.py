@@ -2,9 +2,10 @@ from contextlib import closing
 
 import pytest
 
+from feed_storage.activity.opening import open_log
 from feed_storage.store.opening import open_at
 from feed_storage.store.sqlite import SqliteStore
-from tests.cassandra import cql_keyspace, cql_server, store_url  # noqa: F401
+from tests.cassandra import cql_keyspace, cql_server, cql_settings, store_url  # noqa: F401
 from tests.feed_storage.store.acting import Acting, Ticking
 
 
@@ -45,10 +46,27 @@ def other(tmp_path):
 
 
 @pytest.fixture
-def act(store, clock):
-    return Acting(store, clock)
+async def log_of(request, open_another, clock):
+    """The log of `store` or `other`. Only a test that asks for a CQL store's pays for topics."""
+    in_kafka = []
+
+    def log_of(store):
+        if isinstance(store, SqliteStore):
+            return open_log(store, clock)
+        if not in_kafka:
+            in_kafka.append(open_log(open_another(), clock, request.getfixturevalue("cql_settings")["kafka_url"]))
+        return in_kafka[0]
+
+    yield log_of
+    for log in in_kafka:
+        await log.close()
 
 
 @pytest.fixture
-def rival(open_another, clock):
-    return Acting(open_another(), clock, generator=2)
+def act(store, clock, log_of):
+    return Acting(store, clock, log_of=log_of)
+
+
+@pytest.fixture
+def rival(open_another, clock, log_of):
+    return Acting(open_another(), clock, generator=2, log_of=log_of)

@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from feed_storage.errors import Conflict
-from feed_storage.records.activity import WITHOUT_POST, Engagement, of_creating
+from feed_storage.records.activity import WITHOUT_POST, Engagement
 from feed_storage.records.changes import DeadLetter
 from feed_storage.records.clock import DAY, HOUR, MINUTE, SECOND
 from feed_storage.records.copies import Copy
@@ -238,35 +238,10 @@ async def test_racing_repeats_count_once(store, act, rival):
     assert sorted(await act.actions()) == ["click", "like", "like", "like", "post"]
 
 
-async def test_readers_of_the_history_agree_and_skip_nothing_while_others_write(act, rival):
-    post = await act.post()
-    events = [act.event(viewer, "click", post) for viewer in range(1, 41)]
-
-    async def write(by, some):
-        for event in some:
-            await by.store.history.record([event], None)
-
-    async def read(by):
-        rows, position = [], 0
-        while len(rows) <= len(events):
-            more, position = await by.store.history.after(position, 7)
-            rows += more
-        return rows, position
-
-    async with asyncio.timeout(60):
-        ours, theirs, *_ = await asyncio.gather(
-            read(act), read(rival), write(act, events[::2]), write(rival, events[1::2])
-        )
-    assert ours == theirs
-    assert set(ours[0][1:]) == set(events)
-    assert ours[1] == await act.store.history.position() == 41
-    assert await act.store.history.after(41, 7) == ([], 41)
-
-
 async def test_many_impressions_need_no_change(store, act):
     post = await act.post()
     await store.history.record([act.event(7, "impression", post) for _ in range(300)], None)
-    assert (await store.history.position(), await act.pending()) == (301, [post.id])
+    assert (len(await act.actions()), await act.pending()) == (301, [post.id])
 
 
 async def test_seen_engaged_and_latest_reactions(store, act, clock):
@@ -346,10 +321,10 @@ async def test_a_write_that_commits_late_is_still_found(store, act, rival, clock
     await store.outbox.finish([(await rival.post()).id])
     for _ in range(2):
         clock.now += MINUTE
-        assert (await rival.pending(), await rival.store.history.position()) == ([], 1)
+        assert (await rival.pending(), await rival.actions()) == ([], ["post"])
     await act.create(late)
     assert await rival.pending() == [late.id]
-    assert await rival.store.history.after(1, 9) == (of_creating(late, None), 2)
+    assert await rival.actions() == ["post", "post"]
 
 
 async def test_a_dead_letter_has_its_author_pulled_until_it_is_finished(store, act):

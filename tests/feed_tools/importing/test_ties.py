@@ -19,7 +19,7 @@ from feed_storage.store.archive import StoredTie
 from feed_storage.store.tie_imports import ImportedTie, Status
 from feed_tools.importing.report import Outcome
 from feed_tools.importing.times import parse_time
-from tests.cassandra import cql_keyspace, cql_server, store_url  # noqa: F401
+from tests.cassandra import cql_keyspace, cql_server, cql_settings, store_url  # noqa: F401
 from tests.waiting import PATIENT, let_the_moment_pass
 
 FOLLOWS = "follower_id,followee_id,created_at,deleted_at,status\n"
@@ -31,8 +31,8 @@ on_both_stores = pytest.mark.parametrize("core", ["sqlite", "cql"], indirect=Tru
 
 @pytest.fixture
 async def core(request, tmp_path):
-    url = request.getfixturevalue("store_url") if getattr(request, "param", "") == "cql" else None
-    async with open_core(Settings(data_dir=tmp_path / "data", store_url=url, **PATIENT)) as core:
+    urls = request.getfixturevalue("cql_settings") if getattr(request, "param", "") == "cql" else {}
+    async with open_core(Settings(data_dir=tmp_path / "data", **urls | PATIENT)) as core:
         yield core
 
 

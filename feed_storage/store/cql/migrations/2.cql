@@ -27,3 +27,13 @@ CREATE TABLE IF NOT EXISTS copies (external_id text PRIMARY KEY, writes bigint, 
 CREATE TABLE IF NOT EXISTS authors_copies (author bigint, external_id text, PRIMARY KEY (author, external_id));
 CREATE TABLE IF NOT EXISTS awaiting_copies (awaits text, external_id text, PRIMARY KEY (awaits, external_id));
 CREATE TABLE IF NOT EXISTS removals (digest blob PRIMARY KEY, deleted bigint, audience int, erased bigint);
+
+-- Activity goes to Kafka. `homefeed store setup` drops `history` and `deeds` once the archive has the history.
+ALTER TABLE reactions ADD logged_hide_change bigint;
+CREATE TABLE IF NOT EXISTS seen (
+    viewer bigint, time bigint, key bigint, posts blob, PRIMARY KEY (viewer, time, key)
+) WITH CLUSTERING ORDER BY (time DESC, key DESC);
+-- Rows only expire, so their tombstones need wait for no repair.
+CREATE TABLE IF NOT EXISTS logged_keys (
+    actor bigint, key bigint, first bigint, kept boolean, PRIMARY KEY (actor, key)
+) WITH gc_grace_seconds = 10800;

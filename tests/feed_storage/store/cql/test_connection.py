@@ -52,8 +52,8 @@ def test_a_missing_schema_says_how_to_make_it(cql_server):
             set_up(parse_url(keyspace.url), replicas=999)
 
 
-def test_setup_finishes_what_was_cut_short_and_refuses_a_newer_format(cql_keyspace, url, tmp_path):
-    commands = Server(tmp_path / "data", store_url=url)
+def test_setup_finishes_what_was_cut_short_and_refuses_a_newer_format(cql_keyspace, url, cql_settings, tmp_path):
+    commands = Server(tmp_path / "data", **cql_settings)
     cql_keyspace.execute("DELETE FROM formats WHERE part = 0 AND version = %s", FORMAT_VERSION)
     assert f"has format {FORMAT_VERSION}" in commands.run("store", "setup").stdout
     assert set_up(parse_url(url)) == FORMAT_VERSION

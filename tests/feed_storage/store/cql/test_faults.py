@@ -1,6 +1,6 @@
 """What only the CQL store can suffer: a writer that dies between two requests, and a batch that lands late."""
 
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from itertools import count
 
 from feed_storage.errors import Conflict, Unavailable
@@ -8,28 +8,7 @@ from feed_storage.records.clock import MINUTE, SECOND
 from feed_storage.records.ids import IMPORT_GENERATORS, MAX_ID
 from feed_storage.store.cql import lists
 from feed_storage.store.imports import HistoryBatch
-
-
-@contextmanager
-def dying(store, after):
-    """The store's requests reach the real server, until this many that write have. Yields whether it died."""
-    send, writes, died = store.database._send, count(1), []
-
-    async def send_while_alive(statement, start=None):
-        is_read = (
-            getattr(statement, "prepared_statement", None) and "SELECT" in statement.prepared_statement.query_string
-        )
-        if died or (not is_read and next(writes) > after):
-            died.append(True)
-            raise Unavailable("died")
-        return await send(statement, start)
-
-    store.database._send = send_while_alive
-    try:
-        with suppress(Unavailable):
-            yield died
-    finally:
-        store.database._send = send
+from tests.feed_storage.store.cql.dying import dying
 
 
 async def recover(rival):
@@ -54,10 +33,10 @@ async def test_a_retry_completes_a_post_wherever_its_writer_died(store, act, riv
         assert await store.posts.by_external_id([f"x{step}"]) == {f"x{step}": stored}
         assert stored in [change.id for change in await store.outbox.since(original.id, 9)]
         assert step > 4 or stored in await rival.pending()
-        assert await rival.actions() == ["post", "repost"] * (step + 1)
         if not died:
             break
     assert step > 4
+    assert await rival.actions() == ["post", "repost"] * (step + 1)
 
 
 async def test_a_write_too_large_for_a_batch_ends_whole_or_absent(store, act, rival):
@@ -71,15 +50,6 @@ async def test_a_write_too_large_for_a_batch_ends_whole_or_absent(store, act, ri
         outcomes.append((len(changes), len(following)))
         assert set(counted.values()) == {outcomes.count((1, 100))}
     assert outcomes == [(0, 0)] * 3 + [(1, 100)] * 3
-
-
-async def test_the_history_survives_its_writers(store, act, rival):
-    for step in range(5):
-        post = await rival.post()
-        with dying(store, step):
-            await store.history.position()
-        rows, position = await rival.store.history.after(step, 9)
-        assert ([row.post for row in rows], position) == ([post.id], step + 1)
 
 
 async def test_an_import_that_died_holds_no_name_and_leaves_no_half(store, act, rival):

@@ -29,8 +29,8 @@ def landing_only_the_outbox_row(store):
         yield rest
 
 
-async def test_the_caches_and_feeds_end_as_the_store_does(store_url, tmp_path):
-    async with running(tmp_path / "data", store_url=store_url) as app:
+async def test_the_caches_and_feeds_end_as_the_store_does(cql_settings, tmp_path):
+    async with running(tmp_path / "data", **cql_settings) as app:
         client, store = app.client, app.core.store
 
         async def is_relayed():

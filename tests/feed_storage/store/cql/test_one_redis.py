@@ -16,12 +16,12 @@ from tests.waiting import PATIENCE, PATIENT, eventually
 
 
 @pytest.fixture
-def machine(store_url, tmp_path, monkeypatch):
+def machine(cql_settings, tmp_path, monkeypatch):
     monkeypatch.setattr("feed_server.app.core.RENEW_SECONDS", 0.05)
 
     def machine(name, *, others_stopped=False, **settings):
         monkeypatch.setattr(redis_claim, "ABANDONED_SECONDS", 0 if others_stopped else PATIENCE)
-        return open_core(Settings(data_dir=tmp_path / name, store_url=store_url, **PATIENT | settings))
+        return open_core(Settings(data_dir=tmp_path / name, **cql_settings | PATIENT | settings))
 
     return machine
 

@@ -12,9 +12,9 @@ from tests.serving import Server
 from tests.waiting import PATIENCE, wait_until
 
 
-def test_what_is_written_on_one_server_is_heard_of_and_read_on_the_other(store_url, tmp_path):
+def test_what_is_written_on_one_server_is_heard_of_and_read_on_the_other(cql_settings, tmp_path):
     with ExitStack() as stack:
-        settings = {"store_url": store_url, "redis_url": stack.enter_context(RedisServer(tmp_path / "redis")).url}
+        settings = cql_settings | {"redis_url": stack.enter_context(RedisServer(tmp_path / "redis")).url}
         one, other = (stack.enter_context(Server(tmp_path / "data", **settings)) for _ in range(2))
         http = stack.enter_context(httpx.Client(timeout=PATIENCE, trust_env=False))
 
