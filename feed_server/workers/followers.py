@@ -94,8 +94,8 @@ class Followers:
     async def _rebalance(self, batches: Sequence[Batch]) -> None:
         owned, starts = set(self._consumer.partitions), {batch.partition: batch.start for batch in batches}
         for partition, progress in list(self._held.items()):
-            # A batch that starts further on means that another worker has had the partition in between.
-            if partition not in owned or (progress.taken is not None and starts.get(partition, 0) > progress.taken):
+            # Unless a batch starts where the last one ended, another worker may have had the partition in between.
+            if partition not in owned or starts.get(partition, progress.taken) != progress.taken:
                 del self._held[partition]
                 self._drop(partition)
         if gained := sorted(owned - self._held.keys()):
