@@ -1,5 +1,6 @@
 """`homefeed import`: a community's follows, posts and history, from files."""
 
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -77,6 +78,8 @@ def import_files(
         from feed_server.processes import Role, is_running
         from feed_tools.importing.importer import BATCH_ROWS, BATCH_ROWS_ALONE, Importer
 
+        # Otherwise each full collection walks every object of every imported library.
+        gc.freeze()
         settings = core.settings
         is_shared = settings.store_url or is_running(settings.data_dir, Role.SERVER)
         batch_rows = BATCH_ROWS if is_shared else BATCH_ROWS_ALONE

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from feed_server.community.accounts.erased import FOR_EVER, erased_at
+from feed_storage.store.contract import Store
 from feed_storage.store.erasures import ErasureRecords
 from feed_tools.importing.loading import Loading
 
@@ -36,12 +37,14 @@ class Erasure:
         return time <= self.time
 
 
+async def erased_among(store: Store, account_ids: Collection[str]) -> dict[str, int]:
+    """`erased_at`, but a first import, which is the largest, need not look each ID up."""
+    return {} if await ErasureRecords(store.documents).is_unused() else await erased_at(store, account_ids)
+
+
 async def erasures_of(loading: Loading, account_ids: Collection[str]) -> dict[str, Erasure]:
     """Ask before interning the IDs, which would store them again."""
-    # A first import, which is the largest, need not look each ID up.
-    if await ErasureRecords(loading.store.documents).is_unused():
-        return {}
-    if not (times := await erased_at(loading.store, account_ids)):
+    if not (times := await erased_among(loading.store, account_ids)):
         return {}
     stored = await loading.store.accounts.numbers(times)
     active = dict(await loading.stage.rows(_LAST_ACTIVE, json.dumps(list(times))))

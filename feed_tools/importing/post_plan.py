@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import chain
 
-from feed_server.community.accounts.erased import erased_at
 from feed_storage.records.activity import (
     LIKE,
     REPLY,
@@ -24,6 +23,7 @@ from feed_storage.records.posts import PUBLIC, Audience, Post, pointer_to
 from feed_storage.store.contract import Store
 from feed_storage.store.imports import HistoryBatch
 from feed_storage.store.removals import Removals
+from feed_tools.importing.erased_accounts import erased_among
 from feed_tools.importing.post_ids import PostIds
 from feed_tools.importing.post_updates import updated_by
 from feed_tools.importing.report import Adjustment, Outcome
@@ -103,7 +103,7 @@ class PostBatchPlan:
     async def _read_accounts(self, steps: Sequence[Step]) -> None:
         """The ID of an erased account is not even stored."""
         names = {step.account for step in steps} | {step.place for step in steps if step.place}
-        self._erased = await erased_at(self._store, names)
+        self._erased = await erased_among(self._store, names)
         kept = [step for step in steps if not self._is_erased(step)] if self._erased or self._removed else steps
         named = [step.account for step in kept] + [step.place for step in kept if step.place]
         self._accounts = await self._store.accounts.intern(list(dict.fromkeys(named)))

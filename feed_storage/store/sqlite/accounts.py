@@ -3,6 +3,8 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from msgspec import json
+
 from feed_storage.store.sqlite.database import LIST, Database, as_list
 
 
@@ -19,7 +21,10 @@ class SqliteAccounts:
         return known
 
     async def numbers(self, names: Collection[str]) -> dict[str, int]:
-        return dict(await self.database.rows(f"SELECT name, number FROM accounts WHERE name IN {LIST}", as_list(names)))
+        # As one value, because each row that SQLite hands over must win the GIL again.
+        query = f"SELECT json_group_object(name, number) FROM accounts WHERE name IN {LIST}"
+        [(found,)] = await self.database.rows(query, as_list(names))
+        return json.decode(found, type=dict[str, int])
 
     async def names(self, numbers: Collection[int]) -> dict[int, str]:
         query = f"SELECT number, name FROM accounts WHERE number IN {LIST}"

@@ -15,6 +15,9 @@ from feed_storage.store.sqlite.outbox import add_change, write_with
 
 _STATE = "SELECT since, called, imported FROM ties WHERE account = ? AND tie = ? AND target = ?"
 _ADD_FOLLOWERS = "INSERT OR IGNORE INTO followers SELECT value ->> 0, value ->> 1 FROM json_each(?) RETURNING account"
+_COUNT_FOLLOWERS = """
+    UPDATE accounts SET followers = followers + (gained.value ->> 1)
+    FROM jsonb_each(?) AS gained WHERE number = gained.value ->> 0"""
 _BETWEEN_PAIRS = f"""
     SELECT json_group_array(json_array(json_array(account, tie, target), json_array(since, called, imported)))
     FROM json_each(?) AS pair CROSS JOIN ties
@@ -48,9 +51,9 @@ def set_ties(db: Connection, states: Mapping[TieKey, TieState]) -> None:
             followers.append((target, account))
         elif tie is Tie.FOLLOWS:
             remove_follower(db, account, target)
-    db.executemany("REPLACE INTO ties VALUES (?, ?, ?, ?, ?, ?)", rows)
-    gained = Counter(account for (account,) in db.execute(_ADD_FOLLOWERS, [json.encode(followers).decode()]))
-    db.executemany("UPDATE accounts SET followers = followers + ?2 WHERE number = ?1", gained.items())
+    db.executemany("REPLACE INTO ties VALUES (?, ?, ?, ?, ?, ?)", sorted(rows))
+    gained = Counter(account for (account,) in db.execute(_ADD_FOLLOWERS, [json.encode(sorted(followers)).decode()]))
+    db.execute(_COUNT_FOLLOWERS, [json.encode(sorted(gained.items())).decode()])
 
 
 def set_by_call(db: Connection, key: TieKey, since: int, change: Change) -> None:
@@ -116,7 +119,7 @@ class SqliteTies:
 
     async def follower_counts(self, accounts: Collection[int]) -> dict[int, int]:
         query = f"SELECT number, followers FROM accounts WHERE number IN {LIST}"
-        return dict(await self.database.rows(query, as_list(accounts)))
+        return dict((await self.database.ints("number, followers", query, as_list(accounts))).T.tolist())
 
     async def _set(self, key: TieKey, since: int, change: Change) -> None:
         await write_with(self.database, change, lambda db: set_by_call(db, key, since, change))
