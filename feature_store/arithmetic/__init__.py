@@ -5,7 +5,7 @@ Reading: `select` some `FEATURES`, fetch the rows that are `needed` for a reques
 """
 
 from feature_store.arithmetic.changes import Changes, split
-from feature_store.arithmetic.computing import Selection, affinity, compute, needed, select
+from feature_store.arithmetic.computing import Selection, affinity, compute, keys_by_view, needed, select
 from feature_store.arithmetic.context import CONTEXT_PREFIX, context_features
 from feature_store.arithmetic.events import Events
 from feature_store.arithmetic.features import FEATURE_NAMES, FEATURES, Feature
@@ -32,6 +32,7 @@ __all__ = [
     "compute",
     "context_features",
     "fold",
+    "keys_by_view",
     "needed",
     "select",
     "split",

@@ -1,6 +1,6 @@
 """From a request and the rows of its views to the matrix that a model reads."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +14,8 @@ from feed_storage.records.ids import Ints
 
 _DTYPES = [view.dtype for view in views.VIEWS]
 NAMED = np.dtype([(name, np.float32) for name in FEATURE_NAMES])
+_KEY_COLUMNS = {"post": "id", "author": "author", "conversation": "root"}
+_NONE: Mapping[str, bytes] = {}
 _COLUMNS = {name: column for column, name in enumerate(FEATURE_NAMES)}
 
 
@@ -47,12 +49,26 @@ def needed(request: FeatureRequest, selection: Selection = EVERY_FEATURE) -> dic
     return {view.name: list(set(_numbers(view, request))) for view in views.VIEWS if view.name in selection.views}
 
 
-def compute(request: FeatureRequest, rows: Rows, selection: Selection = EVERY_FEATURE) -> NDArray[np.float32]:
-    """A row for each post and a column for each selected feature."""
+def keys_by_view(request: FeatureRequest, selection: Selection) -> tuple[dict[str, Ints], dict[str, list[int]]]:
+    """Of the views that the features need: those with a row for each candidate, and those with one for the viewer."""
+    used = [view for view in views.VIEWS if view.name in selection.views]
+    return (
+        {view.name: request.rows[_KEY_COLUMNS[view.entity]] for view in used if view.entity != "viewer"},
+        {view.name: _numbers(view, request) for view in used if view.entity == "viewer"},
+    )
+
+
+def compute(
+    request: FeatureRequest, rows: Rows, selection: Selection = EVERY_FEATURE, gathered: Mapping[str, bytes] = _NONE
+) -> NDArray[np.float32]:
+    """A row for each post and a column for each selected feature.
+
+    `gathered` has, for any of the views, each candidate's record already side by side, in place of the view's `rows`.
+    """
     # Here, so that what only writes rows or lists features doesn't load numba.
     from feature_store.arithmetic.formulas import fill
 
-    packed = [_records(view, rows, request) for view in views.VIEWS]
+    packed = [gathered.get(view.name) or _records(view, rows, request) for view in views.VIEWS]
     records, numbers = tuple(map(np.frombuffer, packed, _DTYPES)), tuple(map(np.frombuffer, packed))
     values, scratch = (
         np.empty((len(request.rows), len(selection.columns)), np.float32),
@@ -77,7 +93,7 @@ def _numbers(view: View, request: FeatureRequest) -> list[int]:
     """The key of the view's row for each candidate, or just the viewer's number for a per-viewer view."""
     if view.entity == "viewer":
         return [request.viewer] if request.viewer > 0 else []
-    numbers: list[int] = request.rows[{"post": "id", "author": "author", "conversation": "root"}[view.entity]].tolist()
+    numbers: list[int] = request.rows[_KEY_COLUMNS[view.entity]].tolist()
     return numbers
 
 

@@ -3,16 +3,20 @@
 import secrets
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from operator import attrgetter
 from typing import Any
 
 from feature_store.arithmetic import VIEWS
+from feature_store.arithmetic.schema import View
 from feature_store.online.editions import SCHEMA, Edition, read_edition
 from feature_store.online.generations import GENERATION_BYTES, STATE_KEY, NodeState, advance, unpack_state
 from feature_store.online.rows import NO_ROW, STAMP_BYTES, USERS, Numbers, keys_of, template_of
 from feed_storage.caches.cache import FILL, TOKEN, TOKEN_SECONDS
+from feed_storage.records.ids import Ints
 from feed_storage.redis.client import Redis, Script
 from feed_storage.redis.connection import RedisDown
+from feed_storage.redis.mirror import ObjectShelf, Shelf
 from feed_storage.redis.mirrored import Kind, get_mirrored, prefetch
 from feed_storage.store.contract import Store
 
@@ -21,6 +25,7 @@ CACHED_SECONDS = 3600
 ROWS_PER_CALL = 400
 _CLAIM, _PUT = Script(__package__, "claim.lua"), Script(__package__, "put.lua")
 _HEADER_BYTES = GENERATION_BYTES + STAMP_BYTES
+_UNKNOWN = {view.name: view.unknown for view in VIEWS}
 
 # By view and number: built-in rows as the arithmetic takes them, and users' rows whole.
 Opened = dict[str, dict[Any, bytes]]
@@ -52,6 +57,15 @@ def without_stamps(rows: Opened) -> Opened:
     }
 
 
+def _shelf_for(view: View) -> Shelf:
+    if view.entity == "viewer":
+        return ObjectShelf()
+    # Here, so that what only writes rows or lists features doesn't load numba.
+    from feed_storage.redis.row_table import RowTable
+
+    return RowTable(view.dtype.itemsize, view.unknown)
+
+
 class RowCache:
     def __init__(self, redis: Redis, store: Store) -> None:
         self.redis, self.prefix = redis, redis.keys.feature % b""
@@ -80,7 +94,22 @@ class RowCache:
         with suppress(RedisDown):
             await self._fill(claims, keys_of(built_in), [row for view in built_in for row in loaded[view].values()])
             await self.put(list(users := loaded.get(USERS, {})), list(users.values()))
+        self.prefetch(missed)
         return edition, {view: rows[view] | more for view, more in without_stamps(loaded).items()}
+
+    async def gather(self, ids: Mapping[str, Ints], numbers: Numbers) -> tuple[Edition, dict[str, bytes], Opened]:
+        """Like `get`, and for each view of `ids` also the records of those IDs, side by side."""
+        from feed_storage.redis.row_table import set_rows
+
+        mirror, generation = self.redis.mirror, self.redis.mirror.generation
+        held = {view: mirror.shelf(self._kinds[view]).gather(each) for view, each in ids.items()}
+        edition, rows = await self.get({**numbers, **{view: lacking for view, (_, lacking) in held.items()}})
+        if mirror.generation != generation and any(matrix.any() for matrix, _ in held.values()):
+            # What was gathered may be of a generation that is no longer believed.
+            edition, rows = await self.get({**numbers, **{view: set(each.tolist()) for view, each in ids.items()}})
+        for view, (matrix, _) in held.items():
+            set_rows(matrix, ids[view], {number: row or _UNKNOWN[view] for number, row in rows[view].items()})
+        return edition, {view: matrix.tobytes() for view, (matrix, _) in held.items()}, rows
 
     def prefetch(self, numbers: Numbers) -> None:
         prefetch(self.redis, [(self._kinds[view], each) for view, each in numbers.items()])
@@ -128,7 +157,10 @@ class RowCache:
         def opened(row: bytes) -> bytes | None:
             return row[_HEADER_BYTES:] if row[:GENERATION_BYTES] in believed else None
 
-        self._kinds = {view.name: Kind(self.prefix + template_of(view.name), opened, CACHED_SECONDS) for view in VIEWS}
+        self._kinds = {
+            view.name: Kind(self.prefix + template_of(view.name), opened, CACHED_SECONDS, partial(_shelf_for, view))
+            for view in VIEWS
+        }
         self._kinds[USERS] = Kind(self.prefix + template_of(USERS), bytes, CACHED_SECONDS)
         self._opened_for, self._edition, self._generations = states, latest, generations
 

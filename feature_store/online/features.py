@@ -6,14 +6,13 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import lru_cache
 from itertools import chain
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from feature_store import arithmetic
 from feature_store.arithmetic import CONTEXT_PREFIX, FEATURE_NAMES, VIEWER_AUTHOR, Selection
-from feature_store.online.cache import RowCache
+from feature_store.online.cache import Opened, RowCache
 from feature_store.online.catalog import BUILT_IN, CONTEXT, Listing
 from feature_store.online.rows import NO_ROW, USERS, Numbers
 from feature_store.online.user_rows import Ids, Layout
@@ -73,9 +72,6 @@ class OnlineFeatures:
         is_context = name.startswith(CONTEXT_PREFIX) and name != CONTEXT_PREFIX
         return CONTEXT if is_context else self._catalog.get(name)
 
-    def is_readable(self, name: str) -> bool:
-        return self.listing(name) is not None
-
     def prefetch(self, viewer: int) -> None:
         """Reads the viewer's own rows along with the next command, as no other page has left them in the mirror."""
         if viewer > 0:
@@ -85,7 +81,7 @@ class OnlineFeatures:
         """Affinity only orders candidates, so a row that can't be read is treated as empty."""
         if viewer < 0:
             return Affinity()
-        rows, _ = await self._rows({VIEWER_AUTHOR.name: [viewer]})
+        _, rows, _ = await self._rows({}, {VIEWER_AUTHOR.name: [viewer]})
         return Affinity(rows[VIEWER_AUTHOR.name].get(viewer))
 
     async def read(self, request: FeatureRequest, names: Sequence[str]) -> FeatureMatrix:
@@ -98,12 +94,11 @@ class OnlineFeatures:
             request = replace(request, posts=[found.get(post) or Post(post, 0, "") for post in ids])
         wanted = {view: view.ids(request) for view in plan.users}
         keys = {view: view.source.keys(ids) for view, (ids, _) in wanted.items() if isinstance(view.source, Layout)}
-        rows, missing = await self._rows(
-            {**arithmetic.needed(request, plan.built_in), USERS: list(chain(*keys.values()))}
-        )
+        ids_by_view, viewers = arithmetic.keys_by_view(request, plan.built_in)
+        gathered, rows, missing = await self._rows(ids_by_view, {**viewers, USERS: list(chain(*keys.values()))})
         tables = await _from_other_stores({view: ids for view, (ids, _) in wanted.items()})
 
-        values = arithmetic.compute(request, rows, plan.built_in)
+        values = arithmetic.compute(request, rows, plan.built_in, gathered)
         if plan.context:
             context = arithmetic.context_features(request.context)
             for column, name in plan.context:
@@ -119,13 +114,13 @@ class OnlineFeatures:
                 values[:, columns], missing = np.nan, True
         return FeatureMatrix(values, missing)
 
-    async def _rows(self, numbers: Numbers) -> tuple[dict[str, dict[Any, bytes]], bool]:
-        """Returns the rows, and whether any are unavailable or still being rebuilt."""
+    async def _rows(self, ids: Mapping[str, Ints], numbers: Numbers) -> tuple[dict[str, bytes], Opened, bool]:
+        """As `RowCache.gather`, and whether any rows are unavailable or still being rebuilt."""
         try:
-            edition, rows = await self._cache.get(numbers)
+            edition, gathered, rows = await self._cache.gather(ids, numbers)
         except Unavailable:
-            return {view: {} for view in numbers}, True
-        return rows, not edition.is_whole
+            return {}, {view: {} for view in numbers}, True
+        return gathered, rows, not edition.is_whole
 
     def _make_plan(self, names: tuple[str, ...]) -> _ColumnSources:
         context: list[tuple[int, str]] = []

@@ -20,8 +20,9 @@ _FIRST_ROWS = 1024
 
 
 class RowTable:
-    def __init__(self, width: int) -> None:
-        """`width` is in bytes, and a multiple of 8."""
+    def __init__(self, width: int, blank: bytes = b"") -> None:
+        """`width` is in bytes, and a multiple of 8. In a matrix, `blank` stands for a value that is empty."""
+        self._blank = blank
         # Each row begins with its ID.
         self._rows = np.empty((0, 1 + width // 8), np.int64)
         self._free: list[int] = []
@@ -35,7 +36,8 @@ class RowTable:
     def look_up(self, names: Collection[int]) -> tuple[dict[int, bytes], list[int]]:
         rows, lacking = self.gather(np.fromiter(names, np.int64, len(names)))
         absent = set(lacking)
-        return {name: rows[at].tobytes() for at, name in enumerate(names) if name not in absent}, lacking
+        found = {name: rows[at].tobytes() for at, name in enumerate(names) if name not in absent}
+        return {name: b"" if row == self._blank else row for name, row in found.items()}, lacking
 
     def __len__(self) -> int:
         return len(self._rows) - len(self._free)
@@ -47,7 +49,7 @@ class RowTable:
         elif not self._room:
             self._make_index()
         self._room -= 1
-        _insert(self._index, self._rows, self._free.pop(), name, np.frombuffer(row, np.int64))
+        _insert(self._index, self._rows, self._free.pop(), name, np.frombuffer(row or self._blank, np.int64))
 
     def __delitem__(self, name: int) -> None:
         # The index keeps pointing at the row, and searches step over it, since it has another ID.
@@ -68,7 +70,7 @@ class RowTable:
 
 def set_rows(matrix: Ints, ids: Ints, rows: Mapping[int, bytes]) -> None:
     """Puts rows that were read elsewhere into a matrix from `gather`."""
-    if found := [at for at, name in enumerate(ids.tolist()) if name in rows]:
+    if rows and (found := [at for at, name in enumerate(ids.tolist()) if name in rows]):
         packed = b"".join(map(rows.__getitem__, ids[found].tolist()))
         matrix[found] = np.frombuffer(packed, np.int64).reshape(len(found), -1)
 

@@ -88,7 +88,7 @@ async def test_no_candidates(community, features):
 async def test_an_unknown_name_is_refused_with_the_nearest(community, features):
     with pytest.raises(Invalid, match="nearest is 'post_stats__likes'"):
         await features.online.read(await community.request(), ["post_stats__like"])
-    readable = [features.online.is_readable(name) for name in ("post_stats__likes", "context__x", "context__", "x")]
+    readable = [bool(features.online.listing(name)) for name in ("post_stats__likes", "context__x", "context__", "x")]
     assert readable == [True, True, False, False]
 
 

@@ -119,8 +119,8 @@ async def test_views_on_each_key_arrive_without_a_restart_and_match_training(cor
         add_view(feast, "size", {"post_id": Int64}, {"words": Int64}, sizes)
         add_view(feast, "rank", {"author_id": Int64}, {"place": Int64}, frame([START], author_id=[7], place=[3]))
         names = ["pair__close", "topic__weight", "size__words", "rank__place"]
-        await eventually(lambda: all(map(online.is_readable, names)))
-        assert not online.is_readable("topic__label")
+        await eventually(lambda: all(map(online.listing, names)))
+        assert not online.listing("topic__label")
 
         expected = np.array([[NAN, 1.5, NAN, NAN], [1, NAN, NAN, NAN], [NAN, NAN, 12, 3]])
         request = await community.request(posts=community.posts[:3])
@@ -152,14 +152,14 @@ async def test_rows_outlive_a_change_of_fields_but_not_their_view(core, communit
     async with watching(core, feast) as online:
         rows = frame([START], author_id=["author-2"], added=[9.0], score=[0.75])
         view = add_view(feast, "quality", {"author_id": String}, {"added": Float32, "score": Float32}, rows)
-        await eventually(lambda: online.is_readable("quality__added"))
+        await eventually(lambda: online.listing("quality__added"))
         assert_same(await scores(online, community), [0.5, 0.75, 0.25])
         assert_same(await scores(online, community, "quality__added"), [NAN, 9, NAN])
 
         feast.apply([], objects_to_delete=[view], partial=False)
-        await eventually(lambda: not online.is_readable("quality__score"))
+        await eventually(lambda: not online.listing("quality__score"))
         add_view(feast, "quality", {"author_id": String}, {"score": Float32}, rows)
-        await eventually(lambda: online.is_readable("quality__score"))
+        await eventually(lambda: online.listing("quality__score"))
         assert_same(await scores(online, community), [NAN, 0.75, NAN])
 
 
@@ -210,7 +210,7 @@ async def test_a_repository_may_appear_after_the_server_has_started(core, tmp_pa
     async with open_core(core.settings.model_copy(update={"feature_repo": tmp_path / "repo"})) as other:
         online = (await open_features(other)).online
         add_quality(make_repo(tmp_path))
-        await eventually(lambda: online.is_readable("quality__score"))
+        await eventually(lambda: online.listing("quality__score"))
 
 
 async def test_a_hung_store_is_abandoned_then_skipped_then_used_again(core, community, tmp_path):

@@ -60,7 +60,7 @@ async def test_the_manual(tmp_path, capsys):
         assert (ours["origin"], ours["share_missing"]) == ("built-in", 0)
         assert (theirs["origin"], theirs["type"], theirs["share_missing"]) == ("user", "Float32", 2 / 3)
         assert 0 <= theirs["age_seconds"] < ours["age_seconds"]
-        await eventually(lambda: online.is_readable("author_quality__score"))
+        await eventually(lambda: online.listing("author_quality__score"))
         matrix = await online.read(await community.request(posts=community.posts[:2]), ["author_quality__score"])
         assert_same(matrix.values, [[0.5], [np.nan]])
 
