@@ -2,6 +2,8 @@
 # A throwaway Cassandra 5 on loopback, for tests. It is tuned to start fast, and keeps nothing safe.
 # Usage: cassandra.sh fetch
 #        cassandra.sh run FOLDER PORT GOSSIP_PORT [OWNER_PID]    (it ends when the owner does)
+# With NODE set to 1, 2 or 3, it is that node of three, on 127.0.0.NODE. All three take the same ports. A node that was
+# killed comes back with its data when it is run again in its folder.
 set -eu
 
 here=$(cd "$(dirname "$0")" && pwd)
@@ -11,8 +13,16 @@ server=Cassandra versions='11|17' instead='HOMEFEED_TEST_STORE_URL to a CQL serv
 run() {
     folder=$1 owner=${4:-}
     mkdir -p "$folder/triggers"
-    sed "s/@PORT@/$2/; s/@GOSSIP_PORT@/$3/" "$here/cassandra.yaml" >"$folder/cassandra.yaml"
+    node=${NODE:-1} seeds=127.0.0.1:$3
+    [ -z "${NODE:-}" ] || seeds=$seeds,127.0.0.2:$3,127.0.0.3:$3
+    # Tokens a third of the ring apart: 0 for the first node.
+    token=$(((node % 3 - 1) * 6148914691236517205))
+    sed "s/@PORT@/$2/; s/@GOSSIP_PORT@/$3/; s/@NODE@/$node/; s/@SEEDS@/$seeds/; s/@TOKEN@/$token/" \
+        "$here/cassandra.yaml" >"$folder/cassandra.yaml"
     set --
+    # A single node waits for no other, and need not save its schema, as it never restarts.
+    [ -n "${NODE:-}" ] || set -- -Dcassandra.superuser_setup_delay_ms=0 -Dcassandra.unsafesystem=true \
+        -Dcassandra.test.flush_local_schema_changes=false
     for package in java.base/java.io java.base/java.lang java.base/java.lang.module java.base/java.lang.reflect \
         java.base/java.math java.base/java.net java.base/java.nio java.base/java.util java.base/java.util.concurrent \
         java.base/java.util.concurrent.atomic java.base/jdk.internal.loader java.base/jdk.internal.math \
@@ -27,8 +37,7 @@ run() {
         -Dlogback.configurationFile="$here/cassandra-logback.xml" -Dcassandra-foreground=yes \
         -Dcassandra.config="file://$folder/cassandra.yaml" -Dcassandra.storagedir="$folder" \
         -Dcassandra.triggers_dir="$folder/triggers" -Dcassandra.skip_wait_for_gossip_to_settle=0 \
-        -Dcassandra.ring_delay_ms=0 -Dcassandra.superuser_setup_delay_ms=0 -Dcassandra.unsafesystem=true \
-        -Dcassandra.skip_sync=true -Dcassandra.test.flush_local_schema_changes=false \
+        -Dcassandra.ring_delay_ms=0 -Dcassandra.skip_sync=true \
         org.apache.cassandra.service.CassandraDaemon
     [ -n "$owner" ] || exec "$@"
     "$@" &

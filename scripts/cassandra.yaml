@@ -1,17 +1,17 @@
 # The tests' Cassandra. Limits on batches and tombstones keep their defaults, so that the tests meet them.
 cluster_name: homefeed-tests
 num_tokens: 1
-initial_token: 0
+initial_token: @TOKEN@
 partitioner: org.apache.cassandra.dht.Murmur3Partitioner
 endpoint_snitch: SimpleSnitch
-listen_address: 127.0.0.1
-rpc_address: 127.0.0.1
+listen_address: 127.0.0.@NODE@
+rpc_address: 127.0.0.@NODE@
 native_transport_port: @PORT@
 storage_port: @GOSSIP_PORT@
 seed_provider:
   - class_name: org.apache.cassandra.locator.SimpleSeedProvider
     parameters:
-      - seeds: "127.0.0.1:@GOSSIP_PORT@"
+      - seeds: "@SEEDS@"
 commitlog_sync: periodic
 commitlog_sync_period: 10000ms
 auto_snapshot: false

@@ -28,11 +28,26 @@ def once_for_the_run(tmp_path_factory, name, start):
     return started
 
 
-def start_server(name, run, owner, java_options="", ports=None):
-    """Returns its port. The script outlives this process if it must, and ends the server when the owner has gone."""
-    path, log = _SCRIPTS / f"{name}.sh", run / f"{name}.log"
+def fetched_script(name):
+    path = _SCRIPTS / f"{name}.sh"
     fetched = subprocess.run(["sh", path, "fetch"], check=False)
     assert fetched.returncode == 0, f"run `sh {path} fetch` to see why {name} could not be fetched"
+    return path
+
+
+def wait_until_listening(address, is_running, log):
+    deadline = time.monotonic() + _START_SECONDS
+    while True:
+        with suppress(ConnectionRefusedError), socket.create_connection(address):
+            return
+        assert is_running(), f"{log.stem} ended:\n{log.read_text()[-3000:]}"
+        assert time.monotonic() < deadline, f"{log.stem} did not start: see {log}"
+        time.sleep(0.1)
+
+
+def start_server(name, run, owner, java_options="", ports=None):
+    """Returns its port. The script outlives this process if it must, and ends the server when the owner has gone."""
+    path, log = fetched_script(name), run / f"{name}.log"
     port, inner_port = ports or (free_port(), free_port())
     command = ["sh", *map(str, (path, "run", run / name, port, inner_port, owner))]
     streams = [
@@ -42,10 +57,5 @@ def start_server(name, run, owner, java_options="", ports=None):
     ]
     env = os.environ | ({"_JAVA_OPTIONS": java_options} if java_options else {})
     script = os.posix_spawnp("sh", command, env, file_actions=streams, setpgroup=0)
-    deadline = time.monotonic() + _START_SECONDS
-    while True:
-        with suppress(ConnectionRefusedError), socket.create_connection(("127.0.0.1", port)):
-            return port
-        assert os.waitpid(script, os.WNOHANG) == (0, 0), f"{name} ended:\n{log.read_text()[-3000:]}"
-        assert time.monotonic() < deadline, f"{name} did not start: see {log}"
-        time.sleep(0.1)
+    wait_until_listening(("127.0.0.1", port), lambda: os.waitpid(script, os.WNOHANG) == (0, 0), log)
+    return port

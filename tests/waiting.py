@@ -14,9 +14,9 @@ PATIENT = {
 }
 
 
-async def eventually(condition, ignoring=(), every=0.01):
+async def eventually(condition, ignoring=(), every=0.01, patience=PATIENCE):
     """Returns the condition's first true value. It may be a plain or an async function."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + patience
     while True:
         try:
             value = condition()

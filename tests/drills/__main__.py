@@ -9,9 +9,10 @@ from pathlib import Path
 
 import uvloop
 
-from tests.drills import faults, loads
+from tests.drills import cluster_faults, faults, loads
 from tests.drills.deployment import as_on_many_machines, on_one_machine
-from tests.drills.drill import run
+from tests.drills.drill import STEADY, run
+from tests.drills.long_run import long_run
 
 PLAN = {
     ("SQLite and one Redis", on_one_machine): [
@@ -19,17 +20,20 @@ PLAN = {
         *(faults.redis_flushed, faults.redis_from_old_dump, faults.redis_frozen, faults.redis_out_of_memory),
         *(faults.disk_full, faults.clock_steps_back, loads.overload),
     ],
-    ("Cassandra and Redis Cluster", as_on_many_machines): [
-        *(faults.redis_primary_killed, faults.store_down, faults.server_killed),
+    ("three Cassandra nodes, three Kafka brokers and Redis Cluster", as_on_many_machines): [
+        *(cluster_faults.workers_rebalanced, cluster_faults.kafka_frozen, cluster_faults.kafka_leader_killed),
+        *(faults.redis_primary_killed, faults.store_down, faults.server_killed, cluster_faults.cassandra_node_killed),
+        long_run,
     ],
 }
-_ROW = "{:<22}{:>6}{:>10}{:>8}{:>11}{:>11}{:>8}{:>7}  {}"
+_ROW = "{:<22}{:>6}{:>10}{:>8}{:>11}{:>9}{:>11}{:>8}{:>9}{:>7}  {}"
 
 
 def show(outcome):
     counts = map(len, vars(outcome.found).values())
     verdict, recovery = "ok" if outcome.passed else "FAILED", f"{outcome.recovery_seconds:.1f} s"
-    print(_ROW.format(outcome.name, *counts, recovery, outcome.writes, outcome.pages, verdict))
+    done = (outcome.done[kind] for kind in ("writes", "events", "pages"))
+    print(_ROW.format(outcome.name, *counts, recovery, *done, verdict))
     for claim, held in outcome.also.items():
         print(f"    {claim}{'' if held else '  <- FAILED'}")
     for kind, findings in vars(outcome.found).items():
@@ -40,7 +44,8 @@ def show(outcome):
 def run_all(title, deploy, drills, folder, options):
     """Returns whether all passed."""
     print(f"\nOn {title}")
-    print(_ROW.format("Drill", "Lost", "Repeated", "Leaked", "Half done", "Recovered", "Writes", "Pages", ""))
+    findings = ("Lost", "Repeated", "Leaked", "Half done", "Unequal")
+    print(_ROW.format("Drill", *findings, "Recovered", "Writes", "Events", "Pages", ""))
     with deploy(folder, options.patience) as deployment:
         # Each server would otherwise do this by itself, in the middle of a drill.
         deployment.command("features", "register")
@@ -50,7 +55,12 @@ def run_all(title, deploy, drills, folder, options):
         passed = True
         for fault in drills:
             try:
-                outcome = uvloop.run(run(fault, deployment, options.slower))
+                if fault is long_run:
+                    outcome = uvloop.run(long_run(deployment, options.operations, options.seed))
+                else:
+                    outcome = uvloop.run(
+                        run(fault, deployment, STEADY.slower(options.slower), is_last=fault is drills[-1])
+                    )
             except Exception:
                 print(f"{fault.__name__} did not finish, so the drills after it were not run\n{traceback.format_exc()}")
                 return False
@@ -62,16 +72,18 @@ def run_all(title, deploy, drills, folder, options):
 def main():
     names = {fault.__name__ for drills in PLAN.values() for fault in drills}
     parser = argparse.ArgumentParser("make drills DRILLS=", description="Breaks real processes under traffic.")
-    parser.add_argument("drills", nargs="*", help=f"by default all: {', '.join(sorted(names))}")
+    parser.add_argument("drills", nargs="*", help=f"by default all but long_run: {', '.join(sorted(names))}")
     parser.add_argument("--patience", type=int, default=1, help="multiplies the deadlines, for a busy machine")
     parser.add_argument("--slower", type=int, default=1, help="divides the steady traffic, likewise")
+    parser.add_argument("--operations", type=int, default=1_000_000, help="how many long_run checks")
+    parser.add_argument("--seed", type=int, default=1, help="of long_run's faults and traffic")
     options = parser.parse_args()
     if unknown := set(options.drills) - names:
         parser.error(f"no such drill: {min(unknown)}")
     sys.stdout.reconfigure(line_buffering=True)
     root, passed = Path(tempfile.mkdtemp(prefix="drills-")), True
     for (title, deploy), drills in PLAN.items():
-        if chosen := [fault for fault in drills if fault.__name__ in (options.drills or names)]:
+        if chosen := [fault for fault in drills if fault.__name__ in (options.drills or names - {"long_run"})]:
             (folder := root / deploy.__name__).mkdir()
             passed &= run_all(title, deploy, chosen, folder, options)
     if not passed:

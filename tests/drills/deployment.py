@@ -1,43 +1,47 @@
-"""Two servers, two workers and a ranker as real processes: on SQLite and one Redis, or on Cassandra and a cluster."""
+"""Servers, workers and a ranker as real processes: on SQLite and one Redis, or on three clusters."""
 
 import signal
-import socket
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from feed_server.app.core import open_core
 from feed_server.app.settings import Settings
-from feed_storage.redis.private import LEASH
+from tests.drills.clusters import NODES, cassandra_nodes, hosts_of, kafka_brokers
 from tests.ports import free_port
 from tests.redis_servers import RedisCluster, RedisServer
 from tests.serving import Server
 from tests.waiting import PATIENT, wait_until
 
 _HERE = Path(__file__).parent
-_CASSANDRA = _HERE.parents[1] / "scripts/cassandra.sh"
+_PARTITIONS = 8
 
 
 class Deployment:
     """`patience` multiplies the default deadlines, for a machine that is busy with something else."""
 
-    def __init__(self, folder, patience, redis, cassandra=None, **settings):
-        self.folder, self.patience, self.redis, self.cassandra = folder, patience, redis, cassandra
-        settings |= {name: Settings.model_fields[name].default * patience for name in PATIENT}
-        settings |= {"redis_url": redis.url}
-
-        def process(name, role, **own):
-            made = Server(folder / "data", "--role", role, grpc_port=free_port(), **settings, **own)
-            made.log = folder / f"{name}.log"
-            return made
-
-        self.ranker = process("ranker", "ranker")
+    def __init__(self, folder, patience, redis, cassandra=(), kafka=(), **settings):
+        self.folder, self.patience = folder, patience
+        self.redis, self.cassandra, self.kafka = redis, cassandra, kafka
+        deadlines = {name: Settings.model_fields[name].default * patience for name in PATIENT}
+        self.settings = settings | deadlines | {"redis_url": redis.url}
+        self.ranker = self.new_process("ranker", "ranker")
         address = f"127.0.0.1:{self.ranker.settings['grpc_port']}"
-        self.servers = [process(f"server-{number}", "server", ranker_address=address) for number in range(2)]
+        self.servers = [self.new_process(f"server-{number}", "server", ranker_address=address) for number in range(2)]
         self.servers[1].program = (sys.executable, "-P", _HERE / "stepping_clock.py")
-        self.workers = [process(f"worker-{number}", "worker") for number in range(2)]
-        self.processes = [*self.servers, *self.workers, self.ranker]
+        self.workers = [self.new_process(f"worker-{number}", "worker") for number in range(2)]
+        # Of each drill that has run here.
+        self.traffics = []
+
+    @property
+    def processes(self):
+        return [each for each in (*self.servers, *self.workers, self.ranker) if each]
+
+    def new_process(self, name, role, **own):
+        made = Server(self.folder / "data", "--role", role, grpc_port=free_port(), **self.settings, **own)
+        made.log = self.folder / f"{name}.log"
+        return made
 
     def start(self):
         """Those that are not running."""
@@ -45,10 +49,14 @@ class Deployment:
             list(pool.map(Server.start, [each for each in self.processes if not each.process]))
 
     def command(self, *arguments):
-        return self.ranker.run(*arguments)
+        return self.servers[0].run(*arguments)
+
+    def open_core(self):
+        """For reading what no call returns."""
+        return open_core(Settings(data_dir=self.folder / "data", **self.settings | PATIENT))
 
     def flush_redis(self):
-        self.redis.flush() if self.cassandra else self.redis.call("FLUSHALL")
+        self.redis.flush() if isinstance(self.redis, RedisCluster) else self.redis.call("FLUSHALL")
 
     def __enter__(self):
         return self
@@ -59,35 +67,27 @@ class Deployment:
 
 
 @contextmanager
-def on_one_machine(folder, patience):
-    with RedisServer(folder / "redis") as redis, Deployment(folder, patience, redis) as deployment:
+def on_one_machine(folder, patience, **settings):
+    with RedisServer(folder / "redis") as redis, Deployment(folder, patience, redis, **settings) as deployment:
         deployment.command("store", "setup")
         yield deployment
 
 
 @contextmanager
 def as_on_many_machines(folder, patience):
-    """With a Cassandra of its own, since a drill freezes it."""
-    subprocess.run(["sh", _CASSANDRA, "fetch"], check=True)
+    cassandra, kafka = cassandra_nodes(folder), kafka_brokers(folder)
     with ExitStack() as stack:
-        port, log = free_port(), stack.enter_context((folder / "cassandra.log").open("w"))
-        script = ("sh", _CASSANDRA, "run", folder / "cassandra", port, free_port())
-        command = ["/bin/sh", "-c", LEASH, "sh", *map(str, script)]
-        cassandra = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=log, stderr=log, start_new_session=True)
-        stack.callback(cassandra.communicate)
-        cluster = stack.enter_context(RedisCluster(folder / "redis"))
-        for _ in range(5):
-            if _listens(port):
-                break
-        url = f"cql://127.0.0.1:{port}/drills?timeout="
-        Server(folder / "data", store_url=f"{url}60").run("store", "setup")
+        for server in (*cassandra, *kafka):
+            stack.callback(server.kill)
+            server.launch()
+        redis = stack.enter_context(RedisCluster(folder / "redis"))
+        for server in (*cassandra, *kafka):
+            server.wait()
+        store_url, kafka_url = f"cql://{hosts_of(cassandra)}/drills?timeout=", f"kafka://{hosts_of(kafka)}/drills"
+        commands = Server(folder / "data", store_url=f"{store_url}60", kafka_url=kafka_url)
+        # It is refused until the nodes have heard of each other.
+        setup = ("store", "setup", "--replicas", NODES, "--partitions", _PARTITIONS)
+        wait_until(lambda: commands.run(*setup), ignoring=AssertionError)
         # A write must time out within the outage.
-        url += str(min(2 * patience, 7))
-        yield stack.enter_context(Deployment(folder, patience, cluster, cassandra, store_url=url))
-
-
-def _listens(port):
-    try:
-        return wait_until(lambda: socket.create_connection(("127.0.0.1", port)).close() or True, ignoring=OSError)
-    except OSError:
-        return False
+        urls = {"store_url": store_url + str(min(2 * patience, 7)), "kafka_url": kafka_url}
+        yield stack.enter_context(Deployment(folder, patience, redis, cassandra, kafka, **urls))

@@ -1,7 +1,8 @@
 """One drill: traffic, a fault, the recovery, and the audits."""
 
 import asyncio
-from contextlib import AsyncExitStack
+from collections import Counter
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from time import monotonic
 
@@ -9,12 +10,15 @@ import homefeed
 from feed_storage.records.clock import system_clock
 from feed_storage.records.ids import id_at, time_of
 from homefeed.v1.feed_pb2 import Degradation
+from tests.drills.activity import audit_history, compare_features, served_features, until_archived, until_folded
 from tests.drills.ledger import Findings, check
-from tests.drills.traffic import Traffic
+from tests.drills.stepping_clock import STEP_MS
+from tests.drills.traffic import Pace, Traffic
 
 _WARMING_SECONDS = 1.5
 _CALL_SECONDS = 15
-_RECOVERY_SECONDS = 90
+_RECOVERY_SECONDS = 180
+STEADY = Pace()
 
 
 @dataclass
@@ -22,8 +26,8 @@ class Outcome:
     name: str
     found: Findings = field(default_factory=Findings)
     recovery_seconds: float = 0
-    writes: int = 0
-    pages: int = 0
+    # The writes, events and pages that succeeded.
+    done: Counter = field(default_factory=Counter)
     # What else the drill asks for, with its figures, and whether it held.
     also: dict[str, bool] = field(default_factory=dict)
 
@@ -33,9 +37,11 @@ class Outcome:
 
 
 class Drill:
-    def __init__(self, name, deployment, clients, slower):
+    def __init__(self, name, deployment, clients, pace):
         self.deployment, self.clients = deployment, clients
-        self.traffic, self.outcome = Traffic(name, clients, slower), Outcome(name)
+        self.traffic, self.outcome = Traffic(name, clients, pace), Outcome(name)
+        self._began, self.outcome.done = system_clock(), self.traffic.done
+        deployment.traffics.append(self.traffic)
 
     def also(self, claim, held):
         self.outcome.also[claim] = bool(held)
@@ -72,26 +78,51 @@ class Drill:
         await asyncio.to_thread(self.deployment.start)
         self.traffic.clients = list(self.clients)
 
-
-async def run(fault, deployment, slower=1):
-    async with AsyncExitStack() as stack:
-        clients = [
-            homefeed.AsyncClient(each.address, timeout=_CALL_SECONDS, retry=False) for each in deployment.servers
-        ]
-        drill = Drill(fault.__name__, deployment, [await stack.enter_async_context(each) for each in clients], slower)
-        traffic, outcome, ledger = drill.traffic, drill.outcome, drill.traffic.ledger
-        await drill.until_healthy()
-        async with traffic.running():
-            await drill.until_healthy()
+    @asynccontextmanager
+    async def under_traffic(self):
+        await self.until_healthy()
+        async with self.traffic.running():
+            await self.until_healthy()
             await asyncio.sleep(_WARMING_SECONDS)
+            yield
+        await self.until_healthy()
+
+    async def audit(self):
+        """Reads every post and feed as the faults left them, and again from the store alone."""
+        as_left = await self.traffic.audit()
+        self.deployment.flush_redis()
+        return check(self.traffic.ledger, as_left, await self.traffic.audit())
+
+    async def audit_everything(self, *, rebuilds=True, is_last=False):
+        """Also the history and the features. The last drill audits those of all, once they are wholly archived."""
+        traffics, since = (self.deployment.traffics, 0) if is_last else ([self.traffic], self._began - STEP_MS)
+        async with self.deployment.open_core() as core:
+            if rebuilds:
+                await until_folded(core)
+                served = await served_features(core, traffics, now := system_clock())
+            found = await self.audit()
+            if is_last:
+                await until_archived(core)
+            await audit_history(core, traffics, since, found)
+            if rebuilds:
+                await asyncio.to_thread(self.deployment.command, "features", "rebuild")
+                compare_features(served, await served_features(core, traffics, now), found)
+        return found
+
+
+@asynccontextmanager
+async def clients_of(deployment):
+    async with AsyncExitStack() as stack:
+        clients = (
+            homefeed.AsyncClient(each.address, timeout=_CALL_SECONDS, retry=False) for each in deployment.servers
+        )
+        yield [await stack.enter_async_context(each) for each in clients]
+
+
+async def run(fault, deployment, pace=STEADY, **audit):
+    async with clients_of(deployment) as clients:
+        drill = Drill(fault.__name__, deployment, clients, pace)
+        async with drill.under_traffic():
             await fault(drill)
-        await drill.until_healthy()
-        as_left = await traffic.audit()
-        deployment.flush_redis()
-        outcome.found = check(ledger, as_left, await traffic.audit())
-    posts = [post.write for post in ledger.posts.values()]
-    others = (ledger.deletes, ledger.follows, ledger.blocks, ledger.likes)
-    writes = [*posts, *(write for kind in others for write in kind.values())]
-    outcome.writes = sum(write.acknowledged < monotonic() for write in writes)
-    outcome.pages = sum(len(session.pages) for session in ledger.sessions)
-    return outcome
+        drill.outcome.found = await drill.audit_everything(**audit)
+    return drill.outcome

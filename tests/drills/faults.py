@@ -14,7 +14,7 @@ from tests.drills.ledger import Session
 from tests.drills.stepping_clock import STEP_MS
 from tests.waiting import eventually, wait_until
 
-_OUTAGE_SECONDS, _SHORT_SECONDS = 10, 4
+OUTAGE_SECONDS, _SHORT_SECONDS = 10, 4
 
 
 async def workers_killed(drill):
@@ -24,7 +24,7 @@ async def workers_killed(drill):
 
     def caught_with_jobs():
         if redis.call("XPENDING", queue, "workers")[0]:
-            with _frozen(*(worker.process for worker in workers)):
+            with frozen(*(worker.process for worker in workers)):
                 if jobs := redis.call("XPENDING", queue, "workers")[0]:
                     for worker in workers:
                         worker.stop(signal.SIGKILL)
@@ -66,21 +66,21 @@ async def ranker_killed(drill):
     await drill.restart_processes()
     await drill.recover(killed)
     drill.also(f"sessions restarted: {traffic.restarts}", not traffic.restarts)
-    _reads_kept_answering(drill)
+    reads_kept_answering(drill)
 
 
 async def redis_flushed(drill):
-    await _take_away(drill)
+    await take_away(drill)
     drill.deployment.flush_redis()
     await drill.recover()
-    _reads_kept_answering(drill)
+    reads_kept_answering(drill)
 
 
 async def redis_from_old_dump(drill):
     redis = drill.deployment.redis
     post = await _cached_post(drill)
     redis.call("SAVE")
-    await _take_away(drill, post)
+    await take_away(drill, post)
     await asyncio.sleep(_SHORT_SECONDS / 2)
     redis.kill()
     await asyncio.to_thread(redis.start)
@@ -88,21 +88,21 @@ async def redis_from_old_dump(drill):
     await drill.recover()
     loaded = int(_info(redis, "persistence")["rdb_last_load_keys_loaded"])
     drill.also(f"old keys loaded: {loaded}", loaded)
-    _reads_kept_answering(drill)
+    reads_kept_answering(drill)
 
 
 async def redis_frozen(drill):
-    await _take_away(drill)
-    with _frozen(drill.deployment.redis.process):
-        await asyncio.sleep(_OUTAGE_SECONDS)
+    await take_away(drill)
+    with frozen(drill.deployment.redis.process):
+        await asyncio.sleep(OUTAGE_SECONDS)
     await drill.recover()
-    _reads_kept_answering(drill, saying="REDIS_UNAVAILABLE")
+    reads_kept_answering(drill, saying="REDIS_UNAVAILABLE")
 
 
 async def redis_out_of_memory(drill):
     """First it refuses writes, and then it evicts."""
     redis = drill.deployment.redis
-    await _take_away(drill)
+    await take_away(drill)
     for policy in ("noeviction", "volatile-lru"):
         limit = int(_info(redis, "memory")["used_memory"]) - 50_000
         redis.call("CONFIG", "SET", "maxmemory-policy", policy, "maxmemory", limit if "lru" in policy else 1)
@@ -111,7 +111,7 @@ async def redis_out_of_memory(drill):
     await drill.recover()
     evicted = int(_info(redis, "stats")["evicted_keys"])
     drill.also(f"keys evicted: {evicted}", evicted)
-    _reads_kept_answering(drill, saying="REDIS_UNAVAILABLE")
+    reads_kept_answering(drill, saying="REDIS_UNAVAILABLE")
 
 
 async def redis_primary_killed(drill):
@@ -122,9 +122,9 @@ async def redis_primary_killed(drill):
     primary = next(node for node in cluster.nodes if node.is_primary and node.call("KEYS", pattern))
     replica = cluster.replica_of(primary)
     await eventually(lambda: replica.call("KEYS", pattern))
-    with _frozen(replica.process):
+    with frozen(replica.process):
         primary.call("CLIENT", "KILL", "TYPE", "replica")
-        await _take_away(drill, post)
+        await take_away(drill, post)
         primary.kill()
     killed = monotonic()
     drill.also("the replica still had the deleted post", replica.call("KEYS", pattern))
@@ -132,14 +132,14 @@ async def redis_primary_killed(drill):
     feeds = [(await traffic.page(Session(viewer), page_size=200))[0] for viewer in traffic.viewers]
     shown = {each for page in feeds if page for item in page.items for each in (item.post.author_id, item.post.text)}
     drill.also("the delete and the blocks stayed in force", all(feeds) and not shown & {post, traffic.authors[1]})
-    _reads_kept_answering(drill)
+    reads_kept_answering(drill)
     await asyncio.to_thread(lambda: (primary.start(), cluster.settle()))
 
 
 async def store_down(drill):
-    await _take_away(drill)
-    with _frozen(drill.deployment.cassandra):
-        await asyncio.sleep(_OUTAGE_SECONDS)
+    await take_away(drill)
+    with frozen(*drill.deployment.cassandra):
+        await asyncio.sleep(OUTAGE_SECONDS)
     await drill.recover()
     _writes_failed_clearly(drill)
 
@@ -155,7 +155,7 @@ async def disk_full(drill):
         process.rlimit(resource.RLIMIT_FSIZE, before)
     await drill.recover()
     _writes_failed_clearly(drill)
-    _reads_kept_answering(drill)
+    reads_kept_answering(drill)
 
 
 async def clock_steps_back(drill):
@@ -176,7 +176,7 @@ async def clock_steps_back(drill):
 
 
 @contextmanager
-def _frozen(*processes):
+def frozen(*processes):
     for process in processes:
         process.send_signal(signal.SIGSTOP)
     try:
@@ -196,7 +196,7 @@ async def _cached_post(drill):
     return post
 
 
-async def _take_away(drill, post=None):
+async def take_away(drill, post=None):
     """A post is deleted and every viewer blocks an author, each acknowledged."""
     traffic = drill.traffic
     post = post or await _cached_post(drill)
@@ -208,14 +208,19 @@ def _info(redis, section):
     return dict(line.split(":", 1) for line in redis.call("INFO", section).decode().splitlines() if ":" in line)
 
 
-def _reads_kept_answering(drill, saying=None):
+def reads_kept_answering(drill, saying=None):
     failed, said = drill.traffic.failed_reads, drill.traffic.degradations[saying]
     drill.also(f"reads that failed: {dict(failed) or 0}", not failed)
     if saying:
         drill.also(f"pages that said {saying}: {said}", said)
 
 
+def failed_writes(drill):
+    """Without the likes, replies and reposts that were rightly refused, as after a delete or a block."""
+    refusals = ("INVALID_ARGUMENT", "NOT_FOUND")
+    return {status: count for status, count in drill.traffic.failed_writes.items() if status not in refusals}
+
+
 def _writes_failed_clearly(drill):
-    # Some likes race a delete or a block, and are rightly refused.
-    failed = {status: count for status, count in drill.traffic.failed_writes.items() if status != "INVALID_ARGUMENT"}
+    failed = failed_writes(drill)
     drill.also(f"writes failed clearly: {failed}", failed.keys() == {"UNAVAILABLE"})

@@ -1,10 +1,11 @@
 """The checker finds each kind of fault when it is planted in a clean record."""
 
+from collections import Counter
 from copy import deepcopy
 
 import pytest
 
-from tests.drills.ledger import Audit, Findings, Ledger, Page, Post, Session, Write, check
+from tests.drills.ledger import Audit, Counts, Findings, Ledger, Page, Post, Session, Write, check, check_history
 
 
 @pytest.fixture
@@ -25,7 +26,7 @@ def ledger():
 
 @pytest.fixture
 def audit():
-    return Audit({"kept": 1, "blocked": 0}, {"viewer": ["kept"]})
+    return Audit({"kept": Counts(1), "blocked": Counts()}, {"viewer": ["kept"]})
 
 
 def kinds(found):
@@ -67,13 +68,56 @@ def test_a_session(ledger, audit, page, expected):
     ],
 )
 def test_an_audit(ledger, likes, feed, expected):
-    audit = Audit(likes, {"viewer": feed})
+    audit = Audit({name: Counts(count) for name, count in likes.items()}, {"viewer": feed})
     assert kinds(check(ledger, audit, audit)) == expected
 
 
 def test_a_failed_write_that_only_the_store_has_is_half_done(ledger, audit):
     from_store = deepcopy(audit)
     assert check(ledger, audit, from_store) == Findings()
-    from_store.likes["failed"] = 0
+    from_store.counts["failed"] = Counts()
     from_store.feeds["viewer"].append("failed")
     assert kinds(check(ledger, audit, from_store)) == {"half_done"}
+
+
+@pytest.mark.parametrize(
+    ("post", "shown", "beside", "expected"),
+    [
+        (Post("author", Write(1, 2), 13, parent="deleted"), ["new"], [], set()),
+        (Post("author", Write(1, 2), 13, parent="deleted"), [], [], {"lost"}),
+        (Post("author", Write(1, 2), 13, parent="deleted"), ["new"], ["deleted"], {"leaked"}),
+        (Post("author", Write(1, 2), 13, parent="blocked"), ["new"], [], {"leaked"}),
+        (Post("author", Write(1, 2), 13, original="unfollowed"), ["unfollowed"], ["new"], set()),
+        (Post("author", Write(1, 2), 13, original="unfollowed"), [], [], {"lost"}),
+        (Post("author", Write(1, 2), 13, original="deleted"), [], [], set()),
+        (Post("other", Write(1, 2), 13, original="kept"), [], ["new"], {"leaked"}),
+        (Post("stranger", Write(1, 2), 13, group="joined"), ["new"], [], set()),
+        (Post("stranger", Write(1, 2), 13, group="joined"), [], [], {"lost"}),
+        (Post("author", Write(1, 2), 13, group="left"), ["new"], [], {"leaked"}),
+        (Post("author", Write(1, 2), 13, group="never joined"), ["new"], [], {"leaked"}),
+    ],
+)
+def test_replies_reposts_and_groups(ledger, audit, post, shown, beside, expected):
+    ledger.posts |= {"new": post, "unfollowed": Post("stranger", Write(1, 2), 9)}
+    ledger.follows |= {("viewer", "joined"): Write(0, 1), ("viewer", "left"): Write(0, 1)}
+    ledger.blocks["viewer", "left"] = Write(3, 4)
+    ledger.sessions.append(Session("viewer", [Page(20, 21, ["kept", *shown], 20, is_last=True, beside=beside)]))
+    found = vars(check(ledger, audit, audit))
+    assert {kind for kind, findings in found.items() if any(" at 20.00" in each for each in findings)} == expected
+
+
+@pytest.mark.parametrize(("replies", "expected"), [(0, {"lost"}), (1, set()), (2, set()), (3, {"repeated"})])
+def test_a_count_lies_between_what_was_acknowledged_and_what_was_tried(ledger, audit, replies, expected):
+    ledger.posts["reply"] = Post("stranger", Write(1, 2), 13, parent="kept")
+    ledger.posts["failed reply"] = Post("stranger", Write(1), parent="kept")
+    audit.counts |= {"kept": Counts(1, replies), "reply": Counts()}
+    assert kinds(check(ledger, audit, audit)) == expected
+
+
+@pytest.mark.parametrize(
+    ("history", "expected"),
+    [(["kept"], set()), (["kept", "failed"], set()), ([], {"lost"}), (["kept", "failed", "failed"], {"repeated"})],
+)
+def test_the_history(history, expected):
+    check_history({"kept": Write(1, 2), "failed": Write(1)}, Counter(history), found := Findings())
+    assert kinds(found) == expected

@@ -1,7 +1,10 @@
 """A few of the drills, with deadlines that a busy machine keeps."""
 
+import numpy as np
 import pytest
 
+from feed_storage.archive.events import of_activity
+from feed_storage.archive.writing import ArchiveWriter
 from tests.drills import faults
 from tests.drills.deployment import on_one_machine
 from tests.drills.drill import run
@@ -17,11 +20,11 @@ def deployment(tmp_path_factory):
 
 @pytest.mark.parametrize("fault", [faults.redis_from_old_dump, faults.workers_killed])
 async def test_nothing_is_lost_repeated_or_leaked(deployment, fault):
-    outcome = await run(fault, deployment)
-    assert outcome.passed and outcome.writes > 84 and outcome.pages, outcome
+    outcome = await run(fault, deployment, rebuilds=False)
+    assert outcome.passed and outcome.done["writes"] > 90 and outcome.done["events"] and outcome.done["pages"], outcome
 
 
-async def test_a_planted_loss_and_a_planted_leak_are_caught(deployment):
+async def test_a_planted_loss_leak_and_repeat_are_caught(deployment):
     planted = {}
 
     async def tampering(drill):
@@ -39,7 +42,15 @@ async def test_a_planted_loss_and_a_planted_leak_are_caught(deployment):
         redis.call("SET", key, cached)
         await traffic.page(Session(viewer), since_id=1, page_size=200)
 
+        # The history gets a second copy of an event, which the features have counted once.
+        async with deployment.open_core() as core:
+            event = next(row for row in reversed(await core.history.all()) if row.request_id.startswith(traffic.name))
+            writer = ArchiveWriter(core.store, core.history.catalogs, core.clock)
+            await writer.add_restored(0, of_activity([event], np.array([-1])))
+            planted["repeated"] = f"{event.request_id, event.post, event.action} in the history"
+
     outcome = await run(tampering, deployment)
     assert not outcome.passed
     assert {finding.split()[0] for finding in outcome.found.lost} == {planted["lost"]}
     assert {finding.split()[0] for finding in outcome.found.leaked} == {planted["leaked"]}
+    assert outcome.found.repeated == [planted["repeated"]] and outcome.found.unequal

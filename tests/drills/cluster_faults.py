@@ -1,0 +1,93 @@
+"""The faults of Cassandra's nodes, Kafka's brokers and the workers that read from them."""
+
+import asyncio
+import signal
+from time import monotonic
+
+from confluent_kafka import KafkaException
+from confluent_kafka.admin import AdminClient
+
+from tests.drills.activity import until_caught_up
+from tests.drills.clusters import NODES, hosts_of
+from tests.drills.faults import OUTAGE_SECONDS, failed_writes, frozen, reads_kept_answering, take_away
+from tests.waiting import wait_until
+
+
+async def cassandra_node_killed(drill):
+    """It comes back without a delete and blocks. Then the next node is killed, so that every read needs the first."""
+    nodes = drill.deployment.cassandra
+    first = drill.traffic.random.randrange(NODES)
+    for node in (nodes[first], nodes[first - 1]):
+        node.kill()
+        await drill.recover()
+        await take_away(drill)
+        await asyncio.to_thread(node.start)
+        await drill.until_healthy()
+    failed = failed_writes(drill)
+    drill.also(f"writes that failed: {failed or 0}", failed.keys() <= {"UNAVAILABLE"})
+
+
+async def kafka_leader_killed(drill):
+    """The broker that leads the first partition of the activity."""
+    brokers = drill.deployment.kafka
+    admin = AdminClient({"bootstrap.servers": hosts_of(brokers), "log_level": 0})
+
+    def leaders_port():
+        cluster = admin.list_topics(timeout=5)
+        leader = cluster.brokers.get(cluster.topics["drills.activity"].partitions[0].leader)
+        return leader and leader.port
+
+    def is_in_step():
+        topics = admin.list_topics(timeout=5).topics.values()
+        return all(len(each.isrs) == NODES for topic in topics for each in topic.partitions.values())
+
+    await asyncio.to_thread(wait_until, is_in_step, KafkaException)
+    port = await asyncio.to_thread(wait_until, leaders_port, KafkaException)
+    leader = next(broker for broker in brokers if broker.address[1] == port)
+    leader.kill()
+    killed = monotonic()
+    await take_away(drill)
+    await asyncio.to_thread(wait_until, lambda: leaders_port() not in (None, port), KafkaException)
+    await _recover_folding(drill, killed)
+    await asyncio.to_thread(leader.start)
+    await asyncio.to_thread(wait_until, is_in_step, KafkaException)
+    _nothing_failed(drill)
+
+
+async def kafka_frozen(drill, seconds=OUTAGE_SECONDS):
+    """Posts must go on reaching feeds, and deletes taking effect, with no broker answering."""
+    with frozen(*drill.deployment.kafka):
+        await asyncio.gather(take_away(drill), asyncio.sleep(seconds))
+    await _recover_folding(drill, monotonic())
+    _nothing_failed(drill)
+
+
+async def workers_rebalanced(drill):
+    """One is killed, then one is added, then one is stopped, each just after a burst of events."""
+    deployment, traffic = drill.deployment, drill.traffic
+    first, second = traffic.random.sample(deployment.workers, 2)
+
+    async def after_a_burst(change, *arguments):
+        await asyncio.gather(*map(traffic.record_events, traffic.viewers * 2))
+        await asyncio.to_thread(change, *arguments)
+
+    await after_a_burst(first.stop, signal.SIGKILL)
+    killed = monotonic()
+    await after_a_burst(first.start)
+    await _recover_folding(drill, killed)
+    await after_a_burst(second.stop, signal.SIGTERM)
+    await after_a_burst(second.start)
+    _nothing_failed(drill)
+
+
+async def _recover_folding(drill, since):
+    """Recovery includes folding every event that has been acknowledged."""
+    async with drill.deployment.open_core() as core:
+        await until_caught_up(core)
+    await drill.recover(since)
+
+
+def _nothing_failed(drill):
+    failed = failed_writes(drill)
+    drill.also(f"writes that failed: {failed or 0}", not failed)
+    reads_kept_answering(drill)
