@@ -4,9 +4,15 @@ import numpy as np
 
 from feed_server.workers.archiver import Archiver
 from feed_storage.activity.contract import ARCHIVE
+from feed_storage.activity.opening import open_log
+from feed_storage.archive.history import open_history
 from feed_storage.archive.writing import ArchiveWriter
 from feed_storage.records.activity import CLICK, Activity, dated_key
 from tests.waiting import eventually
+
+
+def sqlite_history(store, blobs):
+    return open_history(store, open_log(store), blobs)
 
 
 def archiver_of(history, clock, **options):

@@ -1,7 +1,12 @@
-"""Starts the archiver."""
+"""Starts the archiver, or does its work once."""
+
+from contextlib import suppress
 
 from feed_server.app.core import Core
 from feed_server.workers.archiver import POLL_SECONDS, Archiver
+from feed_storage.activity.contract import Trimmed
+from feed_storage.archive.events import gathered, ints, of_batch
+from feed_storage.archive.layout import WRITTEN_AT_ONCE
 from feed_storage.archive.writing import ArchiveWriter
 
 _TIDY_SECONDS = 4
@@ -16,3 +21,16 @@ def start_archiving(core: Core) -> None:
     core.problem_sources.append(archiver.problems)
     core.tasks.repeat(archiver.step, POLL_SECONDS)
     core.tasks.repeat(archiver.tidy, _TIDY_SECONDS)
+
+
+async def archive_log(core: Core) -> None:
+    """Archives all that the log has now, for a command that can't count on a worker. One may be running."""
+    log, writer = core.activity, open_archive_writer(core)
+    await log.settle()
+    ends = await log.ends()
+    for partition, start in (await core.history.unarchived_from(ends)).items():
+        # If the log is trimmed meanwhile, a worker is archiving it.
+        with suppress(Trimmed):
+            batches = log.read_range({partition: start}, {partition: ends[partition]})
+            async for events in gathered((of_batch(batch) async for batch in batches), WRITTEN_AT_ONCE):
+                await writer.append(partition, events, int(ints(events, "offset").max()) + 1)

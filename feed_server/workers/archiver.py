@@ -41,6 +41,10 @@ class Archiver:
         self._untidy: set[int] = set()
         self._fault = ""
 
+    @property
+    def partitions(self) -> list[int]:
+        return list(self._consumer.partitions) if self._consumer else []
+
     def problems(self) -> list[str]:
         return [f"Events are not being archived: {self._fault}"] if self._fault else []
 
@@ -57,7 +61,7 @@ class Archiver:
     async def tidy(self) -> bool:
         """Does a little of erasure, retention and merging in each of its partitions. Returns whether there was work."""
         worked = False
-        for partition in list(self._consumer.partitions if self._consumer else ()):
+        for partition in self.partitions:
             if self._clock() - self._swept.get(partition, 0) > HOUR:
                 await self._writer.catalogs.sweep(partition)
                 self._swept[partition] = self._clock()

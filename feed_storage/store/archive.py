@@ -18,6 +18,10 @@ from feed_storage.records.posts import Post
 from feed_storage.records.preferences import Preference
 from feed_storage.records.ties import ENDED, TieState, TieStates, follows_between
 
+# Read like a table. A store that holds the activity log gives one record: the log's ends, as of the other tables.
+LOG_ENDS = "log_ends"
+# The events of a restored history that move reactions. Hides count in order of arrival, which the history lacks.
+REPLAYED = (LIKE, UNLIKE)
 UNFINISHED_RESTORE = "a restore into it has not finished"
 
 
@@ -142,7 +146,7 @@ def restored_ties(ties: Sequence[StoredTie], stored: TieStates) -> TieStates:
 
 class Source(Protocol):
     def __call__(self, table: str) -> AsyncIterator[Sequence[Any]]:
-        """A table's records, some at a time. The history comes in its order."""
+        """A table's records, some at a time. The history is not read here, but from the archive and the log."""
 
 
 class Archive(Protocol):
@@ -153,4 +157,7 @@ class Archive(Protocol):
         """Until the block ends without an error, nobody else can open the store."""
 
     async def load(self, table: str, records: Sequence[Any], /) -> None:
-        """Also builds what follows from them. The history moves reactions, and a block ends follows, as when live."""
+        """Also builds what follows from them, as when live: a block ends follows, and a like moves its reaction.
+
+        Of the history, a store keeps only what follows from it, and gives nothing to the log.
+        """

@@ -17,7 +17,7 @@ from feed_storage.errors import Conflict, Invalid, NotAllowed, Unavailable
 from feed_storage.store.archive import TABLES
 from feed_tools.backup import upgrading
 from feed_tools.backup.draft import drafting
-from feed_tools.backup.records import BLOBS, RECORDS, Batches, BlobChunk, count_of
+from feed_tools.backup.records import BLOBS, HISTORY, RECORDS, Batches, BlobChunk, count_of
 
 FORMAT_VERSION = 2
 
@@ -39,7 +39,7 @@ class Writer:
 
     def frame(self, name: str, value: object) -> None:
         # Pictures, videos and Parquet are compressed already.
-        content = zlib.compress(msgpack.encode((name, value)), 0 if name == BLOBS else 1)
+        content = zlib.compress(msgpack.encode((name, value)), 0 if name in (BLOBS, HISTORY) else 1)
         self._checksum = blake2b(content, key=self._checksum, digest_size=16).digest()
         self._file.write(_HEAD.pack(len(content), self._checksum) + content)
 
@@ -67,7 +67,7 @@ def read(path: Path) -> Batches:
     try:
         with path.open("rb") as file:
             version = _read_format(path, file.readline(64))
-            batches = _batches(path, file, RECORDS | upgrading.DROPPED_TABLES.get(version, {}), version)
+            batches = _batches(path, file, RECORDS | upgrading.OLDER_RECORDS.get(version, {}), version)
             for older in range(version, FORMAT_VERSION):
                 batches = upgrading.STEPS[older](batches)
             yield from batches

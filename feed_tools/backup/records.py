@@ -10,7 +10,7 @@ from feed_storage.store.archive import TABLES, Record
 
 # A new kind of blob is backed up once its prefix is here.
 BLOB_PREFIXES = ("models/", "log/", "media/", "uploads/")
-BLOBS, ERASURES, FOLLOW_UPS = "blobs", "erasures", "follow_ups"
+BLOBS, ERASURES, FOLLOW_UPS, HISTORY = "blobs", "erasures", "follow_ups", "history"
 
 # Each item is a table's name and some of its records.
 Batches = Iterator[tuple[str, list[Any]]]
@@ -27,6 +27,11 @@ class BlobChunk(Record, frozen=True):
             raise ValueError("a blob lies outside the places that this homefeed keeps them in")
 
 
+class HistoryChunk(Record, frozen=True):
+    rows: int
+    parquet: bytes
+
+
 class Erasure(Record, frozen=True):
     """A deleted account whose data may be in the backup.
 
@@ -37,9 +42,16 @@ class Erasure(Record, frozen=True):
     stranger: int
 
 
-RECORDS: dict[str, type[Struct]] = TABLES | {BLOBS: BlobChunk, ERASURES: Erasure, FOLLOW_UPS: Change}
+RECORDS: dict[str, type[Struct]] = TABLES | {
+    HISTORY: HistoryChunk,
+    BLOBS: BlobChunk,
+    ERASURES: Erasure,
+    FOLLOW_UPS: Change,
+}
 
 
 def count_of(table: str, records: list[Any]) -> int:
-    """A blob counts once, however many chunks it has."""
+    """A blob counts once, however many chunks it has, and the history counts its events."""
+    if table == HISTORY:
+        return sum(chunk.rows for chunk in records)
     return sum(not chunk.more for chunk in records) if table == BLOBS else len(records)

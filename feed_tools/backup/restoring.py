@@ -8,6 +8,8 @@ from typing import Any
 
 from msgspec import msgpack
 
+from feed_storage.archive.catalog import new_folder
+from feed_storage.archive.history import HistoryReader
 from feed_storage.blobs import Blobs
 from feed_storage.errors import NotAllowed, Unavailable
 from feed_storage.records.clock import Clock
@@ -16,13 +18,14 @@ from feed_storage.store.contract import Store
 from feed_tools.backup.erasures import erase_again
 from feed_tools.backup.file import read
 from feed_tools.backup.follow_ups import FollowUps
-from feed_tools.backup.records import BLOB_PREFIXES, BLOBS, ERASURES, Batches, BlobChunk, Erasure, count_of
+from feed_tools.backup.history import HistoryLoader
+from feed_tools.backup.records import BLOB_PREFIXES, BLOBS, ERASURES, HISTORY, Batches, BlobChunk, Erasure, count_of
 from feed_tools.backup.scratch import scratch
-from feed_tools.backup.taking import OF_ONE_STORE, RESTORE_CLAIM, STORE_ID, Progress
+from feed_tools.backup.taking import RESTORE_CLAIM, STORE_ID, Progress, is_of_one_store
 
-# While a restore runs, this blob lists the blobs that it adds.
+# While a restore runs, this blob lists the blobs and the archive's folder that it adds.
 _JOURNAL = "unfinished-restore"
-_TRY_AGAIN = "delete store.sqlite* or drop the keyspace, and restore again"
+_TRY_AGAIN = "delete store.sqlite* or drop the keyspace and its topics, and restore again"
 
 
 def check(
@@ -38,8 +41,9 @@ def check(
 
 
 async def restore(
-    store: Store, blobs: Blobs, path: Path, clock: Clock, progress: Progress = lambda *_: None
+    history: HistoryReader, path: Path, clock: Clock, progress: Progress = lambda *_: None
 ) -> Mapping[str, int]:
+    store, blobs = history.store, history.catalogs.blobs
     await _check_empty(store)
     with scratch() as db:
         follow_ups, keys = FollowUps(db), set[str]()
@@ -54,8 +58,12 @@ async def restore(
         await _claim(store)
         try:
             async with store.archive.restoring():
-                await _begin_journal(blobs, keys)
-                highest = await _load(store, blobs, read(path), keys, progress)
+                folder = await history.catalogs.folder() or new_folder()
+                await _begin_journal(blobs, keys, folder)
+                if counts[HISTORY]:
+                    await history.catalogs.begin(folder)
+                loader = HistoryLoader(history, clock, counts[HISTORY])
+                highest = await _load(store, blobs, loader, read(path), keys, progress)
                 for change in follow_ups.changes():
                     await store.history.record([], change)
                     highest = max(highest, change.id)
@@ -71,9 +79,9 @@ async def restore(
 async def _check_empty(store: Store) -> None:
     async with store.archive.reading() as read_table:
         # Accounts first, as nearly everything needs one.
-        for table in reversed(TABLES):
+        for table in reversed([table for table in TABLES if table != HISTORY]):
             async for records in read_table(table):
-                if table != "documents" or any(row.name not in OF_ONE_STORE for row in records):
+                if table != "documents" or not all(is_of_one_store(row.name) for row in records):
                     raise NotAllowed(
                         f"the store isn't empty (it has {table}): restore into a new data directory or keyspace,"
                         " before any server is started on it"
@@ -88,24 +96,25 @@ async def _claim(store: Store) -> None:
         raise NotAllowed(f"another restore into this store has begun. If it was cut short, {_TRY_AGAIN}")
 
 
-async def _begin_journal(blobs: Blobs, keys: set[str]) -> None:
+async def _begin_journal(blobs: Blobs, keys: set[str], archive_folder: str) -> None:
     """Deletes the blobs of an interrupted restore, and lists those that this one adds.
 
     The interrupted one may have been of an older backup, with files of accounts that have since been erased.
     """
     if journal := await blobs.get(_JOURNAL):
         for key in msgpack.decode(journal, type=list[str]):
-            await blobs.delete(key)
+            await (blobs.clear(key) if key.endswith("/") else blobs.delete(key))
     added = set(keys)
     for prefix in BLOB_PREFIXES:
         await blobs.drop_drafts(prefix)
         # A store that moves from SQLite to CQL finds its own files here, and they must stay whatever happens.
         added.difference_update(await blobs.list(prefix))
-    if added:
-        await blobs.put(_JOURNAL, msgpack.encode(added))
+    await blobs.put(_JOURNAL, msgpack.encode([*added, archive_folder]))
 
 
-async def _load(store: Store, blobs: Blobs, batches: Batches, keys: set[str], progress: Progress) -> int:
+async def _load(
+    store: Store, blobs: Blobs, history: HistoryLoader, batches: Batches, keys: set[str], progress: Progress
+) -> int:
     """Returns the highest post ID."""
     done: Counter[str] = Counter()
     erasures: list[Erasure] = []
@@ -117,12 +126,16 @@ async def _load(store: Store, blobs: Blobs, batches: Batches, keys: set[str], pr
                 await blobs.put_stream(records[0].key, _content(records[0], batches))
         elif table == ERASURES:
             erasures += records
+        elif table == HISTORY:
+            for chunk in records:
+                await history.add(chunk)
         elif table in TABLES:
             await store.archive.load(table, records)
         if table == "posts":
             highest = max([highest, *(post.id for post in records)])
-        done[table] += len(records)
+        done[table] += len(records) if table == BLOBS else count_of(table, records)
         progress(table, done[table])
+    await history.flush()
     await erase_again(store, erasures)
     return highest
 

@@ -1,37 +1,56 @@
 """Takes a backup of a store that may be in use."""
 
+import asyncio
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from feature_store.arithmetic import VIEWS
-from feature_store.online.rows import PROGRESS_KEY
+import numpy as np
+
+from feature_store.online.rows import is_built_in
+from feed_server.experiments.exposures import file_unfiled
+from feed_server.experiments.sources import Sources
+from feed_storage.archive.catalog import PREFIX as ARCHIVE_PREFIX
+from feed_storage.archive.events import ints
+from feed_storage.archive.history import HistoryReader
 from feed_storage.blobs import Blobs
 from feed_storage.errors import Unavailable
-from feed_storage.store.archive import TABLES
+from feed_storage.records.clock import system_clock
+from feed_storage.store.archive import LOG_ENDS, TABLES, Source
 from feed_storage.store.contract import Store
 from feed_storage.store.redis_claim import REDIS_CLAIM
 from feed_tools.backup.erasures import ErasureLedger
 from feed_tools.backup.file import Writer, writing
 from feed_tools.backup.follow_ups import unfinished_follow_ups
+from feed_tools.backup.history import as_chunk, read_history
 from feed_tools.backup.post_ledger import PostLedger
-from feed_tools.backup.records import BLOB_PREFIXES, BLOBS, ERASURES, FOLLOW_UPS, BlobChunk
+from feed_tools.backup.records import BLOB_PREFIXES, BLOBS, ERASURES, FOLLOW_UPS, HISTORY, BlobChunk
 from feed_tools.backup.scratch import scratch
 
-# Documents that belong to one store, and are left out of backups. The store ID prefixes Redis keys, so keeping it would
-# give the restored store cached data from another point in time.
 STORE_ID, RESTORE_CLAIM = "store_id", "restore_claim"
-OF_ONE_STORE = (STORE_ID, RESTORE_CLAIM, REDIS_CLAIM)
 # Told each table's name, and how many of its records are done.
 Progress = Callable[[str, int], None]
 
-_BUILT_IN_ROWS = tuple(f"{view.name}:".encode() for view in VIEWS)
 _POSTS_AT_ONCE = 1000
 
 
-async def back_up(store: Store, blobs: Blobs, path: Path, progress: Progress = lambda *_: None) -> Mapping[str, int]:
+def is_of_one_store(document: str) -> bool:
+    """Such documents are left out of backups.
+
+    The store ID prefixes Redis keys, so keeping it would give the restored store cached data of another time.
+    The archive's and the features' documents hold offsets of this store's log.
+    """
+    return document in (STORE_ID, RESTORE_CLAIM, REDIS_CLAIM) or document.startswith((ARCHIVE_PREFIX, "features/"))
+
+
+async def back_up(history: HistoryReader, path: Path, progress: Progress = lambda *_: None) -> Mapping[str, int]:
     """Returns how many records of each table it holds."""
+    store, blobs = history.store, history.catalogs.blobs
+    # Both raise where this process doesn't see the archive or the log, which is better learned early.
+    await history.catalogs.folder()
+    await history.log.settle()
     with writing(path) as file, scratch() as db:
+        await file_unfiled(Sources(store, history.log, history, blobs, system_clock))
         ledger, erasures = PostLedger(db), ErasureLedger(db, store)
         await erasures.begin()
         # Before the tables, so that one which a worker finishes meanwhile is repeated rather than lost.
@@ -44,6 +63,9 @@ async def back_up(store: Store, blobs: Blobs, path: Path, progress: Progress = l
         await _copy_blobs(blobs, file, copied, progress)
         async with store.archive.reading() as read:
             for table, record in TABLES.items():
+                if table == HISTORY:
+                    await _add_history(history, read, file, ledger, progress)
+                    continue
                 async for records in read(table):
                     if "post" in record.__struct_fields__:
                         ledger.refer_to({each.post for each in records if each.post})
@@ -60,10 +82,23 @@ async def back_up(store: Store, blobs: Blobs, path: Path, progress: Progress = l
 
 def _worth_keeping(table: str, records: Sequence[Any]) -> Sequence[Any]:
     if table == "documents":
-        return [document for document in records if document.name not in OF_ONE_STORE]
+        return [document for document in records if not is_of_one_store(document.name)]
     if table == "feature_rows":
-        return [row for row in records if row.key != PROGRESS_KEY and not row.key.startswith(_BUILT_IN_ROWS)]
+        return [row for row in records if not is_built_in(row.key)]
     return records
+
+
+async def _add_history(
+    history: HistoryReader, read: Source, file: Writer, ledger: PostLedger, progress: Progress
+) -> None:
+    # With a snapshot of the store, later events could name accounts that the backup lacks.
+    before = None
+    async for [ends] in read(LOG_ENDS):
+        before = ends
+    async for events in read_history(history, before):
+        ledger.refer_to(np.unique(ints(events, "post")).tolist())
+        file.add(HISTORY, [await asyncio.to_thread(as_chunk, events)])
+        progress(HISTORY, file.counts[HISTORY])
 
 
 async def _add_missing_posts(store: Store, file: Writer, ledger: PostLedger) -> None:

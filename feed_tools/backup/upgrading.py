@@ -7,11 +7,14 @@ from apsw import Connection
 from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
+from feed_storage.archive.events import of_activity
 from feed_storage.caches.accounts import stranger
+from feed_storage.records.activity import IMPRESSION, Activity
 from feed_storage.records.posts import Post
-from feed_storage.store.archive import Record, StoredProfile
+from feed_storage.store.archive import ActivityKey, Record, StoredProfile
 from feed_storage.store.format_2 import PRIVATE_POSTS, is_imported_private, was_widened
-from feed_tools.backup.records import BLOBS, ERASURES, Batches, BlobChunk, Erasure
+from feed_tools.backup.history import as_chunk
+from feed_tools.backup.records import BLOBS, ERASURES, HISTORY, Batches, BlobChunk, Erasure
 from feed_tools.backup.scratch import scratch
 
 _ROWS = 1000
@@ -21,6 +24,7 @@ _FIXSTR, _STR_8, _BIN_32_HEAD = 0xA0, 0xD9, 5
 # From this size on, a blob's length takes 32 bits.
 _LARGE = 1 << 17
 _SCHEMA = """
+    CREATE TABLE keys (key PRIMARY KEY) WITHOUT ROWID;
     CREATE TABLE narrowed (id INTEGER PRIMARY KEY);
     CREATE TABLE private (id INTEGER PRIMARY KEY);
     CREATE TABLE deleted (id INTEGER PRIMARY KEY)"""
@@ -31,12 +35,21 @@ class NarrowedByImport(Record, frozen=True):
 
 
 def _from_format_1(batches: Batches) -> Batches:
-    """Relies on the order of its tables: narrowed posts, posts, profiles and then accounts."""
+    """Relies on the order of its tables: keys, the history, narrowed posts, posts, profiles and then accounts."""
     with scratch() as db:
         db.execute(_SCHEMA)
         for table, records in batches:
             if table == "narrowed_by_import":
                 db.executemany("INSERT OR IGNORE INTO narrowed VALUES (?)", ([row.post] for row in records))
+            elif table == "activity_keys":
+                db.executemany("INSERT OR IGNORE INTO keys VALUES (?)", ([row.key] for row in records))
+            elif table == HISTORY:
+                # The store keeps no impression's key for good, and the blank rows of erased accounts have no action.
+                db.executemany(
+                    "DELETE FROM keys WHERE key = ?", ([row.key] for row in records if row.action == IMPRESSION)
+                )
+                if events := [row for row in records if row.action]:
+                    yield table, [as_chunk(of_activity(events))]
             elif table == "posts":
                 yield table, [_upgrade_post(db, post.with_text(post.text)) for post in records]
             elif table == "profiles":
@@ -48,6 +61,9 @@ def _from_format_1(batches: Batches) -> Batches:
                 unerased = [row for row in records if _remove(db, "deleted", row.number)]
                 if unerased:
                     yield ERASURES, [Erasure(row.number, stranger(row.name)) for row in unerased]
+        kept = db.execute("SELECT key FROM keys")
+        while keys := [ActivityKey(key) for (key,) in islice(kept, _ROWS)]:
+            yield "activity_keys", keys
         without_profile = db.execute("SELECT id FROM private")
         while profiles := [StoredProfile(account, PRIVATE_POSTS) for (account,) in islice(without_profile, _ROWS)]:
             yield "profiles", profiles
@@ -91,5 +107,5 @@ def chunks_of_large_blob(first: bytes, rest: Iterator[bytes]) -> Batches:
 
 
 STEPS: dict[int, Callable[[Batches], Batches]] = {1: _from_format_1}
-# For each older format, its tables that today's lacks.
-DROPPED_TABLES: dict[int, dict[str, type[Struct]]] = {1: {"narrowed_by_import": NarrowedByImport}}
+# For each older format, the records of the tables that today's lacks or holds in another way.
+OLDER_RECORDS: dict[int, dict[str, type[Struct]]] = {1: {"narrowed_by_import": NarrowedByImport, HISTORY: Activity}}

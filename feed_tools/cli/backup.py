@@ -11,8 +11,7 @@ from feed_tools.cli.running import Json, check_files_exist, err, out, print_json
 
 if TYPE_CHECKING:
     from feed_server.api.access.keys import ApiKeys
-    from feed_storage.blobs import Blobs
-    from feed_storage.store.contract import Store
+    from feed_storage.archive.history import HistoryReader
     from feed_tools.backup.taking import Progress
 
 app = typer.Typer()
@@ -23,7 +22,7 @@ def backup(path: Annotated[Path, typer.Argument(help="A file that doesn't exist 
     """Write everything that users stored to one file. Servers may keep running."""
     from feed_tools.backup.taking import back_up
 
-    counts = _with_store(lambda store, blobs, progress: back_up(store, blobs, path, progress))
+    counts = _with_store(lambda history, progress: back_up(history, path, progress))
     _report(f"Backed up to {path}", counts, as_json)
 
 
@@ -43,11 +42,15 @@ def restore(
         _report(f"{path} is whole", restoring.check(path), as_json)
         return
 
-    async def load(store: "Store", blobs: "Blobs", progress: "Progress") -> Mapping[str, int]:
-        counts = await restoring.restore(store, blobs, path, system_clock, progress)
-        keys = ApiKeys(store.documents, system_clock)
+    async def load(history: "HistoryReader", progress: "Progress") -> Mapping[str, int]:
+        counts = await restoring.restore(history, path, system_clock, progress)
+        keys = ApiKeys(history.store.documents, system_clock)
         await keys.refresh()
         (err if as_json else out).print(_live_keys(keys), soft_wrap=True)
+        for folder in await history.catalogs.other_folders():
+            err.print(
+                f"{folder} is another store's history. Delete it when you no longer need that store.", soft_wrap=True
+            )
         return counts
 
     check_files_exist(path)
@@ -67,13 +70,15 @@ def _live_keys(keys: "ApiKeys") -> str:
 
 
 def _with_store(
-    work: Callable[["Store", "Blobs", "Progress"], Awaitable[Mapping[str, int]]], *, may_begin: bool = False
+    work: Callable[["HistoryReader", "Progress"], Awaitable[Mapping[str, int]]], *, may_begin: bool = False
 ) -> Mapping[str, int]:
     """Without Redis, so that a backup can be taken while it is down."""
     import uvloop
 
     from feed_server.app.core import open_blobs, open_store
     from feed_server.app.settings import read_settings
+    from feed_storage.activity.opening import open_log
+    from feed_storage.archive.history import open_history
 
     settings = read_settings()
 
@@ -83,7 +88,13 @@ def _with_store(
             open_blobs(settings) as blobs,
             err.status("Starting") as status,
         ):
-            return await work(store, blobs, lambda step, done: status.update(f"{step}: {done:,}"))
+            log = open_log(store, kafka_url=settings.kafka_url)
+            try:
+                return await work(
+                    open_history(store, log, blobs), lambda step, done: status.update(f"{step}: {done:,}")
+                )
+            finally:
+                await log.close()
 
     return uvloop.run(run())
 

@@ -74,6 +74,7 @@ def import_files(
     )
 
     async def work(core: "Core") -> Report:
+        from feed_server.app.archiving import archive_log
         from feed_server.app.workers import catch_up
         from feed_server.processes import Role, is_running
         from feed_tools.importing.importer import BATCH_ROWS, BATCH_ROWS_ALONE, Importer
@@ -99,6 +100,10 @@ def import_files(
             if report.loaded:
                 progress("Bringing feeds and features up to date", 0, None)
                 await catch_up(core)
+                if settings.store_url:
+                    # Kafka keeps a record for only some days, and no worker may run until then.
+                    progress("Archiving the history", 0, None)
+                    await archive_log(core)
         return report
 
     check_files_exist(*paths.values())

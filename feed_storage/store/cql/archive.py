@@ -118,7 +118,7 @@ class CqlArchive:
         await loaders[table]()
 
     async def _read(self, table: str) -> AsyncIterator[Sequence[Any]]:
-        if table == "history":
+        if table == records.LOG_ENDS:
             return
         (scan, as_record), start = _SCANS[table], None
         while True:
@@ -140,7 +140,7 @@ class CqlArchive:
         standings, logged = await reacted.standings(activity), await reacted.logged(activity)
         writes = seeing(activity) if is_history else []
         for row in activity:
-            if row.action in REACTING:
+            if row.action in (records.REPLAYED if is_history else REACTING):
                 pair = row.actor, row.post
                 standings[pair].take(row)
                 logged[pair].take(row, change=0, stamp=logged[pair].stamp + 1)

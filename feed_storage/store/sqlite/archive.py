@@ -13,8 +13,9 @@ from msgspec.structs import astuple
 from feed_storage.records.activity import IMPRESSION, Activity
 from feed_storage.records.copies import Copy
 from feed_storage.records.graph import Tie
-from feed_storage.records.log_records import decode_record, one_by_one
 from feed_storage.store.archive import (
+    LOG_ENDS,
+    REPLAYED,
     TABLES,
     Source,
     StoredCopy,
@@ -28,7 +29,6 @@ from feed_storage.store.archive import (
 from feed_storage.store.sqlite.copies import write_copy
 from feed_storage.store.sqlite.database import Connection, Database
 from feed_storage.store.sqlite.history import add_to_lists, react
-from feed_storage.store.sqlite.log_table import append_records
 from feed_storage.store.sqlite.posts import POST_AS_JSON, add_post
 from feed_storage.store.sqlite.preferences import PUT_PREFERENCE
 from feed_storage.store.sqlite.schema import FORMAT_VERSION, RESTORING
@@ -45,7 +45,7 @@ _QUERIES = {
     "idempotency_keys": "SELECT author, key, digest, post, expires FROM idempotency_keys",
     "removals": "SELECT digest, deleted, audience, erased FROM removals",
     "copies": "SELECT copy FROM copies",
-    "history": "SELECT record FROM activity_log ORDER BY position",
+    LOG_ENDS: "SELECT ifnull((SELECT seq FROM sqlite_sequence WHERE name = 'activity_log'), 0)",
     "posts": f"SELECT {POST_AS_JSON} FROM posts LEFT JOIN accounts ON number = author",
     "profiles": "SELECT json_array(account, json(fields)) FROM profiles",
     "accounts": "SELECT number, name FROM accounts",
@@ -72,25 +72,24 @@ def _load_profile(db: Connection, row: StoredProfile) -> None:
         db.execute("INSERT INTO accounts VALUES (?, '', 0); DELETE FROM accounts WHERE name = ''", [row.account])
 
 
-def _load_activity(db: Connection, row: Activity) -> None:
-    if row.action != IMPRESSION:
-        db.execute("INSERT OR IGNORE INTO activity_keys VALUES (?)", [row.key])
-    if row.action:
-        react(db, row)
-        append_records(db, [row])
-        add_to_lists(db, [row])
+def _load_history(db: Connection, activity: Sequence[Activity]) -> None:
+    actions = [row for row in activity if row.action != IMPRESSION]
+    db.executemany("INSERT OR IGNORE INTO activity_keys VALUES (?)", ([row.key] for row in actions))
+    for row in actions:
+        if row.action in REPLAYED:
+            react(db, row)
+    add_to_lists(db, activity)
 
 
 _LOADERS: dict[str, Callable[[Connection, Any], object]] = {
     "documents": _inserting("INSERT INTO documents VALUES (?, ?)"),
     "feature_rows": _inserting("INSERT INTO feature_rows VALUES (?, ?)"),
-    "activity_keys": _inserting("INSERT INTO activity_keys VALUES (?)"),
+    "activity_keys": _inserting("INSERT OR IGNORE INTO activity_keys VALUES (?)"),
     "reactions": _load_reaction,
     "preferences": _inserting(PUT_PREFERENCE),
     "idempotency_keys": _inserting("INSERT INTO idempotency_keys VALUES (?, ?, ?, ?, ?)"),
     "removals": _inserting("INSERT INTO removals VALUES (?, ?, ?, ?)"),
     "copies": lambda db, record: write_copy(db, record.copy),
-    "history": _load_activity,
     "posts": add_post,
     "profiles": _load_profile,
     "accounts": _inserting("INSERT INTO accounts VALUES (?1, ?2, (SELECT count(*) FROM followers WHERE account = ?1))"),
@@ -100,8 +99,8 @@ _LOADERS: dict[str, Callable[[Connection, Any], object]] = {
 def _record(table: str, row: Sequence[Any]) -> Any:
     if table in ("posts", "profiles"):
         return msgspec.json.decode(row[0], type=TABLES[table])
-    if table == "history":
-        return decode_record(row[0])
+    if table == LOG_ENDS:
+        return {0: row[0]}
     if table == "copies":
         return StoredCopy(msgspec.msgpack.decode(row[0], type=Copy))
     # Not strict, as SQLite's booleans are numbers.
@@ -119,7 +118,7 @@ class SqliteArchive:
             async def read(table: str) -> AsyncIterator[Sequence[Any]]:
                 rows = db.execute(_QUERIES[table])
                 while records := await asyncio.to_thread(lambda: [_record(table, row) for row in islice(rows, _ROWS)]):
-                    yield one_by_one(filter(None, records)) if table == "history" else records
+                    yield records
 
             yield read
 
@@ -132,5 +131,7 @@ class SqliteArchive:
     async def load(self, table: str, records: Sequence[Any]) -> None:
         if table == "ties":
             await self.database.write(lambda db: _load_ties(db, records))
+        elif table == "history":
+            await self.database.write(lambda db: _load_history(db, records))
         else:
             await self.database.write(lambda db: [_LOADERS[table](db, record) for record in records])

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import zlib
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from dataclasses import replace
 
 import pyarrow.parquet as pq
@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 
 import homefeed
 from feature_store.online.rows import keys_of
+from feed_server.app.archiving import archive_log
 from feed_server.app.core import open_core
 from feed_server.app.features import open_features
 from feed_server.app.ranking import open_experiment_admin, sources_of
@@ -38,9 +39,11 @@ from feed_tools.backup.taking import back_up
 from feed_tools.cli import build
 from feed_tools.importing.importer import Importer
 from homefeed import ACCOUNT_KIND_GROUP, ACTION_HIDE, ACTION_LIKE, ACTION_UNLIKE, NewMedia
+from tests.archives import sqlite_history
 from tests.cassandra import cql_server, new_keyspace  # noqa: F401
 from tests.guarded import bearer, guarded
 from tests.in_process import MovableClock, ids
+from tests.kafka import with_topics
 from tests.pictures import photo
 from tests.waiting import PATIENT, eventually
 
@@ -66,10 +69,19 @@ def keyspace(request):
         yield keyspace
 
 
+@pytest.fixture
+def deployment(request, keyspace):
+    with with_topics(keyspace, request.getfixturevalue("kafka_server")) if keyspace else nullcontext({}) as settings:
+        yield settings
+
+
 def holders(data_dir, keyspace, text):
     """The files, tables and Redis keys in which it is found."""
     contents = {path.name: path.read_bytes() for path in data_dir.glob("store.sqlite*")}
     contents |= {f"log {path}": repr(pq.read_table(path).to_pylist()).encode() for path in logs(data_dir)}
+    for path in data_dir.glob("archive/*/*/*.parquet"):
+        with suppress(FileNotFoundError):
+            contents[f"archive {path}"] = repr(pq.read_table(path).to_pylist()).encode()
     with redis.Redis.from_url(private_url(data_dir)) as cache:
         contents |= {f"redis {key}": key + (cache.get(key) or b"") for key in cache.scan_iter(_type="string")}
     if keyspace:
@@ -107,9 +119,9 @@ async def upload(app, account):
     return NewMedia(upload_id=(await app.backend.finish_upload(account, created.upload.upload_id)).upload_id)
 
 
-async def test_an_erased_account_is_found_nowhere_and_its_id_begins_anew(tmp_path, keyspace):
+async def test_an_erased_account_is_found_nowhere_and_its_id_begins_anew(tmp_path, keyspace, deployment):
     data = tmp_path / "data"
-    async with guarded(data, **{"store_url": keyspace.url} if keyspace else {}) as app:
+    async with guarded(data, **deployment) as app:
         client, core, store = app.backend, app.core, app.core.store
         theirs, unliked = [(await client.create_post("friend", KEPT)).post_id for _ in range(2)]
         # Before any write has named it.
@@ -160,8 +172,9 @@ async def test_an_erased_account_is_found_nowhere_and_its_id_begins_anew(tmp_pat
         await eventually(lambda: store.feature_rows.get(features))
         counted = await client.get_post("fan", theirs)
         assert (counted.like_count, counted.reply_count, counted.repost_count) == (2, 1, 1)
+        await archive_log(core)
         found = {name.split()[0] for name in holders(data, keyspace, MARK)}
-        assert found >= {"log", "redis", "table" if keyspace else "store.sqlite-wal"}
+        assert found >= {"archive", "log", "redis", "table" if keyspace else "store.sqlite-wal"}
         assert holders(data, None, f"{{{number}}}") and logged(data, stranger(LEAVER)) and list(data.glob("media/*/*"))
         elsewhere = AccountNumbers(store, core.clock)
         assert await elsewhere.intern([LEAVER]) == {LEAVER: number}
@@ -191,8 +204,10 @@ async def test_an_erased_account_is_found_nowhere_and_its_id_begins_anew(tmp_pat
         assert "reported-1" in logged(data, await core.caches.accounts.find("fan"))
         experiments = zlib.decompress(await ExperimentRecords(store.documents).stored()).decode()
         assert MARK not in experiments and "friend" in experiments
-        history, last = await store.history.after(0, 999)
+        history = await core.history.all()
         assert history and number not in {row.actor for row in history}
+        assert number not in {each.account for each in await store.history.engagements(99)}
+        assert not len(await store.history.seen(number, 9))
         assert not await store.feature_rows.get(features) and not await store.history.reactions(number, MAX_ID, 9)
         assert not any([len(await store.ties.targets(tie, number, 0, 9)) for tie in Tie])
         assert await store.ties.follower_counts([counted := await core.caches.accounts.find("friend")]) == {counted: 0}
@@ -205,12 +220,12 @@ async def test_an_erased_account_is_found_nowhere_and_its_id_begins_anew(tmp_pat
             assert await client.batch_get_posts(viewer, [reply]) == []
             assert [account for each in (client.list_blocks, client.list_mutes) async for account in each(viewer)] == []
 
-        await back_up(store, core.blobs, tmp_path / "backup")
+        await back_up(core.history, tmp_path / "backup")
         (tmp_path / "restored").mkdir()
         with closing(SqliteStore(tmp_path / "restored")) as restored:
-            await restore(restored, FileBlobs(tmp_path / "restored"), tmp_path / "backup", core.clock)
+            await restore(sqlite_history(restored, FileBlobs(tmp_path / "restored")), tmp_path / "backup", core.clock)
             assert await restored.posts.get([own, in_group]) == await store.posts.get([own, in_group])
-            assert (await restored.history.after(0, last))[0] == history
+            assert await sqlite_history(restored, FileBlobs(tmp_path / "restored")).all() == history
 
         assert (await elsewhere.intern([LEAVER]))[LEAVER] not in (number, stranger(LEAVER))
         again = await client.create_post(LEAVER, "again", external_id=f"{MARK}-1", idempotency_key=MARK)
@@ -258,10 +273,10 @@ async def test_an_erasure_is_finished_by_other_workers_wherever_one_dies(tmp_pat
         assert [len(await core.store.ties.following(fan, 0, 9)) for fan in (1, 3)] == [1, 1]
 
         # Its number was the highest, and no restored store may give it out again.
-        await back_up(core.store, core.blobs, tmp_path / "backup")
+        await back_up(core.history, tmp_path / "backup")
     (tmp_path / "restored").mkdir()
     with closing(SqliteStore(tmp_path / "restored")) as restored:
-        await restore(restored, FileBlobs(tmp_path / "restored"), tmp_path / "backup", clock)
+        await restore(sqlite_history(restored, FileBlobs(tmp_path / "restored")), tmp_path / "backup", clock)
         assert (await restored.accounts.intern(["new"]))["new"] > erasure
 
 

@@ -2,10 +2,12 @@
 
 import asyncio
 import random
+import re
 from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 from operator import attrgetter
+from pathlib import Path
 
 import duckdb
 import numpy as np
@@ -302,3 +304,16 @@ async def test_a_file_that_is_lost_is_named(history, clock, tmp_path, fault):
     (tmp_path / key).unlink() if fault == "missing" else (tmp_path / key).write_bytes(b"PAR1")
     with pytest.raises(Unavailable, match=f"{key} is {fault}"):
         await history.all()
+
+
+async def test_the_manuals_query_counts_each_days_events(history, clock, tmp_path):
+    [query] = re.findall(
+        r"## The archive.*?```sql(.*?)```",
+        Path(__file__).parents[3].joinpath("docs/activity.md").read_text(),
+        re.DOTALL,
+    )
+    await history.log.append(clicks([NOW - DAY, NOW, NOW], actors=[1]))
+    await archive_all(history, archiver_of(history, clock))
+    with duckdb.connect() as db:
+        found = db.execute(query.replace("homefeed-data", str(tmp_path))).fetchall()
+    assert [(str(day), *rest) for day, *rest in found] == [("2024-10-03", "click", 1, 1), ("2024-10-04", "click", 2, 1)]

@@ -3,6 +3,7 @@ from contextlib import closing
 import pytest
 
 from feed_storage.activity.opening import open_log
+from feed_storage.archive.history import open_history
 from feed_storage.store.opening import open_at
 from feed_storage.store.sqlite import SqliteStore
 from tests.cassandra import cql_keyspace, cql_server, cql_settings, store_url  # noqa: F401
@@ -60,6 +61,12 @@ async def log_of(request, open_another, clock):
     yield log_of
     for log in in_kafka:
         await log.close()
+
+
+@pytest.fixture
+def history_of(log_of):
+    """Of `store` or `other`, with its files in the blobs that it is given."""
+    return lambda store, blobs: open_history(store, log_of(store), blobs)
 
 
 @pytest.fixture

@@ -18,10 +18,10 @@ from tests.feed_storage.store.acting import Acting
 
 
 @pytest.fixture
-def copy_of(other, clock, tmp_path):
+def copy_of(other, clock, tmp_path, history_of):
     async def copy_of(store):
-        await back_up(store, FileBlobs(tmp_path), tmp_path / "backup")
-        await restore(other, FileBlobs(tmp_path), tmp_path / "backup", clock)
+        await back_up(history_of(store, FileBlobs(tmp_path)), tmp_path / "backup")
+        await restore(history_of(other, FileBlobs(tmp_path)), tmp_path / "backup", clock)
         return other
 
     return copy_of
@@ -31,10 +31,12 @@ async def unfinished(store):
     return await store.outbox.get((await store.outbox.pending(99)).tolist())
 
 
-async def test_of_two_restores_at_once_one_is_refused_and_the_store_is_whole(open_another, other, clock, tmp_path):
+async def test_of_two_restores_at_once_one_is_refused_and_the_store_is_whole(
+    open_another, other, clock, tmp_path, history_of
+):
     post = await Acting(other, clock).post(text="hello")
-    counts = await back_up(other, FileBlobs(tmp_path), tmp_path / "backup")
-    restores = [restore(open_another(), FileBlobs(tmp_path), tmp_path / "backup", clock) for _ in range(2)]
+    counts = await back_up(history_of(other, FileBlobs(tmp_path)), tmp_path / "backup")
+    restores = [restore(history_of(open_another(), FileBlobs(tmp_path)), tmp_path / "backup", clock) for _ in range(2)]
     outcomes = await asyncio.gather(*restores, return_exceptions=True)
     outcomes.remove(counts)
     assert isinstance(outcomes[0], NotAllowed)

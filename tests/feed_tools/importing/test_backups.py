@@ -27,6 +27,7 @@ from feed_storage.store.sqlite import SqliteStore
 from feed_tools.backup import file
 from feed_tools.backup.restoring import check, restore
 from feed_tools.backup.taking import back_up
+from tests.archives import sqlite_history
 from tests.pictures import photo
 from tests.serving import Server
 from tests.waiting import PATIENT
@@ -80,7 +81,7 @@ async def with_files(tmp_path):
         await store.accounts.intern(["author"])
         await blobs.put("media/1/a", SECRET.encode())
         await blobs.put("media/1/b", SECRET.encode() * 60_000)
-        await back_up(store, blobs, tmp_path / "backup")
+        await back_up(sqlite_history(store, blobs), tmp_path / "backup")
     return blobs.directory, tmp_path / "backup"
 
 
@@ -133,9 +134,9 @@ async def test_an_erasure_that_ends_during_a_backup_is_done_again(core, tmp_path
         await erase(core)
 
     monkeypatch.setattr(FileBlobs, "get_stream", then_erasing)
-    assert (await back_up(core.store, core.blobs, tmp_path / "backup"))["erasures"] == 1
+    assert (await back_up(core.history, tmp_path / "backup"))["erasures"] == 1
     with new_store(tmp_path / "restored") as store:
-        await restore(store, FileBlobs(tmp_path / "restored"), tmp_path / "backup", system_clock)
+        await restore(sqlite_history(store, FileBlobs(tmp_path / "restored")), tmp_path / "backup", system_clock)
     assert holders(tmp_path / "restored")
     async with open_core(Settings(data_dir=tmp_path / "restored", **PATIENT)) as restored:
         await erase(restored)
@@ -151,14 +152,15 @@ async def test_a_large_file_is_never_held_whole(store, tmp_path, monkeypatch, ve
     if version == 1:
         with monkeypatch.context() as patch:
             patch.setattr(file, "FORMAT_VERSION", 1)
+            patch.setattr(file, "RECORDS", {})
             with file.writing(path) as writer:
                 writer.frame("blobs", [(key, content)])
                 writer.frame("blobs", [("media/1/short", content[:MIB])])
     tracemalloc.start()
     try:
         if version == 2:
-            await back_up(store, old, path)
-        await restore(store, new, path, system_clock)
+            await back_up(sqlite_history(store, old), path)
+        await restore(sqlite_history(store, new), path, system_clock)
         assert tracemalloc.get_traced_memory()[1] < len(content) / 2
     finally:
         tracemalloc.stop()
@@ -169,8 +171,8 @@ async def test_a_large_file_is_never_held_whole(store, tmp_path, monkeypatch, ve
 async def test_files_go_into_a_bucket_and_come_out_of_it(with_files, bucket, tmp_path):
     _, path = with_files
     with open_blobs(Settings(**bucket())) as blobs, new_store(tmp_path / "restored") as store:
-        counts = await restore(store, blobs, path, system_clock)
-        assert await back_up(store, blobs, tmp_path / "again") == counts
+        counts = await restore(sqlite_history(store, blobs), path, system_clock)
+        assert await back_up(sqlite_history(store, blobs), tmp_path / "again") == counts
     assert list(file.read(tmp_path / "again")) == list(file.read(path))
 
 
@@ -200,11 +202,11 @@ async def test_the_next_restore_removes_the_files_of_a_killed_one(with_files, tm
 
     await FileBlobs(data_dir).clear("media/")
     with new_store(data_dir) as store:
-        await back_up(store, FileBlobs(data_dir), tmp_path / "later")
+        await back_up(sqlite_history(store, FileBlobs(data_dir)), tmp_path / "later")
     for each in restored.glob("store.sqlite*"):
         each.unlink()
     with new_store(restored) as store:
-        await restore(store, FileBlobs(restored), tmp_path / "later", system_clock)
+        await restore(sqlite_history(store, FileBlobs(restored)), tmp_path / "later", system_clock)
     assert not holders(restored)
     assert await FileBlobs(restored).list("media/") == ["media/2/there before"]
 
