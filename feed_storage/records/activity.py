@@ -19,9 +19,6 @@ UNLIKE = "unlike"
 UNHIDE = "unhide"
 UNREPLY = "unreply"
 UNREPOST = "unrepost"
-# The action of a row that was blanked when its account was erased. The row stays, so that positions in the history have
-# no gap. No caller can send an empty action.
-ERASED = ""
 # The `request_id` of a reply or repost that was imported as an event. It has no post, so no delete can undo it.
 WITHOUT_POST = "without post"
 
@@ -63,10 +60,6 @@ class Engagement(Struct, frozen=True, gc=False):
     through: int
     # The like was taken back, or the reply or repost was deleted.
     is_undone: bool
-
-
-def erased(row: Activity) -> Activity:
-    return Activity(row.key, 0, 0, ERASED, 0, 0, 0)
 
 
 def activity_key(*parts: object) -> bytes:
