@@ -1,30 +1,25 @@
 """Cases from impressions that the training log doesn't know, such as imported ones."""
 
-from importlib.resources import files
-
 import numpy as np
 
-from feature_store.offline.scratch import Scratch, as_columns
+from feature_store.offline.scratch import Scratch
 from feed_storage.compiled import compiled
 from feed_storage.records.clock import MINUTE
 from feed_storage.records.ids import Ints, Mask, time_of
 from ranker.training.cases import UNKNOWN_POSITION, Cases
+from ranker.training.viewer_groups import viewer_groups
 
 VISIT = 30 * MINUTE
 
-_TABLES = """
-CREATE TABLE showings (id BIGINT, time BIGINT, viewer BIGINT, post BIGINT);
-CREATE TABLE near_impressions (number BIGINT, id BIGINT, time BIGINT);
-"""
 _UNSERVED = """
 SELECT actor, post, number, time, action = 'impression' AS is_impression
-FROM events ANTI JOIN causes USING (number)
-WHERE action <> 'post' AND EXISTS (FROM events WHERE action = 'impression')
-ORDER BY actor, post, number
+FROM group_events ANTI JOIN group_served USING (number) ORDER BY actor, post, number
 """
 _NOTE = """
 INSERT INTO showings SELECT id, began, actor, post FROM given WHERE is_impression;
-INSERT INTO near_impressions SELECT number, id, began FROM given WHERE NOT is_impression;
+CREATE OR REPLACE TABLE placed AS
+SELECT number, id, began AS time, 0 AS rank FROM given WHERE NOT is_impression AND has_impression;
+INSERT INTO showing_outcomes FROM outcomes_of('placed');
 """
 
 
@@ -33,35 +28,25 @@ def find_impression_cases(scratch: Scratch, window: int) -> None:
 
     Clients report impressions late, so an action may also come first. The case then takes the action's time.
     """
-    scratch.run(_TABLES)
-    latest = np.zeros(5, np.int64)
-    for batch in scratch.batches(_UNSERVED):
-        events = as_columns(batch)
-        actors, posts, numbers, times, is_impression = events.values()
-        ids, began = _showings(actors, posts, numbers, times, is_impression, window, latest)
-        scratch.run_on({**events, "id": ids, "began": began}, _NOTE)
-    scratch.run(files(__package__).joinpath("impression_cases.sql").read_text())
+    for _ in viewer_groups(scratch, "served"):
+        events = scratch.columns(_UNSERVED)
+        actors, posts, numbers, times, is_impression = (column.copy() for column in events.values())
+        firsts = _showing_starts(actors, posts, times, is_impression, window)
+        has_impression = np.bincount(firsts, is_impression)[firsts] > 0
+        showings = {"id": numbers[firsts], "began": times[firsts], "has_impression": has_impression}
+        scratch.run_on({**events, **showings}, _NOTE)
 
 
 @compiled
-def _showings(
-    actors: Ints, posts: Ints, numbers: Ints, times: Ints, is_impression: Mask, window: int, latest: Ints
-) -> tuple[Ints, Ints]:
-    """For each event, the number and time of the first event of its showing. `latest` lasts from batch to batch."""
-    ids, began = np.empty(len(actors), np.int64), np.empty(len(actors), np.int64)
-    actor, post, first, start, impressions = latest
+def _showing_starts(actors: Ints, posts: Ints, times: Ints, is_impression: Mask, window: int) -> Ints:
+    """For each event, the index of its showing's first. They are in order of actor, post and time."""
+    starts, start, was_shown = np.empty(len(actors), np.int64), 0, False
     for at in range(len(actors)):
-        if (
-            actors[at] != actor
-            or posts[at] != post
-            or times[at] > start + window
-            or (is_impression[at] and impressions)
-        ):
-            actor, post, first, start, impressions = actors[at], posts[at], numbers[at], times[at], 0
-        impressions += is_impression[at]
-        ids[at], began[at] = first, start
-    latest[0], latest[1], latest[2], latest[3], latest[4] = actor, post, first, start, impressions
-    return ids, began
+        is_another = actors[at] != actors[start] or posts[at] != posts[start] or times[at] > times[start] + window
+        if is_another or (is_impression[at] and was_shown):
+            start, was_shown = at, False
+        starts[at], was_shown = start, was_shown or is_impression[at]
+    return starts
 
 
 def as_visits(cases: Cases) -> Cases:

@@ -1,7 +1,6 @@
 """Cases from the training log: for each session, the served posts that the viewer saw, and what they did to them."""
 
 from collections.abc import Callable, Iterator, Sequence
-from importlib.resources import files
 
 import msgspec
 import numpy as np
@@ -13,26 +12,23 @@ from feature_store.offline.scratch import Scratch
 from feed_storage.records.ids import Ints
 from ranker.served_log import PAGES, RANKED
 from ranker.training.cases import UNKNOWN_POSITION, Cases
+from ranker.training.viewer_groups import script, viewer_groups
 
 # Yields the files of one of the log's tables that were written at or after a time.
 ReadLog = Callable[[str, int], Iterator[pa.Table]]
 
-_TABLES = """
-CREATE TABLE pages (viewer BIGINT, post BIGINT, time BIGINT, request UBIGINT, session BIGINT, position BIGINT);
-CREATE TABLE rankings (session BIGINT, time BIGINT, context VARCHAR);
-"""
-
 
 def find_log_cases(scratch: Scratch, read_log: ReadLog, window: int) -> None:
-    """Also leaves the table `causes`, which has the `number` of every event that a served page accounts for."""
-    scratch.run(_TABLES)
     for rows in read_log(PAGES, 0):
         scratch.run_on(
             rows, "INSERT INTO pages SELECT viewer, post, time, hash(request_id), session, position FROM given"
         )
     for rows in read_log(RANKED, 0):
         scratch.run_on(rows, "INSERT INTO rankings SELECT DISTINCT session, time, context FROM given")
-    scratch.run(files(__package__).joinpath("log_cases.sql").read_text(), window=window)
+    scratch.run(script("log_pages"))
+    for _ in viewer_groups(scratch, "pages"):
+        scratch.run(script("log_cases"), window=window)
+    scratch.run("DROP TABLE pages_by_actor")
 
 
 def contexts(scratch: Scratch, cases: Cases) -> Iterator[tuple[slice, dict[str, str]]]:

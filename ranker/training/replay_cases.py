@@ -4,13 +4,13 @@ A case's posts are never stored, since they are a hundred times the history. The
 """
 
 from collections.abc import Iterator
-from importlib.resources import files
 
 import numpy as np
 
 from feature_store.offline.scratch import Columns, Scratch, as_columns
 from feed_storage.compiled import compiled, find
 from feed_storage.records.ids import EPOCH, TIME_SHIFT, Ints
+from ranker.training.viewer_groups import script, viewer_groups
 
 CANDIDATES = 100
 
@@ -18,12 +18,11 @@ CANDIDATES = 100
 _FURTHEST = 20
 _CHOICES_AT_ONCE = 10_000
 
-_TABLES = """
-CREATE TABLE first_actions AS
+_FIRST_ACTIONS = """
 SELECT min(number) AS id, min(time) AS time, actor AS viewer, post
-FROM actions WHERE done AND actor <> author GROUP BY actor, post;
-CREATE TABLE choices (id BIGINT, time BIGINT, viewer BIGINT, post BIGINT, rank BIGINT, size BIGINT);
+FROM group_actions WHERE done AND actor <> author GROUP BY actor, post ORDER BY viewer, id
 """
+_CHOICES = "CREATE TABLE choices (id BIGINT, time BIGINT, viewer BIGINT, post BIGINT, rank BIGINT, size BIGINT)"
 
 
 class NewestPosts:
@@ -44,29 +43,33 @@ class NewestPosts:
 
 def find_replay_cases(scratch: Scratch, window: int) -> None:
     """One for each first action on someone else's post, if that is among the newest that the viewer hadn't touched."""
-    scratch.run(_TABLES)
-    for choices, posts in _choices(scratch):
-        ranks = np.where((is_chosen := posts == choices["post"][:, None]).any(axis=1), is_chosen.argmax(axis=1), -1)
-        found = {**choices, "rank": ranks, "size": np.count_nonzero(posts, axis=1)}
-        scratch.run_on(found, "INSERT INTO choices FROM given WHERE rank >= 0 AND size > 1")
-    scratch.run(files(__package__).joinpath("replay_cases.sql").read_text(), window=window)
+    newest = NewestPosts(scratch)
+    for _ in viewer_groups(scratch):
+        scratch.run(_CHOICES)
+        for choices, posts in _choices(scratch, newest):
+            is_chosen = posts == choices["post"][:, None]
+            ranks = np.where(is_chosen.any(axis=1), is_chosen.argmax(axis=1), -1)
+            found = {**choices, "rank": ranks, "size": np.count_nonzero(posts, axis=1)}
+            scratch.run_on(found, "INSERT INTO choices FROM given WHERE rank >= 0 AND size > 1")
+        scratch.run(script("replay_cases"), window=window)
 
 
 def replay_posts(scratch: Scratch, cases: Ints, ranks: Ints) -> Ints:
     """The post at each of these ranks, in the case with each of these IDs."""
     order, found = cases.argsort(), np.zeros(len(cases), np.int64)
-    ascending = cases[order]
-    for choices, posts in _choices(scratch):
-        starts = ascending.searchsorted(choices["id"])
-        counts = ascending.searchsorted(choices["id"], "right") - starts
-        rows = order[np.repeat(starts - counts.cumsum() + counts, counts) + np.arange(counts.sum())]
-        found[rows] = posts[np.repeat(np.arange(len(posts)), counts), ranks[rows]]
+    ascending, newest = cases[order], NewestPosts(scratch)
+    for _ in viewer_groups(scratch):
+        for choices, posts in _choices(scratch, newest):
+            starts = ascending.searchsorted(choices["id"])
+            counts = ascending.searchsorted(choices["id"], "right") - starts
+            rows = order[np.repeat(starts - counts.cumsum() + counts, counts) + np.arange(counts.sum())]
+            found[rows] = posts[np.repeat(np.arange(len(posts)), counts), ranks[rows]]
     return found
 
 
-def _choices(scratch: Scratch) -> Iterator[tuple[Columns, Ints]]:
-    newest = NewestPosts(scratch)
-    for batch in scratch.batches("FROM first_actions ORDER BY viewer, id", _CHOICES_AT_ONCE):
+def _choices(scratch: Scratch, newest: NewestPosts) -> Iterator[tuple[Columns, Ints]]:
+    """The first actions of the current group of viewers, each with the posts among which it chose."""
+    for batch in scratch.batches(_FIRST_ACTIONS, _CHOICES_AT_ONCE):
         choices = as_columns(batch)
         yield choices, newest.before(choices["viewer"], choices["time"], CANDIDATES, choices["post"])
 

@@ -1,11 +1,10 @@
--- An action that is undone in the window leaves no case.
-CREATE TABLE placed AS
+CREATE OR REPLACE TABLE placed AS
 SELECT a.number, c.id, c.time, c.rank
-FROM choices c JOIN actions a ON a.actor = c.viewer AND a.post = c.post
+FROM choices c JOIN group_actions a ON a.actor = c.viewer AND a.post = c.post
 WHERE a.number >= c.id AND a.time <= c.time + $window;
-CREATE TABLE replay_outcomes AS FROM outcomes_of('placed');
+CREATE OR REPLACE TABLE standing AS FROM outcomes_of('placed');
 
-CREATE TABLE replay_cases AS
-SELECT id, time, viewer, 0 AS session, size FROM choices SEMI JOIN replay_outcomes USING (id);
-DROP TABLE placed;
+INSERT INTO replay_outcomes FROM standing;
+-- An action that is undone in the window leaves no case.
+INSERT INTO replay_cases SELECT id, time, viewer, 0, size FROM choices SEMI JOIN standing USING (id);
 DROP TABLE choices;

@@ -72,18 +72,16 @@ def sample(stored: StoredCases, actions: Sequence[str], options: Options) -> Sam
 
 def whole_cases(stored: StoredCases, actions: Sequence[str], most_rows: int) -> Cases:
     """All the cases, or as many as have about this many rows. A viewer's day is taken whole, so that visits are too."""
-    stored.material.past.scratch.run(
-        f"""
-        CREATE OR REPLACE TABLE kept AS
-        SELECT id, unnest(range(size)) AS rank FROM (
-            SELECT id, size FROM {stored.cases_sql}
-            WINDOW shuffled AS (ORDER BY draw(0, viewer, time // $day), id ROWS UNBOUNDED PRECEDING)
-            QUALIFY sum(size) OVER shuffled - size < $most
-        )
-        """,
-        day=DAY,
-        most=most_rows,
-    )
+    scratch, room = stored.material.past.scratch, most_rows
+    scratch.run("CREATE OR REPLACE TABLE kept (id BIGINT, rank BIGINT)")
+    for batch in scratch.batches(
+        f"SELECT id, size FROM {stored.cases_sql} ORDER BY draw(0, viewer, time // {DAY}), id"
+    ):
+        ends = batch["size"].to_numpy().cumsum()
+        taken = batch.slice(0, ends.searchsorted(room) + 1)
+        scratch.run_on(taken, "INSERT INTO kept SELECT id, unnest(range(size)) FROM given")
+        if (room := room - ends[-1]) <= 0:
+            break
     return _read_kept(stored, actions)
 
 
@@ -104,11 +102,16 @@ def _read_kept(stored: StoredCases, actions: Sequence[str]) -> Cases:
     posts = f"(SELECT *, 0 AS post, {UNKNOWN_POSITION} AS position FROM kept)"
     if not is_replay:
         posts = f"(FROM {stored.source}_posts SEMI JOIN kept USING (id, rank))"
+    # A step at a time, so that each has all of DuckDB's memory.
     scratch.run(
         f"""
+        CREATE TABLE kept_posts AS FROM {posts};
+        CREATE TABLE kept_cases AS FROM {stored.cases_sql} SEMI JOIN kept USING (id);
         CREATE OR REPLACE TABLE sampled AS
-        SELECT id AS "case", time, viewer, session, post, rank, position
-        FROM {posts} JOIN {stored.cases_sql} USING (id) ORDER BY time, id, rank
+        SELECT id AS "case", time, viewer, session, post, rank, position FROM kept_posts JOIN kept_cases USING (id);
+        CREATE OR REPLACE TABLE sampled AS FROM sampled ORDER BY time, "case", rank;
+        DROP TABLE kept_posts;
+        DROP TABLE kept_cases;
         """
     )
     [(count,)] = scratch.rows("SELECT count(*) FROM sampled")

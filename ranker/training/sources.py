@@ -1,24 +1,16 @@
-"""Where cases come from, and how they are divided in time.
-
-Each source keeps its cases in the scratch database, in tables that are named after it:
-
-- `SOURCE_cases`: `id`, `time`, `viewer`, `session` and `size`.
-- `SOURCE_outcomes`: a case's `id` and `time`, the `rank` of one of its posts, and an `action` that followed.
-- `SOURCE_posts`, for all but the replay: a case's `id`, and a `rank`, `post` and `position`.
-"""
+"""Where cases come from, and how they are divided in time. `cases.sql` has the scratch tables that hold them."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from importlib.resources import files
 from typing import Any
 
-from feature_store.arithmetic.views import DWELL_MS
 from feed_storage.records.ids import MAX_ID
 from ranker.training.impression_cases import find_impression_cases
 from ranker.training.log_cases import find_log_cases
 from ranker.training.material import Material
 from ranker.training.options import Period, Source
 from ranker.training.replay_cases import find_replay_cases
+from ranker.training.viewer_groups import script, sort_by_viewer, viewer_groups
 
 # With this many posts acted on, real impressions are better training data than a replay of any size.
 _PLENTY = 5000
@@ -75,10 +67,11 @@ class StoredCases:
 
     def split(self, last_share: float) -> tuple["StoredCases", "StoredCases"]:
         """The earlier cases and the later. Those of one instant stay together, among the earlier."""
-        last = self.since - 1
-        if earlier := len(self) - round(len(self) * last_share):
-            counted = f"SELECT time, sum(count(*)) OVER (ORDER BY time) AS so_far FROM {self.cases_sql} GROUP BY time"
-            [(last,)] = self._query(f"SELECT min(time) FROM ({counted}) WHERE so_far >= {earlier}")
+        last, earlier = self.since - 1, len(self) - round(len(self) * last_share)
+        for batch in self.material.past.scratch.batches(f"SELECT time FROM {self.cases_sql} ORDER BY time"):
+            if earlier <= 0:
+                break
+            last, earlier = batch["time"][min(earlier, len(batch)) - 1].as_py(), earlier - len(batch)
         return self.up_to(last), self.after(last)
 
     @property
@@ -110,7 +103,8 @@ def _find(material: Material, source: Source) -> None:
     material.progress("Finding cases", len(material.found), 3)
     scratch, window = material.past.scratch, material.window
     if not material.found:
-        scratch.run(files(__package__).joinpath("actions.sql").read_text(), dwell_ms=DWELL_MS)
+        sort_by_viewer(scratch)
+        scratch.run(script("cases"))
     if source is Source.LOG:
         find_log_cases(scratch, material.read_log, window)
     elif source is Source.IMPRESSIONS:
@@ -122,11 +116,13 @@ def _find(material: Material, source: Source) -> None:
 
 def _enough(material: Material, since: int, until: int) -> float:
     """Half of the posts that viewers acted on, or plenty."""
-    acted = (
-        "SELECT DISTINCT actor, post FROM actions WHERE done AND actor <> author AND time >= $since AND time < $until"
-    )
-    [(count,)] = material.past.scratch.rows(f"SELECT count(*) FROM ({acted})", since=since, until=until)
-    return float(max(1, min(_PLENTY, count / 2)))
+    acted = "FROM group_actions WHERE done AND actor <> author AND time >= $since AND time < $until"
+    scratch, count = material.past.scratch, 0
+    for _ in viewer_groups(scratch):
+        count += scratch.rows(f"SELECT count(DISTINCT (actor, post)) {acted}", since=since, until=until)[0][0]
+        if count / 2 >= _PLENTY:
+            return _PLENTY
+    return max(1, count / 2)
 
 
 def _finished(cases: StoredCases) -> StoredCases:

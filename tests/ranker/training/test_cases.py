@@ -5,7 +5,7 @@ import pytest
 
 from feature_store.arithmetic import FEATURE_NAMES
 from feed_storage.records.clock import HOUR, MINUTE
-from ranker.training import examples
+from ranker.training import examples, viewer_groups
 from ranker.training.impression_cases import as_visits
 from ranker.training.options import Options, Period, Source
 from ranker.training.sampling import sample, whole_cases
@@ -82,6 +82,15 @@ def test_a_rows_features_depend_neither_on_the_rest_of_the_sample_nor_on_the_chu
     expected, some = features_of(material, cases, FEATURE_NAMES), np.arange(0, len(cases.rows), 997)
     monkeypatch.setattr(examples, "CHUNK_ROWS", 4)
     np.testing.assert_array_equal(features_of(material, cases[some], FEATURE_NAMES), expected[some])
+
+
+@pytest.mark.parametrize("source", [Source.REPLAY, Source.IMPRESSIONS])
+def test_cases_are_the_same_however_viewers_are_grouped(source, monkeypatch):
+    posts = steady_posts(230)
+    events = engagements(posts, True) + impressions(posts, 200, lambda *_: 0)
+    together = listed(cases_of(material_of(posts, events), source))
+    monkeypatch.setattr(viewer_groups, "GROUP_ROWS", 70)
+    assert listed(cases_of(material_of(posts, events), source)) == together
 
 
 def test_a_few_impressions_do_not_displace_a_long_history():

@@ -13,6 +13,7 @@ from ranker.evaluation import evaluate as evaluation
 from ranker.evaluation.evaluate import evaluate
 from ranker.scoring.scorer import Scorer
 from ranker.served_log import PAGES, RANKED
+from ranker.training import viewer_groups
 from ranker.training.options import Options, Period, Selection, Source
 from ranker.training.position import position_offset
 from ranker.training.train import train
@@ -144,8 +145,9 @@ def test_one_session_or_no_positives_is_refused():
         train("v", material_of(posts, impressions(posts, 500, lambda *_: -50)), QUICK)
 
 
-def test_position_is_not_mistaken_for_merit_and_context_and_custom_actions_are_learned():
+def test_position_is_not_mistaken_for_merit_and_context_and_custom_actions_are_learned(monkeypatch):
     """Newer posts are mostly served higher, yet only position and the device move the chance of a `save`."""
+    monkeypatch.setattr(viewer_groups, "GROUP_ROWS", 10_000)
     posts, rng, sessions, now = steady_posts(10), random.Random(0), [], START + 10 * MINUTE
     for session in range(2500):
         order = sorted(posts, key=lambda post: rng.gauss(-post.created, 3 * MINUTE))
