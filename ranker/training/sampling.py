@@ -74,9 +74,8 @@ def whole_cases(stored: StoredCases, actions: Sequence[str], most_rows: int) -> 
     """All the cases, or as many as have about this many rows. A viewer's day is taken whole, so that visits are too."""
     scratch, room = stored.material.past.scratch, most_rows
     scratch.run("CREATE OR REPLACE TABLE kept (id BIGINT, rank BIGINT)")
-    for batch in scratch.batches(
-        f"SELECT id, size FROM {stored.cases_sql} ORDER BY draw(0, viewer, time // {DAY}), id"
-    ):
+    shuffled = f"SELECT id, size FROM {stored.cases_sql} ORDER BY draw(0, viewer, time // {DAY}), id"
+    for batch in scratch.batches(shuffled):
         ends = batch["size"].to_numpy().cumsum()
         taken = batch.slice(0, ends.searchsorted(room) + 1)
         scratch.run_on(taken, "INSERT INTO kept SELECT id, unnest(range(size)) FROM given")
