@@ -1,5 +1,6 @@
 """The posts that one request has read, with all that is needed to decide on them and to draw them."""
 
+import asyncio
 from collections.abc import Collection
 from functools import partial
 
@@ -28,8 +29,8 @@ class HydratedPost(Struct, frozen=True):
 class PostHydrator:
     """Nothing here is older than the viewer, who must therefore have been loaded for this request."""
 
-    def __init__(self, caches: Caches, viewer: Viewer) -> None:
-        self._facts = Facts(viewer, {}, {viewer.number: viewer.profile, 0: NO_PROFILE}, set())
+    def __init__(self, caches: Caches, viewer: Viewer, facts: Facts | None = None) -> None:
+        self._facts = facts or Facts(viewer, {}, {viewer.number: viewer.profile, 0: NO_PROFILE}, set())
         self.viewer, self.posts, self.profiles = viewer, self._facts.posts, self._facts.profiles
         self.visibility_denial = partial(visibility_denial, self._facts)
         self.is_public = partial(is_public, self._facts)
@@ -67,6 +68,15 @@ class PostHydrator:
             unread, uncounted = links.difference(self.posts), parents.difference(self._counts)
             strangers = named.difference(self.profiles)
             posts = await self._read(unread, uncounted, strangers) if unread or uncounted or strangers else ()
+
+    async def for_viewers(self, viewers: Collection[Viewer]) -> list["PostHydrator"]:
+        """For each, one that decides on the posts that this one has read. It knows none of its viewer's reactions."""
+        caches, posts = self._caches, self.posts
+        hydrators = [PostHydrator(caches, each, Facts(each, posts, self.profiles, set())) for each in viewers]
+        if befriending := {post.author for post in posts.values() if post.audience is FRIENDS}:
+            followed = (befriending.intersection(each.graph.following.tolist()) for each in viewers)
+            await asyncio.gather(*map(PostHydrator._read_friends, hydrators, followed))
+        return hydrators
 
     def shown_by(self, post_id: int) -> Post:
         """The post or, for a repost or pointer, its original."""

@@ -48,16 +48,16 @@ async def load_viewer(caches: Caches, viewer_id: str) -> Viewer:
     return (await _load(caches, viewer_id, await caches.accounts.find(viewer_id), [], ()))[0]
 
 
-async def load_viewers_without_reactions(caches: Caches, viewer_ids: Collection[str]) -> dict[str, Viewer]:
+async def load_viewers_without_reactions(caches: Caches, viewer_ids: Collection[str]) -> list[Viewer]:
     """Enough to decide visibility. Each like outdates the cached reactions, which makes them costly to read."""
     numbers = await caches.accounts.find_all(viewer_ids)
     wanted = list(numbers.values())
     [profiles, graphs], _ = await read_together(caches.redis, [(caches.profiles, wanted), (caches.graphs, wanted)])
-    viewers = {}
+    viewers = []
     for viewer_id, number in numbers.items():
         graph = graphs[number]
         barred = frozenset(graph.barred.tolist())
-        viewers[viewer_id] = Viewer(number, viewer_id, profiles[number], graph, barred, STRANGER.reactions, NO_INTS)
+        viewers.append(Viewer(number, viewer_id, profiles[number], graph, barred, STRANGER.reactions, NO_INTS))
     return viewers
 
 

@@ -93,14 +93,15 @@ def delete(author: Account, post: Post) -> None:
 @app.command()
 def like(viewer: Account, post: Post) -> None:
     """Like a post."""
-    from feed_server.community.events import Event
+    from feed_server.community.events import Event, EventGroup
     from feed_server.limits import check_id
     from feed_storage.records.activity import LIKE
 
     async def work(core: "Core", writing: "Writing") -> None:
-        event = Event("", check_id("VIEWER", viewer), await named_post(core, post), LIKE)
-        if refused := await writing.events.record({0: event}):
-            raise NotFound(refused[0])
+        like = EventGroup(check_id("VIEWER", viewer), LIKE, [Event(0, (await named_post(core, post)).value)])
+        if refused := await writing.events.record([like]):
+            field, cause = refused[0].split(": ", 1)
+            raise NotFound(f"{'VIEWER' if field == 'viewer_id' else 'POST'}: {cause}")
 
     write(work)
 

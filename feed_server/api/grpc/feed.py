@@ -8,15 +8,15 @@ from typing import Any
 from candidates.query import Exclusions
 from candidates.sources import Source
 from feed_server import limits
-from feed_server.api.access.caller import current_caller
 from feed_server.api.grpc.errors import Context
+from feed_server.api.grpc.event_groups import group_events
 from feed_server.api.grpc.messages import exclusions_of, feed_named_by, fill_post, post_name
-from feed_server.community.events import Event, EventRecorder
+from feed_server.community.events import EventRecorder
 from feed_server.feeds.request import FeedRequest, Page
 from feed_server.feeds.runner import FeedRunner
 from feed_server.feeds.tracing import Tracer, Why
 from feed_server.feeds.watching.watchers import Watchers
-from feed_server.limits import check_id, check_not_negative, check_optional_id
+from feed_server.limits import check_id, check_not_negative
 from feed_server.media.links import Links, UrlOf
 from feed_storage.errors import Invalid
 from homefeed.v1 import feed_pb2 as pb
@@ -24,7 +24,6 @@ from homefeed.v1.feed_pb2_grpc import FeedServiceServicer
 from ranker.serving.wire import explanation_to_proto
 
 _ORDERS = frozenset(pb.FeedOrder.values())
-_ACTIONS = {number: name.removeprefix("ACTION_").lower() for name, number in pb.Action.items() if number}
 
 
 class FeedService(FeedServiceServicer):
@@ -47,13 +46,8 @@ class FeedService(FeedServiceServicer):
 
     async def RecordEvents(self, request: pb.RecordEventsRequest, context: Context) -> pb.RecordEventsResponse:
         limits.check_count("events", request.events, limits.BATCH)
-        events, causes, is_from_backend = {}, {}, not current_caller.get().viewer_id
-        for index, event in enumerate(request.events):
-            try:
-                events[index] = _event(event, is_from_backend)
-            except Invalid as error:
-                causes[index] = str(error)
-        causes |= await self._recorder.record(events)
+        groups, causes = group_events(request.events)
+        causes |= await self._recorder.record(groups)
         return pb.RecordEventsResponse(
             refused=[
                 pb.RefusedEvent(index=index, event_id=request.events[index].event_id, cause=cause)
@@ -142,25 +136,3 @@ def page_message(page: Page, url_of: UrlOf) -> pb.GetFeedResponse:
         if item.reason:
             message.recommendation_reason = item.reason
     return response
-
-
-def _event(event: pb.Event, is_from_backend: bool) -> Event:
-    if event.custom_action and event.action:
-        raise Invalid("action: set this or custom_action, not both")
-    if event.custom_action:
-        action = limits.check_custom_action("custom_action", event.custom_action)
-    elif not (action := _ACTIONS.get(event.action, "")):
-        raise Invalid("action: set this to a known action, or set custom_action")
-    time = None
-    if event.HasField("event_time"):
-        time = event.event_time.seconds * 1000 + event.event_time.nanos // 1_000_000
-    return Event(
-        event_id=check_optional_id("event_id", event.event_id),
-        viewer_id=check_id("viewer_id", event.viewer_id),
-        post=post_name(event),
-        action=action,
-        time=time,
-        dwell_ms=limits.check_dwell(event.dwell_ms),
-        request_id=check_optional_id("request_id", event.request_id),
-        is_from_backend=is_from_backend,
-    )

@@ -17,17 +17,12 @@ from feed_storage.store.sqlite.database import Connection
 _APPEND = """
     INSERT INTO activity_log (actor, record)
     SELECT value ->> 0, substr(?1, value ->> 1, value ->> 2) FROM jsonb_each(?2)"""
-# Takes a list of actors, each with a list of keys. Finds the indexes, in both, of the keys that are known.
-_KNOWN = """
-    SELECT json_group_array(json_array(record.key, wanted.key))
-    FROM jsonb_each(?2) AS record, jsonb_each(record.value, '$[1]') AS wanted
-    WHERE EXISTS (
-        SELECT 1 FROM recent_keys WHERE day IN (?1 - 1, ?1) AND actor = record.value ->> 0 AND key = wanted.value
-    )"""
-_REMEMBER = """
-    INSERT OR IGNORE INTO recent_keys
-    SELECT ?1, record.value ->> 0, wanted.value
-    FROM jsonb_each(?2) AS record, jsonb_each(record.value, '$[1]') AS wanted"""
+# The second value of these is a JSON object, with a list of keys for each actor.
+_EACH_KEY = "FROM jsonb_each(?2) AS actors CROSS JOIN jsonb_each(actors.value) AS keys"
+_KNOWN = f"""
+    SELECT json_group_array(json_array(actor, known.key)) {_EACH_KEY}
+    CROSS JOIN recent_keys AS known ON day IN (?1 - 1, ?1) AND actor = actors.key AND known.key = keys.value"""
+_REMEMBER = f"INSERT OR IGNORE INTO recent_keys SELECT ?1, actors.key, keys.value {_EACH_KEY}"
 
 
 def append_records(db: Connection, records: Sequence[LogRecord]) -> None:
@@ -49,8 +44,11 @@ def without_recent_repeats(db: Connection, records: Sequence[LogRecord], now: in
     if not records:
         return []
     keys = [(record.actor, _key_numbers(record)) for record in records]
-    values = now // DAY, json.encode(keys).decode()
-    taken = {(keys[record][0], keys[record][1][index]) for record, index in json.decode(db.execute(_KNOWN, values).get)}
+    by_actor: dict[int, list[int]] = {}
+    for actor, numbers in keys:
+        by_actor.setdefault(actor, []).extend(numbers)
+    values = now // DAY, json.encode(by_actor).decode()
+    taken = json.decode(db.execute(_KNOWN, values).get, type=set[tuple[int, int]])
     db.execute(_REMEMBER, values)
     if not taken and db.changes() == sum(len(numbers) for _, numbers in keys):
         return list(records)

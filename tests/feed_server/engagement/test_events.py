@@ -14,6 +14,7 @@ from homefeed import (
     ACTION_LIKE,
     ACTION_UNLIKE,
     AUDIENCE_FOLLOWERS,
+    AUDIENCE_FRIENDS,
     Event,
 )
 from tests.in_process import replaced
@@ -116,3 +117,13 @@ async def test_inferred_impressions_wait_for_the_log_and_those_that_are_lost_are
     with replaced(app.core.activity, "append", down):
         await inferred.close()
     assert inferred.dropped == 4
+
+
+async def test_viewers_of_one_batch_are_each_checked_by_their_own_ties(app):
+    for follower, followed in [("friend", "author"), ("author", "friend"), ("fan", "author")]:
+        await app.client.follow(follower, followed)
+    await app.client.block("author", "blocked")
+    posts = [(await app.post("author", audience=each))[0] for each in (AUDIENCE_FRIENDS, AUDIENCE_FOLLOWERS, 0)]
+    viewers = ["friend", "fan", "stranger", "blocked"]
+    events = [Event(viewer_id=viewer, post_id=post, action=ACTION_IMPRESSION) for viewer in viewers for post in posts]
+    assert [each.index for each in await app.client.record_events(events)] == [3, 6, 7, 9, 10, 11]
