@@ -45,7 +45,7 @@ class SqliteLog:
         self._consumers: list[SqliteConsumer] = []
 
     def start(self, tasks: Tasks) -> None:
-        pass
+        tasks.repeat(self.trim, _TRIM_SECONDS)
 
     async def append(self, records: Sequence[LogRecord]) -> None:
         def append(db: Connection) -> None:

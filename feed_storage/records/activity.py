@@ -1,4 +1,4 @@
-"""What accounts did, one row for each event: the history that features and training are made from."""
+"""What accounts did, one row for each event: the history, from which features and training are made."""
 
 from hashlib import blake2b
 from typing import Annotated

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from feed_storage.records.activity import IMPRESSION, Activity, Int64, activity_key
+from feed_storage.records.activity import Activity, Int64
 from feed_storage.records.posts import Post
 
 # What an impression says of its post. None of it ever changes.
@@ -60,13 +60,6 @@ class Impressions(Struct, frozen=True, array_like=True, gc=False):
             return np.frombuffer(column, np.uint8).reshape(self.count, -1)[list(kept)].tobytes()
 
         return replace(self, posts=take(self.posts), times=take(self.times), short_keys=take(self.short_keys))
-
-    def one_by_one(self) -> list[Activity]:
-        """Slow: an object for each impression. `impression_rows` is the way to read many."""
-        return [
-            Activity(activity_key(self.key, index), time, actor, IMPRESSION, *shown, request_id=self.request_id)  # type: ignore[misc]
-            for index, (time, actor, *shown) in enumerate(impression_rows([self]).tolist())
-        ]
 
 
 def pack_shown(post: Post) -> bytes:

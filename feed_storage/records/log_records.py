@@ -1,6 +1,6 @@
 """What the activity log holds, and how each record is written as bytes."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from msgspec import DecodeError, msgpack
 
@@ -29,9 +29,3 @@ def decode_record(encoded: bytes) -> LogRecord | None:
         return _DECODERS[encoded[:1]](encoded[1:])
     except (KeyError, DecodeError, UnicodeDecodeError):
         return None
-
-
-def one_by_one(records: Iterable[LogRecord]) -> list[Activity]:
-    """Slow: an object for each impression."""
-    events = (record for record in records if isinstance(record, Activity | Impressions))
-    return [row for record in events for row in ([record] if isinstance(record, Activity) else record.one_by_one())]

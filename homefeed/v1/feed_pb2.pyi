@@ -494,7 +494,9 @@ class Event(_message.Message):
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     POST_EXTERNAL_ID_FIELD_NUMBER: _builtins.int
     event_id: _builtins.str
-    """An event that repeats one of this viewer's IDs has no effect."""
+    """An event that repeats one of this viewer's IDs has no effect. An impression's is remembered for at least a day,
+    that of a like, unlike, hide or unhide for good, and any other for at least a week.
+    """
     viewer_id: _builtins.str
     """Who did it."""
     post_id: _builtins.int

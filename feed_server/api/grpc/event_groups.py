@@ -10,7 +10,9 @@ from feed_server.limits import check_id, check_optional_id
 from feed_storage.errors import Invalid
 from homefeed.v1 import feed_pb2 as pb
 
-_ACTIONS: dict[int, str] = {number: name.removeprefix("ACTION_").lower() for name, number in pb.Action.items() if number}
+_ACTIONS: dict[int, str] = {
+    number: name.removeprefix("ACTION_").lower() for name, number in pb.Action.items() if number
+}
 
 
 def group_events(messages: Iterable[pb.Event]) -> tuple[list[EventGroup], dict[int, str]]:

@@ -20,7 +20,7 @@ from feed_storage.records.changes import Change
 from feed_storage.records.clock import Clock
 from feed_storage.records.entries import Entries
 from feed_storage.records.ids import EPOCH, TIME_SHIFT, Ints
-from feed_storage.records.log_records import LogRecord, decode_record, one_by_one
+from feed_storage.records.log_records import LogRecord
 from feed_storage.records.posts import FOLLOWERS, Reaction
 from feed_storage.store.sqlite.database import LIST, Connection, Database, as_list
 from feed_storage.store.sqlite.log_table import append_records, is_impression, without_recent_repeats
@@ -153,17 +153,6 @@ class SqliteHistory:
                 add_change(db, change)
 
         await self.database.write(record)
-
-    async def after(self, position: int, limit: int) -> tuple[list[Activity], int]:
-        if (last := min(await self.position(), position + limit)) <= position:
-            return [], position
-        query = "SELECT record FROM activity_log WHERE position > ? AND position <= ?"
-        rows = await self.database.rows(query, position, last)
-        return one_by_one(filter(None, (decode_record(record) for (record,) in rows))), last
-
-    async def position(self) -> int:
-        [(position,)] = await self.database.poll("SELECT max(seq) FROM sqlite_sequence WHERE name = 'activity_log'")
-        return int(position or 0)
 
     async def reactions(self, viewer: int, at_most: int, limit: int) -> dict[int, Reaction]:
         return await self._reactions("post <= ? ORDER BY post DESC LIMIT ?", viewer, at_most, limit)
