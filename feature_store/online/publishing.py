@@ -73,8 +73,8 @@ class Publisher:
             state = await advance(redis, node, edition)
             for start in range(0, len(keys) if state.edition.rank == edition.rank else 0, ROWS_PER_CALL):
                 some = keys[start : start + ROWS_PER_CALL]
-                each = list(zip(map(self._unsent.__getitem__, some)))
-                await redis.run_each(_PUBLISH, some, state.generation, CACHED_SECONDS, each=each)
+                each = list(zip(map(state.generation.__add__, map(self._unsent.__getitem__, some))))
+                await redis.run_each(_PUBLISH, some, CACHED_SECONDS, each=each)
         await advance(redis, node, edition, [(each, earlier[each], mark) for each, mark in self.marks.items()])
         for key in keys:
             del self._unsent[key]

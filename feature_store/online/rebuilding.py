@@ -17,7 +17,7 @@ from feature_store.arithmetic import Changes, Events, split
 from feature_store.arithmetic.changes import joined
 from feature_store.online.cache import RowCache
 from feature_store.online.editions import Edition, change_edition
-from feature_store.online.writing import write_rows
+from feature_store.online.writing import MOST_CHANGES, write_rows
 from feed_storage.activity.contract import Offsets
 from feed_storage.errors import Conflict, Unavailable
 from feed_storage.records.clock import SECOND, Clock
@@ -26,8 +26,6 @@ from feed_storage.store.contract import Store
 if TYPE_CHECKING:
     from feed_storage.archive.history import HistoryReader
 
-# 48 bytes each.
-MOST_CHANGES = 1_000_000
 _LEASE_SECONDS = 15
 # Splitting one gives up to 30 changes, and holds up the event loop.
 _EVENTS_AT_ONCE = 16_000

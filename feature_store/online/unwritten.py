@@ -12,12 +12,14 @@ import numpy as np
 from feature_store.arithmetic import Changes
 from feature_store.arithmetic.changes import NO_CHANGES, is_of_impression, joined
 from feature_store.online.change_reader import ChangeBatch
-from feature_store.online.writing import hash_of
+from feature_store.online.writing import MOST_CHANGES, hash_of
 from feed_storage.activity.contract import Offsets
 from feed_storage.records.ids import Ints
 
 # Rows are told apart by this many bits of their hash. One that shares them with an urgent row is only written early.
 _BITS = 18
+# Urgent changes pile up only in a worker that is behind, as after an import, and gain less from being written together.
+_MOST_URGENT = 200_000
 
 
 @dataclass
@@ -38,8 +40,12 @@ class Unwritten:
         return {number: partition.end for number, partition in self._partitions.items()}
 
     @property
-    def count(self) -> int:
-        return sum(len(changes) for partition in self._partitions.values() for changes, _ in partition.batches)
+    def is_full(self) -> bool:
+        held = self._partitions.values()
+        count = sum(len(changes) for partition in held for changes, _ in partition.batches)
+        return (
+            count >= MOST_CHANGES or sum(len(each) for partition in held for each in partition.urgent) >= _MOST_URGENT
+        )
 
     @property
     def has_impressions(self) -> bool:

@@ -16,7 +16,7 @@ from feature_store.online.catching_up import FLUSH_REQUEST, CatchUp
 from feature_store.online.change_reader import ChangeReader, committed, row_partitions
 from feature_store.online.editions import EDITION, SCHEMA, Edition, change_edition, read_edition
 from feature_store.online.publishing import Publisher
-from feature_store.online.rebuilding import MOST_CHANGES, Rebuilder
+from feature_store.online.rebuilding import Rebuilder
 from feature_store.online.rows import LATEST_KEY
 from feature_store.online.unwritten import Unwritten
 from feature_store.online.writing import write_rows
@@ -25,7 +25,7 @@ from feed_storage.errors import Unavailable
 from feed_storage.store.contract import Store
 
 # Rows that only impressions have changed are written after this long, or once no change has come for this long.
-FLUSH_SECONDS, _QUIET_SECONDS = 20, 3
+FLUSH_SECONDS, _QUIET_SECONDS = 30, 3
 _POLL_SECONDS = 0.02
 _CLOSING_SECONDS = 5
 
@@ -121,7 +121,7 @@ class FeatureUpdater:
 
     async def _fold(self, reader: ChangeReader, flush: bool) -> bool:
         unwritten, has_more = self._unwritten, True
-        if unwritten.count < MOST_CHANGES:
+        if not unwritten.is_full:
             batches, has_more = await reader.read(self._confirm_edition)
             unwritten.keep_only(reader.partitions)
             if not unwritten.ends:
@@ -145,7 +145,7 @@ class FeatureUpdater:
 
     async def _is_flush_due(self, has_more: bool, flush: bool) -> bool:
         now = monotonic()
-        if self._unwritten.count >= MOST_CHANGES or now - self._flushed >= FLUSH_SECONDS:
+        if self._unwritten.is_full or now - self._flushed >= FLUSH_SECONDS:
             return True
         if has_more:
             # A worker that is behind catches up soonest by writing each row seldom.

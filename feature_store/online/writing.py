@@ -7,7 +7,7 @@ than what the store has.
 
 import asyncio
 from collections.abc import AsyncIterator
-from itertools import pairwise
+from itertools import compress
 
 import numpy as np
 
@@ -18,6 +18,8 @@ from feed_storage.records.ids import Ints
 from feed_storage.store.contract import Store
 from feed_storage.store.erasures import deleted_among
 
+# That are gathered for one write, at 48 bytes each.
+MOST_CHANGES = 1_000_000
 # Rows in one read and one write of the store. A row of pairs counts as many, being far larger.
 _ROWS_AT_ONCE = 4000
 _WEIGHTS = np.array([8 if view.pairs else 1 for view in VIEWS])
@@ -40,7 +42,8 @@ async def write_rows(store: Store, edition: Edition, changes: Changes, ends: Int
     `ends` has an offset for each partition. A row that is named must be given all its changes below that offset, from
     the committed one on.
     """
-    for part in await asyncio.to_thread(_parts, changes):
+    for indexes in await asyncio.to_thread(_parts, changes) if len(changes) else ():
+        part = changes.take(indexes)
         rows, changed = await _applied(store, edition, part, ends)
         if changed:
             [partition] = partition_of(part["number"][:1], len(ends))
@@ -48,15 +51,14 @@ async def write_rows(store: Store, edition: Edition, changes: Changes, ends: Int
         yield rows
 
 
-def _parts(changes: Changes) -> list[Changes]:
-    """Each has all the changes of some rows."""
-    if not len(changes):
-        return []
-    changes = changes.take(np.lexsort((changes["number"], changes["view"].astype(np.int8))))
-    starts = np.flatnonzero(np.r_[1, np.diff(changes["number"]) | np.diff(changes["view"])])
-    part_of = _WEIGHTS[changes["view"][starts]].cumsum() // _ROWS_AT_ONCE
-    bounds = starts[np.unique(part_of, return_index=True)[1]].tolist()
-    return [changes[start:end] for start, end in pairwise([*bounds, len(changes)])]
+def _parts(changes: Changes) -> list[Ints]:
+    """Each has the indexes of all the changes of some rows."""
+    numbers, views = changes["number"], changes["view"].astype(np.int8)
+    order = np.lexsort((numbers, views))
+    numbers, views = numbers[order], views[order]
+    starts = np.flatnonzero(np.r_[True, (numbers[1:] != numbers[:-1]) | (views[1:] != views[:-1])])
+    part_of = _WEIGHTS[views[starts]].cumsum() // _ROWS_AT_ONCE
+    return np.split(order, starts[1:][np.diff(part_of) > 0])
 
 
 async def _applied(
@@ -76,7 +78,8 @@ async def _applied(
         indexes, some = indexes[is_new], some.compress(is_new)
         after = apply(view, [row[STAMP_BYTES:] for row in held], indexes, some)
         stamps = (edition.version(0) + ends[partition_of(numbers, len(ends))]).astype(">i8").view("V8").tolist()
-        changed |= {keys[view][at]: stamps[at] + after[at] for at in np.unique(indexes).tolist()}
+        has_changed = np.bincount(indexes, minlength=len(held)).tolist()
+        changed.update(compress(zip(keys[view], map(bytes.__add__, stamps, after), strict=True), has_changed))
     rows |= changed
 
     # Last, so that an erasure has the least time to come between this and the write.
