@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 if TYPE_CHECKING:
     psutil: Any
+    archive_all: Any
+    archiver_of: Any
     PATIENT: dict[str, Any]
 
     class _Untyped:
@@ -18,12 +20,14 @@ if TYPE_CHECKING:
 
     class Server(_Untyped):
         settings: dict[str, Any]
+        program: tuple[str, ...]
 
 else:
     import psutil
 
+    from tests.archives import archive_all, archiver_of
     from tests.redis_servers import RedisCluster, RedisServer
     from tests.serving import Server
     from tests.waiting import PATIENT
 
-__all__ = ["PATIENT", "RedisCluster", "RedisServer", "Server", "psutil"]
+__all__ = ["PATIENT", "RedisCluster", "RedisServer", "Server", "archive_all", "archiver_of", "psutil"]

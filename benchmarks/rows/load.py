@@ -9,36 +9,26 @@ Cassandra is set to start fast, so here it gets the optimising compiler, short c
 """
 
 import asyncio
-import ctypes
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from importlib import import_module
 
+from benchmarks.clusters import store_and_topics
 from benchmarks.costs import FLUSH_SECONDS
 from benchmarks.lab import Lab
 from benchmarks.parts import RedisCluster
 from benchmarks.plot import latency_plot
 from benchmarks.results import Result, table
-from feed_storage.store.cql.schema import set_up
-from feed_storage.store.cql_url import parse_url
 from feed_tools.simulation.load import Load, connections
 from feed_tools.simulation.load_population import Population
 from feed_tools.simulation.load_steps import HEADINGS, Step, highest_rate, verdict
 
-_JAVA_OPTIONS = (
-    "-XX:TieredStopAtLevel=4 -Xms1536m -Xmx1536m -Xmn96m -XX:MaxTenuringThreshold=1 -XX:+AlwaysPreTouch"
-    " -XX:MetaspaceSize=256m -Dcassandra.approximate_time_precision_ms=20"
-)
-_PR_SET_TIMERSLACK, _SLACK_NANOSECONDS = 29, 500_000
 _WARMING_RATE = 40
 
 
 def measure(lab: Lab) -> Result:
     workers = os.cpu_count() or 1
     series = {f"SQLite, {workers} workers": _rising(lab, workers, first=40, warming_seconds=5)}
-    with _store_and_topics(lab) as urls, RedisCluster(lab.folder(), replicas=False, node_timeout_ms=15_000) as cluster:
+    with store_and_topics(lab) as urls, RedisCluster(lab.folder(), replicas=False, node_timeout_ms=15_000) as cluster:
         steps = _rising(lab, workers, first=15, warming_seconds=45, redis_url=cluster.url, **urls)
         series[f"CQL and Redis Cluster, {workers} workers"] = steps
     lab.results.mkdir(parents=True, exist_ok=True)
@@ -69,33 +59,3 @@ def _rising(lab: Lab, workers: int, first: int, warming_seconds: float, **settin
 
     with lab.server(lab.folder() / "data", "--workers", str(workers), **settings) as server:
         return lab.run(run(server.address))
-
-
-@contextmanager
-def _store_and_topics(lab: Lab) -> Iterator[dict[str, str]]:
-    """On a Kafka that ends when this process does, and without `--cql` on such a Cassandra."""
-    cassandra, kafka, java = (import_module(f"tests.{name}") for name in ("cassandra", "kafka", "java_servers"))
-    if not (server := lab.cql):
-        with _coarse_timers():
-            port = java.start_server("cassandra", lab.folder(), os.getpid(), _JAVA_OPTIONS)
-        server = f"cql://127.0.0.1:{port}/bench?timeout=30"
-    brokers = os.environ.get("HOMEFEED_TEST_KAFKA_URL") or kafka.start_kafka(lab.folder(), os.getpid())["url"]
-    with cassandra.new_keyspace(server) as keyspace:
-        set_up(parse_url(keyspace.url))
-        with kafka.with_topics(keyspace, brokers) as settings:
-            yield settings
-
-
-@contextmanager
-def _coarse_timers() -> Iterator[None]:
-    """For processes started meanwhile. Cassandra's idle threads poll by sleeping for microseconds, on our cores."""
-
-    def set_slack(nanoseconds: int) -> None:
-        if sys.platform == "linux":
-            ctypes.CDLL(None).prctl(_PR_SET_TIMERSLACK, ctypes.c_ulong(nanoseconds), 0, 0, 0)
-
-    set_slack(_SLACK_NANOSECONDS)
-    try:
-        yield
-    finally:
-        set_slack(0)

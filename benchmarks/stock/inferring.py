@@ -1,0 +1,64 @@
+"""Runs a `homefeed` command of whichever release is on the path. Its server infers impressions without serving pages.
+
+A page costs far more than its impressions do, and would drown them. So at SIGUSR1 the server is handed the pages of a
+file, as if it had served them and been asked for the next. It takes the file, and the pages a second, from
+`INFERRED_PAGES`. Each row of the file is a viewer's number, and then post IDs.
+"""
+
+import asyncio
+import gc
+import os
+import signal
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+import numpy as np
+
+_IS_RELEASE = bool(find_spec("feed_server.engagement"))
+_TURNS_A_SECOND = 20
+_running: list[asyncio.Task[None]] = []
+
+
+async def _infer(impressions: Any, caches: Any, file: Path, rate: int) -> None:
+    pages, posts = np.load(file).tolist(), dict[int, Any]()
+    ids = list({post for page in pages for post in page[1:]})
+    # Serving a page leaves its posts in the process's mirror.
+    for start in 2 * list(range(0, len(ids), 1000)):
+        posts |= await caches.posts.mirrored(ids[start : start + 1000])
+    served = [(page[0], page[1:], [posts[post] for post in page[1:]]) for page in pages]
+    gc.freeze()
+    go = asyncio.Event()
+    asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, go.set)
+    file.with_suffix(".ready").touch()
+    await go.wait()
+    began = monotonic()
+    for number, (viewer, shown, whole) in enumerate(served):
+        if not number % max(rate // _TURNS_A_SECOND, 1):
+            await asyncio.sleep(began + number / rate - monotonic())
+        if _IS_RELEASE:
+            impressions.infer(viewer, shown, 0, ids[0] + number)
+        else:
+            impressions.expect(whole)
+            impressions.infer(viewer, shown, number, len(shown))
+
+
+def _main() -> None:
+    if setting := os.environ.get("INFERRED_PAGES"):
+        reading: Any = import_module("feed_server.app.reading")
+        name, (file, _, rate) = "Impressions" if _IS_RELEASE else "InferredImpressions", setting.rpartition(":")
+        make = getattr(reading, name)
+
+        def made(caches: Any, *arguments: Any) -> Any:
+            impressions = make(caches, *arguments)
+            _running.append(asyncio.create_task(_infer(impressions, caches, Path(file), int(rate))))
+            return impressions
+
+        setattr(reading, name, made)
+    import_module("feed_server.cli" if _IS_RELEASE else "feed_tools.cli").main()
+
+
+if __name__ == "__main__":
+    _main()
