@@ -15,7 +15,7 @@ from benchmarks.scales import FULL, TINY
 
 TABLE = (
     *("first_page", "mirror", "later_pages", "idle", "features", "scoring", "redis_client"),
-    *("cluster", "growth", "fan_out", "feed_memory", "history_disk", "impressions", "workers", "batches"),
+    *("cluster", "growth", "fan_out", "feed_memory", "history_disk", "impressions", "workers", "batches", "training"),
 )
 APART = ("load", "cold", "million", "soak", "watchers", "capacity")
 
