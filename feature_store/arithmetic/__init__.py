@@ -5,19 +5,20 @@ Reading: `select` some `FEATURES`, fetch the rows that are `needed` for a reques
 """
 
 from feature_store.arithmetic.changes import Changes, split
-from feature_store.arithmetic.computing import Selection, affinity, compute, keys_by_view, needed, select
+from feature_store.arithmetic.computing import Selection, affinity, compute, engaged_posts, keys_by_view, needed, select
 from feature_store.arithmetic.context import CONTEXT_PREFIX, context_features
 from feature_store.arithmetic.events import Events
 from feature_store.arithmetic.features import FEATURE_NAMES, FEATURES, Feature
 from feature_store.arithmetic.folding import apply, by_view, fold, summed
 from feature_store.arithmetic.schema import Field, Rows, View
-from feature_store.arithmetic.views import VIEWER_AUTHOR, VIEWS
+from feature_store.arithmetic.views import VIEWER_AUTHOR, VIEWER_POSTS, VIEWS
 
 __all__ = [
     "CONTEXT_PREFIX",
     "FEATURES",
     "FEATURE_NAMES",
     "VIEWER_AUTHOR",
+    "VIEWER_POSTS",
     "VIEWS",
     "Changes",
     "Events",
@@ -31,6 +32,7 @@ __all__ = [
     "by_view",
     "compute",
     "context_features",
+    "engaged_posts",
     "fold",
     "keys_by_view",
     "needed",

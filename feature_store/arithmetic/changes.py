@@ -19,6 +19,7 @@ from feature_store.arithmetic.views import (
     SHORT,
     VIEWER_AUTHOR,
     VIEWER_CONVERSATION,
+    VIEWER_POSTS,
     VIEWER_STATS,
     VIEWS,
 )
@@ -132,6 +133,7 @@ def _engagement_counts(events: Events) -> Iterator[Changes]:
     yield _change(VIEWER_STATS, with_replies.actor, with_replies, engagements_with_replies=_SIGNS[with_replies.action])
     yield _change(VIEWER_AUTHOR, of_others.actor, of_others, of_others.author, engagements=by)
     yield _change(VIEWER_AUTHOR, of_others.author, of_others, of_others.actor, engagements_back=by)
+    yield _change(VIEWER_POSTS, of_others.actor, of_others, of_others.post, engagements=by)
 
 
 def _engagement_times(events: Events) -> Iterator[Changes]:

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from feature_store.arithmetic import views
 from feature_store.arithmetic.features import FEATURE_NAMES, FEATURES, RATES
-from feature_store.arithmetic.schema import Rows, View
+from feature_store.arithmetic.schema import Records, Rows, View
 from feature_store.request import FeatureRequest
-from feed_storage.records.ids import Ints
+from feed_storage.records.ids import Ints, Mask
 
-_DTYPES = [view.dtype for view in views.VIEWS]
+_DTYPES = [view.dtype for view in views.FORMULA_VIEWS]
 NAMED = np.dtype([(name, np.float32) for name in FEATURE_NAMES])
 _KEY_COLUMNS = {"post": "id", "author": "author", "conversation": "root"}
 _NONE: Mapping[str, bytes] = {}
@@ -68,7 +68,7 @@ def compute(
     # Here, so that what only writes rows or lists features doesn't load numba.
     from feature_store.arithmetic.formulas import fill
 
-    packed = [gathered.get(view.name) or _records(view, rows, request) for view in views.VIEWS]
+    packed = [gathered.get(view.name) or _records(view, rows, request) for view in views.FORMULA_VIEWS]
     records, numbers = tuple(map(np.frombuffer, packed, _DTYPES)), tuple(map(np.frombuffer, packed))
     values, scratch = (
         np.empty((len(request.rows), len(selection.columns)), np.float32),
@@ -87,6 +87,18 @@ def affinity(row: bytes | None, authors: Ints) -> NDArray[np.float64]:
 
     partners = np.frombuffer(_pairs(views.VIEWER_AUTHOR, row), views.VIEWER_AUTHOR.dtype)
     return engagements_with(partners, np.array(authors, np.int64))
+
+
+def engaged_posts(row: bytes | None) -> Records:
+    """From a viewer's row of `VIEWER_POSTS`: a record for each post that they engaged with, ascending by ID."""
+    records = np.frombuffer(row or b"", views.VIEWER_POSTS.dtype)
+    return records.compress(is_engaged(records))
+
+
+def is_engaged(records: Records) -> Mask:
+    """Which records of `VIEWER_POSTS` are the totals of a post with an engagement that has not been undone."""
+    mask: Mask = (records["post"] > 0) & (records["engagements"] > 0)
+    return mask
 
 
 def _numbers(view: View, request: FeatureRequest) -> list[int]:

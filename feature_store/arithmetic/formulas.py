@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from feature_store.arithmetic.features import FEATURE_NAMES, RATES
 from feature_store.arithmetic.schema import Records
-from feature_store.arithmetic.views import LONG, MEDIUM, SHORT, VIEWS
+from feature_store.arithmetic.views import FORMULA_VIEWS, LONG, MEDIUM, SHORT
 from feed_storage.compiled import compiled, find, inner
 from feed_storage.records.clock import DAY, SECOND
 from feed_storage.records.ids import EPOCH, TIME_SHIFT, Ints
@@ -20,13 +20,13 @@ _LONGEST_SECONDS = 365 * DAY / SECOND
 _PRIOR_IMPRESSIONS = 5
 _PRIOR_RATES = tuple(RATES.values())
 _FIRST_COUNT = FEATURE_NAMES.index("post_stats__impressions")
-_WIDTHS = tuple(len(view.fields) for view in VIEWS)
+_WIDTHS = tuple(len(view.fields) for view in FORMULA_VIEWS)
 # The first views begin with a tally.
 _TALLIES = 3
 # For each view, where its counts begin and end among its fields.
 _COUNTS = tuple(
     (kinds.index("count"), kinds.index("count") + kinds.count("count"))
-    for kinds in ([field.kind for field in view.fields] for view in VIEWS)
+    for kinds in ([field.kind for field in view.fields] for view in FORMULA_VIEWS)
 )
 
 
@@ -46,7 +46,7 @@ def fill(
 ) -> None:
     """Works out one candidate's features in `scratch`, which `named` gives names to, and keeps the `columns`.
 
-    `records` are of each of `VIEWS`, and `numbers` are the same without names. `groups` are those of a `Selection`.
+    `records` are of `FORMULA_VIEWS`, and `numbers` are the same without names. `groups` are those of a `Selection`.
     """
     with_rates, with_decayed_counts, with_engagers = groups
     posts, authors, viewers, conversations, partners, parts = records

@@ -120,4 +120,19 @@ VIEWER_CONVERSATION = View(
     recent=32,
 )
 
-VIEWS = (POST_STATS, AUTHOR_STATS, VIEWER_STATS, CONVERSATION, VIEWER_AUTHOR, VIEWER_CONVERSATION)
+VIEWER_POSTS = View(
+    "viewer_posts",
+    "viewer",
+    "The latest posts of others that a viewer engaged with.",
+    (
+        Field("post", "Its ID.", "id"),
+        Field("last_touched", "The viewer's latest engagement with it, or undoing of one.", "time"),
+        Field("engagements", "The viewer's engagements with it, less those undone."),
+    ),
+    pairs=64,
+    recent=64,
+)
+
+# The views from which `formulas` works out the built-in features.
+FORMULA_VIEWS = (POST_STATS, AUTHOR_STATS, VIEWER_STATS, CONVERSATION, VIEWER_AUTHOR, VIEWER_CONVERSATION)
+VIEWS = (*FORMULA_VIEWS, VIEWER_POSTS)

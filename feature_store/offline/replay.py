@@ -1,18 +1,32 @@
 """Features as they stood at past instants, by running the history through the arithmetic that serving uses."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from feature_store.arithmetic import FEATURE_NAMES, VIEWS, Changes, Rows, Selection, View, split
+from feature_store.arithmetic import FEATURE_NAMES, VIEWER_POSTS, VIEWS, Changes, Rows, Selection, View, split
 from feature_store.arithmetic.changes import CHANGE, NO_CHANGES
-from feature_store.arithmetic.combining import RULES
-from feature_store.arithmetic.computing import EVERY_FEATURE, NAMED
+from feature_store.arithmetic.combining import RULES, Floats
+from feature_store.arithmetic.computing import EVERY_FEATURE, NAMED, is_engaged
+from feature_store.arithmetic.schema import Records
 from feature_store.offline.past import Past
 from feature_store.offline.replay_loop import Buffers, Requests, RowArrays, walk
 from feed_storage.records.ids import MAX_ID, Ints, among
 from feed_storage.records.ranking_rows import RankingRows
+
+_MOST_ENGAGED = VIEWER_POSTS.pairs + VIEWER_POSTS.recent
+
+
+class EngagedPosts(NamedTuple):
+    """What `engaged_posts` would have given for each request. A request is a run of rows with one viewer and time."""
+
+    # Where each request's rows begin, and then where the last one's end.
+    row_bounds: Ints
+    # The same for its records.
+    bounds: Ints
+    records: Records
 
 
 class Replay:
@@ -31,17 +45,31 @@ class Replay:
         self, viewers: Ints, times: Ints, posts: Ints, selection: Selection = EVERY_FEATURE
     ) -> NDArray[np.float32]:
         """A row for each viewer, time and post. The times never fall."""
-        if not (among(viewers, self._viewers).all() and among(posts, self._posts["id"]).all()):
-            raise KeyError("this replay doesn't keep the rows of all these viewers and posts")
-        starts = np.flatnonzero(np.diff(viewers, prepend=-1) | np.diff(times, prepend=-1))
-        candidates = self._posts.take(self._posts["id"].searchsorted(posts))
-        return self._walk(viewers[starts], times[starts], np.append(starts, len(posts)), candidates, selection)
+        return self._read(viewers, times, posts, selection, _bounds(viewers, times))
+
+    def features_and_engaged_posts(
+        self, viewers: Ints, times: Ints, posts: Ints, selection: Selection
+    ) -> tuple[NDArray[np.float32], EngagedPosts]:
+        """This takes 3 KB for each request, so ask for some thousands at a time."""
+        bounds = _bounds(viewers, times)
+        records = np.zeros((len(bounds) - 1, _MOST_ENGAGED), VIEWER_POSTS.dtype)
+        values = self._read(viewers, times, posts, selection, bounds, records.view(np.float64))
+        mask = is_engaged(records)
+        return values, EngagedPosts(bounds, np.append(0, mask.sum(axis=1).cumsum()), records.compress(mask.ravel()))
 
     def rows(self, needed: Mapping[str, Sequence[int]], now: int) -> Rows:
         """These packed rows of each view, as serving would have read them at that time."""
         self._walk(self._viewers[:1], np.array([now]), np.zeros(2, np.int64), self._posts[:0], EVERY_FEATURE)
         indexes = {view.name: index for index, view in enumerate(VIEWS)}
         return {name: {each: self._row(indexes[name], each) for each in numbers} for name, numbers in needed.items()}
+
+    def _read(
+        self, viewers: Ints, times: Ints, posts: Ints, selection: Selection, bounds: Ints, engaged: Floats | None = None
+    ) -> NDArray[np.float32]:
+        if not (among(viewers, self._viewers).all() and among(posts, self._posts["id"]).all()):
+            raise KeyError("this replay doesn't keep the rows of all these viewers and posts")
+        candidates = self._posts.take(self._posts["id"].searchsorted(posts))
+        return self._walk(viewers[bounds[:-1]], times[bounds[:-1]], bounds, candidates, selection, engaged)
 
     def _row(self, view: int, number: int) -> bytes | None:
         numbers, firsts, lengths, records = (each[view] for each in self._rows)
@@ -50,15 +78,22 @@ class Replay:
         return bytes(records[firsts[slot] : firsts[slot] + lengths[slot]].data) if lengths[slot] else None
 
     def _walk(
-        self, viewers: Ints, times: Ints, bounds: Ints, candidates: RankingRows, selection: Selection
+        self,
+        viewers: Ints,
+        times: Ints,
+        bounds: Ints,
+        candidates: RankingRows,
+        selection: Selection,
+        engaged: Floats | None = None,
     ) -> NDArray[np.float32]:
         if (np.diff(times, prepend=self._now) < 0).any():
             raise ValueError("a replay can't go back in time")
         self._now = times.max(initial=self._now)
         followers, targets, since = self._past.follows(viewers).values()
         starts, ends = followers.searchsorted(viewers), followers.searchsorted(viewers, "right")
+        engaged = np.empty((0, 0)) if engaged is None else engaged
         # Copies are always writable, so numba compiles for one kind of array.
-        requests = Requests(viewers, times, bounds, candidates, starts, ends, targets.copy(), since.copy())
+        requests = Requests(viewers, times, bounds, candidates, starts, ends, targets.copy(), since.copy(), engaged)
         buffers = _buffers(self._rows, int(np.diff(bounds).max(initial=1)))
         values, done = np.empty((len(candidates), len(selection.columns)), np.float32), 0
         while done < len(times):
@@ -69,6 +104,10 @@ class Replay:
             )
             self._changes = self._changes[applied:]
         return values
+
+
+def _bounds(viewers: Ints, times: Ints) -> Ints:
+    return np.append(np.flatnonzero(np.diff(viewers, prepend=-1) | np.diff(times, prepend=-1)), len(viewers))
 
 
 def _changes_in_order(past: Past) -> Iterator[Changes]:

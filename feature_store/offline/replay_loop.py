@@ -16,7 +16,7 @@ from feed_storage.compiled import compiled, find, inner
 from feed_storage.records.ids import EPOCH, TIME_SHIFT, Ints
 from feed_storage.records.ranking_rows import RankingRows
 
-_POST, _AUTHOR, _VIEWER, _CONVERSATION, _PARTNERS, _PARTS = range(len(VIEWS))
+_POST, _AUTHOR, _VIEWER, _CONVERSATION, _PARTNERS, _PARTS, _ENGAGED = range(len(VIEWS))
 _PAIRS, _RECENT = tuple(view.pairs for view in VIEWS), tuple(view.recent for view in VIEWS)
 
 
@@ -44,6 +44,8 @@ class Requests(NamedTuple):
     follow_ends: Ints
     targets: Ints
     since: Ints
+    # Unless it is empty, it receives for each request the last records of its viewer's row of `VIEWER_POSTS`.
+    engaged: Floats
 
 
 class Buffers(NamedTuple):
@@ -84,6 +86,8 @@ def _compile(checksum: int) -> Callable[..., tuple[int, int]]:
                 return applied, request
             if requests.bounds[request] < requests.bounds[request + 1]:
                 _answer(rows, requests, request, buffers, columns, groups, values)
+            if len(requests.engaged):
+                _copy_engaged(rows, requests.viewers[request], requests.engaged[request])
         return applied, len(requests.times)
 
     return walk
@@ -139,6 +143,17 @@ def _answer(
         (named[_POST], named[_AUTHOR], named[_VIEWER], named[_CONVERSATION], partners, parts),
         (flat[_POST], flat[_AUTHOR], flat[_VIEWER], flat[_CONVERSATION], flat_partners, flat_parts),
     )
+
+
+@inner
+def _copy_engaged(rows: RowArrays, viewer: int, to: Floats) -> None:
+    """A row's totals are at its end, so they are all that must fit."""
+    slot, records = find(rows.numbers[_ENGAGED], viewer), rows.records[_ENGAGED]
+    first, length = rows.firsts[_ENGAGED][slot], rows.lengths[_ENGAGED][slot]
+    words = records[first : first + length].reshape(-1)
+    skipped = max(len(words) - len(to), 0)
+    for word in range(len(words) - skipped):
+        to[word] = words[skipped + word]
 
 
 @inner

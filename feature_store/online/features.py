@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from feature_store import arithmetic
 from feature_store.arithmetic import CONTEXT_PREFIX, FEATURE_NAMES, VIEWER_AUTHOR, Selection
+from feature_store.arithmetic.views import FORMULA_VIEWS
 from feature_store.online.cache import Opened, RowCache
 from feature_store.online.catalog import BUILT_IN, CONTEXT, Listing
 from feature_store.online.rows import NO_ROW, USERS, Numbers
@@ -75,7 +76,7 @@ class OnlineFeatures:
     def prefetch(self, viewer: int) -> None:
         """Reads the viewer's own rows along with the next command, as no other page has left them in the mirror."""
         if viewer > 0:
-            self._cache.prefetch({view.name: [viewer] for view in arithmetic.VIEWS if view.entity == "viewer"})
+            self._cache.prefetch({view.name: [viewer] for view in FORMULA_VIEWS if view.entity == "viewer"})
 
     async def affinity(self, viewer: int) -> Affinity:
         """Affinity only orders candidates, so a row that can't be read is treated as empty."""

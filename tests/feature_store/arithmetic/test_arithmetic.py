@@ -11,12 +11,14 @@ from hypothesis import strategies as st
 from feature_store.arithmetic import (
     FEATURE_NAMES,
     VIEWER_AUTHOR,
+    VIEWER_POSTS,
     Events,
     affinity,
     apply,
     by_view,
     compute,
     context_features,
+    engaged_posts,
     fold,
     needed,
     select,
@@ -121,9 +123,19 @@ def test_a_full_row_counts_all_events_of_its_highest_pairs_and_the_latest_events
     for start in range(0, len(likes), 300):
         for view, changed in fold(rows, likes[start : start + 300]).items():
             rows[view] |= changed
-    for view in (VIEWER_AUTHOR.name, "viewer_conversation"):
+    for view in (VIEWER_AUTHOR.name, "viewer_conversation", VIEWER_POSTS.name):
         assert rows[view] == fold({}, likes[::-1])[view]
     assert rows[VIEWER_AUTHOR.name][VIEWER] == row
+
+
+def test_a_viewers_engaged_posts_are_the_newest_and_the_latest_of_others_that_were_not_undone():
+    old, *posts = [post_at(START + n, AUTHOR) for n in range(200)]
+    activity = [event(VIEWER, "like", post, NOW + n) for n, post in enumerate(posts)]
+    later = [("click", old), ("reply", posts[-1]), ("unlike", posts[-2]), ("like", QUESTION), ("hide", OTHER)]
+    activity += [event(VIEWER, action, post, NOW + MINUTE) for action, post in later]
+    engaged = engaged_posts(fold({}, activity)[VIEWER_POSTS.name][VIEWER])
+    assert engaged["post"].tolist() == [post.id for post in (old, *posts[-VIEWER_POSTS.pairs : -2], posts[-1])]
+    assert engaged[-1].tolist() == (posts[-1].id, NOW + MINUTE, 2)
 
 
 @seeded

@@ -3,7 +3,7 @@ import random
 import numpy as np
 import pytest
 
-from feature_store.arithmetic import compute, fold, needed, select
+from feature_store.arithmetic import VIEWER_POSTS, compute, engaged_posts, fold, needed, select
 from feature_store.offline import past as past_module
 from feature_store.offline.replay import Replay
 from feature_store.request import FeatureRequest
@@ -54,6 +54,10 @@ def test_rows_and_features_are_those_of_serving_at_every_instant(monkeypatch):
     for viewer, after in ((1, 0), (2, 33), (1, 34), (1, 1500), (2, 1500), (1, 3000)):
         now = START + DAY + after
         request = FeatureRequest.of(viewer, "viewer", now, shown, NO_INTS, {})
-        served = compute(request, fold({}, creating(posts) + [each for each in events if each.time < now]))
+        rows = fold({}, creating(posts) + [each for each in events if each.time < now])
+        served = compute(request, rows)
         assert_same(compute(request, moving.rows(needed(request), now)), served)
         assert_same(moving.features(np.full(len(ids), viewer), np.full(len(ids), now), ids), served)
+        _, engaged = moving.features_and_engaged_posts(np.array([viewer]), np.array([now]), ids[:1], select([]))
+        assert engaged.records.tolist() == engaged_posts(rows[VIEWER_POSTS.name].get(viewer)).tolist()
+    assert engaged.bounds[-1] > VIEWER_POSTS.pairs / 2
