@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 _IS_RELEASE = bool(find_spec("feed_server.engagement"))
-_TURNS_A_SECOND = 20
+_TURNS_A_SECOND, _MOST_WAITING = 20, 4000
 _running: list[asyncio.Task[None]] = []
 
 
@@ -38,6 +38,9 @@ async def _infer(impressions: Any, caches: Any, file: Path, rate: int) -> None:
     for number, (viewer, shown, whole) in enumerate(served):
         if not number % max(rate // _TURNS_A_SECOND, 1):
             await asyncio.sleep(began + number / rate - monotonic())
+            # A server drops pages once too many wait, as they may on a busy machine.
+            while len(impressions._waiting) > _MOST_WAITING:  # noqa: ASYNC110
+                await asyncio.sleep(1 / _TURNS_A_SECOND)
         if _IS_RELEASE:
             impressions.infer(viewer, shown, 0, ids[0] + number)
         else:
