@@ -76,6 +76,7 @@ class ChangeReader:
             batches = await self._of_events.read(_RECORDS)
             async with _rewinding(self._of_events, batches):
                 await confirm_edition()
+                await self._set_aside_unreadable(messages)
                 found = [ChangeBatch(each.partition, each.start, each.end, await self._split(each)) for each in batches]
                 values = list(self._packed(summed(joined(each.changes for each in found)))) if self._splitter else []
             if self._splitter and batches:
@@ -106,20 +107,32 @@ class ChangeReader:
                 body = changes[first : min(first + _CHANGES_IN_A_MESSAGE, end)].tobytes()
                 yield partition, _HEADER.pack(crc32(body, edition), edition) + body
 
+    async def _set_aside_unreadable(self, messages: Sequence[RawBatch]) -> None:
+        for batch in messages:
+            values = zip(batch.offsets, batch.values, strict=True)
+            if self._of_rows and (unreadable := {at: value for at, value in values if _edition_of(value) is None}):
+                log.error("skipped unreadable changes: run `homefeed features rebuild`", partition=batch.partition)
+                await self._of_rows.set_aside(batch.partition, unreadable)
+
     def _unpacked(self, batch: RawBatch) -> Changes:
         bodies, offsets = [], []
         for offset, value in zip(batch.offsets, batch.values, strict=True):
-            (checksum, edition), body = _HEADER.unpack(value[: _HEADER.size].ljust(_HEADER.size)), value[_HEADER.size :]
-            if not body or checksum != crc32(body, edition):
-                log.error("skipped unreadable changes: run `homefeed features rebuild`", partition=batch.partition)
-            elif edition == self._edition.number:
-                bodies.append(body)
+            if _edition_of(value) == self._edition.number:
+                bodies.append(value[_HEADER.size :])
                 offsets.append(offset)
         if not bodies:
             return NO_CHANGES
         changes = np.frombuffer(bytearray().join(bodies), CHANGE)
         changes["offset"] = np.repeat(offsets, [len(body) // CHANGE.itemsize for body in bodies])
         return changes
+
+
+def _edition_of(message: bytes) -> int | None:
+    """None if it can't be read."""
+    if len(message) <= _HEADER.size:
+        return None
+    checksum, edition = _HEADER.unpack_from(message)
+    return int(edition) if checksum == crc32(memoryview(message)[_HEADER.size :], edition) else None
 
 
 def _count(batches: Sequence[Batch | RawBatch]) -> int:

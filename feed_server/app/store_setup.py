@@ -5,6 +5,8 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 
+from feature_store.online.editions import Edition, change_edition
+from feed_storage.activity.kafka.topics import REGISTER
 from feed_server.app.core import open_blobs
 from feed_server.app.settings import Settings
 from feed_storage.activity.kafka.brokers import Brokers
@@ -46,6 +48,7 @@ async def set_up_store(
                 await _move(settings, store, length, advanced)
                 await store.first_history.drop()
                 moved = length
+            before = store.register_value(REGISTER)
             topics = await set_up_topics(
                 brokers,
                 store.database,
@@ -54,6 +57,9 @@ async def set_up_store(
                 had_history=length > 0,
                 replace=options.replace_topics,
             )
+            if before and before != store.register_value(REGISTER):
+                # Changes of features were lost with the old topics, so the next worker rebuilds them from the archive.
+                await change_edition(store, lambda old: Edition(old.number + 1, is_built=False))
     done = f"was migrated from format {found}" if found else "is set up"
     return [
         f"The store at {url} {'was up to date' if found == FORMAT_VERSION else done}, and has format {FORMAT_VERSION}.",

@@ -121,6 +121,9 @@ class RawConsumer(Member, Protocol):
     async def read(self, limit: int) -> list[RawBatch]:
         """As `Consumer.read`."""
 
+    async def set_aside(self, partition: int, values: dict[int, bytes]) -> None:
+        """Keeps and counts values, by offset, that turned out to be unreadable."""
+
 
 class Splitter(Consumer, Protocol):
     async def forward(self, values: Sequence[tuple[int, bytes]], offsets: Mapping[int, int]) -> None:

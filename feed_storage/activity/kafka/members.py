@@ -98,6 +98,9 @@ class RowConsumer(KafkaMember):
             fetched = await self._fetch(reader, limit)
         return [RawBatch(some.partition, some.start, some.end, some.values, some.offsets) for some in fetched]
 
+    async def set_aside(self, partition: int, values: dict[int, bytes]) -> None:
+        await self._faults.set_aside(self._topic, partition, values)
+
 
 async def decoded(some: Fetched, topic: str, faults: Faults) -> Batch:
     """Sets aside what can't be read."""

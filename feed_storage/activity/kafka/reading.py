@@ -3,7 +3,8 @@
 import asyncio
 from bisect import bisect_left
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from feed_storage.activity.kafka.own_thread import OwnThread
 from contextlib import suppress
 from dataclasses import dataclass, field
 from time import monotonic, sleep
@@ -14,8 +15,8 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, Topi
 
 from feed_storage.activity.contract import Offsets
 from feed_storage.activity.kafka.brokers import PRODUCING, Outgoing
-from feed_storage.activity.kafka.topics import REPLACING, Topics
-from feed_storage.errors import NotAllowed, Unavailable
+from feed_storage.activity.kafka.topics import REPLACING, Topics, WrongTopics
+from feed_storage.errors import Unavailable
 from feed_storage.records.clock import SECOND
 
 T = TypeVar("T")
@@ -69,13 +70,14 @@ class Reader:
         self._topics, self._topic, self._url = topics, topic, topics.brokers.url
         self._failover_ms = int(self._url.failover * SECOND)
         membership = {
+            "socket.timeout.ms": int(self._url.timeout * SECOND) + self._failover_ms,
             "group.id": topics.group_id(group),
             "session.timeout.ms": self._failover_ms,
             "heartbeat.interval.ms": self._failover_ms // _HEARTBEATS_IN_A_FAILOVER,
         }
         self._consumer: Consumer = topics.brokers.client(Consumer, _CONSUMING | membership)
         self._producer: Producer | None = None
-        self._thread = ThreadPoolExecutor(1, f"kafka {group}")
+        self._thread = OwnThread(f"kafka {group}")
         # For each partition that it holds, where the next read starts. Only the thread changes it, by replacing it.
         self.positions: Offsets = {}
         # The partitions that it was given during the last `fetch`.
@@ -121,13 +123,13 @@ class Reader:
 
     async def close(self) -> None:
         """Kafka may be frozen, so it waits only a little. The thread carries on."""
-        closing = asyncio.wrap_future(self._thread.submit(self._close))
-        self._thread.shutdown(wait=False)
+        closing = self._thread.call(self._close)
+        self._thread.end()
         await asyncio.wait([closing], timeout=_CLOSING_SECONDS)
 
     async def _run(self, work: Callable[..., T], *arguments: Any) -> T:
         with self._topics.brokers.our_errors():
-            return await asyncio.wrap_future(self._thread.submit(work, *arguments))
+            return await self._thread.call(partial(work, *arguments))
 
     def _committed(self, partitions: list[TopicPartition]) -> Offsets:
         """Waits for the end of any transaction that would move them."""
@@ -138,8 +140,10 @@ class Reader:
     def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         gained = self._committed(partitions)
         consumer.incremental_assign(self._topics.for_kafka(self._topic, gained))
-        self.positions = self.positions | gained
-        self.gained.update(gained)
+        # Nothing is written to partitions that someone has added to the topic.
+        own = {partition: offset for partition, offset in gained.items() if partition < self._topics.partitions}
+        self.positions = self.positions | own
+        self.gained.update(own)
 
     def _on_revoke(self, _: Consumer, partitions: list[TopicPartition]) -> None:
         lost = {each.partition for each in partitions}
@@ -160,7 +164,7 @@ class Reader:
                 # It may have been fetched before the partition was lost and given back.
                 again[some.partition] = some.start
             elif offset < some.end:
-                raise NotAllowed(f"Kafka has lost the end of the topic {message.topic()}. {REPLACING}")
+                raise WrongTopics(f"Kafka has lost the end of the topic {message.topic()}. {REPLACING}")
             elif error:
                 some.end = offset
             else:
@@ -192,7 +196,9 @@ class Reader:
 
     def _forward(self, topic: str, messages: list[Outgoing], offsets: Mapping[int, int]) -> None:
         """Kafka refuses the offsets, and so the transaction, of a member that its group has replaced."""
-        if offsets.keys() - self.positions.keys():
+        member = self._consumer.consumer_group_metadata()
+        # A client that finds itself replaced forgets its member ID, which is what Kafka would refuse it by.
+        if not self._consumer.memberid() or offsets.keys() - self.positions.keys():
             raise KafkaException(KafkaError(KafkaError._ASSIGNMENT_LOST))
         # It is kept only if the transaction ends cleanly.
         producer, self._producer = self._producer, None
@@ -203,7 +209,7 @@ class Reader:
             for partition, value, key in messages:
                 producer.produce(self._topics.name(topic), value, key, partition)
             committing = self._topics.for_kafka(self._topic, offsets)
-            producer.send_offsets_to_transaction(committing, self._consumer.consumer_group_metadata(), timeout)
+            producer.send_offsets_to_transaction(committing, member, timeout)
             producer.commit_transaction(timeout)
         except KafkaException:
             # Otherwise readers would wait until the transaction times out.

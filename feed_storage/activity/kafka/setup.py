@@ -22,6 +22,8 @@ from feed_storage.activity.kafka.topics import (
     Described,
     OwnTopics,
     Topics,
+    WrongTopics,
+    GENERATIONS,
     as_own_topics,
     describe,
     is_error,
@@ -79,6 +81,8 @@ async def set_up_topics(
         replace = False
     if not own or replace:
         generation = own.generation + 1 if own else int(had_history)
+        if generation == GENERATIONS:
+            raise NotAllowed("this store's topics have been replaced too often: restore a backup into a new store")
         own = await _create(brokers, replicas, own.partitions if own else partitions, generation)
         if not await register.swap(version, msgpack.encode(own)):
             raise Conflict("another `homefeed store setup` is running: run this one again when it has finished")
@@ -91,7 +95,7 @@ async def set_up_topics(
 async def _are_there(brokers: Brokers, own: OwnTopics) -> bool:
     try:
         await Topics(brokers, own).check()
-    except NotAllowed:
+    except (NotAllowed, WrongTopics):
         return False
     return True
 
@@ -137,7 +141,7 @@ async def _patiently(brokers: Brokers, request: Callable[[], Awaitable[T]]) -> T
     while True:
         try:
             return await request()
-        except (NotAllowed, Unavailable):
+        except Unavailable:
             if monotonic() > deadline:
                 raise
         await asyncio.sleep(_POLL_SECONDS)

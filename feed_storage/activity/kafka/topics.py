@@ -20,7 +20,7 @@ from msgspec import Struct, msgpack
 
 from feed_storage.activity.contract import Offsets
 from feed_storage.activity.kafka.brokers import Brokers
-from feed_storage.errors import NotAllowed
+from feed_storage.errors import NotAllowed, Unavailable
 
 # What servers send, with repeats. By actor.
 INCOMING = "incoming"
@@ -37,8 +37,13 @@ CLAIM = b"claimed"
 REPLACING = "If they are lost for good, run `homefeed store setup --replace-topics`"
 # The store's register that holds its `OwnTopics`.
 REGISTER = "kafka topics"
-_GENERATION_SHIFT = 40
+# Rows of features have 44 bits for an offset.
+_GENERATION_SHIFT, GENERATIONS = 40, 16
 _CHECK_SECONDS = 2
+
+
+class WrongTopics(Unavailable):
+    """Kafka answers, but not with the topics that the store's offsets belong to."""
 
 
 class OwnTopics(Struct, frozen=True):
@@ -98,7 +103,7 @@ class Topics:
         return [TopicPartition(self.name(topic), at, max(offset - self.base, 0)) for at, offset in offsets.items()]
 
     async def check(self, *, afresh: bool = False) -> None:
-        """Raises `NotAllowed` unless Kafka has the very topics that the store noted."""
+        """Raises `WrongTopics` unless Kafka has the very topics that the store noted."""
         if not afresh and self._checked is not None and monotonic() < self._checked + _CHECK_SECONDS:
             return
         self._checked, found = None, await describe(self.brokers)
@@ -106,7 +111,7 @@ class Topics:
             where = f"the topic {self.name(topic)} at {self.brokers.url.brokers}"
             if topic not in found or found[topic].id != own_id:
                 fault = "is not the one that this store was set up with" if topic in found else "is missing"
-                raise NotAllowed(f"{where} {fault}: correct HOMEFEED_KAFKA_URL to lead to its topics. {REPLACING}")
+                raise WrongTopics(f"{where} {fault}: correct HOMEFEED_KAFKA_URL to lead to its topics. {REPLACING}")
         self._checked = monotonic()
 
     async def starts(self, topic: str) -> Offsets:

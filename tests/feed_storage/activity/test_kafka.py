@@ -9,11 +9,12 @@ from confluent_kafka import KafkaError, KafkaException
 from msgspec.structs import replace
 
 from feed_storage.activity.contract import ARCHIVE, FEATURES
+from feed_storage.activity.kafka import reading
 from feed_storage.activity.kafka.brokers import Brokers
 from feed_storage.activity.kafka.deduplicating import DEDUPLICATION
 from feed_storage.activity.kafka.reading import Reader
 from feed_storage.activity.kafka.setup import set_up_topics
-from feed_storage.activity.kafka.topics import ACTIVITY, UNREADABLE
+from feed_storage.activity.kafka.topics import ACTIVITY, UNREADABLE, WrongTopics
 from feed_storage.activity.kafka_url import parse_kafka_url
 from feed_storage.activity.opening import open_log
 from feed_storage.errors import Invalid, NotAllowed, Unavailable
@@ -131,6 +132,19 @@ async def test_a_splitter_that_has_lost_a_partition_forwards_nothing(deployment,
     assert offsets.items() <= (await log.committed(FEATURES)).items()
 
 
+async def test_a_splitter_that_hung_until_it_was_replaced_forwards_nothing(deployment, log, monkeypatch):
+    await log.append([page(actor, [1]) for actor in range(1, 9)])
+    await log.settle()
+    hung, other = log.rows.splitter(), log.rows.splitter()
+    with monkeypatch.context() as patch:
+        patch.setitem(reading._CONSUMING, "max.poll.interval.ms", int(log._topics.brokers.url.failover * 1000))
+        offsets = ends_of(await read_at_least(8, hung))
+    await other.forward([(0, b"new")], ends_of(await read_at_least(8, other)))
+    with pytest.raises(Unavailable):
+        await hung.forward([(1, b"stale")], offsets)
+    assert (await log.rows.ends())[1] == 0
+
+
 async def test_while_kafka_is_frozen_events_wait_in_the_store_and_a_worker_sends_them_later(deployment):
     sent = [event(7, post) for post in range(1, 4)]
     # It takes connections, and never answers.
@@ -228,15 +242,17 @@ async def test_a_store_refuses_any_topics_but_its_own_until_they_are_replaced(de
     delete_topics(deployment.url)
 
     async def is_refused():
-        with pytest.raises(NotAllowed, match=r"is missing.*--replace-topics"), suppress(Unavailable):
-            await deployment.open_log().append([after])
-        return True
+        try:
+            await log._topics.check(afresh=True)
+        except WrongTopics:
+            return True
 
-    await eventually(is_refused, ignoring=pytest.fail.Exception)
-    with pytest.raises(NotAllowed, match="--replace-topics"):
-        await set_up(deployment.url)
+    await eventually(is_refused)
+    for use in (log.append([after]), log.consumer(FEATURES).read(1), log.ends(), set_up(deployment.url)):
+        with pytest.raises(WrongTopics, match=r"is missing.*--replace-topics"):
+            await use
     await set_up(deployment.url, replace=True)
-    with pytest.raises(NotAllowed, match="is not the one that this store was set up with"):
+    with pytest.raises(WrongTopics, match="is not the one that this store was set up with"):
         await log._topics.check(afresh=True)
     renewed = deployment.open_log()
     await renewed.append([after])
