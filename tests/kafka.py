@@ -12,7 +12,7 @@ from contextlib import closing, contextmanager
 from uuid import uuid4
 
 import pytest
-from confluent_kafka import Consumer, Producer, TopicPartition
+from confluent_kafka import Producer
 
 from feed_storage.activity.kafka.brokers import Brokers
 from feed_storage.activity.kafka.setup import set_up_topics
@@ -91,13 +91,12 @@ def start_kafka(run, owner, java_options=""):
     ]
     (folder / "extra.properties").write_text("\n".join(settings) + "\n")
     start_server("kafka", run, owner, java_options, (port, controller_port))
-    _create_internal_topics(f"127.0.0.1:{port}")
+    _create_transaction_log(f"127.0.0.1:{port}")
     return {"url": f"kafka://127.0.0.1:{port}/test?{OPTIONS}", "secure_port": secure_port, "ca": str(ca)}
 
 
-def _create_internal_topics(address):
-    """A new broker makes them for its first group and its first transaction, which takes seconds."""
-    settings = {"bootstrap.servers": address, "log_level": 0}
-    Producer(settings | {"transactional.id": "first"}).init_transactions(5 * PATIENCE)
-    with Consumer(settings | {"group.id": "first"}) as consumer:
-        consumer.committed([TopicPartition("__transaction_state", 0)], PATIENCE)
+def _create_transaction_log(address):
+    """A new broker makes it for its first transaction, which takes seconds."""
+    Producer({"bootstrap.servers": address, "log_level": 0, "transactional.id": "first"}).init_transactions(
+        5 * PATIENCE
+    )

@@ -6,11 +6,11 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from feature_store.online.editions import Edition, change_edition
-from feed_storage.activity.kafka.topics import REGISTER
 from feed_server.app.core import open_blobs
 from feed_server.app.settings import Settings
 from feed_storage.activity.kafka.brokers import Brokers
 from feed_storage.activity.kafka.setup import replicas_for, set_up_topics
+from feed_storage.activity.kafka.topics import REGISTER
 from feed_storage.activity.kafka_url import parse_kafka_url
 from feed_storage.archive.catalog import Catalogs
 from feed_storage.archive.moving import move_history

@@ -3,10 +3,9 @@
 import asyncio
 from bisect import bisect_left
 from collections.abc import Callable, Mapping
-from functools import partial
-from feed_storage.activity.kafka.own_thread import OwnThread
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from time import monotonic, sleep
 from typing import Any, TypeVar
 from uuid import uuid4
@@ -15,6 +14,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, Topi
 
 from feed_storage.activity.contract import Offsets
 from feed_storage.activity.kafka.brokers import PRODUCING, Outgoing
+from feed_storage.activity.kafka.own_thread import OwnThread
 from feed_storage.activity.kafka.topics import REPLACING, Topics, WrongTopics
 from feed_storage.errors import Unavailable
 from feed_storage.records.clock import SECOND
@@ -82,7 +82,8 @@ class Reader:
         self.positions: Offsets = {}
         # The partitions that it was given during the last `fetch`.
         self.gained: set[int] = set()
-        self._is_broken = False
+        self._is_broken = self._is_closing = False
+        self._failed_assignment: KafkaException | None = None
 
     def join(self) -> None:
         self._consumer.subscribe([self._topics.name(self._topic)], self._on_assign, self._on_revoke, self._on_revoke)
@@ -138,7 +139,14 @@ class Reader:
         return {each.partition: self._topics.base + max(each.offset, 0) for each in committed}
 
     def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
-        gained = self._committed(partitions)
+        if self._is_closing:
+            return
+        try:
+            gained = self._committed(partitions)
+        except KafkaException as error:
+            # The client doesn't pass on a callback's exception as it was raised.
+            self._failed_assignment = error
+            return
         consumer.incremental_assign(self._topics.for_kafka(self._topic, gained))
         # Nothing is written to partitions that someone has added to the topic.
         own = {partition: offset for partition, offset in gained.items() if partition < self._topics.partitions}
@@ -152,6 +160,8 @@ class Reader:
     def _fetch(self, limit: int, wait: float) -> list[Fetched]:
         self.gained = set()
         messages, base = self._consumer.consume(limit, wait), self._topics.base
+        if self._failed_assignment:
+            raise self._failed_assignment
         fetched = {partition: Fetched(partition, at, at) for partition, at in self.positions.items()}
         again: Offsets = {}
         for message in messages:
@@ -228,7 +238,7 @@ class Reader:
         return {partition: offset for partition, offset in offsets.items() if partition in self.positions}
 
     def _close(self) -> None:
-        self._producer = None
+        self._producer, self._is_closing = None, True
         with suppress(KafkaException):
             self._consumer.close()
 

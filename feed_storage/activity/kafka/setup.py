@@ -10,10 +10,12 @@ from confluent_kafka import KafkaError
 from confluent_kafka.admin import NewTopic
 from msgspec import msgpack
 
+from feed_storage.activity.contract import FEATURES
 from feed_storage.activity.kafka.brokers import Brokers, Outgoing
 from feed_storage.activity.kafka.topics import (
     ACTIVITY,
     CLAIM,
+    GENERATIONS,
     INCOMING,
     REGISTER,
     ROWS,
@@ -23,7 +25,6 @@ from feed_storage.activity.kafka.topics import (
     OwnTopics,
     Topics,
     WrongTopics,
-    GENERATIONS,
     as_own_topics,
     describe,
     is_error,
@@ -89,6 +90,8 @@ async def set_up_topics(
     topics = Topics(brokers, own)
     if (await topics.ends(INCOMING))[0] == topics.base:
         await brokers.send(topics.name(INCOMING), [Outgoing(0, b"", CLAIM)])
+    # A new cluster takes a moment over its first group, which would fail the command that follows this one.
+    await _patiently(brokers, partial(topics.committed, ACTIVITY, FEATURES))
     return topics
 
 

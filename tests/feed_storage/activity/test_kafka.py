@@ -1,7 +1,7 @@
 """What only Kafka's log can suffer: crashes between two systems, replaced workers, outages, and the wrong topics."""
 
 import socket
-from contextlib import closing, suppress
+from contextlib import closing
 from itertools import count
 
 import pytest
