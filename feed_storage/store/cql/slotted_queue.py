@@ -7,6 +7,7 @@ Readers start at a low mark, below which every row is finished. A write that tim
 so two more marks trail it, and pull it back to any unfinished row that they meet.
 """
 
+import asyncio
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from itertools import chain, groupby
 from typing import Any
@@ -55,6 +56,9 @@ class SlottedQueue:
         self._last_seen_mark = self._tended = 0
         # By shard, the last slot that this process is known to have listed.
         self._listed: dict[int, int] = {}
+        # Rows that this process wrote late, and that the marks may have passed.
+        self._late: set[int] = set()
+        self._pulling_back = asyncio.Lock()
 
     def add(self, row: int, body: bytes, redo: bytes = b"") -> list[Write]:
         insert = f"UPDATE {self._table} USING TIMESTAMP {FIRST} SET done = false, body = ?, redo = ?"
@@ -85,12 +89,17 @@ class SlottedQueue:
             self._listed[_slot(row) & _SHARD_MASK] = _slot(row)
         if row > max(id_at(self._clock() - _LATE), self._last_seen_mark + _as_ids(SECOND)):
             return
-        while True:
-            # The marks are written even if they don't change. That fails the compare-and-swap of any process that
-            # worked out new marks before this row existed.
-            version, marks = await self._read_marks()
-            if await self._marks.swap(version, msgpack.encode([min(mark, row - 1) for mark in marks])):
-                return
+        # In an overloaded store every write is late. If each contended for the marks, that would keep it overloaded,
+        # so one swap serves all the rows that are waiting.
+        self._late.add(row)
+        async with self._pulling_back:
+            while row in self._late:
+                late = set(self._late)
+                # The marks are written even if they don't change. That fails the compare-and-swap of any process that
+                # worked out new marks before these rows existed.
+                version, marks = await self._read_marks()
+                if await self._marks.swap(version, msgpack.encode([min(mark, min(late) - 1) for mark in marks])):
+                    self._late -= late
 
     async def get(self, rows: Collection[int]) -> list[tuple[int, bool, bytes, bytes]]:
         query = f"SELECT slot, id, done, body, redo FROM {self._table} WHERE slot IN ? AND id IN ?"

@@ -5,6 +5,7 @@ import re
 from contextlib import contextmanager
 from pathlib import Path
 
+from feed_storage.records.clock import MINUTE
 from feed_storage.records.ids import MAX_ID
 from feed_storage.store import cql
 from tests.in_process import replaced
@@ -65,6 +66,17 @@ async def test_a_long_list_that_shares_a_request_cuts_no_other_short(store, act)
 def test_no_statement_has_a_limit_that_scylladb_reads_past():
     sources = Path(cql.__file__).parent.glob("*.py")
     assert not [path.name for path in sources if re.search("(?<!`)PER PARTITION LIMIT", path.read_text())]
+
+
+async def test_late_writes_pull_the_marks_back_together(store, act, rival, clock):
+    queue, changes = store.outbox.changes, [act.change() for _ in range(30)]
+    clock.now += MINUTE
+    assert await rival.pending() == []
+    await store.database.apply(write for change in changes for write in queue.add(change.id, b""))
+    with counting(store) as requests:
+        await asyncio.gather(*(queue.added(change.id) for change in reversed(changes)))
+    assert len(requests) == 4
+    assert await rival.pending() == [change.id for change in changes]
 
 
 async def test_a_busy_process_seldom_writes_to_a_partition_that_all_share(store, act, rival, clock):
