@@ -11,7 +11,7 @@ import uvloop
 
 from tests.drills import cluster_faults, faults, loads
 from tests.drills.deployment import as_on_many_machines, on_one_machine
-from tests.drills.drill import STEADY, run
+from tests.drills.drill import run
 from tests.drills.long_run import long_run
 
 PLAN = {
@@ -58,9 +58,7 @@ def run_all(title, deploy, drills, folder, options):
                 if fault is long_run:
                     outcome = uvloop.run(long_run(deployment, options.operations, options.seed))
                 else:
-                    outcome = uvloop.run(
-                        run(fault, deployment, STEADY.slower(options.slower), is_last=fault is drills[-1])
-                    )
+                    outcome = uvloop.run(run(fault, deployment, options.slower, is_last=fault is drills[-1]))
             except Exception:
                 print(f"{fault.__name__} did not finish, so the drills after it were not run\n{traceback.format_exc()}")
                 return False

@@ -10,7 +10,7 @@ from confluent_kafka.admin import AdminClient
 from tests.drills.activity import until_caught_up
 from tests.drills.clusters import NODES, hosts_of
 from tests.drills.faults import OUTAGE_SECONDS, failed_writes, frozen, reads_kept_answering, take_away
-from tests.waiting import wait_until
+from tests.waiting import PATIENCE, eventually
 
 
 async def cassandra_node_killed(drill):
@@ -41,16 +41,16 @@ async def kafka_leader_killed(drill):
         topics = admin.list_topics(timeout=5).topics.values()
         return all(len(each.isrs) == NODES for topic in topics for each in topic.partitions.values())
 
-    await asyncio.to_thread(wait_until, is_in_step, KafkaException)
-    port = await asyncio.to_thread(wait_until, leaders_port, KafkaException)
+    await _asked_until(is_in_step)
+    port = await _asked_until(leaders_port)
     leader = next(broker for broker in brokers if broker.address[1] == port)
     leader.kill()
     killed = monotonic()
     await take_away(drill)
-    await asyncio.to_thread(wait_until, lambda: leaders_port() not in (None, port), KafkaException)
+    await _asked_until(lambda: leaders_port() not in (None, port))
     await _recover_folding(drill, killed)
     await asyncio.to_thread(leader.start)
-    await asyncio.to_thread(wait_until, is_in_step, KafkaException)
+    await _asked_until(is_in_step)
     _nothing_failed(drill)
 
 
@@ -78,6 +78,10 @@ async def workers_rebalanced(drill):
     await after_a_burst(second.stop, signal.SIGTERM)
     await after_a_burst(second.start)
     _nothing_failed(drill)
+
+
+async def _asked_until(ask_kafka):
+    return await eventually(lambda: asyncio.to_thread(ask_kafka), KafkaException, every=0.5, patience=3 * PATIENCE)
 
 
 async def _recover_folding(drill, since):

@@ -18,7 +18,8 @@ from tests.drills.traffic import Pace, Traffic
 _WARMING_SECONDS = 1.5
 _CALL_SECONDS = 15
 _RECOVERY_SECONDS = 180
-STEADY = Pace()
+# Where one machine runs every replica, a write costs it several times as much.
+_ON_CLUSTERS = Pace(write_seconds=0.2, read_seconds=0.25, most_writing=6)
 
 
 @dataclass
@@ -119,9 +120,11 @@ async def clients_of(deployment):
         yield [await stack.enter_async_context(each) for each in clients]
 
 
-async def run(fault, deployment, pace=STEADY, **audit):
+async def run(fault, deployment, slower=1, **audit):
     async with clients_of(deployment) as clients:
-        drill = Drill(fault.__name__, deployment, clients, pace)
+        drill = Drill(
+            fault.__name__, deployment, clients, (_ON_CLUSTERS if deployment.kafka else Pace()).slower(slower)
+        )
         async with drill.under_traffic():
             await fault(drill)
         drill.outcome.found = await drill.audit_everything(**audit)

@@ -193,6 +193,8 @@ async def _cached_post(drill):
     await drill.until_healthy()
     for viewer in traffic.viewers:
         await traffic.page(Session(viewer), order=homefeed.FEED_ORDER_CHRONOLOGICAL, page_size=200)
+    # Busy traffic may have pushed it off those pages.
+    await eventually(lambda: traffic.clients[0].get_post(traffic.viewers[0], post), ignoring=homefeed.HomefeedError)
     return post
 
 

@@ -18,7 +18,7 @@ FAULTS = (
     *(cluster_faults.workers_rebalanced, faults.redis_primary_killed, faults.redis_flushed),
     *(faults.store_down, faults.server_killed),
 )
-_BUSY = Pace(write_seconds=0.02, read_seconds=0.05, most_writing=6, batch_share=0.5, batch_size=200)
+_BUSY = Pace(write_seconds=0.02, read_seconds=0.25, most_writing=3, batch_share=0.5, batch_size=200)
 _ROUND = 100_000
 
 

@@ -9,6 +9,7 @@ from time import monotonic
 from typing import NamedTuple
 
 import homefeed
+from feed_storage.store.cql.database import side_by_side
 from homefeed.v1.feed_pb2 import Degradation
 from tests.drills.ledger import Audit, Counts, Ledger, Page, Post, Session, Write
 
@@ -56,8 +57,9 @@ class Traffic:
         await asyncio.gather(*(self._any().follow(member, self.group) for member in (*self.authors, _AUDITOR)))
         await asyncio.gather(*(self.follow(viewer, self.group) for viewer in self.viewers[: _VIEWERS // 2]))
         # The last two authors are left to be followed under way.
-        await asyncio.gather(*(self.follow(*pair) for pair in product(self.viewers, self.authors[:-2])))
-        posts = await asyncio.gather(*(self.post(author) for author in self.authors * 2))
+        most = self._pace.most_writing
+        await side_by_side(lambda pair: self.follow(*pair), product(self.viewers, self.authors[:-2]), most)
+        posts = await side_by_side(self.post, self.authors * 2, most)
         # So that even the shortest drill has one of each.
         await asyncio.gather(
             self.post(self.authors[2], parent=posts[3]),
