@@ -15,10 +15,10 @@ import sys
 from benchmarks.clusters import store_and_topics
 from benchmarks.costs import FLUSH_SECONDS
 from benchmarks.lab import Lab
-from benchmarks.parts import RedisCluster
+from benchmarks.parts import RedisCluster, Server
 from benchmarks.plot import latency_plot
 from benchmarks.results import Result, table
-from feed_tools.simulation.load import Load, connections
+from feed_tools.simulation.load import GROWTH, Load, connections
 from feed_tools.simulation.load_population import Population
 from feed_tools.simulation.load_steps import HEADINGS, Step, highest_rate, verdict
 
@@ -27,9 +27,13 @@ _WARMING_RATE = 40
 
 def measure(lab: Lab) -> Result:
     workers = os.cpu_count() or 1
-    series = {f"SQLite, {workers} workers": _rising(lab, workers, first=40, warming_seconds=5)}
+
+    def server(**settings: str) -> Server:
+        return lab.server(lab.folder() / "data", "--workers", str(workers), **settings)
+
+    series = {f"SQLite, {workers} workers": rising(lab, server(), first=40, warming_seconds=5)}
     with store_and_topics(lab) as urls, RedisCluster(lab.folder(), replicas=False, node_timeout_ms=15_000) as cluster:
-        steps = _rising(lab, workers, first=15, warming_seconds=45, redis_url=cluster.url, **urls)
+        steps = rising(lab, server(redis_url=cluster.url, **urls), first=15, warming_seconds=45)
         series[f"CQL and Redis Cluster, {workers} workers"] = steps
     lab.results.mkdir(parents=True, exist_ok=True)
     (lab.results / "load.svg").write_text(latency_plot(series))
@@ -43,7 +47,7 @@ def measure(lab: Lab) -> Result:
     return Result(text="\n\n".join(parts), figures=figures)
 
 
-def _rising(lab: Lab, workers: int, first: int, warming_seconds: float, **settings: str) -> list[Step]:
+def rising(lab: Lab, server: Server, first: int, warming_seconds: float, growth: float = GROWTH) -> list[Step]:
     async def run(address: str) -> list[Step]:
         async with connections(address, 1, timeout=120) as (patient,):
             population = await Population.generate(patient, lab.scale.pick(200, 8))
@@ -52,10 +56,10 @@ def _rising(lab: Lab, workers: int, first: int, warming_seconds: float, **settin
             await load.warm()
             await load.step(_WARMING_RATE, lab.scale.pick(warming_seconds, 0.2))
             await asyncio.sleep(FLUSH_SECONDS)
-            async for step in load.rising(first, lab.scale.pick(100_000, 1.5 * first), lab.scale.pick(6, 1)):
+            async for step in load.rising(first, lab.scale.pick(100_000, 1.5 * first), lab.scale.pick(6, 1), growth):
                 print(*step.cells(), sep="\t", file=sys.stderr)
                 steps.append(step)
         return steps
 
-    with lab.server(lab.folder() / "data", "--workers", str(workers), **settings) as server:
+    with server:
         return lab.run(run(server.address))

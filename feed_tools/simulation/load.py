@@ -59,12 +59,12 @@ class Load:
         for viewer in [*self._viewers, *self._viewers]:
             self._remember(viewer, await next(self._clients).feed_page(viewer))
 
-    async def rising(self, first: float, most: float, seconds: float) -> AsyncIterator[Step]:
+    async def rising(self, first: float, most: float, seconds: float, growth: float = GROWTH) -> AsyncIterator[Step]:
         """Ends past `most`, or once two rates in a row have missed the conditions."""
         rate, missed = first, 0
         while rate <= most and missed < 2:
             yield (step := await self.step(rate, seconds))
-            rate, missed = max(round(rate * GROWTH), rate + 1), 0 if step.is_met else missed + 1
+            rate, missed = max(round(rate * growth), rate + 1), 0 if step.is_met else missed + 1
 
     async def step(self, rate: float, seconds: float) -> Step:
         step, start = Step(rate, seconds), monotonic()
