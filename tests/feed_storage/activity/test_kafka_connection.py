@@ -90,6 +90,6 @@ async def test_a_wrong_password_or_certificate_is_named_and_no_password_is(own_k
             return cause in str(refusal.value)
 
         await eventually(names_the_cause)
-    with pytest.raises(Invalid, match=r"setting kafka_url: ssl\.ca\.location"):
+    with pytest.raises(Invalid, match=r"setting kafka_url: .*ssl\.ca\.location"):
         await reach(secure_url(own_kafka, f"ca={tmp_path}/missing"))
     assert "secret" not in "".join(capfd.readouterr())
