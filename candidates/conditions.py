@@ -50,6 +50,12 @@ def meets(post: Post, conditions: Conditions) -> bool:
     return _meets(post, attributes_of(post), conditions)
 
 
+def met_by(post: Post, by_name: Mapping[str, Conditions]) -> set[str]:
+    """The names of the sets of conditions that the post meets."""
+    attributes = attributes_of(post)
+    return {name for name, conditions in by_name.items() if _meets(post, attributes, conditions)}
+
+
 def factor_of(post: Post, conditions: Conditions, boosts: Sequence[Boost]) -> float:
     """0 for a post that fails the conditions, and otherwise the product of the boosts that apply to it."""
     attributes = attributes_of(post)

@@ -3,12 +3,13 @@
 import numpy as np
 
 from candidates import show_less
-from candidates.filters import EntryFilter, PostFilter
+from candidates.filters import Candidate, EntryFilter, PostFilter
+from candidates.hydration import PostHydrator
 from candidates.query import Query
 from candidates.sets import is_in
 from feed_storage.compiled import INT, INTS, TABLE, compiled_for, find
 from feed_storage.records.clock import DAY
-from feed_storage.records.entries import AUTHOR, FLAGS, ID, POST, RECOMMENDED, REQUESTED, Entries
+from feed_storage.records.entries import AUTHOR, FLAGS, FROM_EVERYONE, ID, LISTED, POST, RECOMMENDED, REQUESTED, Entries
 from feed_storage.records.ids import TIME_SHIFT, Ints, Mask
 
 # Counted from the newest recommendation, so that a quiet community still has some.
@@ -47,6 +48,11 @@ def _not_shown_less(entries: Entries, query: Query) -> Mask:
     return ~(entries.is_recommended & (show_less.strength(query.viewer.graph, entries.author, query.now) > 0))
 
 
+def _is_public_if_unasked_for(candidate: Candidate, posts: PostHydrator, _: Query) -> bool:
+    is_unasked_for = candidate.flags & RECOMMENDED or candidate.flags & LISTED == FROM_EVERYONE
+    return not is_unasked_for or posts.is_public(candidate.post.id)
+
+
 def _at_start(query: Query) -> bool:
     return query.is_starting
 
@@ -75,8 +81,4 @@ shown_less = EntryFilter(
     _not_shown_less,
     applies=lambda query: query.is_starting and len(query.viewer.graph.less) > 0,
 )
-not_public = PostFilter(
-    "not_public",
-    "only public posts are recommended",
-    lambda each, posts, _: not each.flags & RECOMMENDED or posts.is_public(each.post.id),
-)
+not_public = PostFilter("not_public", "only public posts are recommended", _is_public_if_unasked_for)

@@ -48,6 +48,8 @@ class SourceRequest:
     # The posts that the request itself proposes.
     extra_posts: Sequence[int] = ()
     extra_external_ids: Sequence[str] = ()
+    # The keys of the post lists whose timelines have been opened.
+    post_lists: set[str] = field(default_factory=set)
     _timelines: dict[OpenTimeline, Timeline | None] = field(default_factory=dict)
 
     def closest(self, accounts: Ints, count: int) -> Ints:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from candidates.query import Query
 from candidates.sources import OpenTimeline, SourceRequest, Timeline
-from candidates.sources.listed import Listed
+from candidates.sources.listed import listed_timeline
 from feed_storage.records.entries import FROM_EVERYONE
 from feed_storage.records.post_lists import PUBLIC_POSTS, language_list
 
@@ -21,6 +21,6 @@ def everyone_timeline(lists_of: ListsOf = lists_by_language) -> OpenTimeline:
         query = request.query
         if query.exclusions.recommendations or query.viewer.profile.no_recommendations:
             return None
-        return Listed(request.caches.store.post_lists, lists_of(query), FROM_EVERYONE)
+        return listed_timeline(request, lists_of(query), FROM_EVERYONE)
 
     return open_timeline

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 
 from candidates.query import Query
 from candidates.sources import OpenTimeline, Source, SourceRequest, Timeline
-from candidates.sources.listed import Listed
+from candidates.sources.listed import listed_timeline
 from feed_storage.caches.tag_lists import TAG_ENTRIES
 from feed_storage.records.entries import BY_TAG, NO_ENTRIES, RECORD_BYTES, Entries, last_id
 from feed_storage.records.post_lists import tag_list
@@ -21,7 +21,7 @@ def _timeline_of(tags_of: Callable[[Query], Collection[str]]) -> OpenTimeline:
         heads = [packed[:size] for packed in await request.caches.tag_lists.newest(tags)]
         floor = max((last_id(head) - 1 for head in heads if len(head) == size), default=0)
         known = Entries.unpack(b"".join(heads)).newest_first()
-        return Listed(request.caches.store.post_lists, list(map(tag_list, tags)), BY_TAG, known, floor)
+        return listed_timeline(request, list(map(tag_list, tags)), BY_TAG, known, floor)
 
     return open_timeline
 

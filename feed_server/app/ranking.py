@@ -4,6 +4,7 @@ from candidates.policy import Policy
 from feature_store.online import OnlineFeatures
 from feed_server.app.access import channel_credentials, peer_key
 from feed_server.app.core import Core
+from feed_server.definitions.feed_admin import FeedAdmin, VersionPins
 from feed_server.experiments.experiment_admin import ExperimentAdmin
 from feed_server.experiments.exposures import FLUSH_SECONDS, Exposures
 from feed_server.experiments.live import REFRESH_SECONDS, LiveExperiments
@@ -17,7 +18,11 @@ from ranker.serving.remote import PROBE_SECONDS, RemoteRanker
 
 
 def open_registry(core: Core) -> Registry:
-    return Registry(core.store.documents, core.blobs, core.clock, ExperimentRecords(core.store.documents))
+    return Registry(core.store.documents, core.blobs, core.clock, VersionPins(core.store.documents))
+
+
+def open_feed_admin(core: Core) -> FeedAdmin:
+    return FeedAdmin(core.store, open_registry(core))
 
 
 def open_model_admin(core: Core, online: OnlineFeatures) -> ModelAdmin:

@@ -12,6 +12,7 @@ from feed_server.app.core import Core
 from feed_server.app.features import Features
 from feed_server.app.ranking import open_live_experiments
 from feed_server.cursors.sealing import Cursors
+from feed_server.definitions.lists import CompleteLists, FeedLists
 from feed_server.definitions.records import FeedRecords
 from feed_server.experiments.live import LiveExperiments
 from feed_server.feeds.catalog import REFRESH_SECONDS, FeedCatalog
@@ -74,7 +75,7 @@ async def open_reading(core: Core, cursors: Cursors, features: Features, ranker:
         *(feeds, core.caches, core.progress, features.online, rows, ranking),
         *(cursors, impressions, served_log, experiments, pressure, core.clock),
     )
-    watchers = Watchers(core.caches, core.progress, partial(count_new_posts, runner), settings.hint_seconds)
+    watchers = Watchers(core.caches, core.progress, feeds, partial(count_new_posts, runner), settings.hint_seconds)
     core.tasks.repeat(watchers.look, LOOK_SECONDS)
     return Reading(pressure, watchers, runner, Tracer(runner, ranker), experiments)
 
@@ -84,7 +85,8 @@ async def _open_feeds(core: Core, policy: Policy) -> tuple[FeedCatalog, RankingR
     lists = popular(caches, core.tasks, seconds), NewestPosts(caches, core.tasks, seconds)
     shared = SharedParts(caches, RankingRowCache(caches), *lists)
     records = FeedRecords(core.store.documents)
-    feeds = FeedCatalog(home_feed(policy, shared), shared, records, frozenset(), core.settings.signed_out)
+    complete_lists = CompleteLists(FeedLists(core.store), core.clock)
+    feeds = FeedCatalog(home_feed(policy, shared), shared, records, complete_lists, core.settings.signed_out)
     await feeds.refresh()
     core.tasks.repeat(feeds.refresh, REFRESH_SECONDS)
     return feeds, shared.rows

@@ -33,6 +33,7 @@ from feed_server.app.media import MediaServing, open_attachments, open_media
 from feed_server.app.monitoring import Monitoring, open_monitoring
 from feed_server.app.ranking import (
     open_experiment_admin,
+    open_feed_admin,
     open_local_ranker,
     open_model_admin,
     open_ranker,
@@ -153,5 +154,7 @@ async def _server_services(
         AccountService(writing.accounts, writing.preferences, writing.leaving),
         StatusService(core.store, monitoring.status),
         InspectService(inspector, media.links),
-        AdminService(reading.tracer, writing.posts, writing.accounts, trends.barred),
+        AdminService(
+            reading.tracer, writing.posts, writing.accounts, trends.barred, open_feed_admin(core), reading.runner.feeds
+        ),
     ]

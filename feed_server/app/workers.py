@@ -13,6 +13,7 @@ from feed_server.workers.delivery.progress import REFRESH_SECONDS
 from feed_server.workers.delivery.relay import Relay
 from feed_server.workers.delivery.replay import KEPT
 from feed_server.workers.delivery.sharing import RENEW_SECONDS
+from feed_server.workers.list_keeper import KEEP_SECONDS, ListKeeper
 from feed_storage.errors import Unavailable
 from feed_storage.records.clock import SECOND
 from feed_storage.records.ids import id_at
@@ -46,6 +47,14 @@ def start_workers(core: Core, features: Features, tasks: Tasks) -> None:
             await relay.sweep()
 
     tasks.repeat(sweep, _SWEEP_SECONDS)
+
+    keeper = ListKeeper(core.store, core.clock)
+
+    async def keep_lists() -> bool:
+        # Other workers would only repeat its work.
+        return relay.group.share.rank == 0 and await keeper.step()
+
+    tasks.repeat(keep_lists, KEEP_SECONDS)
 
     async def fan_out(worker: FanOut) -> bool:
         # An outage is no job's fault, and must not use up its attempts.

@@ -80,6 +80,11 @@ class Definition(Treatment):
         ]
 
     @property
+    def needs_list(self) -> bool:
+        """Whether it looks among all public posts for those that meet some conditions."""
+        return bool(self.where) and not {"popular", "newest"}.isdisjoint(self.sources)
+
+    @property
     def folded_tags(self) -> tuple[str, ...]:
         return check_tags("tags", self.tags, FEED_TAGS)
 
@@ -99,10 +104,9 @@ def read_definition(text: str) -> Definition:
             raise Invalid(f"pinned.{index}: {post} is not a post ID")
     _, boosts = definition.conditions, definition.boosts
     if definition.order == "chronological":
-        idle = [*(definition.settings.keys() - {"order"}), *["boost"] * bool(boosts)]
-        for key in sorted(idle + ["sources"] * bool(_ONLY_RANKED.intersection(definition.sources))):
-            what = f"{min(_ONLY_RANKED.intersection(definition.sources))} has" if key == "sources" else "has"
-            raise Invalid(f"{key}: {what} no effect in chronological order; remove one of the two")
+        idle = [f"{key}:" for key in (*definition.settings, *["boost"] * bool(boosts)) if key != "order"]
+        if idle := idle + [f"sources: {source}" for source in definition.sources if source in _ONLY_RANKED]:
+            raise Invalid(f"{idle[0]} has no effect in chronological order; remove one of the two")
     return definition
 
 

@@ -4,14 +4,16 @@ One document lists the revision of each feed that is live. Each revision is a do
 its text, and is kept for good, because a session goes on with the definition that it began with.
 """
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from hashlib import blake2b
 
-from msgspec import json
+from msgspec import Struct, json
+from msgspec.structs import replace
 
 from candidates.conditions import AnyOf, Conditions
 from feed_server.definitions.definition import BUILT_IN_FEEDS, Definition, FieldKind, read_definition
 from feed_server.limits import FEEDS, FIELDS
+from feed_server.toml_files import suggestion
 from feed_storage.errors import Invalid, NotFound
 from feed_storage.store.contract import Documents
 from feed_storage.store.documents import update_document
@@ -21,17 +23,27 @@ _LIVE = "feeds"
 Revisions = dict[str, int]
 
 
+class _Live(Struct, frozen=True):
+    revisions: Revisions = {}
+    # Rises with each `check_all`, so that an `apply` that overlaps one has to begin again.
+    checks: int = 0
+
+
+def no_such_feed(field: str, name: str, known: Iterable[str]) -> NotFound:
+    return NotFound(f"{field}: there is no feed {name[:64]!r}{suggestion(name, known)}")
+
+
 def _digest(content: bytes) -> int:
     return int.from_bytes(blake2b(content, digest_size=8).digest()) >> 1
 
 
-def list_key(conditions: Conditions) -> str:
-    """The key of the post list that workers keep of the public posts that meet these conditions."""
+def conditions_key(conditions: Conditions) -> str:
+    """The same for all feeds that have these conditions, which share a post list."""
     plain = [
         (each.key, sorted(each.values), each.is_negated) if isinstance(each, AnyOf) else repr(each)
         for each in conditions
     ]
-    return f"feed:{_digest(json.encode(plain)):x}"
+    return f"{_digest(json.encode(plain)):x}"
 
 
 class FeedRecords:
@@ -40,7 +52,7 @@ class FeedRecords:
         self._read: dict[int, Definition] = {}
 
     async def revisions(self) -> Revisions:
-        return _decode(await self._documents.get(_LIVE))
+        return _decode(await self._documents.get(_LIVE)).revisions
 
     async def live(self) -> dict[str, Definition]:
         return {name: await self.definition(revision) for name, revision in (await self.revisions()).items()}
@@ -58,26 +70,36 @@ class FeedRecords:
     async def apply(self, text: str, check: Callable[[Definition], Awaitable[None]]) -> tuple[Definition, bool]:
         """Makes the file its feed's live definition, unless `check` raises. Also returns whether it replaced one."""
         definition, revision = read_definition(text), _digest(text.encode())
-        await check(definition)
 
-        async def with_it(old: Revisions) -> Revisions:
-            others = [await self.definition(each) for name, each in old.items() if name != definition.name]
+        async def with_it(old: _Live) -> _Live:
+            await check(definition)
+            others = [await self.definition(each) for name, each in old.revisions.items() if name != definition.name]
             if len(others) >= FEEDS:
                 raise Invalid(f"name: there are {FEEDS} feeds already, which is the limit; remove one first")
             _check_fields(definition, others)
             await self._documents.swap(f"{_LIVE}/{revision:x}", None, text.encode())
-            return old | {definition.name: revision}
+            return replace(old, revisions=old.revisions | {definition.name: revision})
 
         update = await update_document(self._documents, _LIVE, _decode, json.encode, with_it)
-        return definition, definition.name in update.old
+        return definition, definition.name in update.old.revisions
+
+    async def check_all(self, check: Callable[[Definition], None]) -> None:
+        """Runs `check` on every live feed. One that is being applied meanwhile is either among them, or starts over."""
+
+        async def checked(old: _Live) -> _Live:
+            for revision in old.revisions.values():
+                check(await self.definition(revision))
+            return replace(old, checks=old.checks + 1)
+
+        await update_document(self._documents, _LIVE, _decode, json.encode, checked)
 
     async def remove(self, name: str) -> None:
-        def without_it(old: Revisions) -> Revisions:
+        def without_it(old: _Live) -> _Live:
             if name in BUILT_IN_FEEDS:
                 raise Invalid(f"name: {name} is built in, and can't be removed")
-            if name not in old:
-                raise NotFound(f"name: there is no feed {name!r}")
-            return {each: revision for each, revision in old.items() if each != name}
+            if name not in old.revisions:
+                raise no_such_feed("name", name, old.revisions)
+            return replace(old, revisions={each: its for each, its in old.revisions.items() if each != name})
 
         await update_document(self._documents, _LIVE, _decode, json.encode, without_it)
 
@@ -87,8 +109,8 @@ def fields_of(definitions: Mapping[str, Definition]) -> dict[str, FieldKind]:
     return {name: kind for definition in definitions.values() for name, kind in definition.fields.items()}
 
 
-def _decode(stored: bytes | None) -> Revisions:
-    return json.decode(stored, type=Revisions) if stored else {}
+def _decode(stored: bytes | None) -> _Live:
+    return json.decode(stored, type=_Live) if stored else _Live()
 
 
 def _check_fields(definition: Definition, others: list[Definition]) -> None:

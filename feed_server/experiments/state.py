@@ -114,7 +114,7 @@ class ExperimentRecords:
         return decode_state(await self.stored())
 
     async def withdraw(self, name: str, folder: str) -> None:
-        """Implements the registry's `Pins`.
+        """For the registry's `Pins`.
 
         Pinning and withdrawing both update this one document, so they can't race.
         """

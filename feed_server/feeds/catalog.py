@@ -1,16 +1,15 @@
 """The feeds that this process serves: the built-in ones, and the user's own as the store has them."""
 
 import asyncio
-from collections.abc import Container
 
 from feed_server.definitions.definition import HOME
-from feed_server.definitions.records import FeedRecords, Revisions
+from feed_server.definitions.lists import CompleteLists
+from feed_server.definitions.records import FeedRecords, Revisions, no_such_feed
 from feed_server.feeds.built_in import for_you_feed, tag_feed
 from feed_server.feeds.declared import declared_feed
 from feed_server.feeds.feed import Feed, SharedParts
 from feed_server.feeds.request import FeedRequest
-from feed_server.toml_files import suggestion
-from feed_storage.errors import Invalid, NotFound
+from feed_storage.errors import Invalid
 
 REFRESH_SECONDS = 2
 # Of revisions that are no longer live, and that open sessions go on with.
@@ -23,7 +22,7 @@ class FeedCatalog:
         home: Feed,
         shared: SharedParts,
         records: FeedRecords,
-        complete_lists: Container[str],
+        complete_lists: CompleteLists,
         allows_signed_out: bool,
     ) -> None:
         self.home, self._shared, self._records = home, shared, records
@@ -40,6 +39,8 @@ class FeedCatalog:
             if (revisions := await self._records.revisions()) != self._revisions:
                 declared = {name: await self._revision(revision) for name, revision in revisions.items()}
                 self.live, self._revisions = self._built_in | declared, revisions
+            if revisions:
+                await self._complete_lists.refresh()
 
     async def feed_for(self, request: FeedRequest, revision: int = 0) -> Feed:
         """The live feed that the request names, or the revision of it that its session began with."""
@@ -52,7 +53,7 @@ class FeedCatalog:
             # It may have been applied a moment ago.
             await self.refresh()
             if (feed := self.live.get(request.feed)) is None:
-                raise NotFound(f"feed: there is no feed {request.feed!r}{suggestion(request.feed, self.live)}")
+                raise no_such_feed("feed", request.feed, self.live)
         if request.tags and not feed.takes_tags:
             raise Invalid(f"tags: the feed {feed.name} takes none; the feed tag does")
         if feed.takes_tags and len(feed.tail) == 1 and not (request.tags or feed.tags):

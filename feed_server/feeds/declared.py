@@ -1,6 +1,6 @@
 """Makes a feed of a user's definition."""
 
-from collections.abc import Collection, Container, Sequence
+from collections.abc import Collection, Sequence
 
 from candidates.conditions import factor_of
 from candidates.filters import topics
@@ -20,7 +20,8 @@ from candidates.sources.tagged import (
     with_named_tags,
 )
 from feed_server.definitions.definition import Definition, SourceName
-from feed_server.definitions.records import list_key
+from feed_server.definitions.lists import CompleteLists
+from feed_server.definitions.records import conditions_key
 from feed_server.experiments.assignment import policy_under
 from feed_server.feeds.built_in import for_you_feed
 from feed_server.feeds.feed import Feed, SharedParts
@@ -28,14 +29,15 @@ from feed_storage.caches.by_topic import ByTopic
 
 
 def declared_feed(
-    definition: Definition, revision: int, home: Feed, shared: SharedParts, complete_lists: Container[str]
+    definition: Definition, revision: int, home: Feed, shared: SharedParts, complete_lists: CompleteLists
 ) -> Feed:
-    """`complete_lists` has the keys of the post lists that workers have filled, and keep up to date."""
     conditions, boosts, named = definition.conditions, definition.boosts, definition.sources
-    own_list = list_key(conditions)
+    key = conditions_key(conditions)
 
     def lists_of(query: Query) -> Sequence[str]:
-        return [own_list] if conditions and own_list in complete_lists else lists_by_language(query)
+        """The wider lists have the same posts in the same places, so a session may change from one to the other."""
+        own_list = complete_lists.key_for(key, query.since_id)
+        return [own_list] if own_list else lists_by_language(query)
 
     def tags_of(query: Query) -> Collection[str]:
         return (*query.tags, *followed_tags(query)) if "followed_tags" in named else query.tags

@@ -66,11 +66,11 @@ class Inspector:
         shown = await self.posts.shown_by(request.viewer_id, name)
         return Finding(why.verdict, why, await self.posts.get(request.viewer_id, PostName(name.field, shown.id)))
 
-    async def news(self, viewer_id: str, since_id: int) -> tuple[int, list[Hashtag]]:
+    async def news(self, request: FeedRequest, since_id: int) -> tuple[int, list[Hashtag]]:
         hashtags: list[Hashtag] = []
         with suppress(RedisDown):
-            hashtags, _ = await self.trends.read(viewer_id, _HASHTAGS)
-        return (await count_new_posts(self.runner, FeedRequest(viewer_id), since_id)).posts, hashtags
+            hashtags, _ = await self.trends.read(request.viewer_id, _HASHTAGS)
+        return (await count_new_posts(self.runner, request, since_id)).posts, hashtags
 
     async def community(self) -> tuple[list[str], bool]:
         """The earliest accounts, and whether there are some and all are generated."""

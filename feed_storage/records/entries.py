@@ -131,6 +131,11 @@ def loops() -> ModuleType:
     return entry_loops
 
 
+def is_repost(packed: bytes) -> bool:
+    """Of one packed entry."""
+    return bool(struct.unpack_from("<qq", packed)[1] & REPOST)
+
+
 def last_id(packed: bytes) -> int:
     """The ID of the last of some packed entries."""
     record, tag = struct.unpack_from("<qq", packed, len(packed) - RECORD_BYTES)

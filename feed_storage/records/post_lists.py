@@ -23,6 +23,11 @@ def language_list(language: str) -> str:
     return "language:" + language.partition("-")[0]
 
 
+def announcements_of(key: str) -> str:
+    """The pointers to those posts of a list that came too late for polls to meet their own IDs. Workers keep it."""
+    return key + "\nannouncements"
+
+
 def lists_of(post: Post) -> set[str]:
     if post.deleted or post.original:
         return set()

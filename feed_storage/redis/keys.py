@@ -24,6 +24,7 @@ class Keys:
         self.ranking_row = prefix + b"w:%d"
         self.counts = prefix + b"c:%d"
         self.tag_list = prefix + b"l:%d"
+        self.list_sign = prefix + b"list_sign:%d"
         self.popular = prefix + b"popular:%d"
         self.quota = prefix + b"quota:%b"
         self.trending = prefix + b"trending:%d"

@@ -20,7 +20,7 @@ class PostLists(Protocol):
         """
 
     async def add(self, key: str, posts: Collection[Post]) -> None:
-        """For a worker's own list, which one process at a time writes. Takes no reposts or pointers."""
+        """For a worker's own list. Of a pointer's entry, only the ID is sure to come back."""
 
     async def drop(self, key: str, posts: Collection[Post]) -> None:
         """Takes them out of a worker's own list, if they are in it."""

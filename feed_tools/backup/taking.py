@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from feature_store.online.rows import is_built_in
+from feed_server.definitions.lists import FEED_LISTS
 from feed_server.experiments.exposures import file_unfiled
 from feed_server.experiments.sources import Sources
 from feed_storage.archive.catalog import PREFIX as ARCHIVE_PREFIX
@@ -39,8 +40,10 @@ def is_of_one_store(document: str) -> bool:
 
     The store ID prefixes Redis keys, so keeping it would give the restored store cached data of another time.
     The archive's and the features' documents hold offsets of this store's log.
+    The feeds' post lists are not in a backup, so workers must fill them again.
     """
-    return document in (STORE_ID, RESTORE_CLAIM, REDIS_CLAIM) or document.startswith((ARCHIVE_PREFIX, "features/"))
+    names = (STORE_ID, RESTORE_CLAIM, REDIS_CLAIM, FEED_LISTS)
+    return document in names or document.startswith((ARCHIVE_PREFIX, "features/"))
 
 
 async def back_up(history: HistoryReader, path: Path, progress: Progress = lambda *_: None) -> Mapping[str, int]:

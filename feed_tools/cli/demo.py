@@ -1,12 +1,14 @@
 """`homefeed demo`: a generated community, served and shown."""
 
 import sys
+from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from rich.table import Table
 
 from feed_tools.cli.demo_trials import run_trials
 from feed_tools.cli.feed import PATIENCE_MS
@@ -17,12 +19,19 @@ if TYPE_CHECKING:
     from feed_server.app.core import Core
     from feed_tools.simulation.community import Community
     from homefeed import AsyncClient
+    from homefeed.v1.feed_pb2 import GetFeedResponse
 
 app = typer.Typer()
 
 _ACCOUNTS = 300
 _POSTS = 4000
 _SHOWN = 10
+_SHOWN_OF_OTHERS = 3
+_FEED = """
+name = "in-german"
+sources = ["followed", "popular"]
+where.language = ["de"]
+"""
 
 
 @app.command()
@@ -63,6 +72,7 @@ def demo(
 
 
 async def _populate(core: "Core") -> "Community":
+    from feed_server.app.ranking import open_feed_admin
     from feed_server.app.workers import catch_up
     from feed_tools.importing.importer import Importer
     from feed_tools.simulation.community import generate_community
@@ -76,6 +86,7 @@ async def _populate(core: "Core") -> "Community":
         core.store, core.history, core.committer, core.clock, settings.celebrity_threshold, scratch, lambda *_: None
     )
     await importer.run({"follows": files.follows, "posts": files.posts, "events": files.events})
+    await open_feed_admin(core).apply(_FEED)
     await catch_up(core)
     return files
 
@@ -83,6 +94,7 @@ async def _populate(core: "Core") -> "Community":
 async def _show(core: "Core", client: "AsyncClient", community: "Community") -> None:
     import homefeed
     from feed_tools.simulation.showcase import name_accounts, post_news
+    from feed_tools.simulation.topics import TOPICS
     from feed_tools.simulation.traffic import delivered
 
     viewer = community.viewer
@@ -91,13 +103,25 @@ async def _show(core: "Core", client: "AsyncClient", community: "Community") -> 
     ranked = await client.feed_page(viewer, page_size=_SHOWN, peek=True)
     newest = await client.feed_page(viewer, page_size=_SHOWN, peek=True, order=homefeed.FEED_ORDER_CHRONOLOGICAL)
     now = core.clock()
-    sides = ([card(item, now) + "\n" for item in page.items] for page in (ranked, newest))
     heading = f"Ranked by {ranked.model_version}" if ranked.model_version else "Ranking fell back to newest first"
-    shown = table([heading, "Newest first"], zip_longest(*sides, fillvalue=""))
+    shown = _side_by_side({heading: ranked, "Newest first": newest}, now)
+    out.print(f"\nThe home feed of {viewer}. All accounts and posts are generated.\n", shown)
+    page_of = partial(client.feed_page, viewer, page_size=_SHOWN_OF_OTHERS, peek=True)
+    others = {
+        "for_you": await page_of(feed="for_you"),
+        f"tag: #{TOPICS[0].tag}": await page_of(feed="tag", tags=[TOPICS[0].tag]),
+        "in-german, from a file": await page_of(feed="in-german"),
+    }
+    out.print("Their other feeds begin like this.\n", _side_by_side(others, now))
+
+
+def _side_by_side(pages: dict[str, "GetFeedResponse"], now: int) -> Table:
+    sides = ([card(item, now) + "\n" for item in page.items] for page in pages.values())
+    shown = table(list(pages), zip_longest(*sides, fillvalue=""))
     shown.expand = True
     for column in shown.columns:
         column.ratio = 1
-    out.print(f"\nThe home feed of {viewer}. All accounts and posts are generated.\n", shown)
+    return shown
 
 
 async def _stay(core: "Core", client: "AsyncClient", viewer: str, address: str, console: str) -> None:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from feed_server.app.core import Core
     from feed_server.app.reading import Reading
     from feed_server.community.posts.reading import PostName
+    from feed_server.feeds.request import FeedRequest
     from homefeed.v1.admin_pb2 import TracePostResponse
     from homefeed.v1.feed_pb2 import ExplainPostResponse, GetFeedResponse
 
@@ -22,7 +23,12 @@ app = typer.Typer()
 
 PATIENCE_MS = 5000
 
-Viewer = Annotated[str, typer.Argument(help="Whose feed.")]
+Viewer = Annotated[str, typer.Argument(help="Whose feed. Empty for a viewer who is signed out.")]
+FeedName = Annotated[
+    str, typer.Option("--feed", help="for_you, tag or one of your own, instead of home.", show_default=False)
+]
+Tags = Annotated[list[str] | None, typer.Option("--tag", help="For the feed tag. May be repeated.")]
+Languages = Annotated[list[str] | None, typer.Option(help="Only posts in this language. May be repeated.")]
 
 
 class Order(StrEnum):
@@ -44,6 +50,20 @@ async def named_post(core: "Core", post: str) -> "PostName":
     is_external = await core.store.posts.by_external_id([check_id("POST", post)])
     is_number = post.isascii() and post.isdigit() and int(post) < 2**63
     return PostName("POST", int(post) if is_number and not is_external else post)
+
+
+def _request(viewer: str, feed: str, tags: list[str] | None, languages: list[str] | None) -> "FeedRequest":
+    from candidates.query import Exclusions
+    from feed_server import limits
+    from feed_server.definitions.definition import HOME
+    from feed_server.feeds.request import FeedRequest
+
+    return FeedRequest(
+        limits.check_optional_id("VIEWER", viewer),
+        limits.check_optional_id("--feed", feed) or HOME,
+        limits.check_tags("--tag", tags or (), limits.FEED_TAGS),
+        exclusions=Exclusions(languages=limits.check_languages(languages or ())),
+    )
 
 
 async def _open(core: "Core") -> "Reading":
@@ -71,24 +91,24 @@ def feed(
     viewer: Viewer,
     order: Annotated[Order | None, typer.Option(help="Best first, as by default, or newest first.")] = None,
     limit: Annotated[int, typer.Option(min=1, max=200, help="How many posts.")] = 20,
-    language: Annotated[list[str] | None, typer.Option(help="Only posts in this language. May be repeated.")] = None,
+    name: FeedName = "",
+    tags: Tags = None,
+    language: Languages = None,
     as_json: Json = False,
 ) -> None:
     """Show the first page of a viewer's feed, without marking anything as seen."""
 
     async def work(core: "Core") -> tuple["GetFeedResponse", int]:
-        from candidates.query import Exclusions
+        from msgspec import structs
+
         from feed_server.api.grpc.feed import page_message
         from feed_server.app.media import open_links
-        from feed_server.feeds.request import FeedRequest
-        from feed_server.limits import check_id, check_languages
 
-        request = FeedRequest(
-            check_id("VIEWER", viewer),
+        request = structs.replace(
+            _request(viewer, name, tags, language),
             limit=limit,
             chronological=order is Order.CHRONOLOGICAL,
             names_order=bool(order),
-            exclusions=Exclusions(languages=check_languages(language or ())),
             peek=True,
         )
         url_of = await (await open_links(core)).for_viewer(viewer)
@@ -112,6 +132,9 @@ def feed(
 def explain(
     viewer: Viewer,
     post: Annotated[str, typer.Argument(help="Your own ID of it, or its post ID.")],
+    feed_name: FeedName = "",
+    tags: Tags = None,
+    language: Languages = None,
     as_json: Json = False,
 ) -> None:
     """Say why a post is in a viewer's feed and how it scores, or which stage dropped it."""
@@ -119,12 +142,10 @@ def explain(
     async def work(core: "Core") -> tuple["TracePostResponse", "ExplainPostResponse | None"]:
         from feed_server.api.grpc.admin import trace_message
         from feed_server.api.grpc.feed import why_message
-        from feed_server.feeds.request import FeedRequest
-        from feed_server.limits import check_id
         from feed_storage.errors import NotFound
 
         tracer, name = (await _open(core)).tracer, await named_post(core, post)
-        request = FeedRequest(check_id("VIEWER", viewer))
+        request = _request(viewer, feed_name, tags, language)
         try:
             why = await tracer.explain(request, name, with_position=True)
         except NotFound:

@@ -2,9 +2,11 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeVar
 
 from feed_server.community.committer import Committer
+from feed_server.definitions.lists import FeedLists
 from feed_storage.errors import Unavailable
 from feed_storage.records.changes import Change, Stale
 from feed_storage.store.contract import Store
@@ -25,6 +27,10 @@ class Loading:
     progress: Progress
     batch_rows: int
 
+    @cached_property
+    def _feed_lists(self) -> FeedLists:
+        return FeedLists(self.store)
+
     async def commit(self, stale: Stale, write: Callable[[Change], Awaitable[T]], takes_away: bool) -> T:
         """Finishes the change once Redis has it, or a large import would leave millions of keys to invalidate again."""
         stored: dict[int, T] = {}
@@ -39,5 +45,7 @@ class Loading:
             if takes_away or not stored:
                 raise
         else:
+            # The relay does this for the changes that it finishes.
+            await self._feed_lists.update_stored(stale.posts)
             await self.store.outbox.finish(stored)
         return stored.popitem()[1]

@@ -75,6 +75,26 @@ class AdminServiceStub:
                 request_serializer=homefeed_dot_v1_dot_admin__pb2.ListBarredHashtagsRequest.SerializeToString,
                 response_deserializer=homefeed_dot_v1_dot_admin__pb2.ListBarredHashtagsResponse.FromString,
                 _registered_method=True)
+        self.ApplyFeed = channel.unary_unary(
+                '/homefeed.v1.AdminService/ApplyFeed',
+                request_serializer=homefeed_dot_v1_dot_admin__pb2.ApplyFeedRequest.SerializeToString,
+                response_deserializer=homefeed_dot_v1_dot_admin__pb2.ApplyFeedResponse.FromString,
+                _registered_method=True)
+        self.ListFeeds = channel.unary_unary(
+                '/homefeed.v1.AdminService/ListFeeds',
+                request_serializer=homefeed_dot_v1_dot_admin__pb2.ListFeedsRequest.SerializeToString,
+                response_deserializer=homefeed_dot_v1_dot_admin__pb2.ListFeedsResponse.FromString,
+                _registered_method=True)
+        self.GetFeedDefinition = channel.unary_unary(
+                '/homefeed.v1.AdminService/GetFeedDefinition',
+                request_serializer=homefeed_dot_v1_dot_admin__pb2.GetFeedDefinitionRequest.SerializeToString,
+                response_deserializer=homefeed_dot_v1_dot_admin__pb2.GetFeedDefinitionResponse.FromString,
+                _registered_method=True)
+        self.RemoveFeed = channel.unary_unary(
+                '/homefeed.v1.AdminService/RemoveFeed',
+                request_serializer=homefeed_dot_v1_dot_admin__pb2.RemoveFeedRequest.SerializeToString,
+                response_deserializer=homefeed_dot_v1_dot_admin__pb2.RemoveFeedResponse.FromString,
+                _registered_method=True)
 
 
 class AdminServiceServicer:
@@ -137,6 +157,34 @@ class AdminServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ApplyFeed(self, request, context):
+        """Adds a feed of your own, or replaces the one of the same name. Every server follows within 5 s.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListFeeds(self, request, context):
+        """Lists the built-in feeds and your own.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetFeedDefinition(self, request, context):
+        """Returns the file of one of your own feeds.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RemoveFeed(self, request, context):
+        """Removes one of your own feeds. Its open sessions go on to their end.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_AdminServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -179,6 +227,26 @@ def add_AdminServiceServicer_to_server(servicer, server):
                     servicer.ListBarredHashtags,
                     request_deserializer=homefeed_dot_v1_dot_admin__pb2.ListBarredHashtagsRequest.FromString,
                     response_serializer=homefeed_dot_v1_dot_admin__pb2.ListBarredHashtagsResponse.SerializeToString,
+            ),
+            'ApplyFeed': grpc.unary_unary_rpc_method_handler(
+                    servicer.ApplyFeed,
+                    request_deserializer=homefeed_dot_v1_dot_admin__pb2.ApplyFeedRequest.FromString,
+                    response_serializer=homefeed_dot_v1_dot_admin__pb2.ApplyFeedResponse.SerializeToString,
+            ),
+            'ListFeeds': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListFeeds,
+                    request_deserializer=homefeed_dot_v1_dot_admin__pb2.ListFeedsRequest.FromString,
+                    response_serializer=homefeed_dot_v1_dot_admin__pb2.ListFeedsResponse.SerializeToString,
+            ),
+            'GetFeedDefinition': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetFeedDefinition,
+                    request_deserializer=homefeed_dot_v1_dot_admin__pb2.GetFeedDefinitionRequest.FromString,
+                    response_serializer=homefeed_dot_v1_dot_admin__pb2.GetFeedDefinitionResponse.SerializeToString,
+            ),
+            'RemoveFeed': grpc.unary_unary_rpc_method_handler(
+                    servicer.RemoveFeed,
+                    request_deserializer=homefeed_dot_v1_dot_admin__pb2.RemoveFeedRequest.FromString,
+                    response_serializer=homefeed_dot_v1_dot_admin__pb2.RemoveFeedResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -398,6 +466,114 @@ class AdminService:
             '/homefeed.v1.AdminService/ListBarredHashtags',
             homefeed_dot_v1_dot_admin__pb2.ListBarredHashtagsRequest.SerializeToString,
             homefeed_dot_v1_dot_admin__pb2.ListBarredHashtagsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ApplyFeed(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/homefeed.v1.AdminService/ApplyFeed',
+            homefeed_dot_v1_dot_admin__pb2.ApplyFeedRequest.SerializeToString,
+            homefeed_dot_v1_dot_admin__pb2.ApplyFeedResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListFeeds(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/homefeed.v1.AdminService/ListFeeds',
+            homefeed_dot_v1_dot_admin__pb2.ListFeedsRequest.SerializeToString,
+            homefeed_dot_v1_dot_admin__pb2.ListFeedsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetFeedDefinition(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/homefeed.v1.AdminService/GetFeedDefinition',
+            homefeed_dot_v1_dot_admin__pb2.GetFeedDefinitionRequest.SerializeToString,
+            homefeed_dot_v1_dot_admin__pb2.GetFeedDefinitionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RemoveFeed(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/homefeed.v1.AdminService/RemoveFeed',
+            homefeed_dot_v1_dot_admin__pb2.RemoveFeedRequest.SerializeToString,
+            homefeed_dot_v1_dot_admin__pb2.RemoveFeedResponse.FromString,
             options,
             channel_credentials,
             insecure,

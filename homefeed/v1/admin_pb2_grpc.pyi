@@ -49,6 +49,14 @@ class AdminServiceStub:
     """Lets a barred hashtag trend again."""
     ListBarredHashtags: _grpc.UnaryUnaryMultiCallable[_admin_pb2.ListBarredHashtagsRequest, _admin_pb2.ListBarredHashtagsResponse]
     """Lists the hashtags that are barred from trends."""
+    ApplyFeed: _grpc.UnaryUnaryMultiCallable[_admin_pb2.ApplyFeedRequest, _admin_pb2.ApplyFeedResponse]
+    """Adds a feed of your own, or replaces the one of the same name. Every server follows within 5 s."""
+    ListFeeds: _grpc.UnaryUnaryMultiCallable[_admin_pb2.ListFeedsRequest, _admin_pb2.ListFeedsResponse]
+    """Lists the built-in feeds and your own."""
+    GetFeedDefinition: _grpc.UnaryUnaryMultiCallable[_admin_pb2.GetFeedDefinitionRequest, _admin_pb2.GetFeedDefinitionResponse]
+    """Returns the file of one of your own feeds."""
+    RemoveFeed: _grpc.UnaryUnaryMultiCallable[_admin_pb2.RemoveFeedRequest, _admin_pb2.RemoveFeedResponse]
+    """Removes one of your own feeds. Its open sessions go on to their end."""
 
 @_typing.type_check_only
 class AdminServiceAsyncStub(AdminServiceStub):
@@ -71,6 +79,14 @@ class AdminServiceAsyncStub(AdminServiceStub):
     """Lets a barred hashtag trend again."""
     ListBarredHashtags: _aio.UnaryUnaryMultiCallable[_admin_pb2.ListBarredHashtagsRequest, _admin_pb2.ListBarredHashtagsResponse]  # type: ignore[assignment]
     """Lists the hashtags that are barred from trends."""
+    ApplyFeed: _aio.UnaryUnaryMultiCallable[_admin_pb2.ApplyFeedRequest, _admin_pb2.ApplyFeedResponse]  # type: ignore[assignment]
+    """Adds a feed of your own, or replaces the one of the same name. Every server follows within 5 s."""
+    ListFeeds: _aio.UnaryUnaryMultiCallable[_admin_pb2.ListFeedsRequest, _admin_pb2.ListFeedsResponse]  # type: ignore[assignment]
+    """Lists the built-in feeds and your own."""
+    GetFeedDefinition: _aio.UnaryUnaryMultiCallable[_admin_pb2.GetFeedDefinitionRequest, _admin_pb2.GetFeedDefinitionResponse]  # type: ignore[assignment]
+    """Returns the file of one of your own feeds."""
+    RemoveFeed: _aio.UnaryUnaryMultiCallable[_admin_pb2.RemoveFeedRequest, _admin_pb2.RemoveFeedResponse]  # type: ignore[assignment]
+    """Removes one of your own feeds. Its open sessions go on to their end."""
 
 class AdminServiceServicer(metaclass=_abc_1.ABCMeta):
     """For those who run homefeed. Its answers are not limited to what a viewer may know."""
@@ -138,5 +154,37 @@ class AdminServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_admin_pb2.ListBarredHashtagsResponse, _abc.Awaitable[_admin_pb2.ListBarredHashtagsResponse]]:
         """Lists the hashtags that are barred from trends."""
+
+    @_abc_1.abstractmethod
+    def ApplyFeed(
+        self,
+        request: _admin_pb2.ApplyFeedRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_admin_pb2.ApplyFeedResponse, _abc.Awaitable[_admin_pb2.ApplyFeedResponse]]:
+        """Adds a feed of your own, or replaces the one of the same name. Every server follows within 5 s."""
+
+    @_abc_1.abstractmethod
+    def ListFeeds(
+        self,
+        request: _admin_pb2.ListFeedsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_admin_pb2.ListFeedsResponse, _abc.Awaitable[_admin_pb2.ListFeedsResponse]]:
+        """Lists the built-in feeds and your own."""
+
+    @_abc_1.abstractmethod
+    def GetFeedDefinition(
+        self,
+        request: _admin_pb2.GetFeedDefinitionRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_admin_pb2.GetFeedDefinitionResponse, _abc.Awaitable[_admin_pb2.GetFeedDefinitionResponse]]:
+        """Returns the file of one of your own feeds."""
+
+    @_abc_1.abstractmethod
+    def RemoveFeed(
+        self,
+        request: _admin_pb2.RemoveFeedRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_admin_pb2.RemoveFeedResponse, _abc.Awaitable[_admin_pb2.RemoveFeedResponse]]:
+        """Removes one of your own feeds. Its open sessions go on to their end."""
 
 def add_AdminServiceServicer_to_server(servicer: AdminServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

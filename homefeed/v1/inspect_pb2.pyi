@@ -58,6 +58,8 @@ class InspectFeedRequest(_message.Message):
     EXPERIMENT_FIELD_NUMBER: _builtins.int
     VARIANT_FIELD_NUMBER: _builtins.int
     CONTEXT_FIELD_NUMBER: _builtins.int
+    FEED_FIELD_NUMBER: _builtins.int
+    TAGS_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
     """Whose feed."""
     limit: _builtins.int
@@ -72,8 +74,14 @@ class InspectFeedRequest(_message.Message):
     """With `variant`: as for a viewer who is in that variant, and in no other experiment."""
     variant: _builtins.str
     """One of `experiment`."""
+    feed: _builtins.str
+    """As in `GetFeedRequest`."""
     @_builtins.property
     def context(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """As in `GetFeedRequest`."""
+
+    @_builtins.property
+    def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """As in `GetFeedRequest`."""
 
     def __init__(
@@ -87,10 +95,12 @@ class InspectFeedRequest(_message.Message):
         experiment: _builtins.str = ...,
         variant: _builtins.str = ...,
         context: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        feed: _builtins.str = ...,
+        tags: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["context", b"context", "cursor", b"cursor", "experiment", b"experiment", "limit", b"limit", "model_version", b"model_version", "order", b"order", "variant", b"variant", "viewer_id", b"viewer_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["context", b"context", "cursor", b"cursor", "experiment", b"experiment", "feed", b"feed", "limit", b"limit", "model_version", b"model_version", "order", b"order", "tags", b"tags", "variant", b"variant", "viewer_id", b"viewer_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -226,6 +236,8 @@ class InspectPostRequest(_message.Message):
     VARIANT_FIELD_NUMBER: _builtins.int
     CONTEXT_FIELD_NUMBER: _builtins.int
     ORDER_FIELD_NUMBER: _builtins.int
+    FEED_FIELD_NUMBER: _builtins.int
+    TAGS_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
     """Whose feed."""
     post_id: _builtins.int
@@ -240,8 +252,14 @@ class InspectPostRequest(_message.Message):
     """As in `InspectFeedRequest`."""
     order: _feed_pb2.FeedOrder.ValueType
     """As in `InspectFeedRequest`."""
+    feed: _builtins.str
+    """As in `GetFeedRequest`."""
     @_builtins.property
     def context(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """As in `GetFeedRequest`."""
+
+    @_builtins.property
+    def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """As in `GetFeedRequest`."""
 
     def __init__(
@@ -255,10 +273,12 @@ class InspectPostRequest(_message.Message):
         variant: _builtins.str = ...,
         context: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         order: _feed_pb2.FeedOrder.ValueType = ...,
+        feed: _builtins.str = ...,
+        tags: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["context", b"context", "experiment", b"experiment", "model_version", b"model_version", "order", b"order", "post_external_id", b"post_external_id", "post_id", b"post_id", "variant", b"variant", "viewer_id", b"viewer_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["context", b"context", "experiment", b"experiment", "feed", b"feed", "model_version", b"model_version", "order", b"order", "post_external_id", b"post_external_id", "post_id", b"post_id", "tags", b"tags", "variant", b"variant", "viewer_id", b"viewer_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -308,19 +328,29 @@ class InspectNewsRequest(_message.Message):
 
     VIEWER_ID_FIELD_NUMBER: _builtins.int
     SINCE_ID_FIELD_NUMBER: _builtins.int
+    FEED_FIELD_NUMBER: _builtins.int
+    TAGS_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
     """Whose feed."""
     since_id: _builtins.int
     """As in `WatchFeedRequest`."""
+    feed: _builtins.str
+    """As in `GetFeedRequest`."""
+    @_builtins.property
+    def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """As in `GetFeedRequest`."""
+
     def __init__(
         self,
         *,
         viewer_id: _builtins.str = ...,
         since_id: _builtins.int = ...,
+        feed: _builtins.str = ...,
+        tags: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["since_id", b"since_id", "viewer_id", b"viewer_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["feed", b"feed", "since_id", b"since_id", "tags", b"tags", "viewer_id", b"viewer_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

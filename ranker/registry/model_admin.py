@@ -52,6 +52,8 @@ class ModelAdmin:
 
     async def promote(self, name: str, actor: str) -> None:
         await self._check_fit(name)
+        if self.registry.pins:
+            await self.registry.pins.check_promotion(name, (await self.registry.manifest(name)).heads)
 
         def promote(state: RegistryState) -> RegistryState:
             if name == state.live:

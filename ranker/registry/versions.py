@@ -34,7 +34,7 @@ BUILT_IN = (_PACKAGE if (_PACKAGE / "models").is_dir() else _PACKAGE.parent) / "
 
 
 class Pins(Protocol):
-    """Keeps the versions that experiments need."""
+    """Keeps the versions that experiments and feeds need."""
 
     async def withdraw(self, name: str, folder: str) -> None:
         """Refuses if the version is pinned, and otherwise keeps it from being pinned, in one write."""
@@ -42,13 +42,19 @@ class Pins(Protocol):
     async def offer_again(self, folder: str) -> None:
         """Undoes one `withdraw`."""
 
+    async def check_promotion(self, name: str, heads: Mapping[str, object]) -> None:
+        """Refuses if a feed that goes by the live version could not be ranked with these heads."""
+
+    async def in_use(self) -> set[str]:
+        """The versions that feeds name, which rankers hold ready."""
+
 
 class Registry:
     """Stores versions without checking that they can score. `ModelAdmin` tries each one out first."""
 
     def __init__(self, documents: Documents, blobs: Blobs, clock: Clock, pins: Pins | None = None) -> None:
         self.ledger = Ledger(documents, clock)
-        self._blobs, self._pins = blobs, pins
+        self._blobs, self.pins = blobs, pins
 
     async def live(self) -> str:
         return (await self.ledger.state()).live
@@ -92,13 +98,13 @@ class Registry:
 
         # A version that can't be removed is not withdrawn even for a moment.
         remove(seen)
-        if self._pins:
-            await self._pins.withdraw(name, folder)
+        if self.pins:
+            await self.pins.withdraw(name, folder)
         try:
             await self.ledger.change(actor, "remove", name, remove)
         except NotAllowed:
-            if self._pins and folder in (await self.ledger.state()).folders.values():
-                await self._pins.offer_again(folder)
+            if self.pins and folder in (await self.ledger.state()).folders.values():
+                await self.pins.offer_again(folder)
             raise
         await self._erase(folder)
 

@@ -3,6 +3,7 @@
 import asyncio
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import structlog
@@ -40,6 +41,7 @@ class LoadedVersions:
         self._live: Scorer | None = None
         # By name: why a version could not be served when that was last tried.
         self._faults: dict[str, str] = {}
+        self._in_use: set[str] = set()
         self.state = RegistryState()
 
     def live(self) -> Scorer:
@@ -58,7 +60,7 @@ class LoadedVersions:
         if not load or (load.failed() and now > load.began + _RETRY_SECONDS):
             load = self._loads[folder] = _Load(self._tasks.start(self._load(name)), now)
         self._loads.move_to_end(folder)
-        if len(self._loads) > MOST_LOADED:
+        if len(self._loads) > MOST_LOADED + len(self._in_use):
             self._loads.popitem(last=False)
         if load.failed():
             # A new error each time: raising the stored one again and again would grow its traceback without end.
@@ -75,6 +77,13 @@ class LoadedVersions:
     async def follow(self) -> None:
         self.state = await self._registry.ledger.state()
         await self._serve(self.state.live)
+
+    async def load_for_feeds(self) -> None:
+        """Loads the versions that feeds name, before a page has to wait for one. A page reports any that is bad."""
+        self._in_use = await self._registry.pins.in_use() if self._registry.pins else set()
+        for name in self._in_use:
+            with suppress(FeedError):
+                await self.named(name)
 
     async def _serve(self, name: str) -> bool:
         try:

@@ -25,6 +25,7 @@ from ranker.version import Version
 BACKLOG = 64
 
 _POLL_SECONDS = 0.5
+_FEEDS_POLL_SECONDS = 1
 _MOST_EXPLAINING = 16
 
 
@@ -40,8 +41,10 @@ class LocalRanker:
         self._in_flight = 0
 
     async def start(self) -> None:
-        """Returns once the live version is compiled and warm."""
+        """Returns once the live version, and those that feeds name, are compiled and warm."""
         await self._loaded.start()
+        await self._loaded.load_for_feeds()
+        self._tasks.repeat(self._loaded.load_for_feeds, _FEEDS_POLL_SECONDS)
         self._tasks.repeat(self._loaded.follow, _POLL_SECONDS)
         self._tasks.repeat(self._shadow.keep_up, _POLL_SECONDS)
 

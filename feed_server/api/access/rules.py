@@ -106,6 +106,10 @@ RULES = {
     "AdminService.BarHashtag": _admin("PUT /v1/barred-hashtags/{hashtag}", status=204),
     "AdminService.UnbarHashtag": _admin("DELETE /v1/barred-hashtags/{hashtag}", status=204),
     "AdminService.ListBarredHashtags": _admin("GET /v1/barred-hashtags"),
+    "AdminService.ApplyFeed": _admin("POST /v1/feeds"),
+    "AdminService.ListFeeds": _admin("GET /v1/feeds"),
+    "AdminService.GetFeedDefinition": _admin("GET /v1/feeds/{name}"),
+    "AdminService.RemoveFeed": _admin("DELETE /v1/feeds/{name}", status=204),
     # A token reads and writes, so a key that can't do both must not mint one.
     "AccessService.CreateViewerToken": Rule(READ | WRITE, ("POST /v1/tokens",), "viewer_id", status=201),
     "ExperimentService.GetAssignments": _as("viewer_id", TokenScope.READ, "GET /v1/assignments"),

@@ -4,6 +4,8 @@ from feed_server.api.grpc.errors import Context
 from feed_server.api.grpc.messages import exclusions_of, feed_named_by, post_name
 from feed_server.community.accounts.profiles import Profiles
 from feed_server.community.posts.writing import PostWriter
+from feed_server.definitions.feed_admin import FeedAdmin, FeedSummary
+from feed_server.feeds.catalog import FeedCatalog
 from feed_server.feeds.request import FeedRequest
 from feed_server.feeds.tracing import Tracer, Verdict
 from feed_server.limits import check_context, check_id
@@ -13,7 +15,16 @@ from homefeed.v1.admin_pb2_grpc import AdminServiceServicer
 
 
 class AdminService(AdminServiceServicer):
-    def __init__(self, tracer: Tracer, posts: PostWriter, profiles: Profiles, barred: BarredHashtags) -> None:
+    def __init__(
+        self,
+        tracer: Tracer,
+        posts: PostWriter,
+        profiles: Profiles,
+        barred: BarredHashtags,
+        feeds: FeedAdmin,
+        catalog: FeedCatalog,
+    ) -> None:
+        self._feeds, self._catalog = feeds, catalog
         self._tracer, self._posts, self._profiles, self._barred = tracer, posts, profiles, barred
 
     async def TracePost(self, request: pb.TracePostRequest, context: Context) -> pb.TracePostResponse:
@@ -54,6 +65,29 @@ class AdminService(AdminServiceServicer):
         self, request: pb.ListBarredHashtagsRequest, context: Context
     ) -> pb.ListBarredHashtagsResponse:
         return pb.ListBarredHashtagsResponse(hashtags=sorted(await self._barred.current()))
+
+    async def ApplyFeed(self, request: pb.ApplyFeedRequest, context: Context) -> pb.ApplyFeedResponse:
+        feed, has_replaced = await self._feeds.apply(request.toml)
+        await self._catalog.refresh()
+        return pb.ApplyFeedResponse(feed=summary_message(feed), replaced=has_replaced)
+
+    async def ListFeeds(self, request: pb.ListFeedsRequest, context: Context) -> pb.ListFeedsResponse:
+        return pb.ListFeedsResponse(feeds=map(summary_message, await self._feeds.all()))
+
+    async def GetFeedDefinition(
+        self, request: pb.GetFeedDefinitionRequest, context: Context
+    ) -> pb.GetFeedDefinitionResponse:
+        return pb.GetFeedDefinitionResponse(toml=await self._feeds.text(check_id("name", request.name)))
+
+    async def RemoveFeed(self, request: pb.RemoveFeedRequest, context: Context) -> pb.RemoveFeedResponse:
+        await self._feeds.remove(check_id("name", request.name))
+        await self._catalog.refresh()
+        return pb.RemoveFeedResponse()
+
+
+def summary_message(feed: FeedSummary) -> pb.FeedSummary:
+    sources = feed.definition.sources if feed.definition else ()
+    return pb.FeedSummary(name=feed.name, built_in=not feed.definition, sources=sources, indexing=feed.is_indexing)
 
 
 def trace_message(verdict: Verdict) -> pb.TracePostResponse:

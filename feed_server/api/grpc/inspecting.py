@@ -6,10 +6,10 @@ from feed_server import limits
 from feed_server.api.grpc.admin import trace_message
 from feed_server.api.grpc.errors import Context
 from feed_server.api.grpc.feed import page_message, reason_of, why_message
-from feed_server.api.grpc.messages import fill_post, post_name
+from feed_server.api.grpc.messages import feed_named_by, fill_post, post_name
 from feed_server.feeds.inspecting import Inspector, Lens
 from feed_server.feeds.request import FeedRequest
-from feed_server.limits import check_context, check_id, check_not_negative, check_optional_id
+from feed_server.limits import check_context, check_not_negative, check_optional_id
 from feed_server.media.links import Links
 from feed_storage.errors import Invalid
 from homefeed.v1 import feed_pb2, trending_pb2
@@ -45,8 +45,8 @@ class InspectService(InspectServiceServicer):
         return response
 
     async def InspectNews(self, request: pb.InspectNewsRequest, context: Context) -> pb.InspectNewsResponse:
-        viewer_id, since_id = check_id("viewer_id", request.viewer_id), check_not_negative("since_id", request.since_id)
-        count, hashtags = await self._inspector.news(viewer_id, since_id)
+        since_id = check_not_negative("since_id", request.since_id)
+        count, hashtags = await self._inspector.news(FeedRequest(*feed_named_by(request)), since_id)
         return pb.InspectNewsResponse(
             new_post_count=count,
             hashtags=[
@@ -66,7 +66,7 @@ def _feed_request(request: pb.InspectFeedRequest | pb.InspectPostRequest) -> Fee
     if request.order not in feed_pb2.FeedOrder.values():
         raise Invalid(f"order: {request.order} is not an order")
     return FeedRequest(
-        viewer_id=check_id("viewer_id", request.viewer_id),
+        *feed_named_by(request),
         chronological=request.order == feed_pb2.FEED_ORDER_CHRONOLOGICAL,
         names_order=bool(request.order),
         context=check_context(request.context),

@@ -9,6 +9,7 @@ from feed_server.feeds.request import FeedRequest
 from feed_server.feeds.runner import FeedRunner
 from feed_server.feeds.session import Cursor, Session
 from feed_storage.records.ids import Ints, id_at
+from feed_storage.records.post_lists import list_number
 
 MOST = 500
 
@@ -18,6 +19,8 @@ class Count(NamedTuple):
     since_id: int
     viewer: int
     following: Ints
+    # The `list_number` of each post list that the feed reads for this viewer.
+    post_lists: frozenset[int]
 
 
 async def count_new_posts(runner: FeedRunner, watched: FeedRequest, since_id: int) -> Count:
@@ -29,8 +32,9 @@ async def count_new_posts(runner: FeedRunner, watched: FeedRequest, since_id: in
     if not since_id:
         # A post may still be made in this millisecond, so only what the feed holds of it is past.
         newest = (await tail.read(began, before_now, 1)).id.tolist() if (tail := await context.tail()) else []
-        since_id = max([before_now, context.sources.horizon.watermark, *newest])
-        return Count(0, since_id, viewer.number, viewer.graph.following.copy())
-    picks, _ = await PageFiller(context, Session(Cursor(viewer.number, 0, began, 0, began))).scan(began, MOST)
-    posts = sum(viewer.number not in (pick.candidate.account, pick.candidate.post.author) for pick in picks)
-    return Count(posts, since_id, viewer.number, viewer.graph.following.copy())
+        posts, since_id = 0, max([before_now, context.sources.horizon.watermark, *newest])
+    else:
+        picks, _ = await PageFiller(context, Session(Cursor(viewer.number, 0, began, 0, began))).scan(began, MOST)
+        posts = sum(viewer.number not in (pick.candidate.account, pick.candidate.post.author) for pick in picks)
+    post_lists = frozenset(map(list_number, context.sources.post_lists))
+    return Count(posts, since_id, viewer.number, viewer.graph.following.copy(), post_lists)

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 import structlog
 
 from feed_server.workers.delivery.fan_out import BATCH
+from feed_server.workers.delivery.listing import ListDelivery
 from feed_server.workers.delivery.sharing import RelayGroup
 from feed_storage.caches import Caches
 from feed_storage.records.changes import Change
@@ -36,6 +37,7 @@ class Relay:
         self._follow_up, self._applied = follow_up, applied
         self._caches, self._store, self._queue = caches, caches.store, queue
         self._clock, self._celebrity_threshold = clock, celebrity_threshold
+        self._lists = ListDelivery(caches)
         # This relay takes the whole outbox unless someone keeps renewing its place in the group.
         self.group = RelayGroup(caches.redis)
         # Wake the fan-out workers of this process.
@@ -70,6 +72,7 @@ class Relay:
         changes = await self._store.outbox.get(ids)
         await self._caches.forget(*(change.stale for change in changes))
         changes = [change for change in changes if not change.follow_up or await self._followed_up(change)]
+        await self._lists.deliver(changes)
         authors = {change.author for change in changes if change.entry}
         followers = await self._store.ties.follower_counts(authors) if authors else {}
         if celebrities := {author for author, count in followers.items() if count >= self._celebrity_threshold}:

@@ -5,12 +5,13 @@ or of a trending tag.
 """
 
 from collections.abc import Collection, Iterable
+from itertools import compress
 from time import time_ns
 
 from feed_storage.records.entries import NO_ENTRIES, Entries
 from feed_storage.records.post_lists import TAG_PREFIX, list_number
 from feed_storage.records.posts import Post
-from feed_storage.store.cql.database import Database, Write
+from feed_storage.store.cql.database import Database, Write, side_by_side
 from feed_storage.store.cql.lists import Series
 
 
@@ -24,7 +25,7 @@ class CqlPostLists:
         """The writes that put a post in these lists, or take it out."""
         entry, writes = Entries.of([post]).pack() if live else b"", []
         for series, owners in map(self._shards, keys):
-            writes += series.put(owners[post.author % len(owners)], post.id, entry, stamp, live)
+            writes += series.put(_owner(owners, post), post.id, entry, stamp, live)
         return writes
 
     async def newest(self, keys: Collection[str], at_most: int, limit: int) -> Entries:
@@ -38,7 +39,16 @@ class CqlPostLists:
         await self._set(key, posts, live=True)
 
     async def drop(self, key: str, posts: Collection[Post]) -> None:
-        await self._set(key, posts, live=False)
+        # Each drop leaves a dead row that readers must scan past, and most of these posts were never in the list.
+        series, owners = self._shards(key)
+        query = "SELECT live FROM post_lists WHERE owner = ? AND bucket = ? AND id = ?"
+
+        async def is_listed(post: Post) -> bool:
+            rows = await self._database.rows(query, _owner(owners, post), post.id >> series.shift, post.id)
+            return any(live for (live,) in rows)
+
+        listed = await side_by_side(is_listed, list(posts))
+        await self._set(key, list(compress(posts, listed)), live=False)
 
     async def clear(self, key: str) -> None:
         query = "SELECT owner, bucket FROM buckets WHERE list = 'post_lists' AND owner IN ?"
@@ -56,8 +66,12 @@ class CqlPostLists:
         return series, range(first, first + count)
 
 
+def _owner(owners: range, post: Post) -> int:
+    return owners[post.author % len(owners)]
+
+
 def _now() -> int:
-    """A worker's list has one writer at a time, so the clock can order its writes."""
+    """The workers' clocks order their writes to one entry of a list."""
     return time_ns() // 1000
 
 

@@ -64,7 +64,7 @@ def test_a_card_cannot_steer_the_terminal():
 
 def test_the_demo_shows_both_orders(own_server):
     shown = own_server.run("demo").stdout
-    assert all(part in shown for part in ("Ranked by", "Newest first", "generated"))
+    assert all(part in shown for part in ("Ranked by", "Newest first", "generated", "for_you", "in-german"))
     assert shown.splitlines()[-1].startswith("Console: http://127.0.0.1:")
     assert not own_server.data_dir.exists()
 

@@ -19,7 +19,7 @@ export async function call(method, path, fields = {}) {
   const url = new URL(`v1/${path}`, document.baseURI);
   const request = { method, headers: hasKey() ? { Authorization: `Bearer ${sessionStorage.getItem(KEY)}` } : {} };
   if (method === "GET" || method === "DELETE") {
-    url.search = new URLSearchParams(fields);
+    url.search = new URLSearchParams(Object.entries(fields).flatMap(([name, values]) => [values].flat().map((value) => [name, value])));
   } else {
     request.headers["Content-Type"] = "application/json";
     request.body = JSON.stringify(fields);

@@ -94,6 +94,18 @@ async def test_the_inspector_shows_two_orders_what_moved_and_the_funnel(page, ad
     assert len(set(await post_ids(served))) == 80
 
 
+async def test_the_inspector_chooses_among_feeds(page, address):
+    await page.goto(address)
+    await page.locator("#feed").select_option("tag")
+    await expect(page.get_by_text("Name a tag")).to_be_visible()
+    await page.locator("#tags").fill("WeekendProject, FirstTry")
+    await page.locator("#inspect").click()
+    served = region(page, "As served")
+    await expect(served.locator(".card")).to_have_count(7)
+    await button(served, "Why?").first.click()
+    await expect(page.get_by_role("dialog")).to_contain_text("In the feed, at place")
+
+
 async def test_a_post_is_explained_by_keyboard(page, address):
     await page.goto(address)
     served, drawer = region(page, "As served"), page.get_by_role("dialog")

@@ -36,6 +36,7 @@ export function card({ post, parent, repostedBy = [], source, recommendationReas
       ),
       repostedBy.length > 0 && h("p.origin", `Reposted by ${reposters(repostedBy)}`),
       source === "SOURCE_RECOMMENDED" && h("p.origin", recommended(recommendationReason)),
+      source === "SOURCE_PINNED" && h("p.origin", "Pinned"),
       parent && h("blockquote", h("p", "Reply to ", h("bdi", nameOf(parent)), parent.text && `: ${parent.text}`)),
       parent && !post.text ? null : text,
       post.media.length > 0 && h("div.media", post.media.map(medium)),

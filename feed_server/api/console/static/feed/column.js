@@ -23,7 +23,7 @@ export class Column {
   #list = h("div.cards", { onkeydown: stepThrough });
   #end = h("div.end");
 
-  /** `changed` follows each page, `restart` the pill, and `actions` gives an item's buttons. */
+  /** `asked` names a feed other than home. `changed` follows each page, `restart` the pill, and `actions` gives an item's buttons. */
   constructor(options) {
     this.#options = options;
     this.title = titleOf(options.lens);
@@ -42,9 +42,9 @@ export class Column {
     if (this.#busy) return;
     this.#busy = true;
     fill(this.#end, loading());
-    const { viewer, lens, changed } = this.#options;
+    const { viewer, asked, lens, changed } = this.#options;
     try {
-      this.#add(await get("inspection/feed", { viewerId: viewer, limit: PAGE, cursor: this.#cursor, ...fieldsOf(lens) }));
+      this.#add(await get("inspection/feed", { viewerId: viewer, ...asked, limit: PAGE, cursor: this.#cursor, ...fieldsOf(lens) }));
       changed?.();
     } catch (error) {
       fill(this.#end, failure(expected(error), () => this.more()));
@@ -81,9 +81,9 @@ export class Column {
   }
 
   #card(item) {
-    const { viewer, lens, actions } = this.#options;
+    const { viewer, asked, lens, actions } = this.#options;
     const [place, moved] = [this.posts.size + 1, h("span.moved")];
-    const explain = () => showWhy(viewer, lens, { postId: item.post.postId }, item.parent);
+    const explain = () => showWhy(viewer, lens, { ...asked, postId: item.post.postId }, item.parent);
     const score = item.score !== 0 && h("span", { title: "The model's score" }, `score ${precise(item.score)}`);
     const element = card(item, {
       corner: [moved, h("span.place", place)],

@@ -11,6 +11,9 @@ export function fieldsOf(lens) {
   return kind === "newest" ? { order: "FEED_ORDER_CHRONOLOGICAL" } : {};
 }
 
+/** The same for a feed, and its tags with commas between them. */
+export const feedFields = (feed, tags) => ({ feed, tags: feed === "tag" ? tags.split(",").map((tag) => tag.trim()).filter(Boolean) : [] });
+
 export function titleOf(lens) {
   const { modelVersion, experiment, variant, order } = fieldsOf(lens);
   return modelVersion || (experiment ? `${experiment}: ${variant}` : order ? "Newest first" : "As served");

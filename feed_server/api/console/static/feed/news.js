@@ -7,12 +7,12 @@ import { plural } from "../format.js";
 const SECONDS = 2;
 
 /** Gives the panel of trends. */
-export function followNews(viewer, column, signal) {
+export function followNews(viewer, column, signal, asked) {
   const trends = h("div");
   const trend = ({ hashtag, accounts }) => h("li", h("bdi.tag", `#${hashtag}`), h("span.muted", plural(accounts, "account")));
   poll(signal, SECONDS, async () => {
     try {
-      const { newPostCount, hashtags } = await get("inspection/news", { viewerId: viewer, sinceId: sinceId(column) });
+      const { newPostCount, hashtags } = await get("inspection/news", { viewerId: viewer, ...asked, sinceId: sinceId(column) });
       column.announce(newPostCount);
       fill(trends, hashtags.length ? h("ul.pairs", hashtags.map(trend)) : note("No hashtag is rising."));
     } catch (error) {

@@ -10,9 +10,9 @@ import { fieldsOf } from "./lenses.js";
 
 const CHRONOLOGICAL_STAGES = ["STAGE_VISIBILITY", "STAGE_SOURCES", "STAGE_FILTERS"];
 const RANKED_STAGES = [...CHRONOLOGICAL_STAGES, "STAGE_CHEAP_SCORE", "STAGE_RANKING", "STAGE_MIXING"];
-const SOURCES = { SOURCE_FOLLOWED: "From a followed account", SOURCE_OWN: "The viewer's own" };
+const SOURCES = { SOURCE_FOLLOWED: "From a followed account", SOURCE_OWN: "The viewer's own", SOURCE_TAG: "By one of its tags", SOURCE_PINNED: "Pinned" };
 
-/** `name` holds the `postId` or the `postExternalId`, and `parent` is the post that it replies to, if known. */
+/** `name` holds the `postId` or the `postExternalId`, and any `feed` and `tags`. `parent` is the post that it replies to, if known. */
 export function showWhy(viewer, lens, name, parent) {
   const content = load(h("div.stack"), async () => {
     const { trace, why, post } = await get("inspection/post", { viewerId: viewer, ...name, ...fieldsOf(lens) });

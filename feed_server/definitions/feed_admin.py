@@ -1,0 +1,98 @@
+"""Applies, lists and removes the user's own feeds, in step with the model registry."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from feed_server.definitions.definition import BUILT_IN_FEEDS, FOR_YOU, HOME, TAG, Definition
+from feed_server.definitions.lists import FeedLists
+from feed_server.definitions.records import FeedRecords, conditions_key, no_such_feed
+from feed_server.experiments.state import ExperimentRecords
+from feed_storage.errors import FeedError, Invalid, NotAllowed
+from feed_storage.store.contract import Documents, Store
+from ranker.registry.versions import Registry
+from ranker.version import check_weights
+
+
+class FeedSummary(NamedTuple):
+    name: str
+    # None for a built-in feed.
+    definition: Definition | None = None
+    # Workers have yet to complete the list of the posts that meet its conditions.
+    is_indexing: bool = False
+
+
+class FeedAdmin:
+    def __init__(self, store: Store, registry: Registry) -> None:
+        self._records, self._lists, self._registry = FeedRecords(store.documents), FeedLists(store), registry
+        self._experiments = ExperimentRecords(store.documents)
+
+    async def apply(self, text: str) -> tuple[FeedSummary, bool]:
+        """Also returns whether it replaced a definition of the same name."""
+        definition, has_replaced = await self._records.apply(text, self._check_model)
+        return _summary(definition, await self._lists.complete()), has_replaced
+
+    async def all(self) -> list[FeedSummary]:
+        live, complete = await self._records.live(), await self._lists.complete()
+        return [*map(FeedSummary, (HOME, FOR_YOU, TAG)), *(_summary(live[name], complete) for name in sorted(live))]
+
+    async def text(self, name: str) -> str:
+        """The file, exactly as it was applied."""
+        if name in BUILT_IN_FEEDS:
+            raise Invalid(f"name: {name} is built in, and has no file")
+        if name not in (revisions := await self._records.revisions()):
+            raise no_such_feed("name", name, revisions)
+        return await self._records.text(revisions[name])
+
+    async def remove(self, name: str) -> None:
+        await self._records.remove(name)
+
+    async def _check_model(self, definition: Definition) -> None:
+        if not (definition.model or definition.weights):
+            return
+        versions = await self._registry.ledger.state()
+        model = definition.model or versions.live
+        try:
+            check_weights(definition.weights or {}, (await self._registry.load(model)).manifest.heads)
+        except FeedError as error:
+            raise Invalid(str(error).replace("name:", "model:", 1)) from error
+        if definition.model and versions.folder(model) in (await self._experiments.state()).withdrawn:
+            raise NotAllowed(f"model: the version {model} is being removed; use another")
+
+
+class VersionPins:
+    """Implements the registry's `Pins`, for experiments and feeds together."""
+
+    def __init__(self, documents: Documents) -> None:
+        self._experiments, self._feeds = ExperimentRecords(documents), FeedRecords(documents)
+
+    async def withdraw(self, name: str, folder: str) -> None:
+        def check(definition: Definition) -> None:
+            if definition.model == name:
+                raise NotAllowed(f"name: {name} ranks the feed {definition.name}; change or remove that first")
+
+        # From here on no feed that names it is accepted, so what the check then finds is final.
+        await self._experiments.withdraw(name, folder)
+        try:
+            await self._feeds.check_all(check)
+        except NotAllowed:
+            await self.offer_again(folder)
+            raise
+
+    async def offer_again(self, folder: str) -> None:
+        await self._experiments.offer_again(folder)
+
+    async def check_promotion(self, name: str, heads: Mapping[str, object]) -> None:
+        for feed in (await self._feeds.live()).values():
+            if not feed.model and (lacking := (feed.weights or {}).keys() - heads.keys()):
+                raise NotAllowed(
+                    f"name: {name} has no head {min(lacking)}, which the feed {feed.name} gives a weight; "
+                    "give that feed a `model`, or other `weights`"
+                )
+
+    async def in_use(self) -> set[str]:
+        return {feed.model for feed in (await self._feeds.live()).values() if feed.model}
+
+
+def _summary(definition: Definition, complete: Mapping[str, object]) -> FeedSummary:
+    is_indexing = definition.needs_list and conditions_key(definition.conditions) not in complete
+    return FeedSummary(definition.name, definition, is_indexing)
