@@ -18,6 +18,7 @@ from hypothesis.stateful import initialize, rule, run_state_machine_as_test
 import homefeed
 from homefeed import AUDIENCE_FRIENDS, AUDIENCE_PUBLIC
 from tests.pictures import photo
+from tests.promises.feed_rules import OtherFeedRules
 from tests.promises.model import Post
 from tests.promises.preference_rules import PreferenceRules
 from tests.promises.rules import ACCOUNTS, accounts, picked, picks, refused_if
@@ -31,7 +32,7 @@ PICTURE = photo((6, 8))
 TURNS = 3
 
 
-class Promises(TrendRules, TokenRules, PreferenceRules):
+class Promises(TrendRules, TokenRules, PreferenceRules, OtherFeedRules):
     def __init__(self, server, restarts, tally, failures):
         super().__init__(server, restarts, tally)
         self.failures = failures
@@ -44,6 +45,10 @@ class Promises(TrendRules, TokenRules, PreferenceRules):
             self.take_from_the_trend_and_give_back()
         self.post_with_an_upload(chance.randrange(ACCOUNTS), in_the_group=False)
         self.populate(chance)
+        self.define_the_feed(chance.random() < 0.5, chance.sample(range(12), 2))
+        for viewer in chance.sample(range(ACCOUNTS), 2):
+            self.follow_or_unfollow_tags(viewer, chance.randrange(3))
+        self.open_first_sessions(chance)
         # Random steps seldom come early enough for these to meet many pages.
         viewer = chance.randrange(ACCOUNTS)
         self.mute_or_unmute_a_word(viewer, chance.randrange(12), as_tag=False)

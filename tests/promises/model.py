@@ -10,6 +10,8 @@ from homefeed import AUDIENCE_FOLLOWERS, AUDIENCE_FRIENDS, AUDIENCE_ONLY_ME, AUD
 
 # Follows nobody, and is kept from nobody.
 STRANGER = "stranger"
+# The name of the user's own feed.
+DECLARED = "declared"
 
 
 @dataclass(eq=False)
@@ -33,6 +35,8 @@ class Post:
     is_pending: bool = False
     language: str = ""
     given_tags: tuple = ()
+    # An ID above that of its last edit. A pointer has its post's, as that was when the pointer was made.
+    edited: int = 0
 
     @property
     def shown(self):
@@ -55,6 +59,17 @@ class Follow:
     after: int
 
 
+@dataclass(frozen=True)
+class Definition:
+    """The declared feed has the posts that are in German, or all that are not, after those that it pins."""
+
+    in_german: bool
+    pinned: list
+
+    def is_met_by(self, post):
+        return post.language.startswith("de") == self.in_german
+
+
 class Community:
     def __init__(self):
         self.posts, self.pointers = {}, {}
@@ -67,6 +82,9 @@ class Community:
         self.unfollowed, self.blocks, self.mutes, self.likes, self.hides = set(), set(), set(), set(), set()
         # Pairs of an account and a word; each account's saved languages; and those who hide replies to the unfollowed.
         self.muted_words, self.languages, self.hiding_replies = set(), {}, set()
+        # Pairs of an account and a tag.
+        self.followed_tags = set()
+        self.definition = None
 
     @property
     def entries(self):

@@ -26,7 +26,7 @@ from homefeed import (
     AUDIENCE_PUBLIC,
     Event,
 )
-from tests.promises.model import Community, Post
+from tests.promises.model import DECLARED, Community, Post
 from tests.promises.session import Place, Session
 from tests.serving import unique
 from tests.waiting import let_the_moment_pass, wait_until
@@ -43,6 +43,8 @@ actions = st.sampled_from([ACTION_LIKE, ACTION_LIKE, ACTION_UNLIKE, ACTION_HIDE,
 kinds = st.sampled_from(["post", "reply_to", "repost_of"])
 orders = st.sampled_from(["ranked", "proposed", "chronological", "poll", "max_id"])
 filters = st.sampled_from(["peek"] * 3 + ["exclude_replies", "exclude_reposts", "exclude_recommendations", "languages"])
+FEEDS = ["home", "for_you", "tag", DECLARED]
+feeds = st.sampled_from(["home", DECLARED, *FEEDS])
 # Posts take turns at these.
 LANGUAGES = ["", "en-GB", "de", "en", "de-AT"]
 
@@ -50,6 +52,10 @@ LANGUAGES = ["", "en-GB", "de", "en", "de-AT"]
 def picked(items, pick):
     """The lowest picks are the latest items."""
     return list(items)[-1 - pick % len(items)]
+
+
+def _next_id():
+    return id_at(system_clock() + 1)
 
 
 def refused_if(condition, error):
@@ -84,8 +90,16 @@ class FeedRules(RuleBasedStateMachine):
         for kind in ["post"] * 3 + chance.choices(["post", "reply_to", "repost_of"], k=10):
             audience = chance.choice([AUDIENCE_PUBLIC] * 10 + NARROW)
             self.post(chance.randrange(ACCOUNTS), kind, chance.randrange(30), audience)
-        for viewer, order in enumerate(chance.sample(["ranked", "proposed", "chronological"] * 2, ACCOUNTS)):
-            self.open_session(viewer, order, "peek", 0, chance.randint(1, 3), wait=viewer > 0)
+
+    def open_first_sessions(self, chance):
+        for viewer, feed in enumerate(chance.sample(FEEDS, ACCOUNTS)):
+            for each in dict.fromkeys([feed, "home"] if viewer % 2 else [feed]):
+                order = chance.choice(["ranked", "proposed", "chronological"])
+                self.open_session(viewer, order, "peek", chance.randrange(30), chance.randint(1, 3), viewer > 0, each)
+
+    def some_tags(self, pick):
+        """Those of every third post, and of the next to be made."""
+        return [f"topic{number}" for number in range(pick % 3, len(self.community.posts) + 3, 3)]
 
     @rule(author=accounts, kind=kinds, pick=picks, audience=audiences)
     def post(self, author, kind, pick, audience):
@@ -188,12 +202,12 @@ class FeedRules(RuleBasedStateMachine):
         if put.applied:
             comes_back = post.deleted and not deleted
             post.version, post.text, post.audience, post.deleted = version, text, audience, deleted
-            post.language, post.given_tags = "", ()
+            post.language, post.given_tags, post.edited = "", (), _next_id()
             if comes_back:
                 if is_announced:
                     self._await_pointers(post, [post.author], is_for_polls=True)
                 # Its ID is long past the watermark, which so says nothing of this second delivery.
-                self.server.delivered(homefeed.Post(post_id=id_at(system_clock() + 1)))
+                self.server.delivered(homefeed.Post(post_id=_next_id()))
             self.tally["versions put"] += 1
         self.changed()
 
@@ -227,7 +241,7 @@ class FeedRules(RuleBasedStateMachine):
         viewer, _ = pair = self._named(pair)
         getattr(self.client, verb)(*pair)
         for session in self.sessions:
-            if session.viewer == viewer and session.order == homefeed.FEED_ORDER_RANKED:
+            if session.viewer == viewer and (session.order == homefeed.FEED_ORDER_RANKED or session.pinned):
                 session.note_reordering()
 
     @rule(viewer=accounts)
@@ -310,8 +324,8 @@ class FeedRules(RuleBasedStateMachine):
             (reactions.discard if undoes else reactions.add)((viewer, post.shown))
         self.changed()
 
-    @rule(viewer=accounts, order=orders, flag=filters, pick=picks, limit=limits, wait=st.booleans())
-    def open_session(self, viewer, order, flag, pick, limit, wait):
+    @rule(viewer=accounts, order=orders, flag=filters, pick=picks, limit=limits, wait=st.booleans(), feed=feeds)
+    def open_session(self, viewer, order, flag, pick, limit, wait, feed="home"):
         viewer, posts = self.accounts[viewer], self.community.posts
         options = {flag: ["de"] if flag == "languages" else True} | {
             "ranked": {},
@@ -320,6 +334,7 @@ class FeedRules(RuleBasedStateMachine):
             "poll": {"since_id": self.watermarks.get(viewer, 1)},
             "max_id": {"max_id": picked(posts, pick)},
         }[order]
+        options |= {"feed": feed} | ({"tags": self.some_tags(pick)} if feed == "tag" else {})
         if wait:
             self.server.delivered(homefeed.Post(post_id=max(self.community.entries)))
         page = self.client.feed_page(viewer, page_size=limit, **options)
@@ -371,7 +386,10 @@ class FeedRules(RuleBasedStateMachine):
     def teardown(self):
         """Pages every session to its end, and leaves nothing to be recommended to the next example."""
         try:
-            for viewer in range(ACCOUNTS if self.community.posts else 0):
+            for viewer in range(ACCOUNTS if self.community.definition else 0):
+                # The poll comes first, while the viewer's watermark is still below the posts whose media was late.
+                feed = FEEDS[1 + (viewer + self.tally["examples"]) % 3]
+                self.open_session(viewer, ["poll", "ranked"][viewer // 2], "peek", 0, 5, wait=True, feed=feed)
                 self.open_session(viewer, ["proposed", "chronological"][viewer % 2], "peek", 0, 3, wait=True)
             for session in self.sessions:
                 place = session.places[-1] if session.places else None
@@ -396,6 +414,7 @@ class FeedRules(RuleBasedStateMachine):
         with refused_if(refusal, refusal):
             self.client.update_post(post.author, post.id, text=post.text + "!", audience=audience)
             post.text, post.audience = post.text + "!", audience or post.audience
+            post.edited = _next_id()
         self.changed()
 
     def _await_pointers(self, post, accounts, is_for_polls=False):
@@ -404,7 +423,7 @@ class FeedRules(RuleBasedStateMachine):
         for account in accounts:
             [item] = wait_until(lambda account=account: poll(account).items)
             pointer = Post(item.entry_id, account, "", AUDIENCE_PUBLIC, original=post, is_pointer=True)
-            pointer.is_for_polls = is_for_polls
+            pointer.is_for_polls, pointer.edited = is_for_polls, post.edited
             self.community.pointers[pointer.id] = pointer
 
     def _named(self, pair):
@@ -418,12 +437,14 @@ class FeedRules(RuleBasedStateMachine):
     def _check(self, session, place, limit, page):
         self.tally[homefeed.FeedOrder.Name(page.served_order)] += 1
         self.tally.update(homefeed.Source.Name(item.source) for item in page.items)
+        self.tally[session.feed, homefeed.FeedOrder.Name(page.served_order)] += 1
         return session.check(place, limit, page)
 
     def _turn(self, session, place, limit):
         page = self.client.feed_page(session.viewer, page_size=limit, cursor=place.cursor, **session.options)
         if not page.session_restarted:
             return self._check(session, place, limit, page)
-        assert session.redis_was_lost and not {"order", "since_id", "max_id"} & session.options.keys()
+        is_frozen = session.pinned or not {"order", "since_id", "max_id"} & session.options.keys()
+        assert session.redis_was_lost and is_frozen
         session.places.clear()
         return self._begin(session.viewer, session.options, limit, page)

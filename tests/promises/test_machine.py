@@ -4,6 +4,7 @@ import os
 import socket
 
 from tests.promises.machine import hold_to_the_promises
+from tests.promises.rules import FEEDS
 
 EXAMPLES = int(os.environ.get("PROMISES_EXAMPLES", "12"))
 SEED = int(os.environ.get("PROMISES_SEED", "0"))
@@ -17,6 +18,8 @@ def test_the_promises_hold_whatever_happens(own_server):
     assert tally["FEED_ORDER_RANKED"] and tally["SOURCE_RECOMMENDED"] and own_server.report("status")["celebrities"]
     assert all(tally[kind] for kind in ("posts made ready", "accounts deleted", "trending hashtags", "trending posts"))
     assert tally["versions put"] and tally["calls outside a token's scopes"]
+    assert all(tally[feed, f"FEED_ORDER_{order}"] for feed in FEEDS for order in ("RANKED", "CHRONOLOGICAL"))
+    assert tally["SOURCE_TAG"] and tally["SOURCE_PINNED"]
 
 
 def test_the_promises_hold_without_a_ranker(own_server):
