@@ -41,10 +41,6 @@ class ChangeBatch(NamedTuple):
     changes: Changes
 
 
-def row_partitions(activity: ActivityLog) -> int:
-    return activity.rows.partitions if activity.rows else 1
-
-
 async def committed(activity: ActivityLog) -> Offsets:
     """For each partition of rows, the offset below which every change is in the store."""
     return await (activity.rows.committed() if activity.rows else activity.committed(FEATURES))
@@ -54,7 +50,7 @@ class ChangeReader:
     """One member of the workers' group, for one edition."""
 
     def __init__(self, store: Store, activity: ActivityLog, edition: Edition) -> None:
-        self._store, self._edition, self._partitions = store, edition, row_partitions(activity)
+        self._store, self._edition, self._partitions = store, edition, activity.partitions
         self._splitter = activity.rows.splitter() if activity.rows else None
         self._of_rows = activity.rows.consumer() if activity.rows else None
         self._of_events = self._splitter or activity.consumer(FEATURES)

@@ -47,6 +47,8 @@ class Rebuilder:
         def begun(old: Edition) -> Edition:
             return Edition(old.number + 1, is_built=False, lease=self._lease()) if instead_of in (None, old) else old
 
+        # Beginning takes the features away from every server, so first make sure that they can be computed again.
+        await self.history().check()
         old, edition = await change_edition(self.store, begun)
         if edition == old:
             return 0

@@ -13,7 +13,7 @@ import numpy as np
 from feature_store.arithmetic import Changes
 from feature_store.online.cache import RowCache
 from feature_store.online.catching_up import FLUSH_REQUEST, CatchUp
-from feature_store.online.change_reader import ChangeReader, committed, row_partitions
+from feature_store.online.change_reader import ChangeReader, committed
 from feature_store.online.editions import EDITION, SCHEMA, Edition, change_edition, read_edition
 from feature_store.online.publishing import Publisher
 from feature_store.online.rebuilding import Rebuilder
@@ -83,7 +83,7 @@ class FeatureUpdater:
 
     async def latest_event(self) -> int:
         """The time of the latest event that is in the rows, or 0."""
-        keys = [LATEST_KEY % partition for partition in range(row_partitions(self._activity))]
+        keys = [LATEST_KEY % partition for partition in range(self._activity.partitions)]
         return max(map(int.from_bytes, (await self._store.feature_rows.get(keys)).values()), default=0)
 
     async def _join(self) -> ChangeReader | None:
@@ -167,6 +167,6 @@ class FeatureUpdater:
         if not (len(changes) and self._edition):
             return
         ends = self._unwritten.ends
-        by_partition = np.array([ends.get(partition, 0) for partition in range(row_partitions(self._activity))])
+        by_partition = np.array([ends.get(partition, 0) for partition in range(self._activity.partitions)])
         async for rows in write_rows(self._store, self._edition, changes, by_partition):
             await self._publisher.send(rows, ends.keys())

@@ -5,7 +5,7 @@ from contextlib import suppress
 from feed_server.app.core import Core
 from feed_server.workers.archiver import POLL_SECONDS, Archiver
 from feed_storage.activity.contract import Trimmed
-from feed_storage.archive.events import gathered, ints, of_batch
+from feed_storage.archive.events import SCHEMA, gathered, ints, of_batch
 from feed_storage.archive.layout import WRITTEN_AT_ONCE
 from feed_storage.archive.writing import ArchiveWriter
 
@@ -34,3 +34,6 @@ async def archive_log(core: Core) -> None:
             batches = log.read_range({partition: start}, {partition: ends[partition]})
             async for events in gathered((of_batch(batch) async for batch in batches), WRITTEN_AT_ONCE):
                 await writer.append(partition, events, int(ints(events, "offset").max()) + 1)
+            # The last offsets hold no event, but once they have expired they would be taken for lost ones.
+            if start < ends[partition]:
+                await writer.append(partition, SCHEMA.empty_table(), ends[partition])

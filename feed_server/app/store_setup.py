@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 
 from feature_store.online.editions import Edition, change_edition
 from feed_server.app.core import open_blobs
 from feed_server.app.settings import Settings
 from feed_storage.activity.kafka.brokers import Brokers
 from feed_storage.activity.kafka.setup import replicas_for, set_up_topics
-from feed_storage.activity.kafka.topics import REGISTER
 from feed_storage.activity.kafka_url import parse_kafka_url
 from feed_storage.archive.catalog import Catalogs
 from feed_storage.archive.moving import move_history
@@ -48,7 +48,6 @@ async def set_up_store(
                 await _move(settings, store, length, advanced)
                 await store.first_history.drop()
                 moved = length
-            before = store.register_value(REGISTER)
             topics = await set_up_topics(
                 brokers,
                 store.database,
@@ -57,9 +56,8 @@ async def set_up_store(
                 had_history=length > 0,
                 replace=options.replace_topics,
             )
-            if before and before != store.register_value(REGISTER):
-                # Changes of features were lost with the old topics, so the next worker rebuilds them from the archive.
-                await change_edition(store, lambda old: Edition(old.number + 1, is_built=False))
+            if options.replace_topics:
+                await change_edition(store, partial(_for_topics, topics.base))
     done = f"was migrated from format {found}" if found else "is set up"
     return [
         f"The store at {url} {'was up to date' if found == FORMAT_VERSION else done}, and has format {FORMAT_VERSION}.",
@@ -70,6 +68,12 @@ async def set_up_store(
         ),
         f"Its activity log is in Kafka at {brokers.url}, in {topics.partitions} partitions.",
     ]
+
+
+def _for_topics(first_offset: int, edition: Edition) -> Edition:
+    """Features that were folded from earlier topics lack what was lost with them, so the next worker rebuilds them."""
+    is_current = min(edition.built_until.values(), default=0) >= first_offset
+    return edition if is_current else Edition(edition.number + 1, is_built=False)
 
 
 async def _move(settings: Settings, store: CqlStore, length: int, advanced: Callable[[int, int], None]) -> None:

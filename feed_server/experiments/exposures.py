@@ -18,6 +18,7 @@ from feed_storage.activity.contract import UPKEEP, ActivityLog, Batch, Trimmed
 from feed_storage.blobs import Blobs
 from feed_storage.blobs.event_log import EventLog
 from feed_storage.caches.accounts import AccountNumbers
+from feed_storage.errors import Unavailable
 from feed_storage.records.exposures import Exposure
 from feed_storage.store.erasures import ErasureRecords, deleted_among
 
@@ -59,6 +60,12 @@ class Exposures:
                 await self._send(some := self._waiting[:_SENT_AT_ONCE])
                 del self._waiting[: len(some)]
 
+    async def close(self) -> None:
+        with suppress(Unavailable):
+            await self.flush()
+        self.dropped += len(self._waiting)
+        self._waiting = []
+
     async def _send(self, waiting: Sequence[tuple[str, Exposure]]) -> None:
         # Give a number to each viewer who has none. Otherwise viewers who never act could not be counted or exported,
         # and those who act later would be split between two numbers.
@@ -94,9 +101,11 @@ async def unfiled_pages(sources: Sources) -> AsyncIterator[dict[int, Rows]]:
     await log.settle()
     ends = await log.ends()
     while True:
-        # Records leave the log only when workers have filed them, and have moved the committed offsets past them.
+        # Records that have left the log were filed by a worker, or expired while none ran.
+        committed, starts = await log.committed(UPKEEP), await log.starts()
+        unfiled = {partition: max(start, committed.get(partition, 0)) for partition, start in starts.items()}
         with suppress(Trimmed):
-            async for batch in log.read_range(await log.committed(UPKEEP), ends):
+            async for batch in log.read_range(unfiled, ends):
                 [pages] = await pages_in(sources, [batch])
                 yield pages
             return

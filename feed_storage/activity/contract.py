@@ -8,7 +8,7 @@ Events that must not be lost are given to the store, which brings them to the lo
 """
 
 from bisect import bisect_left
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Protocol
@@ -31,7 +31,7 @@ GROUPS = (FEATURES, ARCHIVE, UPKEEP)
 
 
 class Trimmed(Conflict):
-    """Some of the records that were asked for have left the log. They are in the archive."""
+    """Some of the records that were asked for have left the log. They are in the archive, unless they expired."""
 
 
 @dataclass(frozen=True)
@@ -134,11 +134,10 @@ class Splitter(Consumer, Protocol):
 
 
 class RowTopic(Protocol):
-    """Carries changes of features from the workers that read the events to the workers that own the rows."""
+    """Carries changes of features from the workers that read the events to the workers that own the rows.
 
-    @property
-    def partitions(self) -> int:
-        """It never changes."""
+    It has as many partitions as the log.
+    """
 
     def splitter(self) -> Splitter:
         """A new member of the group `FEATURES`, which reads the log."""
@@ -152,6 +151,10 @@ class RowTopic(Protocol):
 
 
 class ActivityLog(Protocol):
+    @property
+    def partitions(self) -> int:
+        """They are numbered from 0. It never changes, so it is known while the log can't be reached."""
+
     @property
     def rows(self) -> RowTopic | None:
         """None if the log has one partition, whose one consumer can fold every row itself."""
@@ -170,6 +173,9 @@ class ActivityLog(Protocol):
 
     def consumer(self, group: str) -> Consumer:
         """A new member. A new group begins with the oldest records that are left."""
+
+    async def starts(self) -> Offsets:
+        """Of every partition, the offset below which all records have been trimmed or have expired."""
 
     async def ends(self) -> Offsets:
         """Of every partition, the offset after its last readable record."""
@@ -193,20 +199,3 @@ class ActivityLog(Protocol):
 
     async def close(self) -> None:
         """Also closes its consumers."""
-
-
-async def consume(consumer: Consumer, take: Callable[[Batch], Awaitable[None]], limit: int) -> bool:
-    """Reads once, and commits what `take` has taken. If that fails, the next call gets the same records again.
-
-    True if there may be more to read at once.
-    """
-    batches = await consumer.read(limit)
-    for index, batch in enumerate(batches):
-        try:
-            await take(batch)
-        except Exception:
-            await consumer.seek({each.partition: each.start for each in batches[index:]})
-            raise
-    if batches:
-        await consumer.commit({batch.partition: batch.end for batch in batches})
-    return sum(batch.end - batch.start for batch in batches) >= limit

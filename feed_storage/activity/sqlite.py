@@ -38,6 +38,7 @@ _FORGET_KEYS = f"""
 
 
 class SqliteLog:
+    partitions = 1
     rows = None
 
     def __init__(self, database: Database, clock: Clock) -> None:
@@ -62,6 +63,10 @@ class SqliteLog:
         self._consumers.append(SqliteConsumer(self, self._database, group))
         return self._consumers[-1]
 
+    async def starts(self) -> Offsets:
+        [(start,)] = await self._database.poll(_START)
+        return {_PARTITION: start}
+
     async def ends(self) -> Offsets:
         [(end,)] = await self._database.poll(_END)
         return {_PARTITION: end}
@@ -81,7 +86,7 @@ class SqliteLog:
     async def trim(self) -> bool:
         committed = await self._committed()
         passed, yesterday = min(committed.get(group, 0) for group in GROUPS), self._clock() // DAY - 1
-        [(start,)] = await self._database.poll(_START)
+        start = (await self.starts())[_PARTITION]
         if start >= passed and not await self._database.poll(
             "SELECT 1 FROM recent_keys WHERE day < ? LIMIT 1", yesterday
         ):

@@ -77,7 +77,12 @@ class HistoryReader:
     async def has_archived_events(self) -> bool:
         if not await self.catalogs.folder():
             return False
-        return any(catalog.files for catalog in (await self.catalogs.of_all(await self.log.ends())).values())
+        return any(catalog.files for catalog in (await self.catalogs.of_all(range(self.log.partitions))).values())
+
+    async def check(self) -> None:
+        """Raises `Unavailable` if this process doesn't see the archive, or can't reach the log."""
+        await self.catalogs.folder()
+        await self.log.settle()
 
     async def unarchived_from(self, ends: Offsets) -> Offsets:
         """Where the log's events that the archive lacks begin, or else these ends."""

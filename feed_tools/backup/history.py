@@ -51,9 +51,9 @@ class HistoryLoader:
     async def flush(self) -> None:
         if not self._held:
             return
-        events, partitions = pa.concat_tables(self._held), sorted(await self._history.log.ends())
+        events = pa.concat_tables(self._held)
         # In turn, so that the archivers share the work of erasure.
-        partition = partitions[self._writes % len(partitions)]
+        partition = self._writes % self._history.log.partitions
         columns = {name: events[name] for name in _COLUMNS} | {
             "offset": self._offset + np.arange(len(events)),
             "partition": np.full(len(events), partition),

@@ -49,9 +49,8 @@ def is_of_one_store(document: str) -> bool:
 async def back_up(history: HistoryReader, path: Path, progress: Progress = lambda *_: None) -> Mapping[str, int]:
     """Returns how many records of each table it holds."""
     store, blobs = history.store, history.catalogs.blobs
-    # Both raise where this process doesn't see the archive or the log, which is better learned early.
-    await history.catalogs.folder()
-    await history.log.settle()
+    # Before the long part.
+    await history.check()
     with writing(path) as file, scratch() as db:
         await file_unfiled(Sources(store, history.log, history, blobs, system_clock))
         ledger, erasures = PostLedger(db), ErasureLedger(db, store)

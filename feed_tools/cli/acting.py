@@ -7,7 +7,7 @@ import typer
 
 from feed_storage.errors import Invalid, NotFound
 from feed_tools.cli.feed import as_dict, named_post
-from feed_tools.cli.running import Json, out, print_json, with_core
+from feed_tools.cli.running import Json, out, print_json, try_to_catch_up, with_core
 
 if TYPE_CHECKING:
     from candidates.hydration import HydratedPost
@@ -24,12 +24,10 @@ Post = Annotated[str, typer.Argument(help="Your own ID of it, or its post ID.")]
 
 def write(work: Callable[["Core", "Writing"], Awaitable[T]], *, may_begin: bool = False) -> T:
     async def run(core: "Core") -> T:
-        from feed_server.app.workers import catch_up
         from feed_server.app.writing import open_writing
 
         result = await work(core, await open_writing(core))
-        if core.redis.is_trusted:
-            await catch_up(core)
+        await try_to_catch_up(core)
         return result
 
     return with_core(run, may_begin=may_begin)

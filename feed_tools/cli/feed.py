@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from feed_tools.cli.running import Json, out, print_json, with_core
+from feed_tools.cli.running import Json, out, print_json, try_to_catch_up, with_core
 from feed_tools.cli.tables import card, table, words
 
 if TYPE_CHECKING:
@@ -70,13 +70,12 @@ async def _open(core: "Core") -> "Reading":
     from feed_server.app.features import open_features
     from feed_server.app.ranking import open_ranker
     from feed_server.app.reading import open_reading
-    from feed_server.app.workers import catch_up
     from feed_server.app.writing import open_writing
     from feed_server.feeds.compiling import compile_loops
     from feed_server.processes import Role, is_running
 
-    if core.redis.is_trusted and not is_running(core.settings.data_dir, Role.WORKER):
-        await catch_up(core)
+    if not is_running(core.settings.data_dir, Role.WORKER):
+        await try_to_catch_up(core)
     # A new process's first page is its slowest, and no app is waiting for this one.
     patient = dict.fromkeys({"source_deadline_ms", "rank_deadline_ms"} - core.settings.model_fields_set, PATIENCE_MS)
     core = replace(core, settings=core.settings.model_copy(update=patient))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 import typer
 from rich.console import Console
 
-from feed_storage.errors import Invalid
+from feed_storage.errors import Invalid, Unavailable
 
 if TYPE_CHECKING:
     from feed_server.app.core import Core
@@ -33,6 +33,17 @@ def check_files_exist(*paths: Path) -> None:
             path.stat()
         except OSError as error:
             raise Invalid(f"{path}: can't be read: {error.strerror}") from error
+
+
+async def try_to_catch_up(core: "Core") -> None:
+    """For a command that has done its work even if delivery or features must wait, as while Kafka is down."""
+    from feed_server.app.workers import catch_up
+
+    if core.redis.is_trusted:
+        try:
+            await catch_up(core)
+        except Unavailable as error:
+            err.print(f"Nothing is lost, but feeds or features may be behind: {error}", soft_wrap=True)
 
 
 def with_core(work: Callable[["Core"], Awaitable[T]], *, may_begin: bool = False) -> T:

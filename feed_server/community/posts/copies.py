@@ -10,7 +10,6 @@ from feed_server.community.accounts.erased import erased_at
 from feed_server.community.committer import Committer
 from feed_server.community.posts.copy_applier import CopyApplier, blanked
 from feed_server.community.posts.tag_edits import note_new_tags
-from feed_storage.activity.contract import ActivityLog
 from feed_storage.caches import Caches
 from feed_storage.errors import Conflict
 from feed_storage.records.clock import Clock
@@ -36,12 +35,9 @@ class Version:
 
 
 class CopyWriter:
-    def __init__(
-        self, caches: Caches, committer: Committer, activity: ActivityLog, attach: Attach, clock: Clock
-    ) -> None:
+    def __init__(self, caches: Caches, committer: Committer, attach: Attach, clock: Clock) -> None:
         self._accounts, self._store, self._removals = caches.accounts, caches.store, Removals(caches.store)
         self._applier, self._attach, self._clock = CopyApplier(caches.store, committer, clock), attach, clock
-        self._activity = activity
 
     async def put(self, version: Version) -> tuple[int, bool]:
         """Returns the post's ID, or 0 if there is no post yet, and whether this version is new and the highest."""
@@ -63,7 +59,7 @@ class CopyWriter:
         await self._applier.apply([version.external_id])
         if post and copy is not before and (content := copy.content):
             revised = replace(post.with_text(content.text), given_tags=content.given_tags)
-            await note_new_tags(self._activity, post, revised, self._clock())
+            await note_new_tags(self._store, post, revised, self._clock())
         stored = await self._store.posts.by_external_id([version.external_id])
         return stored.get(version.external_id, 0), copy is not before and version.number == copy.version
 

@@ -15,7 +15,6 @@ from feed_server.community.posts.post_changes import delete_post, edit_post, out
 from feed_server.community.posts.reading import PostName, PostReader, resolve
 from feed_server.community.posts.tag_edits import note_new_tags
 from feed_server.limits import THREAD_DEPTH
-from feed_storage.activity.contract import ActivityLog
 from feed_storage.caches import Caches
 from feed_storage.errors import Conflict, Denied, Invalid, NotAllowed
 from feed_storage.records.activity import of_creating, of_deleting
@@ -76,11 +75,9 @@ def _shown(hydrator: PostHydrator, post_id: int) -> HydratedPost:
 
 
 class PostWriter:
-    def __init__(
-        self, caches: Caches, reader: PostReader, committer: Committer, activity: ActivityLog, clock: Clock
-    ) -> None:
+    def __init__(self, caches: Caches, reader: PostReader, committer: Committer, clock: Clock) -> None:
         self._caches, self._accounts, self._posts = caches, caches.accounts, caches.store.posts
-        self._reader, self._committer, self._activity, self._clock = reader, committer, activity, clock
+        self._reader, self._committer, self._clock = reader, committer, clock
         self._early = EarlyChanges(caches.store, committer, clock)
 
     async def create(self, draft: Draft, idempotency_key: str) -> HydratedPost:
@@ -154,7 +151,7 @@ class PostWriter:
         if edit == Edit():
             return _shown(hydrator, post.id)
         await edit_post(self._posts, self._committer, post, edit, self._clock())
-        await note_new_tags(self._activity, post, edit.applied_to(post), self._clock())
+        await note_new_tags(self._caches.store, post, edit.applied_to(post), self._clock())
         return await self.written(author_id, post.id)
 
     async def delete(self, author_id: str, name: PostName, is_backend: bool = True) -> None:

@@ -80,8 +80,8 @@ class ErasureSteps:
         return partition + 1
 
     async def _partition(self, after: str) -> int | None:
-        partitions = await self.activity.ends() if await self.archive.catalogs.folder() else {}
-        return min((partition for partition in partitions if partition >= int(after or 0)), default=None)
+        partition = int(after or 0)
+        return partition if partition < self.activity.partitions and await self.archive.catalogs.folder() else None
 
     async def unforce(self, accounts: Collection[int], _: str) -> None:
         store = self.caches.store

@@ -43,6 +43,7 @@ class KafkaLog:
     def __init__(self, topics: Topics, store: CqlStore) -> None:
         self._topics, self._store, self._faults = topics, store, Faults(topics, store.database)
         self._members: list[KafkaMember] = []
+        self.partitions = topics.partitions
         self.rows = KafkaRows(topics, self._faults, self._members)
         self._relay = ArrivalRelay(topics, store.arrivals)
         self._tasks = Tasks()
@@ -82,6 +83,9 @@ class KafkaLog:
 
     def consumer(self, group: str) -> KafkaConsumer:
         return _joining(self._members, KafkaConsumer(self._topics, self._faults, group))
+
+    async def starts(self) -> Offsets:
+        return await self._topics.starts(ACTIVITY)
 
     async def ends(self) -> Offsets:
         return await self._topics.ends(ACTIVITY)
@@ -164,10 +168,6 @@ class KafkaRows:
     topics: Topics
     faults: Faults
     members: list[KafkaMember]
-
-    @property
-    def partitions(self) -> int:
-        return self.topics.partitions
 
     def splitter(self) -> KafkaConsumer:
         return _joining(self.members, KafkaConsumer(self.topics, self.faults, FEATURES))

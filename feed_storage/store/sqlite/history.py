@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import TypeGuard
 
 from msgspec import json
 
@@ -23,7 +24,7 @@ from feed_storage.records.ids import EPOCH, TIME_SHIFT, Ints
 from feed_storage.records.log_records import LogRecord
 from feed_storage.records.posts import FOLLOWERS, Reaction
 from feed_storage.store.sqlite.database import LIST, Connection, Database, as_list
-from feed_storage.store.sqlite.log_table import append_records, is_impression, without_recent_repeats
+from feed_storage.store.sqlite.log_table import append_records, without_recent_repeats
 from feed_storage.store.sqlite.outbox import add_change
 from feed_storage.store.sqlite.seen import add_seen, read_seen
 
@@ -63,12 +64,15 @@ _HAS_OPEN_REPLY = f"""EXISTS (
 )"""
 
 
+def _is_action(record: LogRecord) -> TypeGuard[Activity]:
+    return isinstance(record, Activity) and record.action != IMPRESSION
+
+
 def add_records(db: Connection, records: Sequence[LogRecord], now: int) -> int:
     """Logs and applies those that are new, and returns how many those are."""
-    others = [row for row in records if isinstance(row, Activity) and row.action != IMPRESSION]
-    impressions = iter(without_recent_repeats(db, list(filter(is_impression, records)), now))
-    actions = iter(_take_effect(db, others))
-    new = list(filter(None, (next(impressions if is_impression(record) else actions) for record in records)))
+    others = iter(without_recent_repeats(db, [record for record in records if not _is_action(record)], now))
+    actions = iter(_take_effect(db, [record for record in records if _is_action(record)]))
+    new = list(filter(None, (next(actions if _is_action(record) else others) for record in records)))
     append_records(db, new)
     add_to_lists(db, new)
     return len(new)

@@ -8,7 +8,6 @@ from itertools import accumulate
 
 from msgspec import json
 
-from feed_storage.records.activity import IMPRESSION, Activity
 from feed_storage.records.clock import DAY
 from feed_storage.records.impressions import Impressions, key_number
 from feed_storage.records.log_records import LogRecord, encode_record
@@ -33,10 +32,6 @@ def append_records(db: Connection, records: Sequence[LogRecord]) -> None:
         starts = accumulate(map(len, encoded), initial=1)
         spans = [(each.actor, start, len(blob)) for each, start, blob in zip(records, starts, encoded, strict=False)]
         db.execute(_APPEND, (b"".join(encoded), json.encode(spans).decode()))
-
-
-def is_impression(record: LogRecord) -> bool:
-    return isinstance(record, Impressions) or (isinstance(record, Activity) and record.action == IMPRESSION)
 
 
 def without_recent_repeats(db: Connection, records: Sequence[LogRecord], now: int) -> list[LogRecord | None]:

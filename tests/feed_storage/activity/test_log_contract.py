@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from msgspec.structs import replace
 
-from feed_storage.activity.contract import FEATURES, GROUPS, Trimmed, consume
+from feed_storage.activity.contract import FEATURES, GROUPS, Trimmed
 from feed_storage.records.log_records import encode_record
 from tests.feed_storage.activity.records import TIME, ends_of, event, page, read_at_least, records_of, whole
 from tests.waiting import eventually
@@ -108,25 +108,6 @@ async def test_two_members_share_the_partitions_and_one_takes_over_from_the_othe
     await eventually(has_taken_over)
 
 
-async def test_what_a_consumer_failed_to_take_comes_again(log):
-    sent, taken, failures = [page(7, [post]) for post in range(1, 6)], [], [OSError()]
-    await log.append(sent)
-    await log.settle()
-    consumer = log.consumer(FEATURES)
-
-    async def take(batch):
-        if batch.records and taken and failures:
-            raise failures.pop()
-        taken.extend(batch.records)
-
-    async def has_caught_up():
-        await consume(consumer, take, 2)
-        return not (await log.lags())[FEATURES].records
-
-    await eventually(has_caught_up, ignoring=OSError)
-    assert (taken, failures) == (sent, [])
-
-
 async def test_only_what_every_group_has_passed_is_trimmed_and_it_stays_known(log):
     old, new = page(7, [1]), page(7, [2])
     first = await log.committed(FEATURES)
@@ -144,6 +125,7 @@ async def test_only_what_every_group_has_passed_is_trimmed_and_it_stays_known(lo
         pass
     with pytest.raises(Trimmed):
         [batch async for batch in log.read_range(first, ends)]
+    assert records_of([batch async for batch in log.read_range(await log.starts(), ends)]) == [new]
     assert records_of(await read_at_least(1, log.consumer("late"))) == [new]
     await consumer.seek(first)
     assert records_of(await read_at_least(1, consumer)) == [new]

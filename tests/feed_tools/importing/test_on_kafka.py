@@ -4,11 +4,13 @@ from collections import Counter
 
 import pytest
 
+from feed_server.app.archiving import archive_log
 from feed_server.app.core import open_core
 from feed_server.app.settings import Settings
 from feed_server.app.workers import catch_up
 from feed_storage.activity.kafka.brokers import Outgoing
-from feed_storage.activity.kafka.topics import ROWS
+from feed_storage.activity.kafka.topics import ACTIVITY, ROWS
+from feed_tools.backup.taking import back_up
 from feed_tools.importing.report import Outcome
 from tests.cassandra import cql_keyspace, cql_server, cql_settings, store_url  # noqa: F401
 from tests.waiting import PATIENT
@@ -46,3 +48,11 @@ async def test_events_count_once_after_their_keys_have_expired(core, load, post,
     assert report.outcomes["events"][Outcome.KNOWN] == 4
     await core.activity.settle()
     assert Counter(row.action for row in await core.history.all()) == Counter(post=2, impression=2, like=1, click=1)
+
+
+async def test_what_an_import_has_archived_is_backed_up_after_kafka_has_dropped_it(core, load, tmp_path):
+    await load(posts=POSTS, events=EVENTS)
+    await archive_log(core)
+    # As retention does, once no worker has run for a week.
+    await core.activity.rows.topics.trim(ACTIVITY, await core.activity.ends())
+    assert (await back_up(core.history, tmp_path / "backup"))["history"] == 6
