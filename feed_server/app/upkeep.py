@@ -11,10 +11,10 @@ from feed_server.community.accounts.leaving import Leaving
 from feed_server.experiments.guardrails import CHECK_SECONDS, TIDY_SECONDS, Guardrails
 from feed_server.experiments.watching import ExperimentWatch
 from feed_server.workers.change_watch import ChangeWatch
+from feed_server.workers.checkpointing import CheckpointedConsumer
 from feed_server.workers.erasure import eraser
 from feed_server.workers.erasure.eraser import Eraser
 from feed_server.workers.erasure.steps import ErasureSteps
-from feed_server.workers.followers import Followers
 from feed_server.workers.trending.counting import TrendCounter
 from feed_server.workers.warming.visits import Visits
 from feed_server.workers.warming.warmer import Warmer
@@ -28,12 +28,14 @@ def start_upkeep(core: Core) -> None:
     """Trends, warming and guardrails all follow the activity log, so they share one consumer of it."""
     trends = TrendCounter(core.caches, core.clock, ChangeWatch(core.store.outbox, core.progress))
     visits, watch = Visits(core.blobs, core.clock), ExperimentWatch(sources_of(core))
-    followers = Followers(core.activity, core.activity.consumer(UPKEEP), core.blobs, core.clock, watch, visits, trends)
+    consumer = CheckpointedConsumer(
+        core.activity, core.activity.consumer(UPKEEP), core.blobs, core.clock, watch, visits, trends
+    )
     published = monotonic()
 
     async def follow() -> bool:
         nonlocal published
-        has_more = await followers.step()
+        has_more = await consumer.step()
         if not has_more or monotonic() > published + TRENDS_SECONDS:
             await watch.file()
             await trends.publish()

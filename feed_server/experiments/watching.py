@@ -68,7 +68,7 @@ class _Sample:
 
 
 class ExperimentWatch:
-    """A `Follower`."""
+    """A `BatchHandler`."""
 
     name = "guardrails"
 

@@ -46,14 +46,14 @@ class HistoryReader:
     catalogs: Catalogs
 
     @asynccontextmanager
-    async def snapshot(self, before: Mapping[int, int] | None = None) -> AsyncIterator["Snapshot"]:
+    async def snapshot(self, before: Mapping[int, int] | None = None) -> AsyncIterator["HistorySnapshot"]:
         """The events below these offsets of the log, or by default all that it has had so far."""
         if before is None:
             await self.log.settle()
         ends = await self.log.ends()
         offsets = ends if before is None else {partition: before.get(partition, 0) for partition in ends}
         with ExitStack() as stack:
-            yield Snapshot(self, offsets, stack)
+            yield HistorySnapshot(self, offsets, stack)
 
     async def scan(
         self,
@@ -65,7 +65,7 @@ class HistoryReader:
         columns: Sequence[str] = COLUMNS,
         before: Mapping[int, int] | None = None,
     ) -> AsyncIterator[pa.RecordBatch]:
-        """`Snapshot.scan`, of a snapshot of its own."""
+        """`HistorySnapshot.scan`, of a snapshot of its own."""
         async with self.snapshot(before) as snapshot:
             async for events in snapshot.scan(since, until, actions=actions, actors=actors, columns=columns):
                 yield events
@@ -97,7 +97,7 @@ def open_history(store: Store, log: ActivityLog, blobs: Blobs) -> HistoryReader:
     return HistoryReader(store, log, Catalogs(store.documents, blobs))
 
 
-class Snapshot:
+class HistorySnapshot:
     """The events below `offsets`, which are the same wherever they are kept when they are read.
 
     It holds up neither the archiver nor an erasure, so only erasure and retention can make two scans differ.

@@ -16,12 +16,12 @@ from feed_storage.records.ids import Ints
 from feed_storage.records.log_records import LogRecord
 from feed_storage.records.posts import Counts, Edit, Idempotency, Post, Reaction
 from feed_storage.records.profiles import Profile, ProfileFields
-from feed_storage.store.archive import Archive
 from feed_storage.store.copies import Copies
 from feed_storage.store.erasing import Erasing
 from feed_storage.store.imports import Imports
 from feed_storage.store.post_lists import PostLists
 from feed_storage.store.preferences import PreferenceRows
+from feed_storage.store.tables import Tables
 from feed_storage.store.tie_imports import TieImports
 
 FINISHED_KEPT = HOUR
@@ -252,7 +252,7 @@ class Store(Protocol):
     @property
     def tie_imports(self) -> TieImports: ...
     @property
-    def archive(self) -> Archive: ...
+    def tables(self) -> Tables: ...
     @property
     def erasing(self) -> Erasing: ...
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from apsw import Connection
 
-from feed_storage.store.archive import StoredProfile
 from feed_storage.store.contract import Store
 from feed_storage.store.erasures import ErasureRecords, Round
+from feed_storage.store.tables import StoredProfile
 from feed_tools.backup.records import Erasure
 
 
@@ -23,7 +23,7 @@ class ErasureLedger:
 
         A deleted account that is no longer waiting for erasure is already erased.
         """
-        async with self._store.archive.reading() as read:
+        async with self._store.tables.reading() as read:
             async for profiles in read("profiles"):
                 self._db.executemany("INSERT INTO erased VALUES (?)", ([each] for each in _deleted(profiles)))
         self._strangers = await self._records.waiting()

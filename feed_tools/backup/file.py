@@ -14,7 +14,7 @@ from msgspec import DecodeError, Raw, Struct, msgpack
 
 from feed_storage.blobs.contract import CHUNK_BYTES
 from feed_storage.errors import Conflict, Invalid, NotAllowed, Unavailable
-from feed_storage.store.archive import TABLES
+from feed_storage.store.tables import TABLES
 from feed_tools.backup import upgrading
 from feed_tools.backup.draft import drafting
 from feed_tools.backup.records import BLOBS, HISTORY, RECORDS, Batches, BlobChunk, count_of

@@ -43,7 +43,7 @@ class HistoryLoader:
         """Also rebuilds the store's lists of what each account saw and engaged with."""
         events = await asyncio.to_thread(pq.ParquetFile(pa.BufferReader(chunk.parquet)).read, use_threads=False)
         for batch in events.to_batches(_LOADED_AT_ONCE):
-            await self._history.store.archive.load(HISTORY, as_activity(batch))
+            await self._history.store.tables.load(HISTORY, as_activity(batch))
         self._held.append(events)
         if sum(map(len, self._held)) >= WRITTEN_AT_ONCE:
             await self.flush()

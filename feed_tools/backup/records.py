@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from feed_storage.records.changes import Change
-from feed_storage.store.archive import TABLES, Record
+from feed_storage.store.tables import TABLES, Record
 
 # A new kind of blob is backed up once its prefix is here.
 BLOB_PREFIXES = ("models/", "log/", "media/", "uploads/")

@@ -13,8 +13,8 @@ from feed_storage.archive.history import HistoryReader
 from feed_storage.blobs import Blobs
 from feed_storage.errors import NotAllowed, Unavailable
 from feed_storage.records.clock import Clock
-from feed_storage.store.archive import TABLES
 from feed_storage.store.contract import Store
+from feed_storage.store.tables import TABLES
 from feed_tools.backup.erasures import erase_again
 from feed_tools.backup.file import read
 from feed_tools.backup.follow_ups import FollowUps
@@ -57,7 +57,7 @@ async def restore(
         keys = {key for key in keys if not follow_ups.is_discarded(key)}
         await _claim(store)
         try:
-            async with store.archive.restoring():
+            async with store.tables.restoring():
                 folder = await history.catalogs.folder() or new_folder()
                 await _begin_journal(blobs, keys, folder)
                 if counts[HISTORY]:
@@ -77,7 +77,7 @@ async def restore(
 
 
 async def _check_empty(store: Store) -> None:
-    async with store.archive.reading() as read_table:
+    async with store.tables.reading() as read_table:
         # Accounts first, as nearly everything needs one.
         for table in reversed([table for table in TABLES if table != HISTORY]):
             async for records in read_table(table):
@@ -130,7 +130,7 @@ async def _load(
             for chunk in records:
                 await history.add(chunk)
         elif table in TABLES:
-            await store.archive.load(table, records)
+            await store.tables.load(table, records)
         if table == "posts":
             highest = max([highest, *(post.id for post in records)])
         done[table] += len(records) if table == BLOBS else count_of(table, records)

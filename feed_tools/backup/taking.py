@@ -17,9 +17,9 @@ from feed_storage.archive.history import HistoryReader
 from feed_storage.blobs import Blobs
 from feed_storage.errors import Unavailable
 from feed_storage.records.clock import system_clock
-from feed_storage.store.archive import LOG_ENDS, TABLES, Source
 from feed_storage.store.contract import Store
 from feed_storage.store.redis_claim import REDIS_CLAIM
+from feed_storage.store.tables import LOG_ENDS, TABLES, Source
 from feed_tools.backup.erasures import ErasureLedger
 from feed_tools.backup.file import Writer, writing
 from feed_tools.backup.follow_ups import unfinished_follow_ups
@@ -63,7 +63,7 @@ async def back_up(history: HistoryReader, path: Path, progress: Progress = lambd
         # those.
         copied: set[str] = set()
         await _copy_blobs(blobs, file, copied, progress)
-        async with store.archive.reading() as read:
+        async with store.tables.reading() as read:
             for table, record in TABLES.items():
                 if table == HISTORY:
                     await _add_history(history, read, file, ledger, progress)

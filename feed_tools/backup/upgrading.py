@@ -11,8 +11,8 @@ from feed_storage.archive.events import of_activity
 from feed_storage.caches.accounts import stranger
 from feed_storage.records.activity import IMPRESSION, Activity
 from feed_storage.records.posts import Post
-from feed_storage.store.archive import ActivityKey, Record, StoredProfile
 from feed_storage.store.format_2 import PRIVATE_POSTS, is_imported_private, was_widened
+from feed_storage.store.tables import ActivityKey, Record, StoredProfile
 from feed_tools.backup.history import as_chunk
 from feed_tools.backup.records import BLOBS, ERASURES, HISTORY, Batches, BlobChunk, Erasure
 from feed_tools.backup.scratch import scratch

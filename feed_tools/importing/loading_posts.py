@@ -6,7 +6,7 @@ from functools import partial
 
 from feed_server.community.posts.copy_applier import CopyApplier
 from feed_server.community.posts.post_changes import private_post_marks
-from feed_storage.archive.history import Snapshot
+from feed_storage.archive.history import HistorySnapshot
 from feed_storage.errors import Conflict
 from feed_storage.records.activity import REACTING
 from feed_storage.records.changes import Stale
@@ -17,7 +17,7 @@ from feed_tools.importing.report import Outcome
 from feed_tools.importing.steps import IN_ORDER, Step
 
 
-async def load_posts_and_events(loading: Loading, applier: CopyApplier, earlier: Snapshot | None) -> None:
+async def load_posts_and_events(loading: Loading, applier: CopyApplier, earlier: HistorySnapshot | None) -> None:
     """`earlier` is the history from before this import, if it has events to load."""
     rows_of, removals = loading.report.rows, Removals(loading.store)
     done, total = 0, rows_of.get("posts", 0) + rows_of.get("events", 0)
@@ -34,7 +34,7 @@ async def load_posts_and_events(loading: Loading, applier: CopyApplier, earlier:
         loading.progress("Loading posts and events", done, total)
 
 
-async def _load(loading: Loading, removals: Removals, steps: Sequence[Step], earlier: Snapshot | None) -> None:
+async def _load(loading: Loading, removals: Removals, steps: Sequence[Step], earlier: HistorySnapshot | None) -> None:
     store, report = loading.store, loading.report
     plan = PostBatchPlan(store, removals, loading.calendar)
     await plan.add(steps)

@@ -68,7 +68,7 @@ async def look_inside(server):
     with closing(open_at(server.data_dir, server.settings.get("store_url"))) as store:
         names = await store.accounts.names((await store.accounts.numbers(ACCOUNTS)).values())
         profiles = await store.profiles.get(names)
-        async with store.archive.reading() as read:
+        async with store.tables.reading() as read:
             posts = [post async for some in read("posts") for post in some]
     logged = [rows async for rows in EventLog(FileBlobs(server.data_dir), "ranked").read()]
     return (

@@ -29,7 +29,7 @@ async def test_stored_posts_get_their_tags(kind, request, tmp_path):
         keyspace.execute(edit + "id = %s", dict(keyspace.execute("SELECT external_id, id FROM posts"))["for-all"])
         await asyncio.to_thread(schema.set_up, parse_url(url := keyspace.url))
     with closing(open_at(tmp_path / "data", url)) as store:
-        async with store.archive.reading() as read:
+        async with store.tables.reading() as read:
             posts = [post async for some in read("posts") for post in some if not (post.deleted or post.original)]
         [tagged] = [post for post in posts if post.external_id == "for-all"]
         assert tagged.tags == ("izmir",)

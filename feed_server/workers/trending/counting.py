@@ -39,7 +39,7 @@ _PlacedUse = tuple[int, Use[Any]]
 
 
 class TrendCounter:
-    """A `Follower`."""
+    """A `BatchHandler`."""
 
     name = "trends"
 

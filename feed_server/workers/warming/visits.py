@@ -17,7 +17,7 @@ _KEPT_HOURS = 24 * (DAYS + 1)
 
 
 class Visits:
-    """A `Follower`. Noting a visit twice changes nothing, so the hours' blobs are all the checkpoint that it needs."""
+    """A `BatchHandler`. Noting a visit twice changes nothing, so the hours' blobs are its only checkpoint."""
 
     name = "visits"
 

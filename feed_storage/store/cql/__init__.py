@@ -2,7 +2,6 @@
 
 from feed_storage.records.clock import Clock, system_clock
 from feed_storage.store.cql.accounts import CqlAccounts
-from feed_storage.store.cql.archive import CqlArchive
 from feed_storage.store.cql.claims import Claims
 from feed_storage.store.cql.connection import connect, our_errors
 from feed_storage.store.cql.copies import CqlCopies
@@ -27,6 +26,7 @@ from feed_storage.store.cql.redo_log import RedoLog
 from feed_storage.store.cql.registers import CqlDocuments
 from feed_storage.store.cql.repeats import Repeats
 from feed_storage.store.cql.schema import use_keyspace
+from feed_storage.store.cql.tables import CqlTables
 from feed_storage.store.cql.tie_imports import CqlTieImports
 from feed_storage.store.cql.ties import CqlTies
 from feed_storage.store.cql_url import CqlUrl
@@ -63,7 +63,7 @@ class CqlStore:
         self.imports = CqlImports(database, turns, rows, creator, history, self.copies)
         self.tie_imports = CqlTieImports(turns, self.ties)
         self.erasing = CqlErasing(database, lists, rows, self.ties, history)
-        self.archive = CqlArchive(database, self.accounts, rows, self.ties, history, self.feature_rows)
+        self.tables = CqlTables(database, self.accounts, rows, self.ties, history, self.feature_rows)
 
     def register_value(self, name: str) -> bytes | None:
         """It blocks, as opening the store does."""

@@ -13,11 +13,11 @@ from msgspec import msgpack
 from feed_storage.errors import Invalid, NotAllowed
 from feed_storage.records.clock import MINUTE, system_clock
 from feed_storage.records.ids import time_of
-from feed_storage.store.archive import UNFINISHED_RESTORE
 from feed_storage.store.cql.connection import connect, our_errors
 from feed_storage.store.cql.database import Database
 from feed_storage.store.cql.format_2 import migrate_posts
 from feed_storage.store.cql_url import CqlUrl
+from feed_storage.store.tables import UNFINISHED_RESTORE
 
 FORMAT_VERSION = 2
 RESTORING = -1

@@ -4,7 +4,6 @@ from pathlib import Path
 
 from feed_storage.records.clock import Clock, system_clock
 from feed_storage.store.sqlite.accounts import SqliteAccounts
-from feed_storage.store.sqlite.archive import SqliteArchive
 from feed_storage.store.sqlite.copies import SqliteCopies
 from feed_storage.store.sqlite.database import Database
 from feed_storage.store.sqlite.documents import SqliteDocuments
@@ -18,6 +17,7 @@ from feed_storage.store.sqlite.post_lists import SqlitePostLists
 from feed_storage.store.sqlite.posts import SqlitePosts
 from feed_storage.store.sqlite.preferences import SqlitePreferences
 from feed_storage.store.sqlite.profiles import SqliteProfiles
+from feed_storage.store.sqlite.tables import SqliteTables
 from feed_storage.store.sqlite.tie_imports import SqliteTieImports
 from feed_storage.store.sqlite.ties import SqliteTies
 
@@ -41,7 +41,7 @@ class SqliteStore:
         self.feature_rows = SqliteFeatureRows(database)
         self.imports = SqliteImports(database, clock)
         self.tie_imports = SqliteTieImports(database)
-        self.archive = SqliteArchive(database)
+        self.tables = SqliteTables(database)
         self.erasing = SqliteErasing(database)
 
     def close(self) -> None:

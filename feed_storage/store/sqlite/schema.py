@@ -18,7 +18,7 @@ from feed_storage.records.log_records import encode_record
 from feed_storage.records.post_lists import list_number, lists_of
 from feed_storage.records.posts import Audience, Post
 from feed_storage.records.tags import hashtags
-from feed_storage.store.archive import UNFINISHED_RESTORE
+from feed_storage.store.tables import UNFINISHED_RESTORE
 
 FORMAT_VERSION = 2
 RESTORING = -1

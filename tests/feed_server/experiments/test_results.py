@@ -188,7 +188,7 @@ async def test_a_deleted_account_leaves_the_guardrails_checkpoint_and_its_late_e
     await world.visit(["stays", "leaves"], lambda _: ["hide"])
     worker = world.worker()
     await worker.check()
-    await worker.followers.save()
+    await worker.upkeep.save()
     await world.visit(["leaves"], lambda _: ["hide"])
     await Leaving(core.caches, core.committer).delete("leaves")
     await worker.check()

@@ -15,7 +15,7 @@ from feed_server.experiments.sources import Sources
 from feed_server.experiments.state import ExperimentRecords
 from feed_server.experiments.watching import ExperimentWatch
 from feed_server.workers.change_watch import ChangeWatch
-from feed_server.workers.followers import Followers
+from feed_server.workers.checkpointing import CheckpointedConsumer
 from feed_server.workers.trending.counting import TrendCounter
 from feed_storage.activity.contract import UPKEEP
 from feed_storage.records.activity import Activity
@@ -79,11 +79,11 @@ class Worker:
     def __init__(self, core, sources):
         self.consumer, self.watch = core.activity.consumer(UPKEEP), ExperimentWatch(sources)
         self.trends = TrendCounter(core.caches, core.clock, ChangeWatch(core.store.outbox, core.progress))
-        self.followers = Followers(core.activity, self.consumer, core.blobs, lambda: 0, self.watch, self.trends)
+        self.upkeep = CheckpointedConsumer(core.activity, self.consumer, core.blobs, lambda: 0, self.watch, self.trends)
         self.guardrails = Guardrails(sources, core.redis, self.watch)
 
     async def follow(self):
-        while await self.followers.step():
+        while await self.upkeep.step():
             pass
         await self.watch.file()
 

@@ -42,9 +42,9 @@ async def test_the_next_worker_counts_each_event_once(core, dies):
     assert await trending(core, first, second) == {"unheardof": 3}
     if dies == "before committing":
         with replaced(first.consumer, "commit", refuse), pytest.raises(Unavailable):
-            await first.followers.save()
+            await first.upkeep.save()
     elif dies == "after committing":
-        await first.followers.save()
+        await first.upkeep.save()
         assert await core.activity.committed(UPKEEP) == await core.activity.ends()
     await first.crash()
 
@@ -68,7 +68,7 @@ async def test_a_batch_that_one_follower_fails_on_is_not_counted_twice_by_anothe
 async def test_a_checkpoint_holds_no_text_and_loses_a_deleted_account(core):
     async def saved():
         await trending(core, worker)
-        await worker.followers.save()
+        await worker.upkeep.save()
         [key] = await core.blobs.list("checkpoints/trends/")
         checkpoint = await core.blobs.get(key)
         assert b"unheardof" not in checkpoint

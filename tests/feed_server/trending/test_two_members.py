@@ -43,7 +43,7 @@ async def test_two_workers_add_up_their_partitions_and_one_takes_over_from_the_o
         assert "hide rate" in (await world.records.get("test")).stopped["new"]
 
         # One post is in the checkpoint, and one only in the log.
-        await merger.followers.save()
+        await merger.upkeep.save()
         await post_tag(core, halves[0][2:3])
         await eventually(lambda: have_counted(5, (80, hides)))
         await merger.crash()

@@ -134,7 +134,7 @@ async def test_a_backup_under_writes_loses_nothing_and_leaves_nothing_dangling(
     store, rival, other, clock, tmp_path, history_of
 ):
     thread = [await rival.post()]
-    reading = store.archive.reading
+    reading = store.tables.reading
 
     async def write():
         name = f"viewer-{len(thread)}"
@@ -156,7 +156,7 @@ async def test_a_backup_under_writes_loses_nothing_and_leaves_nothing_dangling(
             yield read
 
     await write()
-    acknowledged, store.archive.reading = thread[:], interrupted
+    acknowledged, store.tables.reading = thread[:], interrupted
     await back_up(history_of(store, FileBlobs(tmp_path)), tmp_path / "backup")
     await restore(history_of(other, FileBlobs(tmp_path)), tmp_path / "backup", clock)
 
@@ -191,7 +191,7 @@ async def test_a_restore_that_was_cut_short_is_never_served(
         with pytest.raises(NotAllowed, match="restore again"):
             open_another()
     finally:
-        async with store.archive.restoring():
+        async with store.tables.restoring():
             pass
 
 

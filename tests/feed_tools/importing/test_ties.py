@@ -15,7 +15,7 @@ from feed_storage.records.changes import Change, Stale
 from feed_storage.records.clock import DAY, HOUR
 from feed_storage.records.graph import Tie
 from feed_storage.records.ids import id_at
-from feed_storage.store.archive import StoredTie
+from feed_storage.store.tables import StoredTie
 from feed_storage.store.tie_imports import ImportedTie, Status
 from feed_tools.importing.report import Outcome
 from feed_tools.importing.times import parse_time
@@ -141,7 +141,7 @@ async def test_ties_that_format_1_stored_have_no_times_and_are_read_with_care(lo
     v, ended, imported, called, pending = map((await core.store.accounts.intern(names)).get, names)
     january, june = id_at(parse_time("", "2024-01-01")), id_at(parse_time("", "2024-06-01"), 3)
     old = [(ended, 0), (imported, january), (called, june), (pending, january)]
-    await core.store.archive.load("ties", [StoredTie(v, Tie.FOLLOWS, *each) for each in old])
+    await core.store.tables.load("ties", [StoredTie(v, Tie.FOLLOWS, *each) for each in old])
 
     rows = """
         v,ended,2024-12-01,,
@@ -164,8 +164,8 @@ async def test_a_backup_keeps_the_times_of_ties(core):
         StoredTie(1, Tie.FOLLOWS, 4, 7, 20, 10),
         StoredTie(1, Tie.BLOCKS, 5, 9, 60, 0),
     ]
-    await core.store.archive.load("ties", ties)
-    async with core.store.archive.reading() as read:
+    await core.store.tables.load("ties", ties)
+    async with core.store.tables.reading() as read:
         assert [row async for some in read("ties") for row in some] == ties
 
 

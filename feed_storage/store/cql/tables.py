@@ -15,7 +15,7 @@ from feed_storage.records.copies import Removal
 from feed_storage.records.graph import Tie
 from feed_storage.records.posts import Post
 from feed_storage.records.ties import NO_TIE
-from feed_storage.store import archive as records
+from feed_storage.store import tables as records
 from feed_storage.store.cql.accounts import CLAIM_NAME, CqlAccounts, name_number
 from feed_storage.store.cql.claims import KEY, Claim, Claims, key_name, names_of
 from feed_storage.store.cql.copies import COPY, as_removal, noting, store_copy
@@ -77,7 +77,7 @@ _SCANS: dict[str, tuple[str, Callable[[Any], Any]]] = {
 
 
 @dataclass
-class CqlArchive:
+class CqlTables:
     database: Database
     accounts: CqlAccounts
     rows: PostRows

@@ -1,7 +1,7 @@
 """What a store must do for a backup: give and take everything that can't be worked out from the rest.
 
 To back up a new field, add it with a default at the end of its record. To back up a new table, add its record to
-`TABLES`, and a reader and a loader to each store's `archive.py`. A backup names its tables and their fields, so a
+`TABLES`, and a reader and a loader to each store's `tables.py`. A backup names its tables and their fields, so a
 release that lacks one refuses it.
 """
 
@@ -149,7 +149,7 @@ class Source(Protocol):
         """A table's records, some at a time. The history is not read here, but from the archive and the log."""
 
 
-class Archive(Protocol):
+class Tables(Protocol):
     def reading(self) -> AbstractAsyncContextManager[Source]:
         """Has every write that was acknowledged before it began, and may have parts of later ones."""
 

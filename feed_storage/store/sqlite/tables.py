@@ -13,7 +13,14 @@ from msgspec.structs import astuple
 from feed_storage.records.activity import IMPRESSION, Activity
 from feed_storage.records.copies import Copy
 from feed_storage.records.graph import Tie
-from feed_storage.store.archive import (
+from feed_storage.store.sqlite.copies import write_copy
+from feed_storage.store.sqlite.database import Connection, Database
+from feed_storage.store.sqlite.history import add_to_lists, react
+from feed_storage.store.sqlite.posts import POST_AS_JSON, add_post
+from feed_storage.store.sqlite.preferences import PUT_PREFERENCE
+from feed_storage.store.sqlite.schema import FORMAT_VERSION, RESTORING
+from feed_storage.store.sqlite.ties import read_ties, set_ties
+from feed_storage.store.tables import (
     LOG_ENDS,
     REPLAYED,
     TABLES,
@@ -26,13 +33,6 @@ from feed_storage.store.archive import (
     pairs_of,
     restored_ties,
 )
-from feed_storage.store.sqlite.copies import write_copy
-from feed_storage.store.sqlite.database import Connection, Database
-from feed_storage.store.sqlite.history import add_to_lists, react
-from feed_storage.store.sqlite.posts import POST_AS_JSON, add_post
-from feed_storage.store.sqlite.preferences import PUT_PREFERENCE
-from feed_storage.store.sqlite.schema import FORMAT_VERSION, RESTORING
-from feed_storage.store.sqlite.ties import read_ties, set_ties
 
 _ROWS = 1000
 _QUERIES = {
@@ -108,7 +108,7 @@ def _record(table: str, row: Sequence[Any]) -> Any:
 
 
 @dataclass
-class SqliteArchive:
+class SqliteTables:
     database: Database
 
     @asynccontextmanager

@@ -1,6 +1,6 @@
 """Feeds a worker's partitions of the activity log to work that keeps its state in memory.
 
-Each follower's state of a partition is saved as the blob `checkpoints/<follower>/<partition>/<offset>`, and the
+Each handler's state of a partition is saved as the blob `checkpoints/<handler>/<partition>/<offset>`, and the
 group's offset is committed only after that. So whoever takes the partition over loads the checkpoint, skips the records
 below its offset, and counts each of the others once.
 """
@@ -18,7 +18,7 @@ CHECKPOINT_PERIOD = 20 * SECOND
 _RECORDS = 1000
 
 
-class Follower(Protocol):
+class BatchHandler(Protocol):
     name: str
 
     async def open(self, partition: int, partitions: int, checkpoint: bytes | None) -> None:
@@ -38,18 +38,20 @@ class Follower(Protocol):
 class _Progress:
     """Of one partition."""
 
-    # By follower, the offset below which it has counted everything.
+    # By handler, the offset below which it has counted everything.
     counted: dict[str, int]
-    # By follower, a checkpoint that could not be written yet, and its offset.
+    # By handler, a checkpoint that could not be written yet, and its offset.
     unwritten: dict[str, tuple[bytes, int]]
-    # The offset below which all followers have taken everything, once a batch has been read.
+    # The offset below which all handlers have taken everything, once a batch has been read.
     taken: int | None = None
     committed: int | None = None
 
 
-class Followers:
-    def __init__(self, log: ActivityLog, consumer: Consumer, blobs: Blobs, clock: Clock, *followers: Follower) -> None:
-        self._log, self._blobs, self._clock, self._followers = log, blobs, clock, followers
+class CheckpointedConsumer:
+    def __init__(
+        self, log: ActivityLog, consumer: Consumer, blobs: Blobs, clock: Clock, *handlers: BatchHandler
+    ) -> None:
+        self._log, self._blobs, self._clock, self._handlers = log, blobs, clock, handlers
         self._consumer = consumer
         self._held: dict[int, _Progress] = {}
         self._saved_at = clock()
@@ -59,8 +61,8 @@ class Followers:
         batches = await self._consumer.read(_RECORDS)
         try:
             await self._rebalance(batches)
-            for follower in self._followers if batches else ():
-                await self._feed(follower, batches)
+            for handler in self._handlers if batches else ():
+                await self._feed(handler, batches)
         except Exception:
             await self._consumer.seek({batch.partition: batch.start for batch in batches})
             raise
@@ -73,23 +75,23 @@ class Followers:
     async def save(self) -> None:
         self._saved_at = self._clock()
         for partition, progress in self._held.items():
-            for follower in self._followers:
-                if (checkpoint := await follower.checkpoint(partition)) is not None:
-                    progress.unwritten[follower.name] = checkpoint, progress.counted[follower.name]
-                if follower.name in progress.unwritten:
-                    await self._write(_folder(follower, partition), *progress.unwritten[follower.name])
-                    del progress.unwritten[follower.name]
+            for handler in self._handlers:
+                if (checkpoint := await handler.checkpoint(partition)) is not None:
+                    progress.unwritten[handler.name] = checkpoint, progress.counted[handler.name]
+                if handler.name in progress.unwritten:
+                    await self._write(_folder(handler, partition), *progress.unwritten[handler.name])
+                    del progress.unwritten[handler.name]
         moved = {number: each.taken for number, each in self._held.items() if each.taken not in (None, each.committed)}
         if moved:
             await self._consumer.commit({number: offset or 0 for number, offset in moved.items()})
             for number, offset in moved.items():
                 self._held[number].committed = offset
 
-    async def _feed(self, follower: Follower, batches: Sequence[Batch]) -> None:
-        await follower.take([batch.since(self._held[batch.partition].counted[follower.name]) for batch in batches])
+    async def _feed(self, handler: BatchHandler, batches: Sequence[Batch]) -> None:
+        await handler.take([batch.since(self._held[batch.partition].counted[handler.name]) for batch in batches])
         for batch in batches:
             counted = self._held[batch.partition].counted
-            counted[follower.name] = max(counted[follower.name], batch.end)
+            counted[handler.name] = max(counted[handler.name], batch.end)
 
     async def _rebalance(self, batches: Sequence[Batch]) -> None:
         owned, starts = set(self._consumer.partitions), {batch.partition: batch.start for batch in batches}
@@ -102,25 +104,25 @@ class Followers:
             ends = await self._log.ends()
             for partition in gained:
                 try:
-                    counted = {each.name: await self._open(each, partition, ends) for each in self._followers}
+                    counted = {each.name: await self._open(each, partition, ends) for each in self._handlers}
                 except Exception:
                     self._drop(partition)
                     raise
                 self._held[partition] = _Progress(counted, {})
 
     def _drop(self, partition: int) -> None:
-        for follower in self._followers:
-            follower.drop(partition)
+        for handler in self._handlers:
+            handler.drop(partition)
 
-    async def _open(self, follower: Follower, partition: int, ends: Offsets) -> int:
+    async def _open(self, handler: BatchHandler, partition: int, ends: Offsets) -> int:
         """Returns the offset below which it has counted everything."""
-        checkpoint, offset = await self._read(folder := _folder(follower, partition))
+        checkpoint, offset = await self._read(folder := _folder(handler, partition))
         # The ends are read again, since the last worker may have saved after they were read.
         if offset > ends[partition] and offset > (await self._log.ends())[partition]:
             # It is that of another store, which had this data directory or bucket before.
             await self._blobs.clear(folder)
             checkpoint, offset = None, 0
-        await follower.open(partition, len(ends), checkpoint)
+        await handler.open(partition, self._log.partitions, checkpoint)
         return offset
 
     async def _read(self, folder: str) -> tuple[bytes | None, int]:
@@ -137,5 +139,5 @@ class Followers:
             await self._blobs.delete(older)
 
 
-def _folder(follower: Follower, partition: int) -> str:
-    return f"checkpoints/{follower.name}/{partition}/"
+def _folder(handler: BatchHandler, partition: int) -> str:
+    return f"checkpoints/{handler.name}/{partition}/"
