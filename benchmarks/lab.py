@@ -69,6 +69,9 @@ class Lab:
         """A data directory to use up, so that what is kept stays as it was built."""
         return self._copy(self.network(times))
 
+    def copy_of_large(self) -> Path:
+        return self._copy(self.once("network-large", lambda folder: build_network(folder, self.scale.large, 1)))
+
     def _copy(self, network: Network) -> Path:
         return Path(shutil.copytree(network.data_dir, self.folder() / "data", ignore=_SOCKETS))
 
@@ -120,8 +123,7 @@ class Lab:
             async with pages_of(server) as pages:
                 await pages.warm(viewers(self.scale.large), times=1)
 
-        network = self.once("network-large", lambda folder: build_network(folder, self.scale.large, 1))
-        with self.server(self._copy(network), **settings) as server:
+        with self.server(self.copy_of_large(), **settings) as server:
             self.run(warm(server))
             yield server
 

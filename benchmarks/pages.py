@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter, deque
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from typing import Any
 
 import homefeed
 from benchmarks import models
@@ -28,8 +29,11 @@ class Pages:
         cursor: str = "",
         order: FeedOrder.ValueType = homefeed.FEED_ORDER_RANKED,
         reports_impressions: bool = False,
+        **asked: Any,
     ) -> GetFeedResponse:
-        page = await self.client.feed_page(viewer, cursor=cursor, order=order, reports_impressions=reports_impressions)
+        page = await self.client.feed_page(
+            viewer, cursor=cursor, order=order, reports_impressions=reports_impressions, **asked
+        )
         self.served += 1
         if page.items:
             self.latest.append([(item.post.post_id, item.post.author_id) for item in page.items])
