@@ -8,12 +8,13 @@ from feast import FeatureStore, FeatureView, Field
 from feast.types import Bool, Float32, Float64, Int32, Int64, String
 
 from feature_store.arithmetic import CONTEXT_PREFIX, FEATURE_NAMES
+from feature_store.arithmetic.topics import PREFIXES
 from feature_store.request import JOIN_KEYS
 from feed_storage.errors import Invalid
 
 _NUMERIC = (Bool, Int32, Int64, Float32, Float64)
 _INTEGER_BITS: dict[object, int] = {Int32: 31, Int64: 63}
-_RESERVED = {name.partition("__")[0] for name in (*FEATURE_NAMES, CONTEXT_PREFIX)}
+_RESERVED = {name.partition("__")[0] for name in (*FEATURE_NAMES, CONTEXT_PREFIX, *PREFIXES)}
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The training log: what each ranked session's model read and said, and which posts each page held."""
+"""The training log: what the model read and said at each ranking, and which posts each page held."""
 
 import asyncio
 from collections import defaultdict
@@ -26,6 +26,7 @@ MOST_WAITING_ROWS = 250_000
 
 
 class _Ranked(NamedTuple):
+    feed: str
     session: int
     viewer: int
     time: int
@@ -35,6 +36,7 @@ class _Ranked(NamedTuple):
 
 
 class _Page(NamedTuple):
+    feed: str
     session: int
     request_id: str
     viewer: int
@@ -58,13 +60,14 @@ class ServedLog:
         self._pages: list[_Page] = []
         self._flushing = asyncio.Lock()
 
-    def ranked(self, session: int, request: FeatureRequest, ranking: Ranking) -> None:
+    def ranked(self, feed: str, session: int, request: FeatureRequest, ranking: Ranking) -> None:
         if self._admits(str(session), len(request.rows)):
             context, posts = msgspec.json.encode(request.context).decode(), request.rows["id"].copy()
-            self._ranked.append(_Ranked(session, request.viewer, request.now, context, posts, ranking))
+            self._ranked.append(_Ranked(feed, session, request.viewer, request.now, context, posts, ranking))
 
     def page(
         self,
+        feed: str,
         session: int,
         request_id: str,
         viewer: int,
@@ -75,7 +78,7 @@ class ServedLog:
     ) -> None:
         """Positions count from 0 through the session. A page outside any session has the session 0."""
         if self._admits(str(session or request_id), len(posts)):
-            self._pages.append(_Page(session, request_id, viewer, time, first_position, posts, model_version))
+            self._pages.append(_Page(feed, session, request_id, viewer, time, first_position, posts, model_version))
 
     async def flush(self) -> None:
         """Writes all that was noted before the call."""
@@ -115,8 +118,8 @@ class ServedLog:
 def _for_each_post(notes: Sequence[_Ranked | _Page], **columns: Sequence[object]) -> dict[str, pa.Array]:
     """The columns that both tables have, and others that have one value for each note."""
     note_of_row = np.repeat(np.arange(len(notes)), [len(note.posts) for note in notes])
-    numbers = {name: [getattr(note, name) for note in notes] for name in ("session", "viewer", "time")}
-    table = {name: pa.array(values).take(note_of_row) for name, values in (numbers | columns).items()}
+    shared = {name: [getattr(note, name) for note in notes] for name in ("feed", "session", "viewer", "time")}
+    table = {name: pa.array(values).take(note_of_row) for name, values in (shared | columns).items()}
     return table | {"post": pa.array(np.concatenate([note.posts for note in notes]), pa.int64())}
 
 

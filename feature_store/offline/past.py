@@ -66,14 +66,17 @@ class Past:
         ids = np.unique(posts)
         rows = np.zeros(len(ids), ROW)
         rows["id"] = ids
-        for some in _in_parts(self._lookups.posts, ids):
+        for some in self.posts(ids):
             rows[ids.searchsorted(list(some))] = rows_of(some.values())
         return rows
 
+    def posts(self, ids: Ints) -> Iterator[Mapping[int, Post]]:
+        """Some thousands at a time."""
+        return _in_parts(self._lookups.posts, ids)
+
     def post_names(self, posts: Ints) -> dict[int, tuple[str, str]]:
         """The caller's own IDs of each post's author, and of the post."""
-        parts = _in_parts(self._lookups.posts, posts)
-        return {post.id: (post.author_id, post.external_id) for some in parts for post in some.values()}
+        return {post.id: (post.author_id, post.external_id) for some in self.posts(posts) for post in some.values()}
 
     def account_names(self, accounts: Ints) -> dict[int, str]:
         return {number: name for some in _in_parts(self._lookups.names, accounts) for number, name in some.items()}

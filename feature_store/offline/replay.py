@@ -36,8 +36,8 @@ class Replay:
     """
 
     def __init__(self, past: Past, viewers: Ints, posts: Ints) -> None:
-        self._past, self._viewers, self._posts = past, np.unique(viewers), past.ranking_rows(posts)
-        keys = {"viewer": viewers, "post": posts, "author": self._posts["author"], "conversation": self._posts["root"]}
+        self._past, self._viewers, self.posts = past, np.unique(viewers), past.ranking_rows(posts)
+        keys = {"viewer": viewers, "post": posts, "author": self.posts["author"], "conversation": self.posts["root"]}
         self._rows = _empty_rows(past, [np.unique(keys[view.entity]) for view in VIEWS])
         self._batches, self._changes, self._now = _changes_in_order(past), NO_CHANGES, 0
 
@@ -59,16 +59,16 @@ class Replay:
 
     def rows(self, needed: Mapping[str, Sequence[int]], now: int) -> Rows:
         """These packed rows of each view, as serving would have read them at that time."""
-        self._walk(self._viewers[:1], np.array([now]), np.zeros(2, np.int64), self._posts[:0], EVERY_FEATURE)
+        self._walk(self._viewers[:1], np.array([now]), np.zeros(2, np.int64), self.posts[:0], EVERY_FEATURE)
         indexes = {view.name: index for index, view in enumerate(VIEWS)}
         return {name: {each: self._row(indexes[name], each) for each in numbers} for name, numbers in needed.items()}
 
     def _read(
         self, viewers: Ints, times: Ints, posts: Ints, selection: Selection, bounds: Ints, engaged: Floats | None = None
     ) -> NDArray[np.float32]:
-        if not (among(viewers, self._viewers).all() and among(posts, self._posts["id"]).all()):
+        if not (among(viewers, self._viewers).all() and among(posts, self.posts["id"]).all()):
             raise KeyError("this replay doesn't keep the rows of all these viewers and posts")
-        candidates = self._posts.take(self._posts["id"].searchsorted(posts))
+        candidates = self.posts.take(self.posts["id"].searchsorted(posts))
         return self._walk(viewers[bounds[:-1]], times[bounds[:-1]], bounds, candidates, selection, engaged)
 
     def _row(self, view: int, number: int) -> bytes | None:

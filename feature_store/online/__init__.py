@@ -2,8 +2,17 @@
 
 from feature_store.online.cache import RowCache
 from feature_store.online.catalog import Listing
-from feature_store.online.features import Affinity, FeatureMatrix, OnlineFeatures
+from feature_store.online.features import Affinity, FeatureMatrix, OnlineFeatures, PostSources
 from feature_store.online.rebuilding import Rebuilder
 from feature_store.online.updater import FeatureUpdater
 
-__all__ = ["Affinity", "FeatureMatrix", "FeatureUpdater", "Listing", "OnlineFeatures", "Rebuilder", "RowCache"]
+__all__ = [
+    "Affinity",
+    "FeatureMatrix",
+    "FeatureUpdater",
+    "Listing",
+    "OnlineFeatures",
+    "PostSources",
+    "Rebuilder",
+    "RowCache",
+]

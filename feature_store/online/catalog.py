@@ -10,7 +10,7 @@ from feature_store.arithmetic import FEATURES
 class Listing:
     # As Feast names it. Whatever it is, a model is given float32.
     type: str
-    origin: Literal["built-in", "user", "context"]
+    origin: Literal["built-in", "topic", "user", "context"]
     description: str = ""
     # For a user's feature, the time up to which it has been materialized.
     updated: int | None = None
@@ -18,3 +18,4 @@ class Listing:
 
 BUILT_IN = {feature.name: Listing("Float32", "built-in", feature.description) for feature in FEATURES}
 CONTEXT = Listing("Float32", "context", "A value of the request's context.")
+TOPIC = Listing("Float32", "topic")

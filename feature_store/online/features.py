@@ -1,20 +1,23 @@
 """The read path: one round trip to Redis, and from its rows straight to a matrix."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import lru_cache
+from importlib import import_module
 from itertools import chain
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from feature_store import arithmetic
-from feature_store.arithmetic import CONTEXT_PREFIX, FEATURE_NAMES, VIEWER_AUTHOR, Selection
+from feature_store.arithmetic import CONTEXT_PREFIX, VIEWER_AUTHOR, VIEWER_POSTS, Selection
+from feature_store.arithmetic.topics import TopicFeatures, is_topic_feature, topic_features
 from feature_store.arithmetic.views import FORMULA_VIEWS
 from feature_store.online.cache import Opened, RowCache
-from feature_store.online.catalog import BUILT_IN, CONTEXT, Listing
+from feature_store.online.catalog import BUILT_IN, CONTEXT, TOPIC, Listing
 from feature_store.online.rows import NO_ROW, USERS, Numbers
 from feature_store.online.user_rows import Ids, Layout
 from feature_store.online.user_views import Table, UserView
@@ -22,8 +25,20 @@ from feature_store.request import FeatureRequest
 from feed_storage.errors import Invalid, Unavailable
 from feed_storage.records.ids import Ints
 from feed_storage.records.posts import Post
+from feed_storage.records.ranking_rows import RankingRows
 
-ReadPosts = Callable[[Sequence[int]], Awaitable[Mapping[int, Post]]]
+if TYPE_CHECKING:
+    from feature_store.online.topics import TopicReader
+
+
+@dataclass(frozen=True, slots=True)
+class PostSources:
+    """How features learn about posts."""
+
+    posts: Callable[[Sequence[int]], Awaitable[Mapping[int, Post]]]
+    ranking_rows: Callable[[Ints], Awaitable[RankingRows]]
+    # The kind of each field that a feed declares.
+    fields: Callable[[], Awaitable[Mapping[str, str]]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,11 +66,14 @@ class _ColumnSources:
     context: Sequence[tuple[int, str]]
     # For each view, columns of the matrix and the columns of its table that go there.
     users: Mapping[UserView, tuple[list[int], list[int]]]
+    topics: "TopicReader | None"
+    reads_engaged_posts: bool
 
 
 class OnlineFeatures:
-    def __init__(self, cache: RowCache, read_posts: ReadPosts) -> None:
-        self._cache, self._read_posts = cache, read_posts
+    def __init__(self, cache: RowCache, sources: PostSources) -> None:
+        self._cache, self._sources = cache, sources
+        self._prefetches_engaged_posts = False
         self.use([])
 
     def use(self, views: Sequence[UserView]) -> None:
@@ -64,19 +82,28 @@ class OnlineFeatures:
         self._catalog = BUILT_IN | {name: listing for view in views for name, listing in view.features.items()}
         self._plan = lru_cache(maxsize=32)(self._make_plan)
 
-    def catalog(self) -> Mapping[str, Listing]:
-        """All that can be read now, except `context__<key>`, which can be for any key."""
-        return self._catalog
+    async def catalog(self) -> Mapping[str, Listing]:
+        """All that a new model may read, except `context__<key>`, which can be for any key."""
+        topics = topic_features(await self._sources.fields())
+        return self._catalog | {name: replace(TOPIC, description=text) for name, text in topics.items()}
 
     def listing(self, name: str) -> Listing | None:
-        """None if the name can't be read."""
+        """None if the name can't be read. A field can be, whether or not a feed still declares it."""
+        if is_topic_feature(name):
+            return TOPIC
         is_context = name.startswith(CONTEXT_PREFIX) and name != CONTEXT_PREFIX
         return CONTEXT if is_context else self._catalog.get(name)
 
     def prefetch(self, viewer: int) -> None:
         """Reads the viewer's own rows along with the next command, as no other page has left them in the mirror."""
         if viewer > 0:
-            self._cache.prefetch({view.name: [viewer] for view in FORMULA_VIEWS if view.entity == "viewer"})
+            views = (*FORMULA_VIEWS, VIEWER_POSTS) if self._prefetches_engaged_posts else FORMULA_VIEWS
+            self._cache.prefetch({view.name: [viewer] for view in views if view.entity == "viewer"})
+
+    async def prepare(self, names: Iterable[str]) -> None:
+        """Compiles what these features need, so that no request waits for that."""
+        if any(map(is_topic_feature, names)):
+            await asyncio.to_thread(import_module, "feature_store.arithmetic.topic_formulas")
 
     async def affinity(self, viewer: int) -> Affinity:
         """Affinity only orders candidates, so a row that can't be read is treated as empty."""
@@ -91,15 +118,22 @@ class OnlineFeatures:
         if not len(request.rows):
             return FeatureMatrix(np.empty((0, len(names)), np.float32), missing=False)
         if plan.users and not request.posts:
-            found = await self._read_posts(ids := request.rows["id"].tolist())
+            found = await self._sources.posts(ids := request.rows["id"].tolist())
             request = replace(request, posts=[found.get(post) or Post(post, 0, "") for post in ids])
         wanted = {view: view.ids(request) for view in plan.users}
         keys = {view: view.source.keys(ids) for view, (ids, _) in wanted.items() if isinstance(view.source, Layout)}
         ids_by_view, viewers = arithmetic.keys_by_view(request, plan.built_in)
+        # The next request most likely has the same model.
+        self._prefetches_engaged_posts = plan.reads_engaged_posts
+        if plan.reads_engaged_posts and request.viewer > 0:
+            viewers[VIEWER_POSTS.name] = [request.viewer]
         gathered, rows, missing = await self._rows(ids_by_view, {**viewers, USERS: list(chain(*keys.values()))})
         tables = await _from_other_stores({view: ids for view, (ids, _) in wanted.items()})
 
         values = arithmetic.compute(request, rows, plan.built_in, gathered)
+        if plan.topics:
+            engaged = rows.get(VIEWER_POSTS.name, {}).get(request.viewer)
+            missing |= not await plan.topics.fill(values, request.rows, engaged)
         if plan.context:
             context = arithmetic.context_features(request.context)
             for column, name in plan.context:
@@ -134,10 +168,16 @@ class OnlineFeatures:
                 owns.append(own)
             elif self.listing(name) is CONTEXT:
                 context.append((column, name))
-            elif name not in FEATURE_NAMES:
+            elif not self.listing(name):
                 [nearest] = get_close_matches(name, self._catalog, n=1, cutoff=0)
                 raise Invalid(f"feature {name!r}: there is no such feature; the nearest is {nearest!r}")
-        return _ColumnSources(arithmetic.select(names), context, users)
+        topics, reader = TopicFeatures(names), None
+        if topics.columns:
+            # Here, so that what only lists features doesn't load numba.
+            from feature_store.online.topics import TopicReader
+
+            reader = TopicReader(topics, self._sources.posts, self._sources.ranking_rows)
+        return _ColumnSources(arithmetic.select(names), context, users, reader, topics.reads_engaged_posts)
 
 
 async def _from_other_stores(wanted: Mapping[UserView, Sequence[Ids]]) -> dict[UserView, Table | None]:

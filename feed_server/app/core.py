@@ -35,6 +35,7 @@ from feed_storage.store.sqlite import FILE_NAME
 from feed_storage.tasks import Tasks
 
 if TYPE_CHECKING:
+    from candidates.ranking_rows import RankingRowCache
     from feed_storage.archive.history import HistoryReader
 
 _REDIS_CHECK_SECONDS = 0.25
@@ -67,6 +68,13 @@ class Core:
         from feed_storage.archive.history import open_history
 
         return open_history(self.store, self.activity, self.blobs)
+
+    @cached_property
+    def ranking_rows(self) -> "RankingRowCache":
+        # It loads numba, which most commands do without.
+        from candidates.ranking_rows import RankingRowCache
+
+        return RankingRowCache(self.caches)
 
 
 @asynccontextmanager

@@ -2,15 +2,18 @@
 
 import asyncio
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import structlog
 
 from feature_store import registration
-from feature_store.online import FeatureUpdater, OnlineFeatures, Rebuilder, RowCache
+from feature_store.online import FeatureUpdater, OnlineFeatures, PostSources, Rebuilder, RowCache
 from feed_server.app.core import Core
+from feed_server.definitions.records import FeedRecords, fields_of
 
 _WATCH_SECONDS = 0.5
 # Registering takes seconds of CPU, which a server needs more for its first requests.
@@ -28,13 +31,24 @@ class Features:
 
 async def open_features(core: Core) -> Features:
     cache = RowCache(core.redis, core.store)
-    online = OnlineFeatures(cache, core.caches.posts.get)
+    online = open_online(core, cache)
     if core.settings.feature_repo:
         await _watch(core, core.settings.feature_repo, online)
     rebuilder = Rebuilder(core.store, cache, lambda: core.history, core.clock)
     updater = FeatureUpdater(core.store, core.activity, cache, rebuilder)
     core.closing.push_async_callback(updater.close)
     return Features(online, updater, rebuilder)
+
+
+def open_online(core: Core, cache: RowCache | None = None) -> OnlineFeatures:
+    """Without the views of the user's Feast repository, which `open_features` adds."""
+    posts, fields = core.caches.posts.get, partial(declared_fields, core)
+    sources = PostSources(posts, lambda ids: core.ranking_rows.read(ids), fields)
+    return OnlineFeatures(cache or RowCache(core.redis, core.store), sources)
+
+
+async def declared_fields(core: Core) -> Mapping[str, str]:
+    return fields_of(await FeedRecords(core.store.documents).live())
 
 
 async def register_features(core: Core, after: float = REGISTER_AFTER_SECONDS) -> None:

@@ -22,7 +22,7 @@ def open_registry(core: Core) -> Registry:
 
 
 def open_feed_admin(core: Core) -> FeedAdmin:
-    return FeedAdmin(core.store, open_registry(core))
+    return FeedAdmin(core.store, open_registry(core), core.clock)
 
 
 def open_model_admin(core: Core, online: OnlineFeatures) -> ModelAdmin:
@@ -67,7 +67,7 @@ async def open_live_experiments(core: Core, base: Policy) -> LiveExperiments:
 
 
 def open_experiment_admin(core: Core, online: OnlineFeatures) -> ExperimentAdmin:
-    return ExperimentAdmin(sources_of(core), open_model_admin(core, online))
+    return ExperimentAdmin(sources_of(core), open_model_admin(core, online), open_feed_admin(core).treatment)
 
 
 def sources_of(core: Core) -> Sources:

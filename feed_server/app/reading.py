@@ -83,7 +83,7 @@ async def open_reading(core: Core, cursors: Cursors, features: Features, ranker:
 async def _open_feeds(core: Core, policy: Policy) -> tuple[FeedCatalog, RankingRowCache]:
     caches, seconds = core.caches, _REMOTE_POPULAR_SECONDS if core.settings.store_url else _POPULAR_SECONDS
     lists = popular(caches, core.tasks, seconds), NewestPosts(caches, core.tasks, seconds)
-    shared = SharedParts(caches, RankingRowCache(caches), *lists)
+    shared = SharedParts(caches, core.ranking_rows, *lists)
     records = FeedRecords(core.store.documents)
     complete_lists = CompleteLists(FeedLists(core.store), core.clock)
     feeds = FeedCatalog(home_feed(policy, shared), shared, records, complete_lists, core.settings.signed_out)

@@ -6,8 +6,11 @@ from typing import NamedTuple
 from feed_server.definitions.definition import BUILT_IN_FEEDS, FOR_YOU, HOME, TAG, Definition
 from feed_server.definitions.lists import FeedLists
 from feed_server.definitions.records import FeedRecords, conditions_key, no_such_feed
+from feed_server.experiments.changes import without_feed
+from feed_server.experiments.declaration import Treatment
 from feed_server.experiments.state import ExperimentRecords
 from feed_storage.errors import FeedError, Invalid, NotAllowed
+from feed_storage.records.clock import Clock
 from feed_storage.store.contract import Documents, Store
 from ranker.registry.versions import Registry
 from ranker.version import check_weights
@@ -22,9 +25,9 @@ class FeedSummary(NamedTuple):
 
 
 class FeedAdmin:
-    def __init__(self, store: Store, registry: Registry) -> None:
+    def __init__(self, store: Store, registry: Registry, clock: Clock) -> None:
         self._records, self._lists, self._registry = FeedRecords(store.documents), FeedLists(store), registry
-        self._experiments = ExperimentRecords(store.documents)
+        self._experiments, self._clock = ExperimentRecords(store.documents), clock
 
     async def apply(self, text: str) -> tuple[FeedSummary, bool]:
         """Also returns whether it replaced a definition of the same name."""
@@ -45,17 +48,28 @@ class FeedAdmin:
 
     async def remove(self, name: str) -> None:
         await self._records.remove(name)
+        await self._experiments.change(lambda state: without_feed(state, name, self._clock()))
+
+    async def treatment(self, name: str) -> Treatment:
+        """What the feed's definition sets, which is where an experiment on it starts from."""
+        if name not in (feeds := {feed.name: feed.definition for feed in await self.all()}):
+            raise Invalid(str(no_such_feed("feed", name, feeds)))
+        return feeds[name] or Treatment()
 
     async def _check_model(self, definition: Definition) -> None:
-        if not (definition.model or definition.weights):
+        versions, experiments = await self._registry.ledger.state(), await self._experiments.state()
+        shipped = definition.under(experiments.defaults_of(definition.name))
+        if not (shipped.model or shipped.weights):
             return
-        versions = await self._registry.ledger.state()
         model = definition.model or versions.live
         try:
-            check_weights(definition.weights or {}, (await self._registry.load(model)).manifest.heads)
+            for each in (definition, shipped):
+                check_weights(
+                    each.weights or {}, (await self._registry.load(each.model or versions.live)).manifest.heads
+                )
         except FeedError as error:
             raise Invalid(str(error).replace("name:", "model:", 1)) from error
-        if definition.model and versions.folder(model) in (await self._experiments.state()).withdrawn:
+        if definition.model and versions.folder(model) in experiments.withdrawn:
             raise NotAllowed(f"model: the version {model} is being removed; use another")
 
 
@@ -82,15 +96,20 @@ class VersionPins:
         await self._experiments.offer_again(folder)
 
     async def check_promotion(self, name: str, heads: Mapping[str, object]) -> None:
-        for feed in (await self._feeds.live()).values():
+        for feed_name, feed in (await self._treatments()).items():
             if not feed.model and (lacking := (feed.weights or {}).keys() - heads.keys()):
                 raise NotAllowed(
-                    f"name: {name} has no head {min(lacking)}, which the feed {feed.name} gives a weight; "
+                    f"name: {name} has no head {min(lacking)}, which the feed {feed_name} gives a weight; "
                     "give that feed a `model`, or other `weights`"
                 )
 
     async def in_use(self) -> set[str]:
-        return {feed.model for feed in (await self._feeds.live()).values() if feed.model}
+        return {feed.model for feed in (await self._treatments()).values() if feed.model}
+
+    async def _treatments(self) -> dict[str, Treatment]:
+        """What each feed's file sets, under what experiments have shipped to it."""
+        declared, shipped = await self._feeds.live(), (await self._experiments.state()).feed_defaults
+        return {**declared} | {name: declared.get(name, Treatment()).under(its) for name, its in shipped.items()}
 
 
 def _summary(definition: Definition, complete: Mapping[str, object]) -> FeedSummary:

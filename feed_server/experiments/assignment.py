@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from candidates.policy import Policy
-from feed_server.experiments.declaration import Treatment
+from feed_server.experiments.declaration import DEFAULT_FEED, Treatment
 from feed_server.experiments.slots import VACANT, slot_of
 from feed_server.experiments.state import Experiment, ExperimentsState
 
@@ -34,30 +34,35 @@ def policy_under(policy: Policy, treatment: Treatment) -> Policy:
 
 
 class Assigner:
-    """One state of the experiments, laid out for the request path."""
+    """One state of the experiments, laid out for the requests of one feed, whose own policy is `base`."""
 
-    def __init__(self, state: ExperimentsState, base: Policy) -> None:
-        self.state = state
-        self._outside = Enrolment(policy_under(base, state.defaults), ())
-        self._by_number = {each.number: (each.name, each.variants) for each in state.experiments.values()}
+    def __init__(self, state: ExperimentsState, base: Policy, feed: str = DEFAULT_FEED) -> None:
+        self.state, self.base = state, base
+        self._outside = Enrolment(policy_under(base, state.defaults_of(feed)), ())
+        self._by_number = {each.number: (each, each.variants) for each in state.experiments.values()}
         self._layers: dict[str, list[Experiment]] = {}
         self._forced: dict[tuple[str, str], Assignment] = {}
-        self._treatments: dict[int, list[Treatment]] = {}
         self._policies: dict[tuple[tuple[int, int], ...], Policy] = {}
         for experiment in state.running:
-            self._add(experiment)
+            if experiment.feed == feed:
+                self._add(experiment)
 
     def enrol(self, viewer_id: str, context: Mapping[str, str]) -> Enrolment:
-        if not self._layers:
+        """For a session that begins now. A viewer who is signed out has no ID, and is in no experiment."""
+        if not (self._layers and viewer_id):
             return self._outside
-        assignments = tuple(
-            assigned for layer in self._layers if (assigned := self._assignment(layer, viewer_id, context))
-        )
-        treated = tuple((number, variant) for number, variant, _ in assignments if number in self._treatments)
+        return self.under(tuple(filter(None, (self._assignment(layer, viewer_id, context) for layer in self._layers))))
+
+    def under(self, assignments: tuple[Assignment, ...]) -> Enrolment:
+        """Their experiments may have ended since."""
+        if not assignments:
+            return self._outside
+        treated = tuple((number, variant) for number, variant, _ in assignments if number in self._by_number)
         if not (policy := self._policies.get(treated)):
             policy = self._outside.policy
             for number, variant in treated:
-                policy = policy_under(policy, self._treatments[number][variant])
+                experiment, variants = self._by_number[number]
+                policy = policy_under(policy, experiment.treatment(variants[variant]))
             if len(self._policies) < _MOST_POLICIES:
                 self._policies[treated] = policy
         return Enrolment(policy, assignments)
@@ -68,13 +73,11 @@ class Assigner:
 
     def names(self, assignments: Sequence[Assignment]) -> dict[str, str]:
         known = ((self._by_number[number], variant) for number, variant, _ in assignments if number in self._by_number)
-        return {name: variants[variant] for (name, variants), variant in known}
+        return {experiment.name: variants[variant] for (experiment, variants), variant in known}
 
     def _add(self, experiment: Experiment) -> None:
         layer = experiment.declaration.layer_name
         self._layers.setdefault(layer, []).append(experiment)
-        if experiment.declaration.varied:
-            self._treatments[experiment.number] = [experiment.treatment(name) for name in experiment.variants]
         for index, (name, variant) in enumerate(experiment.declaration.variants.items()):
             if name not in experiment.stopped:
                 self._forced |= {(layer, viewer): (experiment.number, index, FORCED) for viewer in variant.forced}

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from feed_server.experiments.declaration import Declaration, Treatment
+from feed_server.experiments.declaration import DEFAULT_FEED, Declaration, Treatment
 from feed_server.experiments.slots import EMPTY, SLOTS, SLOTS_PER_PERCENT, allot
 from feed_server.experiments.state import Experiment, ExperimentsState, Mark, Period
 from feed_storage.errors import NotAllowed
@@ -16,10 +16,10 @@ MOST_STRATA = 12
 # A ranker holds eight versions ready, the live one and the one in shadow among them.
 MOST_PINNED = 6
 
-# These settings are shipped by promoting a model version in the registry, not by changing the defaults.
+# These settings are shipped to the home feed by promoting a model version, not by changing its defaults.
 OF_THE_MODEL = frozenset({"model", "weights"})
 
-_FIXED = ("control_name", "layer_name", "primary_metric", "lower_is_better", "eligible")
+_FIXED = ("feed", "control_name", "layer_name", "primary_metric", "lower_is_better", "eligible")
 _ANEW = "stop the experiment and start one under a new name"
 
 
@@ -66,17 +66,28 @@ def stopped(
 
 def shipped(state: ExperimentsState, name: str, variant: str, live_before: str, now: int) -> ExperimentsState:
     experiment = state.experiments[name]
-    replaced = experiment.replaced or state.defaults.model_copy(update={"model": live_before})
-    wanted = replaced.settings | experiment.treatment(variant).settings
-    changes = {setting: wanted.get(setting) for setting in experiment.declaration.varied - OF_THE_MODEL}
-    defaults = Treatment.model_validate(state.defaults.settings | changes)
-    if experiment.shipped == variant and defaults == state.defaults:
+    feed, varied = experiment.feed, experiment.declaration.varied
+    before = replaced = state.defaults_of(feed)
+    if feed == DEFAULT_FEED:
+        replaced, varied = before.model_copy(update={"model": live_before}), varied - OF_THE_MODEL
+    replaced = experiment.replaced or replaced
+    wanted = replaced.under(experiment.declaration.variants[variant]).settings
+    defaults = Treatment.model_validate(before.settings | {setting: wanted.get(setting) for setting in varied})
+    if experiment.shipped == variant and defaults == before:
         return state
     mark = Mark(now, "ship", f"{variant} of {name} became the default")
     state = state.with_experiment(_ended(replace(experiment, shipped=variant, replaced=replaced), now))
-    for affected in (state.experiments[name], *state.running):
+    for affected in (state.experiments[name], *(each for each in state.running if each.feed == feed)):
         state = state.with_experiment(_marked(affected, mark))
-    return replace(state, defaults=defaults)
+    return state.with_defaults(feed, defaults)
+
+
+def without_feed(state: ExperimentsState, feed: str, now: int) -> ExperimentsState:
+    """For a feed that is removed, so that nothing waits for a later feed of that name."""
+    for experiment in state.running:
+        if experiment.feed == feed:
+            state = stopped(state, experiment.name, "", "its feed was removed", "stop", now)
+    return state.with_defaults(feed, Treatment())
 
 
 def name_is_spent(experiment: Experiment) -> NotAllowed:
@@ -106,7 +117,7 @@ def _check_room(state: ExperimentsState, new: Experiment) -> None:
         raise NotAllowed(f"variants: running experiments may pin {MOST_PINNED} model versions between them")
     for other in state.running:
         shared, layer = new.declaration.varied & other.declaration.varied, other.declaration.layer_name
-        if shared and layer != new.declaration.layer_name:
+        if shared and other.feed == new.feed and layer != new.declaration.layer_name:
             raise NotAllowed(
                 f"layer: {other.name} sets {min(shared)} too, and two layers can't set the same thing; "
                 f'stop it, or share its viewers with layer = "{layer}"'

@@ -8,6 +8,8 @@ from feed_server.experiments.metric_names import check_primary_metric
 from feed_server.toml_files import Table, read_table
 from feed_storage.errors import Invalid
 
+# The feed that an experiment is about, unless it names another.
+DEFAULT_FEED = "home"
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
 METRIC_PATTERN = r"^[a-z][a-z0-9_]{0,79}$"
 
@@ -32,6 +34,11 @@ class Treatment(Table):
     def settings(self) -> dict[str, Any]:
         return {name: value for name in Treatment.model_fields if (value := getattr(self, name)) is not None}
 
+    def under(self, other: "Treatment") -> "Treatment":
+        """With the other's settings in place of its own, and the other's weights action by action."""
+        weights = {**(self.weights or {}), **(other.weights or {})}
+        return Treatment.model_validate(self.settings | other.settings | {"weights": weights or None})
+
 
 class Variant(Treatment):
     """A treatment, and who gets it."""
@@ -53,6 +60,7 @@ class Declaration(Table):
     """An A/B experiment of homefeed."""
 
     name: Name = Field(description="Never used twice.")
+    feed: Name = Field(default=DEFAULT_FEED, description="The feed that it is about: built in, or one of your own.")
     variants: dict[Name, Variant] = Field(min_length=2, max_length=10, description="By name.")
     control: Name | None = Field(default=None, description="By default the variant named control, or else the first.")
     layer: Name | None = Field(

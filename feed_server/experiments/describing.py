@@ -18,6 +18,7 @@ def described(experiment: Experiment, other_marks: Sequence[Mark] = ()) -> pb.Ex
     marks = sorted([*experiment.marks, *other_marks], key=lambda mark: mark.time)
     return pb.Experiment(
         name=experiment.name,
+        feed=experiment.feed,
         layer=experiment.declaration.layer_name,
         control=experiment.declaration.control_name,
         primary_metric=experiment.declaration.primary_metric,

@@ -1,18 +1,20 @@
 """The experiments as a server sees them: kept in step with the store, and told of each page."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from candidates.policy import Policy
-from feed_server.experiments.assignment import FORCED, Assigner, Assignment, Enrolment
+from feed_server.experiments.assignment import FORCED, Assigner, Assignment
 from feed_server.experiments.exposures import Exposures
 from feed_server.experiments.state import ExperimentRecords, ExperimentsState, decode_state
 from feed_storage.errors import Unavailable
 from feed_storage.records.exposures import Exposure
 
 REFRESH_SECONDS = 0.5
+
+_MOST_ASSIGNERS = 1000
 
 
 class ServedPage(NamedTuple):
@@ -31,6 +33,8 @@ class LiveExperiments:
         self.exposures = exposures
         self.assigner = Assigner(ExperimentsState(), base)
         self._records, self._base = records, base
+        # By the feed's name and the identity of its policy, which each revision of a feed has of its own.
+        self._assigners: dict[tuple[str, int], Assigner] = {}
         self._stored: bytes | None = None
         # Keeps a slow read from putting an older state back.
         self._refreshing = asyncio.Lock()
@@ -39,10 +43,14 @@ class LiveExperiments:
         async with self._refreshing:
             if (stored := await self._records.stored()) != self._stored:
                 self.assigner, self._stored = Assigner(decode_state(stored), self._base), stored
+                self._assigners = {}
 
-    def enrol(self, viewer_id: str, context: Mapping[str, str]) -> Enrolment:
-        """For a session that begins now."""
-        return self.assigner.enrol(viewer_id, context)
+    def assigner_for(self, feed: str, policy: Policy) -> Assigner:
+        if not (assigner := self._assigners.get(key := (feed, id(policy)))):
+            if len(self._assigners) >= _MOST_ASSIGNERS:
+                self._assigners = {}
+            assigner = self._assigners[key] = Assigner(self.assigner.state, policy, feed)
+        return assigner
 
     async def served(self, assignments: Sequence[Assignment], page: ServedPage | None) -> dict[str, str]:
         """Notes the exposures of a page that counts, and returns the session's variant in each experiment."""

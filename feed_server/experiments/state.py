@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from feed_server.experiments.declaration import Declaration, Treatment
+from feed_server.experiments.declaration import DEFAULT_FEED, Declaration, Treatment
 from feed_storage.errors import NotAllowed, NotFound
 from feed_storage.store.contract import Documents
 from feed_storage.store.documents import update_document
@@ -43,7 +43,7 @@ class Experiment(Struct, frozen=True):
     number: int
     # Variants keep their original order, because slot tables, cursors and the log refer to them by index.
     declaration: Declaration
-    # If any variant names a model version: the version that was live at the start, which the other variants use.
+    # If any variant names a model version: the one that ranked the feed at the start, which the other variants use.
     pinned: str | None
     periods: tuple[Period, ...] = ()
     table: bytes = b""
@@ -58,6 +58,10 @@ class Experiment(Struct, frozen=True):
     @property
     def name(self) -> str:
         return self.declaration.name
+
+    @property
+    def feed(self) -> str:
+        return self.declaration.feed
 
     @property
     def variants(self) -> list[str]:
@@ -89,15 +93,31 @@ class Experiment(Struct, frozen=True):
 class ExperimentsState(Struct, frozen=True):
     # By name, oldest first.
     experiments: dict[str, Experiment] = {}
-    # What has been shipped, but for models, which the registry keeps.
+    # What has been shipped to the home feed, but for models, which the registry keeps.
     defaults: Treatment = msgspec.field(default_factory=Treatment)
     next_number: int = 1
     # The folders of the latest model versions whose removal has begun, once for each attempt. None can be pinned.
     withdrawn: tuple[str, ...] = ()
+    # What has been shipped to each other feed, models included.
+    feed_defaults: dict[str, Treatment] = {}
 
     @property
     def running(self) -> list[Experiment]:
         return [experiment for experiment in self.experiments.values() if not experiment.ended]
+
+    @property
+    def shipped(self) -> dict[str, Treatment]:
+        """The defaults of each feed that has any."""
+        return ({DEFAULT_FEED: self.defaults} if self.defaults.settings else {}) | self.feed_defaults
+
+    def defaults_of(self, feed: str) -> Treatment:
+        return self.shipped.get(feed, Treatment())
+
+    def with_defaults(self, feed: str, defaults: Treatment) -> "ExperimentsState":
+        if feed == DEFAULT_FEED:
+            return replace(self, defaults=defaults)
+        changed = self.feed_defaults | {feed: defaults}
+        return replace(self, feed_defaults={name: its for name, its in changed.items() if its.settings})
 
     def with_experiment(self, experiment: Experiment) -> "ExperimentsState":
         return replace(self, experiments=self.experiments | {experiment.name: experiment})
@@ -123,6 +143,9 @@ class ExperimentRecords:
             for experiment in state.running:
                 if name in experiment.models:
                     raise NotAllowed(f"name: {name} is pinned by the experiment {experiment.name}; stop that first")
+            for feed, defaults in state.feed_defaults.items():
+                if name == defaults.model:
+                    raise NotAllowed(f"name: {name} was shipped to the feed {feed}; ship another variant there first")
             return replace(state, withdrawn=(*state.withdrawn, folder)[-_WITHDRAWN_KEPT:])
 
         await self.change(withdrawn)

@@ -33,7 +33,6 @@ class FeedContext:
         started: float,
     ) -> None:
         self.feed, self.request, self.sources, self.started = feed, request, sources, started
-        # The query's policy and these assignments are those of a session that would begin now.
         self.assignments = assignments
         self.viewer, self.posts = self.query.viewer, PostHydrator(sources.caches, self.query.viewer)
         self.request_id = REQUEST_ID.get() or secrets.token_hex(12)

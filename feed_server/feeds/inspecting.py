@@ -90,11 +90,15 @@ class Inspector:
         return structs.replace(request, peek=True, policy=patient)
 
     async def _policy(self, lens: Lens, request: FeedRequest) -> Policy:
+        feed = await self.runner.feeds.feed_for(request)
+        assigner = self.experiments.assigner_for(feed.name, feed.policy)
         if lens.variant:
             experiment = await ExperimentRecords(self.caches.store.documents).get(lens.experiment)
-            policy = self.experiments.assigner.policy_of(experiment, lens.variant)
+            if experiment.feed != feed.name:
+                raise Invalid(f"experiment: {experiment.name} is about the feed {experiment.feed}, not {feed.name}")
+            policy = assigner.policy_of(experiment, lens.variant)
         else:
-            own, _ = self.experiments.enrol(request.viewer_id, request.context)
+            own, _ = assigner.enrol(request.viewer_id, request.context)
             policy = replace(own, model=lens.model, weights=None, chronological=False)
         if policy.model:
             # Ranking fails open, so it would answer an unknown version with the newest posts.

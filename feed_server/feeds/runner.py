@@ -9,7 +9,6 @@ from time import monotonic
 
 from msgspec.structs import replace
 
-from candidates.policy import Policy
 from candidates.query import Query
 from candidates.ranking_rows import RankingRowCache
 from candidates.sets import contains, highest
@@ -18,7 +17,7 @@ from candidates.sources.pinned import pinned_entries
 from candidates.viewer import STRANGER, load_feed_viewer
 from feature_store.online import OnlineFeatures
 from feed_server.cursors.sealing import Cursors
-from feed_server.experiments.assignment import Assignment
+from feed_server.experiments.assignment import Enrolment
 from feed_server.experiments.live import LiveExperiments, ServedPage
 from feed_server.feeds.catalog import FeedCatalog
 from feed_server.feeds.context import FeedContext
@@ -112,7 +111,7 @@ class FeedRunner:
         if passed and not contains(viewer.seen, passed[0]):
             # Redis had lost the list, and has it again from the store, which these have yet to reach.
             caches.tell_seen(number, passed)
-        policy, assignments = (request.policy, ()) if request.policy else self._enrol(feed, request)
+        policy, assignments = (request.policy, ()) if request.policy else self._enrol(feed, request, cursor)
         query = Query(viewer, self.clock(), policy, request.exclusions, request.since_id, request.tags or feed.tags)
         sources = SourceRequest(caches, query, horizon, stored_feed, request.extra_posts, request.extra_external_ids)
         context = FeedContext(feed, request, sources, assignments, started)
@@ -142,10 +141,10 @@ class FeedRunner:
         keys = None if context.trace else self._keys_of(session.cursor)
         return PageFiller(context, session, Refiller(self.ranking, context, keys))
 
-    def _enrol(self, feed: Feed, request: FeedRequest) -> tuple[Policy, tuple[Assignment, ...]]:
-        if feed is self.feeds.home:
-            return self.experiments.enrol(request.viewer_id, request.context)
-        return feed.policy, ()
+    def _enrol(self, feed: Feed, request: FeedRequest, cursor: Cursor | None) -> Enrolment:
+        """A session's refills are ranked under the variants that it began with."""
+        assigner = self.experiments.assigner_for(feed.name, feed.policy)
+        return assigner.under(cursor.assignments) if cursor else assigner.enrol(request.viewer_id, request.context)
 
     def _prefetch(self, feed: Feed, viewer: int, is_ranked: bool) -> None:
         for source in feed.sources:
@@ -179,15 +178,16 @@ class FeedRunner:
             self.rows.forget(post)
         context.end_stage("save", len(posts))
         context.degradations |= self._outages()
-        viewer, now = context.viewer.number, context.query.now
-        if not request.peek:
+        feed, viewer, now = context.feed.name, context.viewer.number, context.query.now
+        # No event can ever be joined to a page of a viewer who is signed out.
+        if request.viewer_id and not request.peek:
             self.served_log.page(
-                cursor.session, context.request_id, viewer, now, cursor.served, posts, cursor.model_version
+                feed, cursor.session, context.request_id, viewer, now, cursor.served, posts, cursor.model_version
             )
             for ranked in context.rankings:
-                self.served_log.ranked(cursor.session, *ranked)
+                self.served_log.ranked(feed, cursor.session, *ranked)
         return Page(
-            feed=context.feed.name,
+            feed=feed,
             items=items,
             next_cursor=next_cursor,
             next_since_id=cursor.watermark,

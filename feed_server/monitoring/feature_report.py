@@ -22,12 +22,12 @@ _ENGAGEMENTS, _VIEWERS, _POSTS = 2000, 50, 100
 async def measure_features(
     store: Store, blobs: Blobs, online: OnlineFeatures, updater: FeatureUpdater, now: int
 ) -> list[FeatureReport]:
-    catalog, latest = online.catalog(), await updater.latest_event()
+    catalog, latest = await online.catalog(), await updater.latest_event()
     sample = await _sample(store, online, list(catalog), now)
     served = await _served_missing(blobs, catalog, now)
     reports = []
     for (name, listing), values in zip(catalog.items(), sample.T, strict=True):
-        updated = latest if listing.origin == "built-in" else listing.updated
+        updated = listing.updated if listing.origin == "user" else latest
         age = max(now - updated, 0) / SECOND if updated else None
         missing = served.get(name, float(np.isnan(values).mean()) if len(values) else None)
         reports.append(FeatureReport(name, listing.type, listing.origin, listing.description, age, missing))

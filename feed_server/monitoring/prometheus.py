@@ -16,16 +16,16 @@ CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 # The help text, then the labels. All of these also have the label `process`.
 _TIMINGS = {
     "delivery_seconds": ("From a post's creation to its last follower's feed.", "queue"),
-    "page_seconds": ("The time to make a page, without its wait in gRPC.",),
+    "page_seconds": ("The time to make a page, without its wait in gRPC.", "feed"),
     "stage_seconds": ("The time of each stage of a page.", "stage"),
     "call_seconds": ("The time to handle a call that is not a stream.", "method"),
 }
 _COUNTS = {
     "fan_out_appends": ("Followers that posts were delivered to.", "queue"),
     "fan_out_busy_seconds": ("Time spent delivering.", "queue"),
-    "pages": ("Pages served.", "order", "model_version"),
+    "pages": ("Pages served.", "order", "model_version", "feed"),
     "degraded_pages": ("Pages with at least one degradation.",),
-    "degradations": ("Degradations that pages named.", "reason"),
+    "degradations": ("Degradations that pages named.", "reason", "feed"),
     "calls": ("Calls that have ended.", "method", "status"),
     "cache_hits": ("Values that Redis had.", "cache"),
     "cache_misses": ("Values that were read from the store.", "cache"),

@@ -68,6 +68,7 @@ class Status(Backlog):
     cache_hit_share: dict[str, float]
     model_version: str
     served_versions: dict[str, int]
+    served_feeds: dict[str, int]
     appends_per_second: float | None
     celebrity_threshold: int
     suggested_celebrity_threshold: int | None
@@ -99,6 +100,7 @@ def status_of(
         },
         model_version=live_version,
         served_versions={version: count for version, count in _whole(recent.counts("pages", 1)).items() if version},
+        served_feeds=_whole(recent.counts("pages", 2)),
         appends_per_second=rate and round(rate),
         celebrity_threshold=threshold,
         suggested_celebrity_threshold=max(int(float(f"{rate * _FAN_OUT_SECONDS:.2g}")), BATCH) if rate else None,

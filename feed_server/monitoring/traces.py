@@ -53,6 +53,7 @@ class Traces:
         call = trace.get_current_span()
         if not call.is_recording():
             return
+        call.set_attribute("homefeed.feed", page.feed)
         call.set_attribute("homefeed.model_version", page.model_version)
         call.set_attribute("homefeed.degradations", [REASONS[reason] for reason in page.degradations])
         at = time.time_ns() - int(sum(timing.seconds for timing in page.timings) * 1e9)

@@ -11,7 +11,8 @@ if TYPE_CHECKING:
 
 def heading(experiment: "pb.Experiment") -> str:
     status = "running" if experiment.running else f"shipped {experiment.shipped}" if experiment.shipped else "stopped"
-    return f"{experiment.name}: {status}; began {experiment.start_time.ToDatetime():%Y-%m-%d %H:%M} UTC"
+    began = experiment.start_time.ToDatetime()
+    return f"{experiment.name}: {status}; began {began:%Y-%m-%d %H:%M} UTC on the feed {experiment.feed}"
 
 
 def print_report(report: "pb.GetExperimentReportResponse") -> None:

@@ -50,8 +50,8 @@ def list_experiments(as_json: Json = False) -> None:
     for experiment in state.experiments.values():
         _show(experiment, as_json=False)
         out.print()
-    if state.defaults.settings:
-        out.print(f"Shipped defaults: {json.dumps(state.defaults.settings)}")
+    for feed, defaults in state.shipped.items():
+        out.print(f"Shipped defaults of {feed}: {json.dumps(defaults.settings)}")
     return None if state.experiments else out.print("No experiments. Start one with: homefeed experiment apply FILE")
 
 
@@ -154,14 +154,11 @@ def _with_admin(work: Callable[["ExperimentAdmin"], Awaitable[T]], *, reads_feat
     """What checks no features works even while the user's Feast repository is broken."""
 
     async def run(core: "Core") -> T:
-        from feature_store.online import OnlineFeatures, RowCache
-        from feed_server.app.features import open_features
+        from feed_server.app.features import open_features, open_online
         from feed_server.app.ranking import open_experiment_admin
 
-        built_in = OnlineFeatures(RowCache(core.redis, core.store), core.caches.posts.get)
-        return await work(
-            open_experiment_admin(core, (await open_features(core)).online if reads_features else built_in)
-        )
+        online = (await open_features(core)).online if reads_features else open_online(core)
+        return await work(open_experiment_admin(core, online))
 
     return with_core(run)
 

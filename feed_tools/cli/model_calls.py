@@ -38,15 +38,11 @@ def with_models(server: str | None, call: Callable[["ModelCalls"], Awaitable[T]]
         return asyncio.run(_on_server(server, call))
 
     async def on_data_directory(core: "Core") -> T:
-        from feature_store.online import OnlineFeatures, RowCache
         from feed_server.api.grpc.models import ModelCalls
-        from feed_server.app.features import open_features
+        from feed_server.app.features import open_features, open_online
         from feed_server.app.ranking import open_model_admin
 
-        if reads_features:
-            online = (await open_features(core)).online
-        else:
-            online = OnlineFeatures(RowCache(core.redis, core.store), core.caches.posts.get)
+        online = (await open_features(core)).online if reads_features else open_online(core)
         return await call(ModelCalls(open_model_admin(core, online)))
 
     return with_core(on_data_directory)

@@ -64,6 +64,7 @@ def _rows(report: "Status") -> Iterator[tuple[str, str]]:
         yield "Deliveries", _latency(report.delivery_latency)
         yield "Pages", _latency(report.page_latency)
         yield "Rankings", _latency(report.ranking_latency)
+        yield "Pages by feed", _counts(report.served_feeds)
         yield "Pages by model", _counts(report.served_versions)
         yield "Degradations", _counts(report.degradations)
         yield "Calls", _counts(report.calls)

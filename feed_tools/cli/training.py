@@ -29,6 +29,7 @@ app = typer.Typer()
 def train(
     name: Annotated[str, typer.Option(help="The new version, as responses will name it.")],
     source: given.SourceOption = Source.AUTO,
+    feed: given.Feed = "",
     since: given.Since = None,
     until: given.Until = None,
     holdout: Annotated[float, typer.Option(min=0, max=0.9, help="The latest share, left for `evaluate`.")] = HOLDOUT,
@@ -65,6 +66,7 @@ def train(
         most_positives=max_positives,
         monotone=monotone,
         seed=seed,
+        feed=feed,
     )
 
     async def run(core: "Core") -> "Version":
@@ -92,6 +94,7 @@ def evaluate(
     name: Annotated[str, typer.Argument(help="The version to judge.")],
     must_beat: Annotated[given.Rival | None, typer.Option(help="Exit with 1 unless its NDCG@10 is higher.")] = None,
     source: given.SourceOption = Source.AUTO,
+    feed: given.Feed = "",
     since: given.Since = None,
     until: given.Until = None,
     as_json: Json = False,
@@ -109,7 +112,7 @@ def evaluate(
         registry = open_registry(core)
         version, live = await registry.load(name), await registry.load(await registry.live())
         report = await _with_material(
-            core, lambda read: evaluation.evaluate(version, live, read, source, period), progress
+            core, lambda read: evaluation.evaluate(version, live, read, source, period, feed), progress
         )
         await registry.save_evaluation(name, msgspec.to_builtins(report))
         return report
@@ -128,6 +131,7 @@ def evaluate(
 def training_set(
     file: Annotated[Path, typer.Argument(dir_okay=False, help="The Parquet file to write.")],
     source: given.SourceOption = Source.AUTO,
+    feed: given.Feed = "",
     since: given.Since = None,
     until: given.Until = None,
     feature: given.Feature = None,
@@ -149,6 +153,7 @@ def training_set(
         most_negatives=max_negatives,
         most_positives=max_positives,
         seed=seed,
+        feed=feed,
     )
     with _in_background() as progress:
         rows = with_core(lambda core: _with_material(core, lambda material: export(file, material, options), progress))
@@ -159,11 +164,14 @@ def training_set(
 
 
 async def _with_material(core: "Core", work: Callable[["Material"], T], progress: "Progress") -> T:
+    from feed_server.app.features import declared_fields
     from ranker.training.material import with_material
 
-    settings = core.settings
+    settings, fields = core.settings, await declared_fields(core)
     window = round(settings.attribution_minutes * MINUTE)
-    return await with_material(work, core.store, core.history, core.blobs, window, settings.feature_repo, progress)
+    return await with_material(
+        work, core.store, core.history, core.blobs, window, settings.feature_repo, progress, fields
+    )
 
 
 async def _admit(core: "Core", version: "Version") -> None:

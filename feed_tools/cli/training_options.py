@@ -11,6 +11,7 @@ from feed_storage.errors import Invalid
 from ranker.training.options import Period, Selection, Source
 
 SourceOption = Annotated[Source, typer.Option(help="The training log, all impressions, or a replay of the history.")]
+Feed = Annotated[str, typer.Option(metavar="NAME", help="Only the cases that this feed served.", show_default=False)]
 Since = Annotated[str | None, typer.Option(metavar="TIME", help="Only cases from then: ISO 8601, UTC unless it says.")]
 Until = Annotated[str | None, typer.Option(metavar="TIME", help="Only cases before then.")]
 Feature = Annotated[list[str] | None, typer.Option(metavar="PATTERN", help="Only these features, as in 'post_stats*'.")]

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def trained(version: "Version") -> Iterator[RenderableType]:
     name, facts = version.name, version.manifest.facts
     period = _period(facts["since"], version.manifest.trained_until or 0)
-    yield f"Trained {name} on {facts['cases']:,} cases ({facts['source']}), {period}."
+    yield f"Trained {name} on {facts['cases']:,} cases ({_origin(facts['source'], facts['feed'])}), {period}."
     yield table(
         ["action", "weight", "examples", "trees"],
         (
@@ -32,7 +32,8 @@ def trained(version: "Version") -> Iterator[RenderableType]:
 
 
 def evaluated(report: "Evaluation") -> Iterator[RenderableType]:
-    yield f"{report.version} on {report.cases:,} cases ({report.source}), {_period(report.since, report.until)}."
+    origin = _origin(report.source, report.feed)
+    yield f"{report.version} on {report.cases:,} cases ({origin}), {_period(report.since, report.until)}."
     labels = {"model": report.version, "live": f"live ({report.live_version})"}
     if report.ndcg_at_10:
         yield table(
@@ -62,6 +63,10 @@ def _head_row(report: "Evaluation", head: str) -> list[str]:
         row += [f"{figure:.4f}" for figure in (report.log_loss[head], rates.mean_prediction, rates.true_rate)]
         row.append(f"{rates.examples:,}")
     return row
+
+
+def _origin(source: str, feed: str) -> str:
+    return f"{source} of {feed}" if feed else source
 
 
 def _period(since: int, until: int) -> str:

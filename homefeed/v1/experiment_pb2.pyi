@@ -130,6 +130,7 @@ class Experiment(_message.Message):
     END_TIME_FIELD_NUMBER: _builtins.int
     SHIPPED_FIELD_NUMBER: _builtins.int
     MARKS_FIELD_NUMBER: _builtins.int
+    FEED_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """From its file."""
     layer: _builtins.str
@@ -142,6 +143,8 @@ class Experiment(_message.Message):
     """False once it is stopped or shipped."""
     shipped: _builtins.str
     """The variant that was made the default, or empty."""
+    feed: _builtins.str
+    """The feed that it is about."""
     @_builtins.property
     def variants(self) -> _containers.RepeatedCompositeFieldContainer[Global___Variant]:
         """In the order of its first file."""
@@ -171,10 +174,11 @@ class Experiment(_message.Message):
         end_time: _timestamp_pb2.Timestamp | None = ...,
         shipped: _builtins.str = ...,
         marks: _abc.Iterable[Global___ExperimentMark] | None = ...,
+        feed: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["end_time", b"end_time", "start_time", b"start_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["control", b"control", "end_time", b"end_time", "layer", b"layer", "marks", b"marks", "name", b"name", "primary_metric", b"primary_metric", "running", b"running", "shipped", b"shipped", "start_time", b"start_time", "variants", b"variants"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["control", b"control", "end_time", b"end_time", "feed", b"feed", "layer", b"layer", "marks", b"marks", "name", b"name", "primary_metric", b"primary_metric", "running", b"running", "shipped", b"shipped", "start_time", b"start_time", "variants", b"variants"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -249,23 +253,49 @@ class ListExperimentsResponse(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class FeedDefaultsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     EXPERIMENTS_FIELD_NUMBER: _builtins.int
     DEFAULTS_FIELD_NUMBER: _builtins.int
+    FEED_DEFAULTS_FIELD_NUMBER: _builtins.int
     defaults: _builtins.str
-    """The settings that shipping has made the default, as a JSON object. Models are in `ModelService`."""
+    """The settings that shipping has made the home feed's default, as a JSON object. Its models are in `ModelService`."""
     @_builtins.property
     def experiments(self) -> _containers.RepeatedCompositeFieldContainer[Global___Experiment]:
         """Oldest first."""
+
+    @_builtins.property
+    def feed_defaults(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """The same for each other feed that has any, by its name. These may include a model and weights."""
 
     def __init__(
         self,
         *,
         experiments: _abc.Iterable[Global___Experiment] | None = ...,
         defaults: _builtins.str = ...,
+        feed_defaults: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["defaults", b"defaults", "experiments", b"experiments"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["defaults", b"defaults", "experiments", b"experiments", "feed_defaults", b"feed_defaults"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -754,8 +784,11 @@ class GetAssignmentsRequest(_message.Message):
 
     VIEWER_ID_FIELD_NUMBER: _builtins.int
     CONTEXT_FIELD_NUMBER: _builtins.int
+    FEED_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
     """The viewer."""
+    feed: _builtins.str
+    """Only this feed's experiments count. Empty means `home`."""
     @_builtins.property
     def context(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """As in `GetFeedRequest`: it decides who is eligible."""
@@ -765,10 +798,11 @@ class GetAssignmentsRequest(_message.Message):
         *,
         viewer_id: _builtins.str = ...,
         context: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        feed: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["context", b"context", "viewer_id", b"viewer_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["context", b"context", "feed", b"feed", "viewer_id", b"viewer_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

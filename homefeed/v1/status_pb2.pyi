@@ -206,6 +206,26 @@ class GetStatusResponse(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class ServedFeedsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     PROBLEMS_FIELD_NUMBER: _builtins.int
     QUEUE_LAG_SECONDS_FIELD_NUMBER: _builtins.int
     SERVING_FIELD_NUMBER: _builtins.int
@@ -238,6 +258,7 @@ class GetStatusResponse(_message.Message):
     ACTIVITY_COMMITTED_FIELD_NUMBER: _builtins.int
     RECORDS_SET_ASIDE_FIELD_NUMBER: _builtins.int
     RECORDS_EXPIRED_FIELD_NUMBER: _builtins.int
+    SERVED_FEEDS_FIELD_NUMBER: _builtins.int
     queue_lag_seconds: _builtins.float
     """The fan-out lag: how long the oldest unfinished change has waited. The promise is 5 s."""
     serving: _builtins.bool
@@ -330,6 +351,10 @@ class GetStatusResponse(_message.Message):
     def activity_committed(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
         """By consumer group, the records that it has ever committed."""
 
+    @_builtins.property
+    def served_feeds(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """Pages by their feed. Past 50 of the user's own feeds, a process counts the others together as `(other)`."""
+
     def __init__(
         self,
         *,
@@ -365,10 +390,11 @@ class GetStatusResponse(_message.Message):
         activity_committed: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
         records_set_aside: _builtins.int = ...,
         records_expired: _builtins.int = ...,
+        served_feeds: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_appends_per_second", b"_appends_per_second", "_suggested_celebrity_threshold", b"_suggested_celebrity_threshold", "appends_per_second", b"appends_per_second", "delivery_latency", b"delivery_latency", "page_latency", b"page_latency", "ranking_latency", b"ranking_latency", "suggested_celebrity_threshold", b"suggested_celebrity_threshold"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_appends_per_second", b"_appends_per_second", "_suggested_celebrity_threshold", b"_suggested_celebrity_threshold", "activity_committed", b"activity_committed", "activity_lag", b"activity_lag", "activity_log_up", b"activity_log_up", "appends_per_second", b"appends_per_second", "cache_hit_share", b"cache_hit_share", "calls", b"calls", "celebrities", b"celebrities", "celebrity_threshold", b"celebrity_threshold", "dead_letters", b"dead_letters", "degradations", b"degradations", "degraded_pages", b"degraded_pages", "delivery_latency", b"delivery_latency", "dropped", b"dropped", "events_awaiting_features", b"events_awaiting_features", "features", b"features", "model_version", b"model_version", "page_latency", b"page_latency", "pages_per_second", b"pages_per_second", "problems", b"problems", "processes", b"processes", "queue_lag_seconds", b"queue_lag_seconds", "queued_jobs", b"queued_jobs", "ranking_latency", b"ranking_latency", "records_expired", b"records_expired", "records_set_aside", b"records_set_aside", "redis_up", b"redis_up", "served_versions", b"served_versions", "serving", b"serving", "store_up", b"store_up", "suggested_celebrity_threshold", b"suggested_celebrity_threshold", "unfinished_changes", b"unfinished_changes", "window_seconds", b"window_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_appends_per_second", b"_appends_per_second", "_suggested_celebrity_threshold", b"_suggested_celebrity_threshold", "activity_committed", b"activity_committed", "activity_lag", b"activity_lag", "activity_log_up", b"activity_log_up", "appends_per_second", b"appends_per_second", "cache_hit_share", b"cache_hit_share", "calls", b"calls", "celebrities", b"celebrities", "celebrity_threshold", b"celebrity_threshold", "dead_letters", b"dead_letters", "degradations", b"degradations", "degraded_pages", b"degraded_pages", "delivery_latency", b"delivery_latency", "dropped", b"dropped", "events_awaiting_features", b"events_awaiting_features", "features", b"features", "model_version", b"model_version", "page_latency", b"page_latency", "pages_per_second", b"pages_per_second", "problems", b"problems", "processes", b"processes", "queue_lag_seconds", b"queue_lag_seconds", "queued_jobs", b"queued_jobs", "ranking_latency", b"ranking_latency", "records_expired", b"records_expired", "records_set_aside", b"records_set_aside", "redis_up", b"redis_up", "served_feeds", b"served_feeds", "served_versions", b"served_versions", "serving", b"serving", "store_up", b"store_up", "suggested_celebrity_threshold", b"suggested_celebrity_threshold", "unfinished_changes", b"unfinished_changes", "window_seconds", b"window_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__appends_per_second: _TypeAlias = _typing.Literal["appends_per_second"]  # noqa: Y015
     _WhichOneofArgType__appends_per_second: _TypeAlias = _typing.Literal["_appends_per_second", b"_appends_per_second"]  # noqa: Y015

@@ -43,6 +43,8 @@ class Evaluation(Struct):
     since: int
     until: int
     cases: int
+    # Empty if the cases are not those of one feed.
+    feed: str = ""
     # Those with a choice to make: several posts, one of which was engaged with.
     ranked_cases: int = 0
     ndcg_at_10: dict[str, float] = {}
@@ -60,9 +62,11 @@ class Evaluation(Struct):
         return bool(self.ndcg_at_10) and self.ndcg_at_10["model"] > self.ndcg_at_10[order]
 
 
-def evaluate(version: Version, live: Version, material: Material, source: Source, period: Period) -> Evaluation:
-    unseen = _unseen_cases(version, material, source, period)
-    report = Evaluation(version.name, live.name, unseen.source.value, *unseen.span, len(unseen))
+def evaluate(
+    version: Version, live: Version, material: Material, source: Source, period: Period, feed: str = ""
+) -> Evaluation:
+    unseen = _unseen_cases(version, material, source, period, feed)
+    report = Evaluation(version.name, live.name, unseen.source.value, *unseen.span, len(unseen), unseen.feed)
     if (_learned_until(live) or 0) >= report.since:
         report.notes.append(f"the live version {live.name} was trained on some of these cases, which flatters it")
     if version.manifest.trained_until is None:
@@ -90,11 +94,11 @@ def _learned_until(version: Version) -> int | None:
     return None if version.name == DEFAULT else version.manifest.trained_until
 
 
-def _unseen_cases(version: Version, material: Material, source: Source, period: Period) -> StoredCases:
-    until = _learned_until(version)
-    if source is Source.AUTO and until is not None:
-        source = Source(version.manifest.facts.get("source", source))
-    cases = stored_cases(material, source, period)
+def _unseen_cases(version: Version, material: Material, source: Source, period: Period, feed: str) -> StoredCases:
+    until, facts = _learned_until(version), version.manifest.facts
+    if source is Source.AUTO and until is not None and not feed:
+        source, feed = Source(facts.get("source", source)), facts.get("feed", "")
+    cases = stored_cases(material, source, period, feed)
     if until is not None:
         cases = cases.after(until)
     elif period.since is None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from feature_store.online import OnlineFeatures
+from feature_store.online import Listing, OnlineFeatures
 from feed_storage.errors import Invalid, NotAllowed
 from ranker.registry.ledger import RegistryState, Shadow
 from ranker.registry.readable import check_still_readable, feature_types
@@ -34,7 +34,9 @@ class ModelAdmin:
         """Adds LightGBM files that were trained anywhere. Returns what `admit` does."""
         await self.registry.check_free(name)
         check_heads(files)
-        version = await asyncio.to_thread(self._assemble, name, files, weights, trained_until)
+        version = await asyncio.to_thread(
+            self._assemble, name, files, weights, trained_until, await self._online.catalog()
+        )
         return await self.admit(version, actor)
 
     async def admit(self, version: Version, actor: str) -> float:
@@ -51,7 +53,7 @@ class ModelAdmin:
         return scoring_ms
 
     async def promote(self, name: str, actor: str) -> None:
-        await self._check_fit(name)
+        await self.check_fit(name)
         if self.registry.pins:
             await self.registry.pins.check_promotion(name, (await self.registry.manifest(name)).heads)
 
@@ -72,7 +74,7 @@ class ModelAdmin:
         if not earlier:
             raise NotAllowed(f"no version was live before {seen.live}; use `homefeed model promote`")
         name = earlier.pop()
-        await self._check_fit(name)
+        await self.check_fit(name)
 
         def roll_back(state: RegistryState) -> RegistryState:
             # Two people who roll back at once mean one step, not two.
@@ -86,7 +88,7 @@ class ModelAdmin:
     async def start_shadow(self, name: str, sample: float, actor: str) -> None:
         if not 0 < sample <= 1:
             raise Invalid("sample: must be above 0 and at most 1")
-        await self._check_fit(name)
+        await self.check_fit(name)
 
         def start(state: RegistryState) -> RegistryState:
             state.folder(name)
@@ -104,18 +106,25 @@ class ModelAdmin:
 
             await self.registry.ledger.change(actor, "end_shadow", shadow.version, end)
 
-    async def _check_fit(self, name: str) -> None:
-        check_still_readable(await self.registry.load(name), self._online)
+    async def check_fit(self, name: str) -> Version:
+        """Returns the version, if it is whole and its features can be read."""
+        check_still_readable(version := await self.registry.load(name), self._online)
+        return version
 
     def _assemble(
-        self, name: str, files: Mapping[str, bytes], weights: Mapping[str, float], trained_until: int | None
+        self,
+        name: str,
+        files: Mapping[str, bytes],
+        weights: Mapping[str, float],
+        trained_until: int | None,
+        catalog: Mapping[str, Listing],
     ) -> Version:
         models: dict[str, str] = {}
         features: dict[str, str] = {}
         for head, content in files.items():
             try:
                 models[head] = to_text(content)
-                features |= feature_types(read_header(models[head]).features, self._online)
+                features |= feature_types(read_header(models[head]).features, self._online, catalog)
             except Invalid as error:
                 raise Invalid(f"head {head}: {error}") from error
         return new_version(name, models, features, weights=weights, trained_until=trained_until)

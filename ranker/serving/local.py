@@ -117,6 +117,7 @@ class LocalRanker:
 
     async def _prepare(self, version: Version) -> Scorer:
         check_still_readable(version, self._online)
+        await self._online.prepare(version.manifest.features)
         return await asyncio.to_thread(Scorer, version)
 
     async def _values(self, request: FeatureRequest, names: Sequence[str]) -> NDArray[np.float32]:

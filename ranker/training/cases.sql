@@ -8,7 +8,9 @@ CREATE TABLE log_outcomes (id BIGINT, time BIGINT, rank BIGINT, action VARCHAR);
 CREATE TABLE pages (viewer BIGINT, post BIGINT, time BIGINT, request UBIGINT, session BIGINT, position BIGINT);
 -- The events that a served page accounts for.
 CREATE TABLE served_by_actor (actor BIGINT, number BIGINT);
--- When each session was ranked, and the request's context, as JSON.
+-- The feed of each session.
+CREATE TABLE sessions (session BIGINT, feed VARCHAR);
+-- When each session was ranked, at its start and for each refill, and the request's context, as JSON.
 CREATE TABLE rankings (session BIGINT, time BIGINT, context VARCHAR);
 
 -- The impressions that the log doesn't know, each of which is a case.

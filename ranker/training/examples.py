@@ -8,7 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feature_store.arithmetic import CONTEXT_PREFIX, FEATURE_NAMES, context_features, select
+from feature_store.arithmetic.topics import TopicFeatures, is_topic_feature
 from feature_store.offline.replay import Replay
+from feature_store.offline.topics import TopicReplay
 from feed_storage.records.ids import Mask
 from ranker.training.cases import Cases
 from ranker.training.log_cases import contexts, logged_values
@@ -35,8 +37,8 @@ class Examples:
         """Computes the features. A value that was logged when it was served is used as it was."""
         self.cases, self.names = cases, names
         self._path = material.past.scratch.folder / f"examples-{token_hex(8)}"
-        rows = cases.rows
-        replay = Replay(material.past, rows["viewer"], rows["post"])
+        rows, past = cases.rows, material.past
+        replay = TopicReplay(past, Replay(past, rows["viewer"], rows["post"]), rows["viewer"], TopicFeatures(names))
         with self._path.open("wb") as file:
             for some in cases.chunks(CHUNK_ROWS):
                 material.progress("Computing features", some.start, len(rows))
@@ -64,10 +66,10 @@ class Examples:
         return values
 
 
-def _computed(material: Material, replay: Replay, cases: Cases, names: Sequence[str]) -> NDArray[np.float32]:
+def _computed(material: Material, replay: TopicReplay, cases: Cases, names: Sequence[str]) -> NDArray[np.float32]:
     column_of, rows = {name: column for column, name in enumerate(names)}, cases.rows
     values = replay.features(rows["viewer"], rows["time"], rows["post"], select(names))
-    if own := [name for name in names if name not in FEATURE_NAMES and not name.startswith(CONTEXT_PREFIX)]:
+    if own := list(filter(_is_users_own, names)):
         values[:, [column_of[name] for name in own]] = read_own_features(material, cases, own)
     if any(name.startswith(CONTEXT_PREFIX) for name in names):
         for of_case, context in contexts(material.past.scratch, cases):
@@ -75,3 +77,7 @@ def _computed(material: Material, replay: Replay, cases: Cases, names: Sequence[
                 if name in column_of:
                     values[of_case, column_of[name]] = value
     return values
+
+
+def _is_users_own(name: str) -> bool:
+    return not (name in FEATURE_NAMES or name.startswith(CONTEXT_PREFIX) or is_topic_feature(name))

@@ -21,12 +21,13 @@ from ranker.version import DEFAULT_WEIGHTS
 
 def export(path: Path, material: Material, options: Options) -> int:
     """Returns the number of rows. The file appears whole or not at all."""
-    if not (stored := stored_cases(material, options.source, options.period)):
+    if not (stored := stored_cases(material, options.source, options.period, options.feed)):
         raise NotAllowed(f"nothing to export: the source `{stored.source}` has no case in the period")
     actions = sorted({*stored.action_counts, *DEFAULT_WEIGHTS})
     drawn = sample(stored, actions, options)
     context = context_kinds(each for _, each in contexts(material.past.scratch, drawn.cases))
-    names = select(options.features, context, own_feature_types(material.feature_repo, options.features))
+    own = own_feature_types(material.feature_repo, options.features)
+    names = select(options.features, context, own, material.fields)
     examples, weights = Examples(material, drawn.cases, names), drawn.weights()
     draft, writer, row, case = path.with_name(f".{path.name}.draft"), None, 0, 0
     try:

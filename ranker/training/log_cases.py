@@ -1,4 +1,4 @@
-"""Cases from the training log: for each session, the served posts that the viewer saw, and what they did to them."""
+"""Cases from the training log: for each ranking, the served posts that the viewer saw, and what they did to them."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from feature_store.arithmetic import CONTEXT_PREFIX
 from feature_store.offline.scratch import Scratch
-from feed_storage.records.ids import Ints
+from feed_storage.records.ids import MAX_ID, Ints
 from ranker.served_log import PAGES, RANKED
 from ranker.training.cases import UNKNOWN_POSITION, Cases
 from ranker.training.viewer_groups import script, viewer_groups
@@ -23,9 +23,12 @@ def find_log_cases(scratch: Scratch, read_log: ReadLog, window: int) -> None:
         scratch.run_on(
             rows, "INSERT INTO pages SELECT viewer, post, time, hash(request_id), session, position FROM given"
         )
+        # Release 0.1.0 served only the home feed, and wrote no such column.
+        feed = "coalesce(feed, 'home')" if "feed" in rows.column_names else "'home'"
+        scratch.run_on(rows, f"INSERT INTO sessions SELECT DISTINCT session, {feed} FROM given")
     for rows in read_log(RANKED, 0):
         scratch.run_on(rows, "INSERT INTO rankings SELECT DISTINCT session, time, context FROM given")
-    scratch.run(script("log_pages"))
+    scratch.run(script("log_pages"), never=MAX_ID)
     for _ in viewer_groups(scratch, "pages"):
         scratch.run(script("log_cases"), window=window)
     scratch.run("DROP TABLE pages_by_actor")
@@ -36,9 +39,12 @@ def contexts(scratch: Scratch, cases: Cases) -> Iterator[tuple[slice, dict[str, 
     sessions = cases.rows["session"][cases.starts]
     if not sessions.any():
         return
-    bounds = {"session": sessions, "start": cases.starts, "size": cases.sizes}
+    bounds = {"session": sessions, "at": cases.rows["time"][cases.starts], "start": cases.starts, "size": cases.sizes}
     scratch.run_on(bounds, "CREATE OR REPLACE TABLE asked AS FROM given")
-    query = "SELECT DISTINCT start, size, context FROM rankings JOIN asked USING (session) WHERE context <> '{}'"
+    query = """
+        SELECT start, size, context FROM rankings JOIN asked USING (session)
+        WHERE context <> '{}' AND "at" >= since AND "at" < until
+    """
     for batch in scratch.batches(query, 2048):
         for start, size, context in zip(*batch.to_pydict().values(), strict=True):
             yield slice(start, start + size), msgspec.json.decode(context)
@@ -47,7 +53,10 @@ def contexts(scratch: Scratch, cases: Cases) -> Iterator[tuple[slice, dict[str, 
 def logged_values(
     read_log: ReadLog, cases: Cases, names: Sequence[str]
 ) -> Iterator[list[tuple[int, Ints, NDArray[np.float32]]]]:
-    """For each file of the log, what the served model read: an index into `names`, rows of the cases, and values."""
+    """For each file of the log, what the served model read: an index into `names`, rows of the cases, and values.
+
+    A post that a session ranked twice was served from the later ranking, whose values come later here too.
+    """
     served = np.flatnonzero((cases.rows["session"] != 0) & (cases.rows["position"] != UNKNOWN_POSITION))
     if not len(served):
         return

@@ -42,6 +42,8 @@ class Material:
     # When the history was read. Cases from less than a window before may yet get more actions.
     read_at: int = MAX_ID
     progress: Progress = quietly
+    # The kind of each field that a feed declares.
+    fields: Mapping[str, str] = field(default_factory=dict)
     # The sources whose cases are in the scratch database.
     found: set[Source] = field(default_factory=set)
 
@@ -54,6 +56,7 @@ async def with_material(
     window: int,
     feature_repo: Path | None = None,
     progress: Progress = quietly,
+    fields: Mapping[str, str] | None = None,
 ) -> T:
     """Runs the work on a thread. If this is cancelled, the thread ends when it next reads or reports progress."""
     reads = _BlockingReads(store, asyncio.get_running_loop())
@@ -68,7 +71,7 @@ async def with_material(
     def run() -> T:
         with open_scratch() as scratch:
             read_at, past = system_clock(), Past(scratch, reads.each(history.scan(columns=EVENT_COLUMNS)), reads)
-            return work(Material(past, read_log, window, feature_repo, read_at, report))
+            return work(Material(past, read_log, window, feature_repo, read_at, report, fields or {}))
 
     try:
         return await asyncio.to_thread(run)

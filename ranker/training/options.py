@@ -27,7 +27,7 @@ class Period:
 
 @dataclass(frozen=True)
 class Selection:
-    """Features by name or shell pattern. Without `only`, it starts from the built-in ones and the logged context."""
+    """Features by name or shell pattern. Without `only`, it starts from all but the user's own Feast views."""
 
     only: Sequence[str] = ()
     add: Sequence[str] = ()
@@ -52,3 +52,5 @@ class Options:
     most_positives: int = MOST_POSITIVES
     monotone: bool = False
     seed: int = 0
+    # Only what this feed served. Empty for all.
+    feed: str = ""

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 
 from feature_store.arithmetic import CONTEXT_PREFIX, FEATURE_NAMES
 from feature_store.arithmetic.context import is_number
+from feature_store.arithmetic.topics import topic_features
 from feed_storage.errors import Invalid
 from ranker.training.options import Selection
 
@@ -33,9 +34,12 @@ def context_kinds(contexts: Iterable[Mapping[str, str]]) -> dict[str, bool]:
     return {CONTEXT_PREFIX + key: key in categories for key in sorted(commonest)}
 
 
-def select(selection: Selection, context: Collection[str], own: Collection[str]) -> list[str]:
-    known = [*FEATURE_NAMES, *context, *own]
-    chosen = _matching("feature", selection.only, known) if selection.only else {*FEATURE_NAMES, *context} - ON_REQUEST
+def select(
+    selection: Selection, context: Collection[str], own: Collection[str], fields: Mapping[str, str]
+) -> list[str]:
+    usual = [*FEATURE_NAMES, *topic_features(fields), *context]
+    known = [*usual, *own]
+    chosen = _matching("feature", selection.only, known) if selection.only else set(usual) - ON_REQUEST
     chosen |= _matching("add-feature", selection.add, known)
     chosen -= _matching("drop-feature", selection.drop, known)
     if not chosen:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from feed_storage.errors import Invalid, NotAllowed
 from feed_storage.records.ids import MAX_ID
 from ranker.training.impression_cases import find_impression_cases
 from ranker.training.log_cases import find_log_cases
@@ -24,17 +25,22 @@ class StoredCases:
     source: Source
     since: int
     until: int
+    # If given, only the cases that this feed served.
+    feed: str = ""
 
     def __len__(self) -> int:
         return sum(self.sizes.values())
 
     @property
     def cases_sql(self) -> str:
-        return f"(FROM {self.source}_cases WHERE {self._in_period})"
+        quoted = self.feed.replace("'", "''")
+        of_feed = f" AND session IN (SELECT session FROM sessions WHERE feed = '{quoted}')" if self.feed else ""
+        return f"(FROM {self.source}_cases WHERE {self._in_period}{of_feed})"
 
     @property
     def outcomes_sql(self) -> str:
-        return f"(FROM {self.source}_outcomes WHERE {self._in_period})"
+        of_feed = f" AND id IN (SELECT id FROM {self.cases_sql})" if self.feed else ""
+        return f"(FROM {self.source}_outcomes WHERE {self._in_period}{of_feed})"
 
     @cached_property
     def sizes(self) -> dict[int, int]:
@@ -82,9 +88,12 @@ class StoredCases:
         return self.material.past.scratch.rows(query)
 
 
-def stored_cases(material: Material, source: Source, period: Period) -> StoredCases:
+def stored_cases(material: Material, source: Source, period: Period, feed: str = "") -> StoredCases:
     """`auto` takes the log, or else all impressions, if they hold enough of what viewers did."""
     since, until = period.since or 0, MAX_ID if period.until is None else period.until
+    if feed:
+        _check_feed(material, source, feed)
+        return _finished(StoredCases(material, Source.LOG, since, until, feed))
     tried = []
     for choice in (Source.LOG, Source.IMPRESSIONS, Source.REPLAY) if source is Source.AUTO else (source,):
         _find(material, choice)
@@ -93,6 +102,15 @@ def stored_cases(material: Material, source: Source, period: Period) -> StoredCa
             return cases
         tried.append(cases)
     return max(tried, key=lambda cases: (cases.posts_acted_on, len(cases)))
+
+
+def _check_feed(material: Material, source: Source, feed: str) -> None:
+    if source not in (Source.AUTO, Source.LOG):
+        raise Invalid(f"feed: only the training log knows which feed served a post, so leave out --source {source}")
+    _find(material, Source.LOG)
+    logged = [name for (name,) in material.past.scratch.rows("SELECT DISTINCT feed FROM sessions ORDER BY feed")]
+    if feed not in logged:
+        raise NotAllowed(f"feed: the training log has no page of {feed[:64]!r}; it has {', '.join(logged) or 'none'}")
 
 
 def _find(material: Material, source: Source) -> None:

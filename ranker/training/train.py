@@ -9,6 +9,7 @@ import numpy as np
 from lightgbm.basic import LightGBMError
 
 from feature_store.arithmetic import FEATURES
+from feature_store.arithmetic.topics import AFFINITY, CATEGORY
 from feature_store.online.catalog import BUILT_IN, CONTEXT
 from feed_storage.errors import Invalid, NotAllowed
 from ranker.training.examples import Examples
@@ -33,7 +34,7 @@ _DIRECTIONS = {feature.name: feature.direction for feature in FEATURES}
 def train(name: str, material: Material, options: Options) -> Version:
     """The version's facts say what it learned from, and what was left out and why."""
     parameters = lightgbm_parameters(options.parameters, options.seed)
-    all_cases = stored_cases(material, options.source, options.period)
+    all_cases = stored_cases(material, options.source, options.period, options.feed)
     source, (cases, held_out) = all_cases.source, all_cases.split(options.holdout)
     _, validation = cases.split(VALIDATION)
     if len(cases) < FEWEST_CASES or not validation:
@@ -45,16 +46,18 @@ def train(name: str, material: Material, options: Options) -> Version:
     own = own_feature_types(material.feature_repo, options.features)
     drawn = sample(cases, list(weights), options)
     context = context_kinds(each for _, each in contexts(material.past.scratch, drawn.cases))
-    examples = Examples(material, drawn.cases, select(options.features, context, own))
+    examples = Examples(material, drawn.cases, select(options.features, context, own, material.fields))
     names = _varying(examples)
-    categorical = [column for column, feature in enumerate(names) if context.get(feature)]
+    categorical = [
+        column for column, feature in enumerate(names) if context.get(feature) or feature.startswith(CATEGORY)
+    ]
     since, until = cases.span
-    later_cases = len(stored_cases(material, source, Period()).after(until))
+    later_cases = len(stored_cases(material, source, Period(), options.feed).after(until))
 
     fitted: dict[str, Fitted] = {}
     for head, weight in weights.items():
         way = int(np.sign(weight)) if options.monotone else 0
-        inputs = Inputs(names, categorical, [way * _DIRECTIONS.get(feature, 0) for feature in names])
+        inputs = Inputs(names, categorical, [way * _DIRECTIONS.get(each, each.startswith(AFFINITY)) for each in names])
         lesson = _lesson(examples, names, drawn, head, validation.since)
         try:
             fitted[head] = fit(lesson, inputs, parameters, f"Fitting {head}", material.progress)
@@ -70,6 +73,7 @@ def train(name: str, material: Material, options: Options) -> Version:
         trained_until=until,
         facts={
             "source": source.value,
+            "feed": options.feed,
             "since": since,
             "cases": len(cases),
             "held_out_cases": len(held_out),

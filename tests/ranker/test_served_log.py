@@ -9,11 +9,14 @@ from feed_server.app.reading import open_served_log
 from feed_server.app.settings import Settings
 from feed_storage.blobs import FileBlobs
 from feed_storage.blobs.event_log import EventLog
-from feed_storage.records.clock import HOUR, SECOND
+from feed_storage.errors import Invalid, NotAllowed
+from feed_storage.records.clock import HOUR, MINUTE, SECOND
 from feed_storage.records.ids import NO_INTS
 from ranker.ranking import Ranking
 from ranker.served_log import PAGES, RANKED, ServedLog
-from ranker.training.options import Source
+from ranker.training.options import Period, Source
+from ranker.training.sampling import whole_cases
+from ranker.training.sources import stored_cases
 from tests.histories import START, cases_of, event, features_of, listed, material_of, steady_posts
 
 VIEWER, NOW = 101, START + HOUR
@@ -31,13 +34,15 @@ def log(blobs):
     return ServedLog(blobs, lambda: NOW)
 
 
-def serve(log, session=1, time=NOW, viewer=VIEWER, feature="post_stats__likes", missing=False, first=70):
+def serve(log, session=1, time=NOW, viewer=VIEWER, feature="post_stats__likes", missing=False, first=70, feed="home"):
     """Six posts in two pages. Each one's feature is `first` plus its position."""
     scores, values = np.arange(6.0), np.arange(6, dtype=np.float32)[:, None] + first
     request = FeatureRequest.of(viewer, "viewer", time, POSTS, NO_INTS, {"device": "phone", "hour": "7"})
-    log.ranked(session, request, Ranking("v1", scores, ["like"], scores[:, None] / 10, [feature], values, missing))
-    log.page(session, f"request-{session}a", viewer, time, 0, IDS[:3], "v1")
-    log.page(session, f"request-{session}b", viewer, time + SECOND, 3, IDS[3:], "v1")
+    log.ranked(
+        feed, session, request, Ranking("v1", scores, ["like"], scores[:, None] / 10, [feature], values, missing)
+    )
+    log.page(feed, session, f"request-{session}a", viewer, time, 0, IDS[:3], "v1")
+    log.page(feed, session, f"request-{session}b", viewer, time + SECOND, 3, IDS[3:], "v1")
 
 
 async def rows_of(blobs, table):
@@ -54,7 +59,7 @@ async def read_back(log, blobs, *events):
 async def test_what_is_written(log, blobs):
     serve(log)
     await log.flush()
-    shared = {"session": 1, "viewer": VIEWER, "post": IDS[5], "model_version": "v1"}
+    shared = {"feed": "home", "session": 1, "viewer": VIEWER, "post": IDS[5], "model_version": "v1"}
     assert (await rows_of(blobs, PAGES))[5] == shared | {"time": NOW + 1000, "request_id": "request-1b", "position": 5}
     assert (await rows_of(blobs, RANKED))[5] == shared | {
         "time": NOW,
@@ -156,3 +161,33 @@ async def test_closing_flushes(blobs, tmp_path):
     async with open_core(Settings(data_dir=tmp_path)) as core:
         serve(open_served_log(core))
     assert len(await rows_of(blobs, PAGES)) == len(await rows_of(blobs, RANKED)) == 6
+
+
+async def test_each_refill_is_a_case_with_the_features_and_context_of_its_own_ranking(log, blobs):
+    later = NOW + MINUTE
+    for time, ranked, served, hour in ((NOW, POSTS[:4], IDS[:3], 7), (later, POSTS[3:], IDS[3:], 8)):
+        scores = np.zeros(len(ranked))
+        values = np.full((len(ranked), 1), hour * 10, np.float32)
+        ranking = Ranking("v1", scores, ["like"], scores[:, None], ["post_stats__likes"], values, False)
+        log.ranked("for_you", 1, FeatureRequest.of(VIEWER, "viewer", time, ranked, NO_INTS, {"h": str(hour)}), ranking)
+        log.page("for_you", 1, f"request-{hour}", VIEWER, time, IDS.index(served[0]), served, "v1")
+    clicks = event(VIEWER, "click", POSTS[0], NOW + SECOND), event(VIEWER, "click", POSTS[3], later + SECOND)
+    material, cases = await read_back(log, blobs, *clicks)
+    assert listed(cases) == [(NOW, [IDS[0]], {IDS[0]: {"click"}}), (later, [IDS[3]], {IDS[3]: {"click"}})]
+    names = ["post_stats__likes", "context__h", "viewer_author__engagements", "viewer_stats__clicks"]
+    first, second = features_of(material, cases, names).tolist()
+    assert (first[:3], second[:2], second[3]) == ([70, 7, 0], [80, 8], 1)
+
+
+async def test_a_feeds_cases_are_those_whose_last_page_it_served(log, blobs):
+    serve(log)
+    serve(log, session=2, time=NOW + MINUTE, feed="it's")
+    likes = event(VIEWER, "like", POSTS[0], NOW + SECOND), event(VIEWER, "like", POSTS[1], NOW + 2 * MINUTE)
+    material, every = await read_back(log, blobs, *likes)
+    for feed, expected in zip(("home", "it's"), listed(every), strict=True):
+        stored = stored_cases(material, Source.AUTO, Period(), feed)
+        assert (stored.action_counts, listed(whole_cases(stored, ["like"], 100))) == ({"like": 1}, [expected])
+    with pytest.raises(NotAllowed, match="no page of 'tag'; it has home, it's"):
+        stored_cases(material, Source.AUTO, Period(), "tag")
+    with pytest.raises(Invalid, match="only the training log knows"):
+        stored_cases(material, Source.REPLAY, Period(), "home")

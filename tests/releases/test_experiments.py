@@ -21,6 +21,7 @@ async def test_an_experiment_reports_what_it_did_before_the_upgrade_and_goes_on(
             report = await read_report(world.sources, Ledger(core.store.documents, core.clock), experiment, 1)
             return [next(each.value for each in result.metrics if each.name == metric) for result in report.variants]
 
+        assert experiment.feed == "home"
         # As the release itself reports it.
         assert await reported("latency_ms") == pytest.approx([12.1485, 33.553])
         assert await reported("click_per_viewer") == [0, 0]

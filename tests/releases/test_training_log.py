@@ -12,7 +12,8 @@ from feed_storage.records.clock import MINUTE
 from feed_storage.records.ids import NO_INTS
 from ranker.ranking import Ranking
 from ranker.served_log import RANKED, ServedLog
-from ranker.training.options import Source
+from ranker.training.options import Period, Source
+from ranker.training.sources import stored_cases
 from tests.histories import cases_of, features_of, on_material, replayed
 from tests.ranker.made import LIKES
 
@@ -28,8 +29,8 @@ async def test_old_rows_keep_every_logged_value_and_new_rows_get_the_rest_recomp
         later, post_ids, scores = then + 2 * MINUTE, [post.id for post in posts], np.zeros(len(posts))
         log, likes = ServedLog(core.blobs, lambda: later), np.full((len(posts), 1), 70, np.float32)
         request = FeatureRequest.of(viewer, "fan", later, posts, NO_INTS, {})
-        log.ranked(1, request, Ranking("narrow", scores, ["like"], scores[:, None], [LIKES], likes, False))
-        log.page(1, "request", viewer, later, 0, post_ids, "narrow")
+        log.ranked("for_you", 1, request, Ranking("narrow", scores, ["like"], scores[:, None], [LIKES], likes, False))
+        log.page("for_you", 1, "request", viewer, later, 0, post_ids, "narrow")
         await log.flush()
         seen = [(post, time + MINUTE) for time in (then, later) for post in posts]
         await core.store.history.record(
@@ -38,6 +39,8 @@ async def test_old_rows_keep_every_logged_value_and_new_rows_get_the_rest_recomp
 
         def read(material):
             cases = cases_of(material, Source.LOG)
+            of_home, of_for_you = (stored_cases(material, Source.LOG, Period(), feed) for feed in ("home", "for_you"))
+            assert (len(of_home), len(of_for_you)) == (len(cases) - 1, 1)
             cases = cases[cases.rows["viewer"] == viewer]
             values = features_of(material, cases, FEATURE_NAMES)
             return cases.rows["post"].tolist(), values, replayed(material.past, viewer, later, post_ids)

@@ -5,6 +5,7 @@ import json
 
 from feed_server import limits
 from feed_server.api.grpc.errors import Context
+from feed_server.experiments.declaration import DEFAULT_FEED
 from feed_server.experiments.describing import described
 from feed_server.experiments.experiment_admin import ExperimentAdmin
 from feed_server.experiments.generated import check_only_generated
@@ -31,7 +32,9 @@ class ExperimentService(ExperimentServiceServicer):
     async def ListExperiments(self, request: pb.ListExperimentsRequest, context: Context) -> pb.ListExperimentsResponse:
         state = await self._admin.records.state()
         return pb.ListExperimentsResponse(
-            experiments=map(described, state.experiments.values()), defaults=json.dumps(state.defaults.settings)
+            experiments=map(described, state.experiments.values()),
+            defaults=json.dumps(state.defaults.settings),
+            feed_defaults={feed: json.dumps(its.settings) for feed, its in state.feed_defaults.items()},
         )
 
     async def StopExperiment(self, request: pb.StopExperimentRequest, context: Context) -> pb.StopExperimentResponse:
@@ -56,7 +59,9 @@ class ExperimentService(ExperimentServiceServicer):
             return await read_report(admin.sources, ledger, experiment, min(points, _MOST_HISTORY_POINTS))
 
     async def GetAssignments(self, request: pb.GetAssignmentsRequest, context: Context) -> pb.GetAssignmentsResponse:
-        assigner, viewer = self._live.assigner, limits.check_id("viewer_id", request.viewer_id)
+        viewer, feed = limits.check_id("viewer_id", request.viewer_id), request.feed or DEFAULT_FEED
+        # Which variants a viewer gets doesn't depend on the feed's policy.
+        assigner = self._live.assigner_for(limits.check_id("feed", feed), self._live.assigner.base)
         seats = assigner.enrol(viewer, limits.check_context(request.context)).assignments
         return pb.GetAssignmentsResponse(assignments=assigner.names(seats))
 

@@ -12,12 +12,12 @@ import numpy as np
 import pytest
 
 from feature_store.arithmetic import FEATURE_NAMES
-from feature_store.online import OnlineFeatures, RowCache
+from feature_store.online import RowCache
 from feature_store.online.editions import Edition, change_edition, read_edition
 from feature_store.online.publishing import Publisher
 from feature_store.online.rows import keys_of, stamp
 from feed_server.app.core import open_core
-from feed_server.app.features import open_features
+from feed_server.app.features import open_features, open_online
 from feed_server.app.settings import Settings
 from feed_server.community.accounts.leaving import Leaving
 from feed_storage.errors import Invalid, Unavailable
@@ -75,7 +75,7 @@ async def test_columns_come_in_the_order_asked_for(community, features):
 async def test_a_row_that_never_existed_is_nan_and_is_not_looked_for_twice(core, community, features, gone):
     request = await community.request("stranger")
     await features.online.read(request, FEATURE_NAMES)
-    matrix = await OnlineFeatures(RowCache(core.redis, gone), core.caches.posts.get).read(
+    matrix = await open_online(core, RowCache(core.redis, gone)).read(
         request, ["post_stats__likes", "viewer_stats__likes"]
     )
     assert np.isnan(matrix.values).all() and not matrix.missing
@@ -142,9 +142,7 @@ async def test_a_frozen_redis_stops_nothing_and_serves_nothing_stale_afterwards(
         assert_same(await read_all(features, community), expected)
 
         await features.updater.catch_up()
-        cached = await OnlineFeatures(RowCache(core.redis, gone), core.caches.posts.get).read(
-            await community.request(), FEATURE_NAMES
-        )
+        cached = await open_online(core, RowCache(core.redis, gone)).read(await community.request(), FEATURE_NAMES)
         assert_same(cached.values, expected)
 
 
@@ -245,7 +243,7 @@ async def test_rows_that_can_be_read_nowhere_are_missing(core, community, featur
     await features.updater.catch_up()
     request = await community.request()
     await core.redis.call("FLUSHALL")
-    matrix = await OnlineFeatures(RowCache(core.redis, gone), core.caches.posts.get).read(
+    matrix = await open_online(core, RowCache(core.redis, gone)).read(
         request, ["post_stats__likes", "request__is_reply"]
     )
     assert matrix.missing

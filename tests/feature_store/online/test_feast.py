@@ -198,7 +198,9 @@ async def test_mistakes_in_a_repository_are_named(core, community, tmp_path):
     add_view(feast, "post_stats", {"author_id": String}, {"own": Float32}, frame([START], author_id=["7"], own=[1.0]))
     add_view(feast, "city", {"city_id": String}, {"size": Float32}, frame([START], city_id=["7"], size=[1.0]))
     async with watching(core, feast) as online:
-        assert [name for name, listing in online.catalog().items() if listing.origin == "user"] == ["quality__score"]
+        assert [name for name, listing in (await online.catalog()).items() if listing.origin == "user"] == [
+            "quality__score"
+        ]
     with pytest.raises(Invalid, match="nearest is 'quality__score'"):
         join_user_features(feast.repo_path, examples(community, [NOW], [0]), ["quality__scores"])
     (feast.repo_path / "feature_store.py").touch()

@@ -21,10 +21,12 @@ from feed_server.api.access.keys import ApiKeys
 from feed_server.app.core import open_core
 from feed_server.app.serving import serve
 from feed_server.app.settings import Settings
+from feed_server.feeds.request import Page
 from feed_server.feeds.runner import FeedRunner
 from feed_server.meters import Meters
 from feed_server.monitoring.board import Reporter
 from feed_server.monitoring.logs import log_to_stderr
+from feed_server.monitoring.pages import MOST_NAMED_FEEDS, OTHER_FEEDS, PageMeter
 from feed_server.processes import Role
 from feed_storage.errors import Invalid, Unavailable
 from feed_storage.tasks import Tasks
@@ -87,8 +89,8 @@ async def test_metrics_count_what_happened_and_alerts_name_only_them(tmp_path):
         assert (await http.get("/v1/posts/5", params={"viewer_id": "viewer"})).status_code == 404
         scraped = samples(await http.get("/metrics"))
     assert scraped[0].name == "homefeed_fan_out_lag_seconds"
-    assert total(scraped, "homefeed_pages_total", order="ranked", model_version="default") == 1
-    assert total(scraped, "homefeed_degradations_total", reason="ranker_timeout") == 1
+    assert total(scraped, "homefeed_pages_total", order="ranked", model_version="default", feed="home") == 1
+    assert total(scraped, "homefeed_degradations_total", reason="ranker_timeout", feed="home") == 1
     assert total(scraped, "homefeed_stage_seconds_bucket", stage="rank", le="+Inf") == 2
     assert total(scraped, "homefeed_calls_total", method="PostService/GetPost", status="NOT_FOUND") == 2
     assert total(scraped, "homefeed_delivery_seconds_count") == 1
@@ -159,6 +161,7 @@ async def test_a_page_joins_its_callers_trace_with_a_span_for_each_stage(tmp_pat
     call, other = (span for span in collected if span.parent_span_id.hex() == PARENT)
     assert (call.name, other.name) == ("homefeed.v1.FeedService/GetFeed", "homefeed.v1.PostService/GetPost")
     assert {each.key: each.value.string_value for each in call.attributes}["homefeed.request_id"] == page.request_id
+    assert [each.value.string_value for each in call.attributes if each.key == "homefeed.feed"] == ["home"]
     stages = [span for span in collected if span.parent_span_id == call.span_id]
     assert [span.name for span in stages][:5] == ["viewer", "gather", "filter", "cheap_score", "rank"]
     assert {span.trace_id.hex() for span in stages} == {TRACE} and b"Hello" not in repr(collected).encode()
@@ -207,3 +210,11 @@ async def test_background_work_outlives_a_log_on_a_full_disk(monkeypatch):
         tasks.repeat(step, 0.001)
         await eventually(lambda: len(attempts) > 1)
     await tasks.close()
+
+
+def test_only_so_many_of_the_users_feeds_get_a_label_of_their_own():
+    meter, own = PageMeter(Meters(), None), [f"feed-{n}" for n in range(MOST_NAMED_FEEDS + 3)]
+    for feed in (*own, "tag", own[0]):
+        meter(Page(feed, [], "", 0, True, [], "v1", False, "", {}, []))
+    expected = dict.fromkeys(own[:MOST_NAMED_FEEDS], 1) | {own[0]: 2, "tag": 1, OTHER_FEEDS: 3}
+    assert meter.meters.read().counts("pages", 2) == expected

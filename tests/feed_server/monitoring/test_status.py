@@ -4,7 +4,7 @@ from dataclasses import asdict, replace
 import grpc
 import pytest
 
-from feature_store.online import OnlineFeatures, RowCache
+from feed_server.app.features import open_online
 from feed_server.app.monitoring import read_status
 from feed_server.app.ranking import open_model_admin
 from feed_server.meters import Meters
@@ -46,14 +46,15 @@ async def test_status_adds_up_all_processes(app, stub):
     await app.delivered(await app.post("author", 3))
     await app.feed("viewer")
     other = Meters()
-    other.count(("pages", "ranked", "older"), 7)
-    other.count(("degradations", "ranker_timeout"), 2)
+    other.count(("pages", "ranked", "older", "tag"), 7)
+    other.count(("degradations", "ranker_timeout", "tag"), 2)
     other.time(("stage_seconds", "rank"), 60)
     await Reporter(app.core.redis, app.clock, "elsewhere:1", ["server"], other.read).post()
 
     status = await stub.GetStatus(pb.GetStatusRequest(include_features=True))
     assert [process.roles for process in status.processes] == [["server", "worker"], ["server"]]
     assert (status.model_version, status.served_versions) == ("default", {"default": 1, "older": 7})
+    assert status.served_feeds["tag"] == 7 and status.served_feeds["home"] >= 2
     assert status.degradations["ranker_timeout"] == 2
     assert (status.ranking_latency.count, status.ranking_latency.share_late) == (2, 0.5)
     assert "50% of rankings took over 10,000 ms." in status.problems
@@ -141,7 +142,7 @@ async def test_a_live_version_that_a_server_cannot_load_is_a_problem_until_the_r
         return not await problems()
 
     # As if it were promoted by a command that has the feature repository, which this server lacks.
-    elsewhere = OnlineFeatures(RowCache(app.core.redis, app.core.store), app.core.caches.posts.get)
+    elsewhere = open_online(app.core)
     model_admin, listing = open_model_admin(app.core, elsewhere), elsewhere.listing(AGE)
     await model_admin.registry.publish(version_of("own", {"like": preferring(1, "author_quality__score")}), "engineer")
     with replaced(elsewhere, "listing", lambda name: replace(listing, type="Float32")):
