@@ -19,7 +19,7 @@ def archiver_of(history, clock, **options):
     return Archiver(history.log, ArchiveWriter(history.store, history.catalogs, clock), **options)
 
 
-async def archive_all(history, *archivers):
+async def archive_all(history, *archivers, ignoring=()):
     """Has them archive all of the log, without waiting for more."""
     ends = await history.log.ends()
 
@@ -30,7 +30,7 @@ async def archive_all(history, *archivers):
         committed = await history.log.committed(ARCHIVE)
         return all(committed.get(partition, 0) >= end for partition, end in ends.items())
 
-    await eventually(is_archived)
+    await eventually(is_archived, ignoring)
 
 
 def clicks(times, seed=0, actors=range(1, 9)):

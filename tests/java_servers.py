@@ -30,7 +30,10 @@ def once_for_the_run(tmp_path_factory, name, start):
 
 def fetched_script(name):
     path = _SCRIPTS / f"{name}.sh"
-    fetched = subprocess.run(["sh", path, "fetch"], check=False)
+    # One at a time: neither apt nor Maven's local repository can be shared.
+    with (_SCRIPTS / "java.sh").open() as turn:
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        fetched = subprocess.run(["sh", path, "fetch"], check=False)
     assert fetched.returncode == 0, f"run `sh {path} fetch` to see why {name} could not be fetched"
     return path
 
@@ -47,7 +50,8 @@ def wait_until_listening(address, is_running, log):
 
 def start_server(name, run, owner, java_options="", ports=None):
     """Returns its port. The script outlives this process if it must, and ends the server when the owner has gone."""
-    path, log = fetched_script(name), run / f"{name}.log"
+    # A caller that brings ports has fetched the server before it chose them.
+    path, log = _SCRIPTS / f"{name}.sh" if ports else fetched_script(name), run / f"{name}.log"
     port, inner_port = ports or (free_port(), free_port())
     command = ["sh", *map(str, (path, "run", run / name, port, inner_port, owner))]
     streams = [

@@ -20,7 +20,7 @@ from feed_storage.activity.kafka.topics import TOPICS, name_of
 from feed_storage.activity.kafka_url import parse_kafka_url
 from feed_storage.store.cql.database import Database
 from tests.certificates import self_signed
-from tests.java_servers import once_for_the_run, start_server
+from tests.java_servers import fetched_script, once_for_the_run, start_server
 from tests.ports import free_port
 from tests.waiting import PATIENCE
 
@@ -78,6 +78,8 @@ def start_kafka(run, owner, java_options=""):
     (folder := run / "kafka").mkdir()
     ca, key = self_signed(folder, "broker", "IP:127.0.0.1")
     (folder / "keys.pem").write_text(key.read_text() + ca.read_text())
+    # First, since it can take longer than the ports stay free.
+    fetched_script("kafka")
     port, controller_port, secure_port = free_port(), free_port(), free_port()
     listeners = {"PLAINTEXT": port, "CONTROLLER": controller_port, "SASL_SSL": secure_port}
     login = "listener.name.sasl_ssl.{}.sasl.jaas.config=org.apache.kafka.common.security.{} required {};"

@@ -44,7 +44,9 @@ async def test_a_planted_loss_leak_and_repeat_are_caught(deployment):
 
         # The history gets a second copy of an event, which the features have counted once.
         async with deployment.open_core() as core:
-            event = next(row for row in reversed(await core.history.all()) if row.request_id.startswith(traffic.name))
+            # An impression moves its viewer's features even if the traffic deletes its post.
+            shown = (row for row in await core.history.all() if row.action == "impression")
+            event = next(row for row in shown if row.request_id.startswith(traffic.name))
             writer = ArchiveWriter(core.store, core.history.catalogs, core.clock)
             await writer.add_restored(0, of_activity([event], np.array([-1])))
             planted["repeated"] = f"{event.request_id, event.post, event.action} in the history"

@@ -143,11 +143,11 @@ class Reader:
             return
         try:
             gained = self._committed(partitions)
+            consumer.incremental_assign(self._topics.for_kafka(self._topic, gained))
         except KafkaException as error:
-            # The client doesn't pass on a callback's exception as it was raised.
+            # The client would pass it on as a `KafkaError`, which is no `Exception`, and would end the thread.
             self._failed_assignment = error
             return
-        consumer.incremental_assign(self._topics.for_kafka(self._topic, gained))
         # Nothing is written to partitions that someone has added to the topic.
         own = {partition: offset for partition, offset in gained.items() if partition < self._topics.partitions}
         self.positions = self.positions | own

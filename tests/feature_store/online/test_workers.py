@@ -71,6 +71,10 @@ async def test_workers_killed_and_added_give_the_rows_of_a_rebuild(tmp_path, sto
             records = np.frombuffer(b"".join(without_stamps(rows)["post_stats"].values()), VIEWS[0].dtype)
             return records["clicks"].sum() >= sum(event.action == "click" for event in events)
 
+        async def has_caught_up():
+            await features.updater.catch_up()
+            return True
+
         async def record(seed):
             events.extend(some := generated(400, seed))
             await core.activity.append(some)
@@ -83,7 +87,8 @@ async def test_workers_killed_and_added_give_the_rows_of_a_rebuild(tmp_path, sto
                 await record(2 * turn + 1)
                 workers.append(Worker((await open_features(core)).updater))
                 await workers.pop(0).kill()
-            await features.updater.catch_up()
+            # Kafka refuses a commit during a rebalance.
+            await eventually(has_caught_up, ignoring=Unavailable)
         finally:
             for worker in workers:
                 await worker.kill()

@@ -2,6 +2,7 @@
 
 from feed_server.app.core import open_core
 from feed_server.app.settings import Settings
+from feed_storage.errors import Unavailable
 from feed_storage.redis.private import private_url
 from tests.cassandra import cql_keyspace, cql_server, cql_settings, store_url  # noqa: F401
 from tests.feed_server.experiments.world import VIEWERS, World
@@ -24,7 +25,8 @@ async def test_two_workers_add_up_their_partitions_and_one_takes_over_from_the_o
             found, held = await trending(core, *workers), [await worker.rows() for worker in workers]
             return found == {"unheardof": accounts} and tuple(map(sum, zip(*held, strict=True))) == rows
 
-        await eventually(have_one_each)
+        # Kafka refuses a commit during a rebalance.
+        await eventually(have_one_each, ignoring=Unavailable)
         merger, other = workers = sorted(workers, key=lambda worker: worker.watch.held)
         await world.apply()
         # Each partition has too few accounts for a trend, and too few viewers on each side for an interval.
@@ -52,5 +54,5 @@ async def test_two_workers_add_up_their_partitions_and_one_takes_over_from_the_o
         async def has_taken_over():
             return await have_counted(5, (80, hides)) and sorted(other.watch.held) == [0, 1]
 
-        await eventually(has_taken_over)
+        await eventually(has_taken_over, ignoring=Unavailable)
         assert sum(each.sessions for each in (await world.report()).variants) == 80

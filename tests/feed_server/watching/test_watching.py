@@ -165,6 +165,8 @@ async def test_watchers_are_counted_again_only_for_the_lists_that_they_read(tmp_
         aclosing(app.client.watch_feed("one", feed="tag", tags=["quiet"])) as quiet,
         aclosing(app.client.watch_feed("other", feed="tag", tags=["busy"])) as busy,
     ):
+        # A server that is still starting may wake every watcher.
+        await app.delivered(await app.post("author"))
         assert (await hint(quiet), await hint(busy)) == (0, 0)
         for count in range(1, 9):
             await app.post("author", tags=["busy"])

@@ -165,7 +165,11 @@ async def test_while_kafka_is_frozen_events_wait_in_the_store_and_a_worker_sends
         assert records_of(await read_at_least(3, worker.consumer(FEATURES))) == sent
     finally:
         await tasks.close()
-    assert not await worker._topics.has_members(DEDUPLICATION)
+
+    async def has_left():
+        return not await worker._topics.has_members(DEDUPLICATION)
+
+    await eventually(has_left)
 
 
 async def test_a_process_sends_its_own_events_without_a_worker(deployment):

@@ -6,6 +6,7 @@ from feed_storage.activity.opening import open_log
 from feed_storage.archive.history import open_history
 from feed_storage.archive.writing import ArchiveWriter
 from feed_storage.blobs import FileBlobs
+from feed_storage.errors import Unavailable
 from feed_storage.records.clock import system_clock
 from feed_storage.store.opening import open_at
 from tests.archives import archive_all, archiver_of, clicks
@@ -37,9 +38,10 @@ async def test_archivers_that_join_and_leave_archive_and_erase_their_own_partiti
             # The first has read events, and may not have written them, when it loses a partition.
             await add(1)
             await eventually(holds_all)
-            await eventually(have_one_each)
+            # Kafka refuses a commit during a rebalance.
+            await eventually(have_one_each, ignoring=Unavailable)
             await add(2)
-            await archive_all(history, first, second)
+            await archive_all(history, first, second, ignoring=Unavailable)
 
             writer = ArchiveWriter(store, history.catalogs, system_clock)
             for partition in await log.ends():
@@ -55,7 +57,7 @@ async def test_archivers_that_join_and_leave_archive_and_erase_their_own_partiti
             await add(3)
             await first.step()
             await first.close()
-            await archive_all(history, second)
+            await archive_all(history, second, ignoring=Unavailable)
             assert await history.all() == sorted(events, key=lambda row: row.time)
         finally:
             await log.close()
