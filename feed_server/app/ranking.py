@@ -62,7 +62,6 @@ async def open_live_experiments(core: Core, base: Policy) -> LiveExperiments:
     await live.refresh()
     core.tasks.repeat(live.refresh, REFRESH_SECONDS)
     core.tasks.repeat(exposures.flush, FLUSH_SECONDS)
-    core.closing.push_async_callback(exposures.flush)
     return live
 
 

@@ -65,7 +65,8 @@ async def open_reading(core: Core, cursors: Cursors, features: Features, ranker:
     core.tasks.repeat(losses.publish, _LOSSES_SECONDS)
 
     async def close() -> None:
-        await impressions.close()
+        # Side by side, since each waits for its whole timeout while Kafka is down.
+        await asyncio.gather(impressions.close(), experiments.exposures.close())
         with suppress(Unavailable):
             await losses.publish()
 
