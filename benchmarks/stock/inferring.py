@@ -19,23 +19,26 @@ import numpy as np
 
 _IS_RELEASE = bool(find_spec("feed_server.engagement"))
 _TURNS_A_SECOND, _MOST_WAITING = 20, 4000
+_HELD_MS = 5000
 _running: list[asyncio.Task[None]] = []
 
 
 async def _infer(impressions: Any, caches: Any, file: Path, rate: int) -> None:
-    pages, posts = np.load(file).tolist(), dict[int, Any]()
+    pages = np.load(file).tolist()
     ids = list({post for page in pages for post in page[1:]})
-    # Serving a page leaves its posts in the process's mirror.
+    # Serving a page leaves its viewer's seen list in Redis, and its posts and their authors in the process's mirror.
+    await caches.seen.get(list({page[0] for page in pages}))
     for start in 2 * list(range(0, len(ids), 1000)):
-        posts |= await caches.posts.mirrored(ids[start : start + 1000])
-    served = [(page[0], page[1:], [posts[post] for post in page[1:]]) for page in pages]
+        posts = await caches.posts.mirrored(ids[start : start + 1000])
+        await caches.profiles.mirrored({post.author for post in posts.values()})
+    served = [(page[0], page[1:]) for page in pages]
     gc.freeze()
     go = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, go.set)
     file.with_suffix(".ready").touch()
     await go.wait()
     began = monotonic()
-    for number, (viewer, shown, whole) in enumerate(served):
+    for number, (viewer, shown) in enumerate(served):
         if not number % max(rate // _TURNS_A_SECOND, 1):
             await asyncio.sleep(began + number / rate - monotonic())
             # A server drops pages once too many wait, as they may on a busy machine.
@@ -44,7 +47,6 @@ async def _infer(impressions: Any, caches: Any, file: Path, rate: int) -> None:
         if _IS_RELEASE:
             impressions.infer(viewer, shown, 0, ids[0] + number)
         else:
-            impressions.expect(whole)
             impressions.infer(viewer, shown, number, len(shown))
 
 
@@ -60,6 +62,10 @@ def _main() -> None:
             return impressions
 
         setattr(reading, name, made)
+        if not _IS_RELEASE:
+            # So that the last impressions are through sooner. It makes for more files than usual, not fewer.
+            vars(import_module("feed_server.workers.archiver"))["HELD"] = _HELD_MS
+            vars(import_module("feed_server.workers.followers"))["CHECKPOINT_PERIOD"] = _HELD_MS
     import_module("feed_server.cli" if _IS_RELEASE else "feed_tools.cli").main()
 
 

@@ -172,8 +172,6 @@ class FeedRunner:
     async def _save_and_log(self, context: FeedContext, session: Session, filled: Filled, items: list[Item]) -> Page:
         request, cursor, posts = context.request, session.cursor, [item.post.post.id for item in items]
         next_cursor = await self._save(context, cursor, filled, posts) if filled.next_offset else ""
-        if next_cursor and request.implies_impressions:
-            self.impressions.expect(item.post.post for item in items)
         for post in filled.denied if session.is_new else ():
             self.rows.forget(post)
         context.end_stage("save", len(posts))

@@ -51,7 +51,9 @@ class Impressions(Struct, frozen=True, array_like=True, gc=False):
     @property
     def time(self) -> int:
         """Of the latest."""
-        return max(memoryview(self.times).cast("q"))
+        first = self.times[:8]
+        # Those that are inferred from paging all have the same time.
+        return max(memoryview(first if self.times == first * self.count else self.times).cast("q"))
 
     def only(self, kept: Sequence[int]) -> "Impressions":
         """The impressions at these indexes, of which there must be at least one."""

@@ -4,7 +4,8 @@ Rows cross to and from SQLite joined into one value, because each row that it ha
 in the order of their keys, so that each page is visited once.
 """
 
-from collections.abc import Collection, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
@@ -14,16 +15,23 @@ from feed_storage.store.sqlite.database import Connection, Database
 
 _GET = """
     SELECT json_group_array(wanted.key), json_group_array(length(row)), CAST(group_concat(row, '') AS BLOB)
-    FROM json_each(?) AS wanted CROSS JOIN feature_rows ON feature_rows.key = unhex(wanted.value)"""
+    FROM jsonb_each(?) AS wanted CROSS JOIN feature_rows ON feature_rows.key = unhex(wanted.value)"""
+# For rows of one length. The `key` of a JSON list's value is its index.
 _PUT = """
-    INSERT INTO feature_rows SELECT unhex(value ->> 0), substr(?1, value ->> 1, value ->> 2) FROM jsonb_each(?2)
+    INSERT INTO feature_rows SELECT unhex(value), substr(?1, key * ?2 + 1, ?2) FROM jsonb_each(?3)
     WHERE true ON CONFLICT DO UPDATE SET row = excluded.row WHERE substr(excluded.row, 1, 8) >= substr(row, 1, 8)"""
 
 
+def _as_hex(keys: Iterable[bytes]) -> str:
+    return msgspec.json.encode(list(map(bytes.hex, keys))).decode()
+
+
 def _put(db: Connection, rows: Mapping[bytes, bytes]) -> None:
-    starts = accumulate(map(len, rows.values()), initial=1)
-    indexes = [(key.hex(), start, len(row)) for (key, row), start in zip(rows.items(), starts, strict=False)]
-    db.execute(_PUT, (b"".join(rows.values()), msgspec.json.encode(sorted(indexes)).decode()))
+    by_length: defaultdict[int, list[bytes]] = defaultdict(list)
+    for key in sorted(rows):
+        by_length[len(rows[key])].append(key)
+    for length, keys in by_length.items():
+        db.execute(_PUT, (b"".join(map(rows.__getitem__, keys)), length, _as_hex(keys)))
 
 
 @dataclass
@@ -32,8 +40,7 @@ class SqliteFeatureRows:
 
     async def get(self, keys: Collection[bytes]) -> dict[bytes, bytes]:
         wanted = sorted(keys)
-        hexes = msgspec.json.encode([key.hex() for key in wanted]).decode()
-        [(found, sizes, joined)] = await self.database.rows(_GET, hexes)
+        [(found, sizes, joined)] = await self.database.rows(_GET, _as_hex(wanted))
         spans = pairwise(accumulate(msgspec.json.decode(sizes), initial=0))
         return {
             wanted[at]: joined[start:end] for at, (start, end) in zip(msgspec.json.decode(found), spans, strict=True)

@@ -119,6 +119,20 @@ async def test_inferred_impressions_wait_for_the_log_and_those_that_are_lost_are
     assert inferred.dropped == 4
 
 
+@pytest.mark.parametrize("slots", [1, 1024])
+async def test_inferred_impressions_name_their_own_posts_and_leave_out_unknown_ones(app, monkeypatch, slots):
+    monkeypatch.setattr(impressions, "_SLOTS", slots)
+    [first], [second] = await app.post("one"), await app.post("other")
+    one, other = [await app.core.caches.accounts.find(name) for name in ("one", "other")]
+    inferred = impressions.InferredImpressions(app.core.caches, app.core.activity, app.clock)
+    for session in range(2):
+        for number, page in enumerate([[first, 5, second], [5], [second]], 1):
+            inferred.infer(one, page, session, served=10 * number)
+        await inferred.flush()
+    shown = [(row.post, row.author) for row in await app.core.history.all() if row.action == "impression"]
+    assert shown == [(first, one), (second, other), (second, other)] * 2
+
+
 async def test_viewers_of_one_batch_are_each_checked_by_their_own_ties(app):
     for follower, followed in [("friend", "author"), ("author", "friend"), ("fan", "author")]:
         await app.client.follow(follower, followed)
