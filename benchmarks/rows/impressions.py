@@ -3,10 +3,11 @@
 Each side is one `homefeed serve` with its Redis, on the same 100,000 posts by 10,000 authors. 2,000 viewers are
 offered 20,000 impressions a second between them. Both processes are charged, with nothing taken off for idling, until
 every impression is in the posts' stored rows. Ours are charged until trends and the archive have them too. Ours get
-800,000, to take in several writes of the rows; the release writes rows at once, and gets 100,000.
+400,000, a little less than they gather between two writes of the rows. The release writes rows at once, and gets
+60,000. On both sides the caches begin as serving those pages would have left them.
 
-Inferred impressions are handed to the server without their pages. Reported ones each have an event ID, and come by
-`RecordEvents`, 25 pages to a call.
+Inferred impressions are handed to the server without their pages. Then as many reported ones, each with an event ID,
+come by `RecordEvents`, 25 pages to a call.
 """
 
 import asyncio
@@ -17,6 +18,7 @@ import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -43,6 +45,7 @@ from homefeed.v1 import feed_pb2 as pb
 _PAGES_A_SECOND, _PAGES_IN_A_CALL = 1000, 25
 _TARGET = 10
 _PATIENCE_SECONDS = 300
+_RECORD_EVENTS = "/homefeed.v1.FeedService/RecordEvents"
 _POST_ROWS = (
     "SELECT row FROM feature_rows WHERE key > CAST('post_stats:' AS BLOB) AND key < CAST('post_stats;' AS BLOB)"
 )
@@ -50,8 +53,9 @@ _POST_ROWS = (
 
 def measure(lab: Lab) -> Result:
     lines, figures = [], {}
-    for kind, is_reported in (("inferred from paging", False), ("sent by RecordEvents", True)):
-        ours, theirs = figures[kind] = [side(lab, is_reported, is_release) for is_release in (False, True)]
+    sides = [side(lab, is_release) for is_release in (False, True)]
+    for kind, ours, theirs in zip(("inferred from paging", "sent by RecordEvents"), *sides, strict=True):
+        figures[kind] = [ours, theirs]
         what, ratio = f"Impressions {kind}, recorded and folded", ours / theirs
         measured, target = f"{ratio:.2f}× as many", f"{_TARGET}×"
         lines.append(
@@ -60,11 +64,11 @@ def measure(lab: Lab) -> Result:
     return Result(lines, figures=figures)
 
 
-def side(lab: Lab, is_reported: bool, is_release: bool) -> float:
-    """Impressions for each CPU second."""
+def side(lab: Lab, is_release: bool) -> list[float]:
+    """Impressions for each CPU second: inferred, and then reported."""
     audience = lab.scale.pick(Audience(10_000, 100_000, 2000), Audience(20, 200, 5))
     post_ids, viewer_numbers = lab.once("audience", lambda folder: _build(lab, audience, folder))
-    viewers, posts = audience.pages(lab.scale.pick(_PAGES_A_SECOND * (5 if is_release else 40), 50))
+    viewers, posts = audience.pages(lab.scale.pick(_PAGES_A_SECOND * (3 if is_release else 20), 50))
     built, folder = lab.kept / "audience" / ("released" if is_release else "ours"), lab.folder()
     data_dir = Path(shutil.copytree(built, folder / "data", ignore=shutil.ignore_patterns("*.sock")))
     # Room for every post, so that neither side reads one twice. Warming goes by the hour, not by impressions.
@@ -76,16 +80,20 @@ def side(lab: Lab, is_reported: bool, is_release: bool) -> float:
         server.process.send_signal(signal.SIGUSR1)
         await asyncio.sleep(len(viewers) / _PAGES_A_SECOND)
 
-    async def run() -> float:
+    async def run() -> list[float]:
         await _until(file.with_suffix(".ready").exists)
-        calls = _calls(audience, viewers, post_ids[posts]) if is_reported else []
+        calls = _calls(audience, viewers, post_ids[posts])
+        await _introduce(server.address, audience.viewer_names())
         # Not the child that registers the views with Feast, once.
         pid, *children = family(server.process.pid)
         charged = (pid, *(child for child in children if "redis" in psutil.Process(child).name()))
-        before = cpu_seconds(charged)
-        await (_report(server.address, calls) if is_reported else infer())
-        await _caught_up(data_dir, posts.size, is_release)
-        return posts.size / (cpu_seconds(charged) - before)
+        rates: list[float] = []
+        for offer in (infer, partial(_report, server.address, calls)):
+            before = cpu_seconds(charged)
+            await offer()
+            await _caught_up(data_dir, posts.size * (len(rates) + 1), is_release)
+            rates.append(posts.size / (cpu_seconds(charged) - before))
+        return rates
 
     with server:
         return lab.run(run())
@@ -132,9 +140,18 @@ def _calls(audience: Audience, viewers: Ints, posts: Ints) -> list[bytes]:
     return [request.SerializeToString() for request in requests]
 
 
+async def _introduce(address: str, viewers: list[str]) -> None:
+    """Has the server look the viewers up, as their pages would have. The events name no post, and are refused."""
+    events = [pb.Event(viewer_id=viewer, post_id=1, action=pb.ACTION_IMPRESSION) for viewer in viewers]
+    async with grpc.aio.insecure_channel(address) as channel:
+        record: Any = channel.unary_unary(_RECORD_EVENTS)
+        for start in range(0, len(events), _PAGES_IN_A_CALL):
+            await record(pb.RecordEventsRequest(events=events[start : start + _PAGES_IN_A_CALL]).SerializeToString())
+
+
 async def _report(address: str, calls: list[bytes]) -> None:
     async with grpc.aio.insecure_channel(address) as channel:
-        record: Any = channel.unary_unary("/homefeed.v1.FeedService/RecordEvents")
+        record: Any = channel.unary_unary(_RECORD_EVENTS)
         began = monotonic()
         for number, call in enumerate(calls):
             await asyncio.sleep(began + number * _PAGES_IN_A_CALL / _PAGES_A_SECOND - monotonic())
