@@ -13,12 +13,13 @@ from feed_server.api.grpc.ranker import RankerService
 from feed_server.api.grpc.server import Listener
 from feed_server.app.access import open_gate
 from feed_storage.errors import Invalid, NotAllowed, NotFound, Unavailable
+from feed_storage.records.changes import Change, Stale
 from feed_storage.records.ranking_rows import rows_of
 from homefeed.v1.ranker_pb2 import RankResponse
 from ranker.ranking import RankerOverloaded
 from ranker.serving.remote import FAILURES_BEFORE_SKIPPING, RemoteRanker
 from ranker.serving.wire import ranking_from_proto
-from tests.ranker.made import AGE, request_for, within
+from tests.ranker.made import AGE, preferring, request_for, version_of, within
 from tests.waiting import PATIENCE, eventually
 
 
@@ -113,3 +114,24 @@ async def test_a_hung_ranker_is_skipped_until_a_probe_finds_it_well(behind, conn
 def test_an_answer_that_cannot_order_the_posts_is_a_failure(scores):
     with pytest.raises(Unavailable):
         ranking_from_proto(RankResponse(scores=scores), posts=2)
+
+
+async def test_it_reads_the_fields_of_the_posts_whose_rows_it_is_sent(core, connect, model_admin):
+    request, distances = request_for(3), [5, 80, 40]
+    posts = [
+        msgspec.structs.replace(post, attributes=f'{{"km": {km}}}')
+        for post, km in zip(request.posts, distances, strict=True)
+    ]
+    for post in posts:
+        await core.store.posts.create(post, [], None, Change(post.id, Stale()))
+    await model_admin.registry.publish(version_of("far", {"like": preferring(1, "post_number__km")}), "engineer")
+    await model_admin.promote("far", "engineer")
+    remote, request = connect(), replace(request, rows=rows_of(posts))
+
+    async def ranked_by_distance():
+        ranking = await remote.rank(request, within(PATIENCE))
+        return ranking.model_version == "far" and ranking
+
+    ranking = await eventually(ranked_by_distance)
+    assert ranking.features[:, ranking.feature_names.index("post_number__km")].tolist() == distances
+    assert ranking.scores.argsort().tolist() == [0, 2, 1]

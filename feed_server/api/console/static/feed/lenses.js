@@ -19,10 +19,10 @@ export function titleOf(lens) {
   return modelVersion || (experiment ? `${experiment}: ${variant}` : order ? "Newest first" : "As served");
 }
 
-/** Gives a function that makes a list to choose from. */
-export async function lensChooser() {
+/** Gives a function that makes a list to choose from, with the variants of this feed's experiments. */
+export async function lensChooser(feed) {
   const [{ models }, { experiments }] = await Promise.all([get("models"), get("experiments")]);
-  const variants = experiments.filter((each) => each.running).flatMap((each) => each.variants.map(({ name }) => `variant/${each.name}/${name}`));
+  const variants = experiments.filter((each) => each.running && each.feed === feed).flatMap((each) => each.variants.map(({ name }) => `variant/${each.name}/${name}`));
   const groups = { "Model versions": models.map(({ name }) => `model/${name}`), Variants: variants };
   return (id, chosen, others = []) => {
     const option = (lens) => h("option", { value: lens, selected: lens === chosen }, lens === "none" ? "Nothing" : titleOf(lens));

@@ -11,7 +11,7 @@ import { go, viewerField } from "../feed/viewer.js";
 import { showWhy } from "../feed/why.js";
 
 export async function feedView({ viewer, feed = "home", tags = "", show = "served", beside = "newest" }, { community, signal, refresh }) {
-  const [chooser, { feeds }] = await Promise.all([lensChooser(), get("feeds")]);
+  const [chooser, { feeds }] = await Promise.all([lensChooser(feed), get("feeds")]);
   const which = h("select", { id: "feed" }, feeds.map(({ name }) => h("option", { value: name, selected: name === feed }, name)));
   const named = h("input", { id: "tags", value: tags, autocomplete: "off", placeholder: "hiking, alps" });
   const asked = feedFields(feed, tags);
