@@ -14,6 +14,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from time import monotonic
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
@@ -64,8 +65,8 @@ def _main() -> None:
         setattr(reading, name, made)
         if not _IS_RELEASE:
             # So that the last impressions are through sooner. It makes for more files than usual, not fewer.
-            vars(import_module("feed_server.workers.archiver"))["HELD"] = _HELD_MS
-            vars(import_module("feed_server.workers.followers"))["CHECKPOINT_PERIOD"] = _HELD_MS
+            patch("feed_server.workers.archiver.HELD", _HELD_MS).start()
+            patch("feed_server.workers.checkpointing.CHECKPOINT_PERIOD", _HELD_MS).start()
     import_module("feed_server.cli" if _IS_RELEASE else "feed_tools.cli").main()
 
 
