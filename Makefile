@@ -1,6 +1,6 @@
 PYTHON ?= $(if $(wildcard .venv/installed),.venv/bin/python,python3)
 BIN := .venv/bin
-PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps
+PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --no-compile
 SOURCE := homefeed feed_storage feature_store candidates ranker feed_server feed_tools $(wildcard benchmarks)
 
 # The plug-ins that write the .pyi files are found on PATH.

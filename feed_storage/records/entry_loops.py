@@ -6,6 +6,7 @@ from feed_storage.compiled import INT, INTS, TABLE, compiled_for
 from feed_storage.records.entries import ACCOUNT, AUTHOR, FLAGS, ID, MOST_SOURCES, POST, SOURCE_SHIFT, TWO_RECORDS
 from feed_storage.records.ids import Ints
 
+# That leaves 49 bits for an account's number, and those are given out in turn.
 _FLAG_BITS = SOURCE_SHIFT + (MOST_SOURCES - 1).bit_length()
 
 

@@ -9,7 +9,7 @@ from feed_storage.records.ids import MAX_ID
 from feed_storage.records.posts import Post
 from feed_storage.redis.sessions import Snapshot
 
-ids, accounts = st.integers(1, MAX_ID), st.integers(1, 2**55 - 1)
+ids, accounts = st.integers(1, MAX_ID), st.integers(1, 2**49 - 1)
 posts = st.lists(
     st.builds(Post, ids, accounts, st.just("author"), ancestors=st.just(()) | st.tuples(ids))
     | st.builds(Post, ids, accounts, st.just("author"), original=ids, target_author=accounts)

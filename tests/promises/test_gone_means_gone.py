@@ -211,9 +211,9 @@ async def test_gone_means_gone_when_a_backfill_lands_after_the_unfollow(app):
 
 async def test_gone_means_gone_though_a_slow_reader_fills_the_cache_afterwards(app):
     [post] = await app.post("author")
-    posts, outbox = app.core.store.posts, app.core.store.outbox
-    with held(posts, "get") as has_read:
-        reading = asyncio.create_task(Caches(app.core.redis, app.core.store).posts.one(post))
+    posts, outbox = Caches(app.core.redis, app.core.store).posts, app.core.store.outbox
+    with held(posts, "load") as has_read:
+        reading = asyncio.create_task(posts.one(post))
         await has_read.wait()
         await app.client.delete_post("author", post)
         await app.delivered(await app.post("other"))

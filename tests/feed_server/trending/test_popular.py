@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 import homefeed
-from candidates.sources.popular import newest, popular
+from candidates.sources.popular import NewestPosts, popular
 from tests.in_process import running
 
 RING = [f"ring-{number}" for number in range(12)]
@@ -17,6 +17,10 @@ async def app(tmp_path, monkeypatch):
         monkeypatch.setattr(f"candidates.sources.popular.{name}", size)
     async with running(tmp_path) as app:
         yield app
+
+
+def newest(*parts):
+    return NewestPosts(*parts).source()
 
 
 async def listed(app, make_source):

@@ -28,10 +28,10 @@ BEGIN_A_STORE = {
     "store setup",
     "demo",
 }
-NEED_NO_STORE = {"experiment schema"}
+NEED_NO_STORE = {"experiment schema", "feeds schema"}
 APP = build()
 ROOT = typer.main.get_command(APP)
-OPTIONS = {"train": ["--name", "v1"], "model add": ["--head", "like=../input.csv"]}
+OPTIONS = {"preferences replies": ["--hide"], "train": ["--name", "v1"], "model add": ["--head", "like=../input.csv"]}
 ARGUMENTS = {"file": "../input.csv", "metric": "revenue", "erasure_id": "1", "target": "other"}
 
 
