@@ -1,11 +1,13 @@
 """The popular and the newest posts follow the same rule as trends."""
 
 import asyncio
+from types import SimpleNamespace
 
 import pytest
 
 import homefeed
 from candidates.sources.popular import NewestPosts, popular
+from feed_storage.records.post_lists import PUBLIC_POSTS, list_number
 from tests.in_process import running
 
 RING = [f"ring-{number}" for number in range(12)]
@@ -19,14 +21,14 @@ async def app(tmp_path, monkeypatch):
         yield app
 
 
-def newest(*parts):
-    return NewestPosts(*parts).source()
+def newest(caches, tasks, seconds):
+    return NewestPosts(caches, tasks, seconds).source(lambda query: [PUBLIC_POSTS])
 
 
 async def listed(app, make_source):
-    source = make_source(app.core.caches, app.core.tasks, seconds=1)
-    await app.core.redis.delete([app.core.redis.keys.popular % source.reason])
-    return (await source.fetch(None)).post.tolist()
+    source, redis = make_source(app.core.caches, app.core.tasks, seconds=1), app.core.redis
+    await redis.delete([redis.keys.popular % number for number in (source.reason, list_number(PUBLIC_POSTS))])
+    return (await source.fetch(SimpleNamespace(query=None))).post.tolist()
 
 
 async def like(app, accounts, posts, action=homefeed.ACTION_LIKE):
