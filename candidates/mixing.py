@@ -10,7 +10,7 @@ from candidates.spreading import HELD_BY_RUN, HELD_BY_SHARE, LIFTED_BY_RUN, LIFT
 from candidates.trace import Note, Stage, Trace
 from feed_storage.compiled import FLOATS, INT, INTS, TABLE, compiled_for
 from feed_storage.records.clock import MINUTE
-from feed_storage.records.entries import AUTHOR, ID, POST, Entries
+from feed_storage.records.entries import AUTHOR, FLAGS, ID, LISTED, POST, Entries
 from feed_storage.records.ids import Ints, id_at
 from feed_storage.redis.sessions import Snapshot
 
@@ -106,6 +106,8 @@ def _with_other_entries(
 ) -> tuple[Ints, Floats, int]:
     """Puts a post's other entries behind its lead. They keep its place if the lead is undone, or hidden.
 
+    The lead's own entry counts as another if a list brought it too, since that outlasts an unfollow.
+
     Returns the columns, the score of each entry as far as any has one, and the index of the first seen entry.
     """
     lead_of = indexes_in(entries[POST], leads[POST])
@@ -113,7 +115,9 @@ def _with_other_entries(
     first_other, next_other, count = np.full(len(order), -1), np.empty(len(lead_of), np.int64), len(order)
     for other in range(len(lead_of) - 1, -1, -1):
         lead = lead_of[other]
-        if lead >= 0 and entries[ID, other] != leads[ID, lead]:
+        if lead >= 0 and (
+            entries[ID, other] != leads[ID, lead] or entries[FLAGS, other] & LISTED != leads[FLAGS, lead] & LISTED
+        ):
             next_other[other], first_other[lead], count = first_other[lead], other, count + 1
     columns, entry_scores = np.empty((len(leads), count), np.int64), np.zeros(count)
     end = scored = first_seen = 0

@@ -70,6 +70,7 @@ def start_workers(core: Core, features: Features, tasks: Tasks) -> None:
 
     async def tidy() -> None:
         await core.store.posts.forget_keys(core.clock())
+        await core.store.post_lists.forget_announcements(core.clock())
         await core.store.outbox.forget(id_at(core.clock() - KEPT))
 
     tasks.repeat(tidy, _TIDY_SECONDS)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from candidates.conditions import factor_of
-from candidates.filters import topics
+from candidates.filters import recommendations, topics
 from candidates.narrowing import Narrower
 from candidates.query import Query
 from candidates.sources import OpenTimeline, Source
@@ -26,6 +26,7 @@ from feed_server.experiments.assignment import policy_under
 from feed_server.feeds.built_in import for_you_feed
 from feed_server.feeds.feed import Feed, SharedParts
 from feed_storage.caches.by_topic import ByTopic
+from feed_storage.records.entries import RECOMMENDED
 
 
 def declared_feed(
@@ -55,10 +56,15 @@ def declared_feed(
     }
     used = [part for name, part in parts.items() if name in named]
     filters = [*(each for each in home.filters if each.name != topics.UNTAGGED), topics.untagged(tags_of)]
+    if "followed" not in named:
+        # No other source would bring those posts.
+        filters.remove(recommendations.already_followed)
+    sources = dict.fromkeys([proposed_by_caller, *(source for its_sources, _ in used for source in its_sources)])
     factors = ByTopic(shared.caches.posts.mirrored, lambda post: [factor_of(post, conditions, boosts)], 1)
     return Feed(
         name=definition.name,
-        sources=list(dict.fromkeys([proposed_by_caller, *(source for sources, _ in used for source in sources)])),
+        # In the order of their kinds, which the first stage relies on to choose each post once.
+        sources=sorted(sources, key=lambda source: source.kind & RECOMMENDED),
         filters=[topics.fails(conditions), *filters] if conditions else filters,
         policy=policy_under(for_you_feed(home).policy, definition),
         tail=list(dict.fromkeys(timeline for _, timelines in used for timeline in timelines)),

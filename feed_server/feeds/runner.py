@@ -14,7 +14,7 @@ from candidates.ranking_rows import RankingRowCache
 from candidates.sets import contains, highest
 from candidates.sources import SourceRequest
 from candidates.sources.pinned import pinned_entries
-from candidates.viewer import STRANGER, load_feed_viewer
+from candidates.viewer import load_feed_viewer
 from feature_store.online import OnlineFeatures
 from feed_server.cursors.sealing import Cursors
 from feed_server.experiments.assignment import Enrolment
@@ -43,6 +43,7 @@ from ranker.served_log import ServedLog
 
 # What a page can't do without, such as visibility, may overrun the page's budget by this much before it fails.
 _GIVE_UP_SECONDS = 5
+_STAND_INS = 256
 _OF_ONE_PAGE = {Degradation.DELIVERY_DELAYED, Degradation.REDIS_UNAVAILABLE, Degradation.SCAN_LIMIT}
 
 
@@ -90,7 +91,7 @@ class FeedRunner:
         # The horizon comes first: all that it calls delivered must be in what is read next.
         caches, horizon, started, outages = self.caches, self.progress.horizon, monotonic(), self._outages()
         feed = await self.feeds.feed_for(request, cursor.revision if cursor else 0)
-        number = await caches.accounts.find(request.viewer_id) if request.viewer_id else STRANGER.number
+        number = await caches.accounts.find(request.viewer_id) if request.viewer_id else _stand_in(cursor)
         # A session that began before any write had named the account has a negative owner, and may go on.
         if cursor and 0 < cursor.owner != number:
             raise Invalid("cursor: it was given to an account that has since been erased")
@@ -235,6 +236,11 @@ class FeedRunner:
 
     def _keys_of(self, cursor: Cursor) -> SessionKeys:
         return SessionKeys(self.caches.redis, cursor.owner, cursor.session, cursor.has_snapshot, cursor.refill_top)
+
+
+def _stand_in(cursor: Cursor | None) -> int:
+    """The number of a viewer who is signed out. It varies, since it decides the Redis slot of their session's keys."""
+    return cursor.owner if cursor else -1 - secrets.randbelow(_STAND_INS)
 
 
 def _resume(context: FeedContext, cursor: Cursor | None, saved: Saved) -> Session | None:

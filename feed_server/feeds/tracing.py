@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from candidates.filters import Candidate, removed_by
 from candidates.sources import Reason
 from candidates.trace import Note, Stage, Trace
 from feature_store.request import FeatureRequest
@@ -15,8 +16,9 @@ from feed_server.feeds.runner import FeedRunner
 from feed_server.feeds.session import Session
 from feed_server.limits import SCAN_LIMIT
 from feed_storage.errors import Unavailable
-from feed_storage.records.entries import LISTED, PINNED
+from feed_storage.records.entries import FROM_EVERYONE, LISTED, PINNED
 from feed_storage.records.ids import id_at
+from feed_storage.records.post_lists import TAG_PREFIX
 from feed_storage.records.posts import Post
 from ranker.ranking import Explanation, Ranker, RankerOverloaded
 
@@ -122,6 +124,13 @@ def _placed_by(trace: Trace, context: FeedContext, session: Session, pick: Pick)
 def _removed_by(trace: Trace, context: FeedContext, session: Session) -> Note:
     if trace.removals:
         return trace.removals[-1]
+    if any(not key.startswith(TAG_PREFIX) for key in context.sources.post_lists):
+        # The feed reads a list of public posts, which may lack this one just because a filter would remove it.
+        post = context.posts.posts[trace.post]
+        listed = Candidate(post.id, post.author, post, FROM_EVERYONE)
+        for each in context.feed.post_filters:
+            if each.applies(context.query) and not each.keeps(listed, context.posts, context.query):
+                return removed_by(each)
     if context.feed.name != HOME:
         causes = [f"no source of the feed {context.feed.name} has it", *(note.cause for note in trace.unasked)]
         return Note(Stage.SOURCES, "", ", and ".join(causes))

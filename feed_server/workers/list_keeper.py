@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from feed_server.definitions.lists import KEPT_UNUSED, FeedList, FeedLists, Lists
 from feed_server.definitions.records import FeedRecords, conditions_key
 from feed_storage.records.clock import Clock
-from feed_storage.records.post_lists import PUBLIC_POSTS, announcements_of
+from feed_storage.records.post_lists import PUBLIC_POSTS
 from feed_storage.store.contract import Store
 
 KEEP_SECONDS = 2
@@ -64,7 +64,6 @@ class ListKeeper:
     async def _clear(self, keys: set[str]) -> None:
         for key in keys:
             await self._store.post_lists.clear(key)
-            await self._store.post_lists.clear(announcements_of(key))
         await self._lists.change(lambda old: {key: each for key, each in old.items() if key not in keys})
 
 

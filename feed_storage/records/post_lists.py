@@ -6,11 +6,13 @@ even if its author is protected or its thread is private. Whoever reads a list c
 
 from hashlib import blake2b
 
+from feed_storage.records.clock import DAY
 from feed_storage.records.posts import PUBLIC, Post
 
 # Every post is in exactly one of these two, by its audience.
 PUBLIC_POSTS, RESTRICTED_POSTS = EVERY_POST = "public", "restricted"
 TAG_PREFIX = "tag:"
+ANNOUNCEMENTS_KEPT = 7 * DAY
 
 
 def tag_list(tag: str) -> str:

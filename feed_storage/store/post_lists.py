@@ -20,10 +20,16 @@ class PostLists(Protocol):
         """
 
     async def add(self, key: str, posts: Collection[Post]) -> None:
-        """For a worker's own list. Of a pointer's entry, only the ID is sure to come back."""
+        """For a worker's own list."""
 
     async def drop(self, key: str, posts: Collection[Post]) -> None:
         """Takes them out of a worker's own list, if they are in it."""
 
     async def clear(self, key: str) -> None:
         """Empties a worker's own list."""
+
+    async def announce(self, key: str, pointers: Collection[Post]) -> None:
+        """Adds them to the `announcements_of` this list. Only their IDs are stored, so no account is named there."""
+
+    async def forget_announcements(self, now: int) -> None:
+        """Drops those that are older than `ANNOUNCEMENTS_KEPT`."""

@@ -12,7 +12,7 @@ from feed_server.definitions.lists import FeedLists, lists_met_by
 from feed_storage.caches import Caches
 from feed_storage.records.changes import Change
 from feed_storage.records.entries import is_repost, last_id
-from feed_storage.records.post_lists import RESTRICTED_POSTS, announcements_of, lists_of
+from feed_storage.records.post_lists import RESTRICTED_POSTS, lists_of
 from feed_storage.records.posts import Post
 from feed_storage.redis.list_signs import ListSigns
 
@@ -40,7 +40,7 @@ class ListDelivery:
         for pointer in pointers:
             for key in _lists_of(posts[pointer.original], conditions):
                 by_list.setdefault(key, []).append(pointer)
-        await asyncio.gather(*(self._store.post_lists.add(announcements_of(key), by_list[key]) for key in by_list))
+        await asyncio.gather(*(self._store.post_lists.announce(key, by_list[key]) for key in by_list))
         return set(by_list)
 
 

@@ -83,6 +83,13 @@ class Series(Bucketed):
     def put(self, owner: int, member: int, value: bytes, stamp: int, live: bool = True) -> list[Write]:
         return self.update(owner, member, stamp, "live = ?, value = ?", live, value)
 
+    def put_expiring(self, owner: int, member: int, value: bytes, seconds: int) -> list[Write]:
+        """For an owner all of whose values expire. A bucket goes with its last one, so readers pass no empty ones."""
+        put = f"UPDATE {self.table} USING TTL ? SET live = true, value = ? WHERE owner = ? AND bucket = ? AND id = ?"
+        touch = "UPDATE buckets USING TTL ? SET touched = true WHERE list = ? AND owner = ? AND bucket = ?"
+        bucket = member >> self.shift
+        return [(put, (seconds, value, owner, bucket, member)), (touch, (seconds, self.table, owner, bucket))]
+
     async def newest(self, owners: Collection[int], at_most: int, limit: int) -> list[bytes]:
         return [value for _, value in await self.newest_with_ids(owners, at_most, limit)]
 

@@ -8,8 +8,9 @@ from collections.abc import Collection, Iterable
 from itertools import compress
 from time import time_ns
 
+from feed_storage.records.clock import SECOND
 from feed_storage.records.entries import NO_ENTRIES, Entries
-from feed_storage.records.post_lists import TAG_PREFIX, list_number
+from feed_storage.records.post_lists import ANNOUNCEMENTS_KEPT, TAG_PREFIX, announcements_of, list_number
 from feed_storage.records.posts import Post
 from feed_storage.store.cql.database import Database, Write, side_by_side
 from feed_storage.store.cql.lists import Series
@@ -55,6 +56,16 @@ class CqlPostLists:
         partitions, stamp = await self._database.rows_for(query, self._shards(key)[1]), _now()
         delete = "DELETE FROM post_lists USING TIMESTAMP ? WHERE owner = ? AND bucket = ?"
         await self._database.apply((delete, (stamp, *partition)) for partition in partitions)
+
+    async def announce(self, key: str, pointers: Collection[Post]) -> None:
+        (series, owners), writes = self._shards(announcements_of(key)), []
+        for pointer in pointers:
+            entry = Entries.of([Post(pointer.id, 0, "")]).pack()
+            writes += series.put_expiring(_owner(owners, pointer), pointer.id, entry, ANNOUNCEMENTS_KEPT // SECOND)
+        await self._database.apply(writes)
+
+    async def forget_announcements(self, now: int) -> None:
+        """Does nothing: they expire by TTL."""
 
     async def _set(self, key: str, posts: Collection[Post], live: bool) -> None:
         stamp = _now()

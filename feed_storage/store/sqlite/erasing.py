@@ -9,6 +9,7 @@ from feed_storage.records.posts import Post
 from feed_storage.store.sqlite.database import LIST, Connection, Database, as_list
 from feed_storage.store.sqlite.history import add_counts
 from feed_storage.store.sqlite.outbox import write_with
+from feed_storage.store.sqlite.post_lists import drop_announcements
 from feed_storage.store.sqlite.posts import remove_post
 from feed_storage.store.sqlite.ties import is_blocked, remove_follower, set_by_call
 
@@ -40,6 +41,7 @@ class SqliteErasing:
             for post in posts:
                 if post.author == account:
                     remove_post(db, post)
+                    drop_announcements(db, post.id, post.id)
                     db.execute("UPDATE posts SET external_id = NULL WHERE id = ?", [post.id])
 
         await write_with(self.database, change, blank)

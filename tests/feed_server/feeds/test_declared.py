@@ -71,6 +71,32 @@ async def test_boosts_reorder_and_pinned_posts_lead_in_either_order(app):
     assert "factor of 1000" in (await trace(app, german, feed="long-runs")).cause
 
 
+async def test_a_feed_without_the_source_followed_ranks_followed_accounts_among_the_others(app):
+    [german], _ = await activity(app, "friend", language="de"), await activity(app, count=3)
+    await app.client.follow("viewer", "friend")
+    await apply(app, 'name = "all"\nsources = ["newest"]\nboost = [{where.language = ["de"], factor = 1000}]')
+    assert (await app.feed("viewer", feed="all"))[0] == german
+
+
+async def test_an_unfollow_leaves_no_gap_in_a_refill_of_all_public_posts(app):
+    await app.client.follow("viewer", "friend")
+    posts = await app.delivered(await app.post("friend", 12))
+    await apply(app, 'name = "all"\nsources = ["followed", "newest"]\nranked_candidates = 5')
+    first = await app.client.feed_page("viewer", feed="all", page_size=6, peek=True)
+    await app.client.unfollow("viewer", "friend")
+    rest = await app.feed("viewer", feed="all", cursor=first.next_cursor)
+    assert sorted(ids(first) + rest, reverse=True) == posts
+
+
+async def test_a_post_that_a_follow_and_the_request_both_bring_comes_once(app):
+    await app.client.follow("viewer", "friend")
+    posts = await app.post("stranger", 6)
+    for post in posts:
+        await app.delivered(await app.post("friend", repost_of=post))
+    await apply(app, 'name = "friends"\nsources = ["followed"]\nrecommendation_share = 0.2')
+    assert sorted(await app.feed("viewer", feed="friends", page_size=1, extra_candidates=posts), reverse=True) == posts
+
+
 async def test_an_open_session_keeps_its_definition_through_a_change_and_a_removal(app):
     runs, rides = await activity(app, count=3, sport="run", km=20), await activity(app, count=2, sport="ride", km=20)
     await apply(app, RUNS)

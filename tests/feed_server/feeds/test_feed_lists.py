@@ -18,6 +18,7 @@ from feed_tools.importing.importer import Importer
 from homefeed import AUDIENCE_FOLLOWERS, AUDIENCE_PUBLIC
 from tests.cassandra import cql_server  # noqa: F401
 from tests.each_store import app_on_each_store, module_keyspace, store_settings  # noqa: F401
+from tests.feed_server.feeds.test_tracing import trace
 from tests.in_process import ids, replaced, running
 from tests.waiting import PATIENT, eventually
 
@@ -93,7 +94,7 @@ async def test_a_server_reads_the_list_and_a_session_outlives_it_without_a_gap(a
     runs = []
     for _ in range(4):
         runs = await app.post("a", attributes=RUN) + runs
-        await app.post("a", 2, attributes=RIDE)
+        rides = await app.post("a", 2, attributes=RIDE)
     admin, lists, read = open_feed_admin(app.core), app.core.store.post_lists, []
     await admin.apply(RUNS)
     key, newest = await indexed(app), lists.newest
@@ -108,6 +109,7 @@ async def test_a_server_reads_the_list_and_a_session_outlives_it_without_a_gap(a
         return key in read and page
 
     first = await eventually(page_from_the_list)
+    assert (await trace(app, rides[0], feed="runs")).rule == "conditions"
     await admin.remove("runs")
 
     async def is_unused():

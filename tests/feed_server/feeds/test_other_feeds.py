@@ -5,6 +5,7 @@ from itertools import pairwise
 import pytest
 
 import homefeed
+from feed_storage.redis.slots import slot_of
 from homefeed import AUDIENCE_FOLLOWERS, Degradation, Source
 from tests.feed_server.feeds.test_tracing import trace
 from tests.in_process import ids, running
@@ -69,6 +70,7 @@ async def test_a_rare_language_fills_its_pages(app):
     await by_many(app, 300, language="en")
     assert sorted(await app.feed("viewer", feed="for_you", languages=["cy"]), reverse=True) == rare
     assert sorted(await app.feed("viewer", languages=["cy"]), reverse=True) == rare
+    assert (await trace(app, rare[0], feed="for_you", languages=["en"])).rule == "language"
 
 
 async def test_a_tag_feed_has_the_visible_posts_with_any_of_its_tags_back_to_the_first(app):
@@ -138,9 +140,11 @@ async def test_signed_out_viewers_need_the_setting_see_only_public_posts_and_lea
         with pytest.raises(homefeed.InvalidArgument, match="HOMEFEED_SIGNED_OUT"):
             await app.feed("", feed="for_you")
     async with running(tmp_path, signed_out=True) as app:
-        for _ in range(2):
+        for _ in range(8):
             pages = await app.pages("", feed="for_you", page_size=2, peek=False)
             assert sorted(ids(*pages), reverse=True) == public
             assert not any(item.seen for page in pages for item in page.items)
+        sessions = await app.core.redis.call("KEYS", app.core.redis.keys.prefix + b"snapshot:*")
+        assert len(set(map(slot_of, sessions))) > 1
         with pytest.raises(homefeed.InvalidArgument, match="viewer_id"):
             await app.feed("")

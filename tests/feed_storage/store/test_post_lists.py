@@ -4,12 +4,14 @@ import asyncio
 
 from msgspec.structs import replace
 
-from feed_storage.records.clock import DAY
+from feed_storage.records.clock import DAY, SECOND
 from feed_storage.records.entries import REPLY
 from feed_storage.records.ids import MAX_ID
-from feed_storage.records.post_lists import EVERY_POST
-from feed_storage.records.posts import Audience
+from feed_storage.records.post_lists import ANNOUNCEMENTS_KEPT, EVERY_POST, announcements_of
+from feed_storage.records.posts import Audience, pointer_to
 from feed_storage.store.imports import HistoryBatch
+from feed_storage.store.sqlite.post_lists import SqlitePostLists
+from tests.waiting import eventually
 
 KEYS = ("public", "restricted", "language:", "language:en", "language:de", "tag:given", "tag:old", "tag:new")
 
@@ -103,3 +105,30 @@ async def test_a_worker_keeps_a_list_of_its_own(store, act):
     await store.post_lists.add("feed:1", [reply])
     assert await newest(store, "feed:1") == [reply.id]
     assert await newest(store, "public") == [reply.id, first.id]
+
+
+async def test_announcements_name_no_account_and_expire(store, act, clock, monkeypatch):
+    post, lists, key = await tagged(act), store.post_lists, announcements_of("tag:old")
+    await act.create(post)
+    pointers = [pointer_to(post, act.next_id(), post.author, post.author_id) for _ in range(2)]
+    await act.create(pointers[0])
+    await lists.announce("tag:old", pointers)
+    await lists.forget_announcements(clock.now + ANNOUNCEMENTS_KEPT - SECOND)
+    entries = await lists.newest([key], MAX_ID, 5)
+    assert entries.id.tolist() == [pointers[1].id, pointers[0].id]
+    assert not entries.account.any() and not entries.author.any()
+
+    if isinstance(lists, SqlitePostLists):
+        await store.erasing.blank_posts(post.author, pointers[:1], act.change())
+        assert await newest(store, key) == [pointers[1].id]
+    else:
+        # A CQL store goes by its own clock.
+        monkeypatch.setattr("feed_storage.store.cql.post_lists.ANNOUNCEMENTS_KEPT", SECOND)
+        await lists.announce("tag:old", pointers)
+    await lists.forget_announcements(clock.now + ANNOUNCEMENTS_KEPT + SECOND)
+
+    async def have_expired():
+        return not await newest(store, key)
+
+    await eventually(have_expired, every=0.1)
+    assert await newest(store, "tag:old") == [post.id]

@@ -30,9 +30,10 @@ CREATE TABLE post_lists (
     list INTEGER NOT NULL, -- the `list_number` of its key
     post INTEGER NOT NULL,
     author INTEGER NOT NULL,
-    flags INTEGER NOT NULL, -- the entry's: 1 for a reply
+    flags INTEGER NOT NULL, -- the entry's: 1 for a reply, and 8 for a pointer, which has 0 as its author
     PRIMARY KEY (list, post)
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX announcements ON post_lists (post) WHERE flags = 8;
 
 -- schema.py provides the two functions, which return JSON arrays.
 UPDATE posts SET hashtags = hashtags_in(text) WHERE instr(text, '#') OR instr(text, '＃');
