@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from feature_store.arithmetic.schema import Field, Records
+from feature_store.arithmetic.schema import Field, Records, View
 from feature_store.arithmetic.views import RECENT_ENGAGERS, VIEWS
-from feed_storage.compiled import compiled, find, inner
+from feed_storage.compiled import compiled, inner
 from feed_storage.records.ids import Ints
 
 Floats = NDArray[np.float64]
@@ -16,16 +16,19 @@ Floats = NDArray[np.float64]
 _SUM, _LATEST, _ENGAGER = 0, -1, -2
 # Where every pair's record has the other member and the time of the latest event.
 _OTHER, _TOUCHED = 0, 1
+# The columns of `RULES`: how the field combines, where its direction has its latest time, and that direction's `pairs`.
+_RULE, _DIRECTION, _PAIRS = range(3)
 
 
-def _rule_of(field: Field) -> int:
-    return field.span or {"count": _SUM, "engaged": _ENGAGER}.get(field.kind, _LATEST)
+def _rules_of(view: View, field: Field) -> tuple[int, int, int]:
+    rule = field.span or {"count": _SUM, "engaged": _ENGAGER}.get(field.kind, _LATEST)
+    return (rule, len(view.fields) - 1, view.pairs_back) if field.is_back else (rule, _TOUCHED, view.pairs)
 
 
 # By view and field. It is passed as an argument, since numba's cache would not notice a change to a constant.
-RULES = np.zeros((len(VIEWS), max(len(view.fields) for view in VIEWS)), np.int64)
+RULES = np.zeros((len(VIEWS), max(len(view.fields) for view in VIEWS), 3), np.int64)
 for _index, _view in enumerate(VIEWS):
-    RULES[_index, : len(_view.fields)] = [_rule_of(field) for field in _view.fields]
+    RULES[_index, : len(_view.fields)] = [_rules_of(_view, field) for field in _view.fields]
 
 
 @compiled
@@ -36,15 +39,15 @@ def apply_changes(records: Floats, indexes: Ints, changes: Records, rules: Ints)
 
 
 @compiled
-def apply_pair_changes(row: Floats, length: int, changes: Records, rules: Ints, pairs: int, recent: int) -> int:
+def apply_pair_changes(row: Floats, length: int, changes: Records, rules: Ints, recent: int) -> int:
     for at in range(len(changes)):
-        length = apply_pair_change(row, length, changes[at], rules, pairs, recent)
+        length = apply_pair_change(row, length, changes[at], rules, recent)
     return length
 
 
 @inner
 def apply_change(record: Floats, change: Any, rules: Ints) -> None:
-    rule = rules[change["view"], change["field"]]
+    rule = rules[change["view"], change["field"], _RULE]
     if rule == _ENGAGER:
         _note_engager(record, change["field"], change["other"], change["value"])
     else:
@@ -52,57 +55,73 @@ def apply_change(record: Floats, change: Any, rules: Ints) -> None:
 
 
 @inner
-def apply_pair_change(row: Floats, length: int, change: Any, rules: Ints, pairs: int, recent: int) -> int:
+def apply_pair_change(row: Floats, length: int, change: Any, rules: Ints, recent: int) -> int:
     """Changes a row of `length` records, laid out as `View` says, and returns its new length.
 
-    `pairs` and `recent` are the view's. The array needs room for two more records, or for `View.most_records`.
+    `recent` is the view's. The array needs room for two more records, or for `View.most_records`.
     """
-    others, other, time, own_rules = (
-        row.view(np.int64)[:, _OTHER],
-        change["other"],
-        change["time"],
-        rules[change["view"]],
-    )
-    events = _first_above(others, length, 0)
+    others, other, time = row.view(np.int64)[:, _OTHER], change["other"], change["time"]
+    own_rules = rules[change["view"]]
+    touched, pairs = own_rules[change["field"], _DIRECTION], own_rules[change["field"], _PAIRS]
+    events, received = _first_above(others, length, 0), 0
+    while received < events and not row[received, _TOUCHED]:
+        received += 1
+    # Where the latest events in the change's direction are.
+    first, end = (received, events) if touched == _TOUCHED else (0, received)
 
-    at = events
-    while at and (row[at - 1, _TOUCHED], -others[at - 1]) > (time, other):
+    at = end
+    while at > first and (row[at - 1, touched], -others[at - 1]) > (time, other):
         at -= 1
-    if at and (row[at - 1, _TOUCHED], -others[at - 1]) == (time, other):
+    if at > first and (row[at - 1, touched], -others[at - 1]) == (time, other):
         at -= 1
     else:
-        length, events = _insert(row, length, at, -other, time), events + 1
+        length, events, end = _insert(row, length, at, -other), events + 1, end + 1
+        row[at, touched] = time
     apply_change(row[at], change, rules)
 
     at = _first_above(others, length, other - 1)
-    is_new = at == length or others[at] != other
-    if is_new:
-        length = _insert(row, length, at, other, time)
-    row[at, _TOUCHED] = max(row[at, _TOUCHED], time)
+    if at == length or others[at] != other:
+        length = _insert(row, length, at, other)
+    is_new = not row[at, touched]
+    row[at, touched] = max(row[at, touched], time)
     apply_change(row[at], change, rules)
 
-    if is_new and length - pairs > events:
-        # The pair that has just stopped being one of the highest.
-        length = _recount(row, length, events, others[length - pairs - 1], pairs, own_rules)
-    if events > recent:
-        oldest = -others[0]
-        length = _recount(row, _remove(row, length, 0), events - 1, oldest, pairs, own_rules)
+    displaced = _below_highest(row, length, events, touched, pairs) if is_new else -1
+    if displaced >= 0:
+        length = _recount(row, length, events, displaced, touched, own_rules)
+    if end - first > recent:
+        oldest = -others[first]
+        length, events = _remove(row, length, first), events - 1
+        at = _first_above(others, length, oldest - 1)
+        if at <= _below_highest(row, length, events, touched, pairs):
+            length = _recount(row, length, events, at, touched, own_rules)
     return length
 
 
 @inner
-def _recount(row: Floats, length: int, events: int, other: int, pairs: int, rules: Ints) -> int:
-    """Unless the pair is one of the highest, its totals become those of its recent events. Without any, it goes."""
+def _below_highest(row: Floats, length: int, events: int, touched: int, pairs: int) -> int:
+    """Of the pairs with events in a direction, the index of the next below the `pairs` highest, or -1."""
+    if length - events > pairs:
+        for at in range(length - 1, events - 1, -1):
+            if row[at, touched]:
+                if not pairs:
+                    return at
+                pairs -= 1
+    return -1
+
+
+@inner
+def _recount(row: Floats, length: int, events: int, at: int, touched: int, rules: Ints) -> int:
+    """A pair's totals in one direction become those of its recent events. With none left in either, it goes."""
     others = row.view(np.int64)[:, _OTHER]
-    at = events + find(others[events:length], other)
-    if at < events or at >= length - pairs:
-        return length
-    row[at, _TOUCHED:] = 0
+    for field in range(_TOUCHED, row.shape[1]):
+        if rules[field, _DIRECTION] == touched:
+            row[at, field] = 0
     for event in range(events):
-        if others[event] == -other:
+        if others[event] == -others[at] and row[event, touched]:
             for field in range(_TOUCHED, row.shape[1]):
-                row[at, field] = _combined(row[at, field], row[event, field], rules[field])
-    return length if row[at, _TOUCHED] else _remove(row, length, at)
+                row[at, field] = _combined(row[at, field], row[event, field], rules[field, _RULE])
+    return length if row[at, _TOUCHED] or row[at, -1] else _remove(row, length, at)
 
 
 @inner
@@ -137,13 +156,13 @@ def _first_above(others: Ints, length: int, other: int) -> int:
 
 
 @inner
-def _insert(row: Floats, length: int, at: int, other: int, time: int) -> int:
+def _insert(row: Floats, length: int, at: int, other: int) -> int:
     words, width = row.view(np.int64).reshape(-1), row.shape[1]
     moved, to = words[at * width : length * width], words[(at + 1) * width :]
     for word in range(len(moved) - 1, -1, -1):
         to[word] = moved[word]
     row[at] = 0
-    words[at * width + _OTHER], row[at, _TOUCHED] = other, time
+    words[at * width + _OTHER] = other
     return length + 1
 
 

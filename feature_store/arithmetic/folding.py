@@ -61,7 +61,7 @@ def _with_pairs(view: View, row: bytes, changes: Changes) -> bytes:
     length = len(row) // view.dtype.itemsize
     records = np.empty((min(length + 2 * len(changes), view.most_records), len(view.fields)))
     records[:length] = np.frombuffer(row).reshape(length, len(view.fields))
-    return records[: apply_pair_changes(records, length, changes, RULES, view.pairs, view.recent)].tobytes()
+    return records[: apply_pair_changes(records, length, changes, RULES, view.recent)].tobytes()
 
 
 def _summed(view: View, changes: Changes) -> Changes:

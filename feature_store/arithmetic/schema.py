@@ -28,6 +28,11 @@ class Field:
     # For a time that stands for a decayed count: its span, in milliseconds.
     span: int = 0
 
+    @property
+    def is_back(self) -> bool:
+        """In a view of pairs, whether it is about what the other member did."""
+        return self.name.endswith("_back")
+
 
 @dataclass(frozen=True, eq=False)
 class View:
@@ -38,8 +43,12 @@ class View:
     chosen by ranks that never change. It counts all events of the `pairs` highest-numbered pairs, and for other pairs
     only those that are among its `recent` latest events.
 
-    Such a row begins with a record for each of those latest events, oldest first, whose first field is negated. The
-    totals of each pair follow, ascending by their first field, so a binary search of the whole row finds only them.
+    What comes back from the other members is kept apart in the same way, for `pairs_back` of them, so that it never
+    displaces what the row's owner did. The last field then has the time of the latest event in that direction.
+
+    Such a row begins with a record for each of those latest events, whose first field is negated: those that came back
+    and then the owner's, each oldest first. The totals of each pair follow, ascending by their first field, so a binary
+    search of the whole row finds only them.
     """
 
     name: str
@@ -49,11 +58,12 @@ class View:
     fields: tuple[Field, ...]
     pairs: int = 0
     recent: int = 0
+    pairs_back: int = 0
 
     @property
     def most_records(self) -> int:
         """That a row of pairs has, even in the middle of a change. 0 for another view."""
-        return self.pairs and self.pairs + 2 * (self.recent + 1)
+        return sum(pairs + 2 * (self.recent + 1) for pairs in (self.pairs, self.pairs_back) if pairs)
 
     @cached_property
     def names(self) -> tuple[str, ...]:

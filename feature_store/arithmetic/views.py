@@ -95,15 +95,17 @@ VIEWER_AUTHOR = View(
     "What has passed, both ways, between a viewer and each of their partners.",
     (
         Field("author", "The other account.", "id"),
-        Field("last_touched", "The latest event either way.", "time"),
+        Field("last_touched", "The viewer's latest engagement, undo or hide.", "time"),
         Field("engagements", "The viewer's engagements with the author's posts."),
         Field("engagements_back", "The author's engagements with the viewer's posts."),
         Field("hides", "The author's posts that the viewer hid."),
         Field("last_engaged", "The viewer's latest engagement with the author.", "time"),
         Field("last_engaged_back", "The author's latest engagement with the viewer.", "time"),
+        Field("last_touched_back", "The author's latest engagement or undo.", "time"),
     ),
-    pairs=512,
+    pairs=2048,
     recent=128,
+    pairs_back=512,
 )
 
 VIEWER_CONVERSATION = View(

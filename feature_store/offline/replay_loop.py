@@ -106,7 +106,7 @@ def _apply_before(now: int, rows: RowArrays, changes: Changes, applied: int, rul
         first, lengths = rows.firsts[view][slot], rows.lengths[view]
         if _PAIRS[view]:
             row = rows.records[view][first:]
-            lengths[slot] = apply_pair_change(row, lengths[slot], change, rules, _PAIRS[view], _RECENT[view])
+            lengths[slot] = apply_pair_change(row, lengths[slot], change, rules, _RECENT[view])
         else:
             apply_change(rows.records[view][first], change, rules)
             lengths[slot] = 1

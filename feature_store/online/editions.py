@@ -17,7 +17,7 @@ from feed_storage.store.documents import update_document
 EDITION = "features/edition"
 _OFFSET_BITS = 44
 _SHAPES = [
-    (view.name, view.pairs, view.recent, [(field.name, field.kind, field.span) for field in view.fields])
+    (view.name, view.pairs, view.pairs_back, view.recent, [(each.name, each.kind, each.span) for each in view.fields])
     for view in VIEWS
 ]
 SCHEMA = blake2b(msgspec.json.encode(_SHAPES), digest_size=8).hexdigest()

@@ -108,14 +108,34 @@ def test_what_has_no_row_is_unknown():
     assert compute(request([]), {}).shape == (0, len(FEATURE_NAMES))
 
 
+def test_a_viewers_favourite_keeps_every_engagement_however_many_accounts_answer_the_viewer():
+    favourite = [event(VIEWER, "click", ANSWER, NOW + n) for n in range(300)]
+    in_passing = [event(VIEWER, "click", post_at(START + n, 10 + n), NOW + MINUTE + n) for n in range(1000)]
+    crowd = [event(5000 + n, "like", QUESTION, NOW + HOUR + n) for n in range(3000)]
+    row = fold({}, favourite + in_passing + crowd)[VIEWER_AUTHOR.name][VIEWER]
+    assert affinity(row, np.array([AUTHOR, 10, 5000])).tolist() == [300, 1, 0]
+
+
 def test_a_full_row_counts_all_events_of_its_highest_pairs_and_the_latest_events_of_others_in_any_order():
-    rng, authors = random.Random(1), np.arange(10, 10 + 2 * VIEWER_AUTHOR.pairs)
-    posts = {author: post_at(START + author, author) for author in authors.tolist()}
-    likes = [event(VIEWER, "like", posts[rng.choice(authors)], NOW + n) for n in range(4000)]
-    highest = sorted({like.author for like in likes})[-VIEWER_AUTHOR.pairs :]
-    counted = Counter(like.author for like in likes if like.author in highest or like in likes[-VIEWER_AUTHOR.recent :])
+    rng, authors = random.Random(1), np.arange(10, 10 + 3 * VIEWER_AUTHOR.pairs // 2)
+    posts = [post_at(START + author, author) for author in authors.tolist()]
+    given = [event(VIEWER, "like", rng.choice(posts), NOW + n) for n in range(6000)]
+    received = [event(rng.choice(posts).author, "like", QUESTION, NOW + 3 * n) for n in range(2000)]
+    likes = given + received
     row = fold({}, likes)[VIEWER_AUTHOR.name][VIEWER]
-    assert affinity(row, authors).tolist() == [counted[author] for author in authors]
+
+    def counted(partners, pairs):
+        highest = set(sorted(set(partners))[-pairs:])
+        assert highest < set(partners)
+        older, latest = partners[: -VIEWER_AUTHOR.recent], partners[-VIEWER_AUTHOR.recent :]
+        return Counter([*(partner for partner in older if partner in highest), *latest])
+
+    own = counted([like.author for like in given], VIEWER_AUTHOR.pairs)
+    back = counted([like.actor for like in received], VIEWER_AUTHOR.pairs_back)
+    totals = np.frombuffer(row, VIEWER_AUTHOR.dtype)[2 * VIEWER_AUTHOR.recent :]
+    expected = [(author, own[author], back[author]) for author in sorted(own | back)]
+    assert totals[["author", "engagements", "engagements_back"]].tolist() == expected
+    assert affinity(row, authors).tolist() == [own[author] for author in authors]
     assert not affinity(None, authors).any()
 
     rng.shuffle(likes)
@@ -123,8 +143,9 @@ def test_a_full_row_counts_all_events_of_its_highest_pairs_and_the_latest_events
     for start in range(0, len(likes), 300):
         for view, changed in fold(rows, likes[start : start + 300]).items():
             rows[view] |= changed
+    backwards = fold({}, likes[::-1])
     for view in (VIEWER_AUTHOR.name, "viewer_conversation", VIEWER_POSTS.name):
-        assert rows[view] == fold({}, likes[::-1])[view]
+        assert rows[view] == backwards[view]
     assert rows[VIEWER_AUTHOR.name][VIEWER] == row
 
 
