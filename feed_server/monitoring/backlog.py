@@ -34,6 +34,7 @@ class Backlog:
     celebrities: int = 0
     events_awaiting_features: int = 0
     dropped: dict[str, int] = field(default_factory=dict)
+    unsent_events_seconds: float = 0.0
     activity_log_up: bool = False
     activity_lag: dict[str, int] = field(default_factory=dict)
     activity_committed: dict[str, int] = field(default_factory=dict)
@@ -45,7 +46,7 @@ async def read_backlog(store: Store, activity: ActivityLog, redis: Redis, progre
     backlog = Backlog(redis_up=redis.is_trusted, celebrities=len(progress.horizon.celebrities))
     with suppress(RedisDown):
         backlog.queued_jobs = {size.name.lower(): await Queue(redis).length(size) for size in Size}
-    await asyncio.gather(_read_store(backlog, store), _read_log(backlog, activity))
+    await asyncio.gather(_read_store(backlog, store), _read_unsent(backlog, activity), _read_log(backlog, activity))
     if backlog.unfinished_changes or not backlog.store_up:
         backlog.queue_lag_seconds = progress.lag / SECOND
     return backlog
@@ -58,6 +59,12 @@ async def _read_store(backlog: Backlog, store: Store) -> None:
             backlog.dead_letters = len(await store.outbox.dead_letters())
             backlog.dropped = await read_losses(store.documents)
             backlog.store_up = True
+
+
+async def _read_unsent(backlog: Backlog, activity: ActivityLog) -> None:
+    with suppress(Unavailable, TimeoutError):
+        async with asyncio.timeout(_LOG_PATIENCE_SECONDS):
+            backlog.unsent_events_seconds = await activity.unsent_for() / SECOND
 
 
 async def _read_log(backlog: Backlog, activity: ActivityLog) -> None:

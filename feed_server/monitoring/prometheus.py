@@ -82,6 +82,8 @@ def _of_deployment(backlog: Backlog) -> Iterator[Metric]:
     if backlog.store_up:
         yield gauge("unfinished_changes", "Changes in the outbox.", backlog.unfinished_changes)
         yield gauge("dead_letters", "Posts whose delivery kept failing.", backlog.dead_letters)
+        text = "How long the oldest event has waited in the store for the activity log."
+        yield gauge("unsent_events_seconds", text, backlog.unsent_events_seconds)
         dropped = CounterMetricFamily("homefeed_dropped", "Best-effort data that was lost.", labels=["kind"])
         for kind, count in ({"impressions": 0, "log_rows": 0, "exposures": 0} | backlog.dropped).items():
             dropped.add_metric([kind], count)

@@ -1,5 +1,7 @@
 """The worker that moves events from the activity log to the archive, and looks after its partitions' files."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import pyarrow as pa
@@ -39,27 +41,40 @@ class Archiver:
         # When each partition was last swept, and those whose files may be due for a merge or to expire.
         self._swept: dict[int, int] = {}
         self._untidy: set[int] = set()
-        self._fault = ""
+        # By what it holds up.
+        self._faults: dict[str, str] = {}
 
     @property
     def partitions(self) -> list[int]:
         return list(self._consumer.partitions) if self._consumer else []
 
     def problems(self) -> list[str]:
-        return [f"Events are not being archived: {self._fault}"] if self._fault else []
+        return [f"{effect}: {cause}" for effect, cause in self._faults.items()]
 
     async def step(self, *, at_once: bool = False) -> bool:
         """Reads the log, and archives what has been held long enough. Returns whether there is more to read."""
-        try:
-            has_more = await self._step(at_once)
-        except Unavailable as error:
-            self._fault = str(error)
-            raise
-        self._fault = ""
-        return has_more
+        with self._reporting("Events are not being archived"):
+            return await self._step(at_once)
 
     async def tidy(self) -> bool:
         """Does a little of erasure, retention and merging in each of its partitions. Returns whether there was work."""
+        with self._reporting("Erasure, retention and merging are held up in the archive"):
+            return await self._tidy()
+
+    async def close(self) -> None:
+        if self._consumer:
+            await self._consumer.close()
+
+    @contextmanager
+    def _reporting(self, effect: str) -> Iterator[None]:
+        try:
+            yield
+        except Unavailable as error:
+            self._faults[effect] = str(error)
+            raise
+        self._faults.pop(effect, None)
+
+    async def _tidy(self) -> bool:
         worked = False
         for partition in self.partitions:
             if self._clock() - self._swept.get(partition, 0) > HOUR:
@@ -74,10 +89,6 @@ class Archiver:
                     self._untidy.add(partition)
                     worked = True
         return worked
-
-    async def close(self) -> None:
-        if self._consumer:
-            await self._consumer.close()
 
     async def _step(self, at_once: bool) -> bool:
         # A process that doesn't see the archive stays out of the group, and leaves all partitions to those that do.

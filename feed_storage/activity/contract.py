@@ -191,6 +191,9 @@ class ActivityLog(Protocol):
     async def lags(self) -> dict[str, Lag]:
         """Of each of the `GROUPS`, and of any group that the log runs for itself."""
 
+    async def unsent_for(self) -> int:
+        """How many milliseconds the oldest event has waited in the store for the log. It asks only the store."""
+
     async def set_aside(self) -> int:
         """How many records could not be read."""
 

@@ -105,6 +105,10 @@ class SqliteLog:
         committed, end = await self._committed(), (await self.ends())[_PARTITION]
         return {group: Lag(end, committed.get(group, 0)) for group in GROUPS}
 
+    async def unsent_for(self) -> int:
+        """An event and its record commit together."""
+        return 0
+
     async def expired(self) -> int:
         """None ever does."""
         return 0

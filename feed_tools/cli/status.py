@@ -47,6 +47,8 @@ def _rows(report: "Status") -> Iterator[tuple[str, str]]:
     yield "Queued jobs", _counts(report.queued_jobs)
     yield "Dead letters", f"{report.dead_letters:,}"
     yield "Activity lag", ", ".join(f"{group} {lag:,}" for group, lag in report.activity_lag.items()) or "unknown"
+    if report.unsent_events_seconds:
+        yield "Unsent events", f"the oldest has waited {report.unsent_events_seconds:,.1f} s for Kafka"
     yield "Lost records", f"{report.records_set_aside:,} set aside, {report.records_expired:,} expired"
     yield "Dropped", _counts(report.dropped)
     yield "Live model", report.model_version

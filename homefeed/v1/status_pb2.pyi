@@ -259,6 +259,7 @@ class GetStatusResponse(_message.Message):
     RECORDS_SET_ASIDE_FIELD_NUMBER: _builtins.int
     RECORDS_EXPIRED_FIELD_NUMBER: _builtins.int
     SERVED_FEEDS_FIELD_NUMBER: _builtins.int
+    UNSENT_EVENTS_SECONDS_FIELD_NUMBER: _builtins.int
     queue_lag_seconds: _builtins.float
     """The fan-out lag: how long the oldest unfinished change has waited. The promise is 5 s."""
     serving: _builtins.bool
@@ -295,6 +296,8 @@ class GetStatusResponse(_message.Message):
     """Records of the activity log that were ever set aside, because they could not be read."""
     records_expired: _builtins.int
     """Records that Kafka's retention ever took before every group had read them."""
+    unsent_events_seconds: _builtins.float
+    """How long the oldest event has waited in the store for Kafka. It is known while Kafka is down."""
     @_builtins.property
     def problems(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What needs attention, in plain words. Empty when all is well."""
@@ -391,10 +394,11 @@ class GetStatusResponse(_message.Message):
         records_set_aside: _builtins.int = ...,
         records_expired: _builtins.int = ...,
         served_feeds: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        unsent_events_seconds: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_appends_per_second", b"_appends_per_second", "_suggested_celebrity_threshold", b"_suggested_celebrity_threshold", "appends_per_second", b"appends_per_second", "delivery_latency", b"delivery_latency", "page_latency", b"page_latency", "ranking_latency", b"ranking_latency", "suggested_celebrity_threshold", b"suggested_celebrity_threshold"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_appends_per_second", b"_appends_per_second", "_suggested_celebrity_threshold", b"_suggested_celebrity_threshold", "activity_committed", b"activity_committed", "activity_lag", b"activity_lag", "activity_log_up", b"activity_log_up", "appends_per_second", b"appends_per_second", "cache_hit_share", b"cache_hit_share", "calls", b"calls", "celebrities", b"celebrities", "celebrity_threshold", b"celebrity_threshold", "dead_letters", b"dead_letters", "degradations", b"degradations", "degraded_pages", b"degraded_pages", "delivery_latency", b"delivery_latency", "dropped", b"dropped", "events_awaiting_features", b"events_awaiting_features", "features", b"features", "model_version", b"model_version", "page_latency", b"page_latency", "pages_per_second", b"pages_per_second", "problems", b"problems", "processes", b"processes", "queue_lag_seconds", b"queue_lag_seconds", "queued_jobs", b"queued_jobs", "ranking_latency", b"ranking_latency", "records_expired", b"records_expired", "records_set_aside", b"records_set_aside", "redis_up", b"redis_up", "served_feeds", b"served_feeds", "served_versions", b"served_versions", "serving", b"serving", "store_up", b"store_up", "suggested_celebrity_threshold", b"suggested_celebrity_threshold", "unfinished_changes", b"unfinished_changes", "window_seconds", b"window_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_appends_per_second", b"_appends_per_second", "_suggested_celebrity_threshold", b"_suggested_celebrity_threshold", "activity_committed", b"activity_committed", "activity_lag", b"activity_lag", "activity_log_up", b"activity_log_up", "appends_per_second", b"appends_per_second", "cache_hit_share", b"cache_hit_share", "calls", b"calls", "celebrities", b"celebrities", "celebrity_threshold", b"celebrity_threshold", "dead_letters", b"dead_letters", "degradations", b"degradations", "degraded_pages", b"degraded_pages", "delivery_latency", b"delivery_latency", "dropped", b"dropped", "events_awaiting_features", b"events_awaiting_features", "features", b"features", "model_version", b"model_version", "page_latency", b"page_latency", "pages_per_second", b"pages_per_second", "problems", b"problems", "processes", b"processes", "queue_lag_seconds", b"queue_lag_seconds", "queued_jobs", b"queued_jobs", "ranking_latency", b"ranking_latency", "records_expired", b"records_expired", "records_set_aside", b"records_set_aside", "redis_up", b"redis_up", "served_feeds", b"served_feeds", "served_versions", b"served_versions", "serving", b"serving", "store_up", b"store_up", "suggested_celebrity_threshold", b"suggested_celebrity_threshold", "unfinished_changes", b"unfinished_changes", "unsent_events_seconds", b"unsent_events_seconds", "window_seconds", b"window_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__appends_per_second: _TypeAlias = _typing.Literal["appends_per_second"]  # noqa: Y015
     _WhichOneofArgType__appends_per_second: _TypeAlias = _typing.Literal["_appends_per_second", b"_appends_per_second"]  # noqa: Y015

@@ -3,6 +3,7 @@
 import structlog
 from msgspec import msgpack
 
+from feed_storage.activity.contract import Offsets
 from feed_storage.activity.kafka.brokers import Outgoing
 from feed_storage.activity.kafka.topics import UNREADABLE, Topics
 from feed_storage.store.cql.database import Database
@@ -26,13 +27,25 @@ class OffsetCounter:
     async def total(self) -> int:
         return sum(count for _, count in (await self._read())[1].values())
 
-    async def add(self, place: str, spans: list[range]) -> None:
+    async def add(self, place: str, spans: list[range]) -> int:
+        """Returns how many of the offsets were new."""
         while True:
             version, counts = await self._read()
             reached, count = counts.get(place, (0, 0))
             if not (new := sum(max(span.stop - max(span.start, reached), 0) for span in spans)):
-                return
+                return 0
             if await self._register.swap(version, msgpack.encode(counts | {place: (spans[-1].stop, count + new)})):
+                return new
+
+    async def pass_over(self, offsets: dict[str, int]) -> None:
+        """From now on, nothing below these offsets of their places is counted."""
+        while True:
+            version, counts = await self._read()
+            moved = dict(counts)
+            for place, offset in offsets.items():
+                reached, count = counts.get(place, (0, 0))
+                moved[place] = max(reached, offset), count
+            if moved == counts or await self._register.swap(version, msgpack.encode(moved)):
                 return
 
     async def _read(self) -> tuple[int, _Counts]:
@@ -55,5 +68,9 @@ class Faults:
         log.warning("set unreadable records aside", topic=self._topics.name(topic), count=len(values))
 
     async def note_expired(self, topic: str, partition: int, offsets: range) -> None:
-        await self.expired.add(f"{topic}/{partition}", [offsets])
-        log.error("Kafka dropped records before they were read", topic=self._topics.name(topic), count=len(offsets))
+        if count := await self.expired.add(f"{topic}/{partition}", [offsets]):
+            log.error("Kafka dropped records before they were read", topic=self._topics.name(topic), count=count)
+
+    async def note_read(self, topic: str, offsets: Offsets) -> None:
+        """Every group has passed these. The store remembers it, since Kafka forgets the offsets of an idle group."""
+        await self.expired.pass_over({f"{topic}/{partition}": offset for partition, offset in offsets.items()})

@@ -121,7 +121,9 @@ class KafkaLog:
         readers = self._readers()
         for topic in (INCOMING, ACTIVITY, ROWS):
             committed = [await self._topics.committed(topic, group) for group in readers if readers[group] == topic]
-            await self._topics.trim(topic, {at: min(each[at] for each in committed) for at in committed[0]})
+            passed = {at: min(each[at] for each in committed) for at in committed[0]}
+            await self._faults.note_read(topic, passed)
+            await self._topics.trim(topic, passed)
         return False
 
     async def lags(self) -> dict[str, Lag]:
@@ -132,6 +134,9 @@ class KafkaLog:
 
         readers = self._readers()
         return dict(zip(readers, await asyncio.gather(*map(lag, readers, readers.values())), strict=True))
+
+    async def unsent_for(self) -> int:
+        return await self._store.arrivals.longest_wait()
 
     async def set_aside(self) -> int:
         return await self._faults.unreadable.total()

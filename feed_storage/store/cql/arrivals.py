@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from msgspec import msgpack
 
 from feed_storage.records.clock import Clock
+from feed_storage.records.ids import time_of
 from feed_storage.records.log_records import LogRecord, encode_record
 from feed_storage.store.cql.database import Database, Write
 from feed_storage.store.cql.slotted_queue import SlottedQueue
@@ -19,7 +20,7 @@ class Arrivals:
     """An arrival is the events of one write, and has the ID of its change."""
 
     def __init__(self, database: Database, clock: Clock) -> None:
-        self._database, self.queue = database, SlottedQueue(database, "arrivals", clock)
+        self._database, self._clock, self.queue = database, clock, SlottedQueue(database, "arrivals", clock)
         # The changes that this process has committed, and whose arrivals, if they have any, it has yet to send.
         self.written: dict[int, None] = {}
         self.has_written = asyncio.Event()
@@ -39,6 +40,10 @@ class Arrivals:
 
     async def waiting(self, limit: int, after: int = 0) -> list[int]:
         return await self.queue.unfinished(limit, after)
+
+    async def longest_wait(self) -> int:
+        """In milliseconds."""
+        return max([0, *(self._clock() - time_of(oldest) for oldest in await self.waiting(1))])
 
     async def get(self, changes: Collection[int]) -> dict[int, list[tuple[int, bytes]]]:
         """Of those that are still waiting, oldest first: each record's actor, and the record as the log holds it."""

@@ -12,6 +12,8 @@ from feature_store.online.writing import write_rows
 from feed_server.app.core import open_core
 from feed_server.app.features import open_features
 from feed_server.app.settings import Settings
+from feed_storage.activity.kafka.brokers import Outgoing
+from feed_storage.activity.kafka.topics import ROWS
 from feed_storage.errors import Unavailable
 from feed_storage.records.activity import activity_key, done_to
 from feed_storage.tasks import Tasks
@@ -79,6 +81,8 @@ async def test_workers_killed_and_added_give_the_rows_of_a_rebuild(tmp_path, sto
             events.extend(some := generated(400, seed))
             await core.activity.append(some)
 
+        if rows := core.activity.rows:
+            await rows.topics.brokers.send(rows.topics.name(ROWS), [Outgoing(0, b"not a message of changes")])
         try:
             workers += [Worker((await open_features(core)).updater) for _ in range(2)]
             for turn in range(2):
@@ -93,6 +97,7 @@ async def test_workers_killed_and_added_give_the_rows_of_a_rebuild(tmp_path, sto
             for worker in workers:
                 await worker.kill()
         await assert_stored(core.store, events)
+        assert await core.activity.set_aside() == (1 if rows else 0)
         assert await features.rebuilder.rebuild() == len(events)
         await assert_stored(core.store, events)
 

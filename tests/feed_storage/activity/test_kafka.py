@@ -8,7 +8,7 @@ import pytest
 from confluent_kafka import KafkaError, KafkaException
 from msgspec.structs import replace
 
-from feed_storage.activity.contract import ARCHIVE, FEATURES
+from feed_storage.activity.contract import ARCHIVE, FEATURES, GROUPS
 from feed_storage.activity.kafka import reading
 from feed_storage.activity.kafka.brokers import Brokers
 from feed_storage.activity.kafka.deduplicating import DEDUPLICATION
@@ -156,6 +156,8 @@ async def test_while_kafka_is_frozen_events_wait_in_the_store_and_a_worker_sends
         for use in (log.append([page(7, [9])]), log.lags(), log.consumer(FEATURES).read(1)):
             with pytest.raises(Unavailable, match="can't use Kafka"):
                 await use
+        deployment.clock.now += 700
+        assert await log.unsent_for() == 700
         await log.close()
     assert len(await deployment.store.arrivals.waiting(9)) == 3
 
@@ -180,6 +182,7 @@ async def test_a_process_sends_its_own_events_without_a_worker(deployment):
         return not await deployment.store.arrivals.waiting(1)
 
     await eventually(is_sent)
+    assert await log.unsent_for() == 0
     assert records_of(await whole(log)) == [event(7, 1)]
 
 
@@ -194,6 +197,22 @@ async def test_what_retention_took_before_a_group_read_it_is_counted_once(deploy
     for group in (FEATURES, ARCHIVE):
         assert records_of(await read_at_least(3, log.consumer(group)))[-1] == last
         assert await log.expired() == 1
+
+
+async def test_what_was_trimmed_has_not_expired_when_kafka_forgets_an_idle_group(log):
+    await log.append([page(7, [1])])
+    await log.settle()
+    for consumer in map(log.consumer, GROUPS):
+        await consumer.commit(ends_of(await read_at_least(1, consumer)))
+        await consumer.close()
+    await log.trim()
+    brokers, group = log._topics.brokers, log._topics.group_id(FEATURES)
+    # Refused until its member has left.
+    await eventually(lambda: brokers.ask(brokers.admin.delete_consumer_groups, [group]), ignoring=Unavailable)
+    await log.append([last := page(7, [2])])
+    await log.settle()
+    assert records_of(await read_at_least(1, log.consumer(FEATURES))) == [last]
+    assert await log.expired() == 0
 
 
 async def test_an_unreadable_record_is_copied_to_a_topic_of_its_own(deployment, log):

@@ -297,13 +297,22 @@ async def test_a_process_with_another_directory_neither_archives_nor_reads_a_par
 
 
 @pytest.mark.parametrize("fault", ["missing", "damaged"])
-async def test_a_file_that_is_lost_is_named(history, clock, tmp_path, fault):
-    await history.log.append(clicks([NOW]))
-    await archive_all(history, archiver_of(history, clock))
+async def test_a_file_that_is_lost_is_named_and_holds_up_erasure_until_it_is_back(history, writer, tmp_path, fault):
+    await history.log.append(clicks([NOW], actors=[3]))
+    await archive_all(history, archiver := archiver_of(history, writer.clock))
     [key] = await files_of(history)
+    content = (tmp_path / key).read_bytes()
     (tmp_path / key).unlink() if fault == "missing" else (tmp_path / key).write_bytes(b"PAR1")
-    with pytest.raises(Unavailable, match=f"{key} is {fault}"):
-        await history.all()
+    await writer.begin_erasure(0, 1, [3])
+    for work in (history.all, archiver.tidy):
+        with pytest.raises(Unavailable, match=f"{key} is {fault}"):
+            await work()
+    await archiver.step()
+    [problem] = archiver.problems()
+    assert problem.startswith("Erasure") and f"{key} is {fault}" in problem
+
+    (tmp_path / key).write_bytes(content)
+    assert await archiver.tidy() and not archiver.problems() and not await files_of(history)
 
 
 async def test_the_manuals_query_counts_each_days_events(history, clock, tmp_path):
