@@ -13,16 +13,23 @@ server=Cassandra versions='11|17' instead='HOMEFEED_TEST_STORE_URL to a CQL serv
 run() {
     folder=$1 owner=${4:-}
     mkdir -p "$folder/triggers"
-    node=${NODE:-1} seeds=127.0.0.1:$3
-    [ -z "${NODE:-}" ] || seeds=$seeds,127.0.0.2:$3,127.0.0.3:$3
+    node=${NODE:-1} seeds=127.0.0.1:$3 threads=32
+    # A request that waits for a dead node holds its thread until it times out.
+    [ -z "${NODE:-}" ] || seeds=$seeds,127.0.0.2:$3,127.0.0.3:$3 threads=128
     # Tokens a third of the ring apart: 0 for the first node.
     token=$(((node % 3 - 1) * 6148914691236517205))
-    sed "s/@PORT@/$2/; s/@GOSSIP_PORT@/$3/; s/@NODE@/$node/; s/@SEEDS@/$seeds/; s/@TOKEN@/$token/" \
-        "$here/cassandra.yaml" >"$folder/cassandra.yaml"
-    set --
-    # A single node waits for no other, and need not save its schema, as it never restarts.
-    [ -n "${NODE:-}" ] || set -- -Dcassandra.superuser_setup_delay_ms=0 -Dcassandra.unsafesystem=true \
-        -Dcassandra.test.flush_local_schema_changes=false
+    sed -e "s/@PORT@/$2/; s/@GOSSIP_PORT@/$3/; s/@NODE@/$node/; s/@SEEDS@/$seeds/; s/@TOKEN@/$token/" \
+        -e "s/@THREADS@/$threads/" "$here/cassandra.yaml" >"$folder/cassandra.yaml"
+    if [ -n "${NODE:-}" ]; then
+        # A batch that was cut short is replayed after 5 s, and not after twice the long timeout for writes.
+        set -- -Dcassandra.batchlog.replay_timeout_in_ms=5000 -Dcassandra.set_sep_thread_name=false
+        # Idle threads look for work every 10 microseconds. This lets Linux wake them every 500, which spares the cores.
+        { echo 500000 >/proc/self/timerslack_ns; } 2>/dev/null || true
+    else
+        # A single node waits for no other, and need not save its schema, as it never restarts.
+        set -- -Dcassandra.superuser_setup_delay_ms=0 -Dcassandra.unsafesystem=true \
+            -Dcassandra.test.flush_local_schema_changes=false
+    fi
     for package in java.base/java.io java.base/java.lang java.base/java.lang.module java.base/java.lang.reflect \
         java.base/java.math java.base/java.net java.base/java.nio java.base/java.util java.base/java.util.concurrent \
         java.base/java.util.concurrent.atomic java.base/jdk.internal.loader java.base/jdk.internal.math \

@@ -21,7 +21,9 @@ prepared_statements_cache_size: 32MiB
 concurrent_reads: 8
 concurrent_writes: 8
 concurrent_compactors: 1
-native_transport_max_threads: 32
+native_transport_max_threads: @THREADS@
+# The lowest allowed. A dead node fails every logged batch until the others give it up, which this makes about 12 s.
+phi_convict_threshold: 5
 # A busy test machine is no outage.
 read_request_timeout: 30000ms
 range_request_timeout: 30000ms

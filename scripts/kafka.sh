@@ -3,7 +3,7 @@
 # Usage: kafka.sh fetch
 #        kafka.sh run FOLDER PORT CONTROLLER_PORTS [OWNER_PID]    (it ends when the owner does)
 # CONTROLLER_PORTS is this broker's, followed by those of the others in its cluster, as in 9093,9095,9097.
-# FOLDER/extra.properties, if there is one, adds settings. FOLDER/pid names the Java process.
+# FOLDER/extra.properties, if there is one, adds settings.
 # A broker that was killed comes back with its data when it is run again in its folder.
 set -eu
 
@@ -26,15 +26,15 @@ run() {
     set -- "$java" -Xms128m -Xmx512m -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData \
         -Dorg.slf4j.simpleLogger.defaultLogLevel=warn -classpath "$jars/*"
     [ -d "$folder/data" ] || "$@" kafka.tools.StorageTool format --config "$settings" --cluster-id homefeed-tests-0000000
+    [ -n "$owner" ] || exec "$@" kafka.Kafka "$settings"
     "$@" kafka.Kafka "$settings" &
     broker=$!
-    echo "$broker" >"$folder/pid"
     trap 'kill -9 "$broker" 2>/dev/null; wait "$broker" || true; is_owned || rm -rf "$folder"' EXIT
     trap exit INT TERM HUP
     while is_owned && kill -0 "$broker" 2>/dev/null; do sleep 0.2; done
 }
 
-is_owned() { [ -z "$owner" ] || kill -0 "$owner" 2>/dev/null; }
+is_owned() { kill -0 "$owner" 2>/dev/null; }
 
 case ${1:-} in
 fetch) fetch ;;

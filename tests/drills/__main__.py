@@ -5,10 +5,13 @@ import shutil
 import sys
 import tempfile
 import traceback
+from math import inf
 from pathlib import Path
+from time import monotonic
 
 import uvloop
 
+from feed_server.feeds.compiling import compile_loops
 from tests.drills import cluster_faults, faults, loads
 from tests.drills.deployment import as_on_many_machines, on_one_machine
 from tests.drills.drill import run
@@ -27,6 +30,7 @@ PLAN = {
     ],
 }
 _ROW = "{:<22}{:>6}{:>10}{:>8}{:>11}{:>9}{:>11}{:>8}{:>9}{:>7}  {}"
+_BEGAN = monotonic()
 
 
 def show(outcome):
@@ -41,28 +45,38 @@ def show(outcome):
             print(f"    {kind}: {finding}")
 
 
+def say(news):
+    print(f"    ({news} after {monotonic() - _BEGAN:.0f} s)")
+
+
 def run_all(title, deploy, drills, folder, options):
     """Returns whether all passed."""
     print(f"\nOn {title}")
     findings = ("Lost", "Repeated", "Leaked", "Half done", "Unequal")
     print(_ROW.format("Drill", *findings, "Recovered", "Writes", "Events", "Pages", ""))
     with deploy(folder, options.patience) as deployment:
-        # Each server would otherwise do this by itself, in the middle of a drill.
+        say("set up")
+        # Each process would otherwise do these by itself: the first as it starts, the second in the middle of a drill.
+        compile_loops()
         deployment.command("features", "register")
         if loads.posts_surge in drills:
             loads.import_crowd(deployment)
         deployment.start()
+        say("serving")
         passed = True
         for fault in drills:
             try:
                 if fault is long_run:
-                    outcome = uvloop.run(long_run(deployment, options.operations, options.seed))
+                    outcome = uvloop.run(
+                        long_run(deployment, options.operations, options.seed, _BEGAN + 60 * options.minutes)
+                    )
                 else:
                     outcome = uvloop.run(run(fault, deployment, options.slower, is_last=fault is drills[-1]))
             except Exception:
                 print(f"{fault.__name__} did not finish, so the drills after it were not run\n{traceback.format_exc()}")
                 return False
             show(outcome)
+            say("audited")
             passed &= outcome.passed
     return passed
 
@@ -74,6 +88,7 @@ def main():
     parser.add_argument("--patience", type=int, default=1, help="multiplies the deadlines, for a busy machine")
     parser.add_argument("--slower", type=int, default=1, help="divides the steady traffic, likewise")
     parser.add_argument("--operations", type=int, default=1_000_000, help="how many long_run checks")
+    parser.add_argument("--minutes", type=float, default=inf, help="after which long_run stops, and audits what it has")
     parser.add_argument("--seed", type=int, default=1, help="of long_run's faults and traffic")
     options = parser.parse_args()
     if unknown := set(options.drills) - names:

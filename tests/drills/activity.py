@@ -7,6 +7,7 @@ import numpy as np
 
 from feature_store.arithmetic import FEATURE_NAMES
 from feature_store.request import FeatureRequest
+from feed_server.app.archiving import archive_log
 from feed_server.app.features import open_features
 from feed_server.app.workers import catch_up
 from feed_storage.errors import Unavailable
@@ -66,12 +67,14 @@ async def until_folded(core):
 
 
 async def until_archived(core):
-    ends = await core.activity.ends()
+    """The workers would hold the last events for most of a minute, so this archives those beside them."""
 
     async def is_archived():
+        ends = await core.activity.ends()
+        await archive_log(core)
         return await core.history.unarchived_from(ends) == ends
 
-    await eventually(is_archived, every=1, patience=_CATCHING_UP_SECONDS)
+    await eventually(is_archived, Unavailable, every=1, patience=_CATCHING_UP_SECONDS)
 
 
 def compare_features(served, rebuilt, found):

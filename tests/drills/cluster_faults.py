@@ -7,22 +7,31 @@ from time import monotonic
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 
+from feed_storage.errors import Unavailable
+from feed_storage.records.clock import SECOND, system_clock
+from feed_storage.records.ids import id_at
 from tests.drills.activity import until_caught_up
 from tests.drills.clusters import NODES, hosts_of
 from tests.drills.faults import OUTAGE_SECONDS, failed_writes, frozen, reads_kept_answering, take_away
 from tests.waiting import PATIENCE, eventually
 
+# Every 10 s, a node replays the batches that were cut short over 5 s ago.
+_REPLAY_SECONDS = 18
+
 
 async def cassandra_node_killed(drill):
     """It comes back without a delete and blocks. Then the next node is killed, so that every read needs the first."""
     nodes = drill.deployment.cassandra
-    first = drill.traffic.random.randrange(NODES)
+    first, began = drill.traffic.random.randrange(NODES), system_clock()
     for node in (nodes[first], nodes[first - 1]):
         node.kill()
         await drill.recover()
+        recovered = monotonic()
         await take_away(drill)
         await asyncio.to_thread(node.start)
         await drill.until_healthy()
+    await asyncio.sleep(max(recovered + _REPLAY_SECONDS - monotonic(), 0))
+    await _find_late_writes(drill, began)
     failed = failed_writes(drill)
     drill.also(f"writes that failed: {failed or 0}", failed.keys() <= {"UNAVAILABLE"})
 
@@ -78,6 +87,19 @@ async def workers_rebalanced(drill):
     await after_a_burst(second.stop, signal.SIGTERM)
     await after_a_burst(second.start)
     _nothing_failed(drill)
+
+
+async def _find_late_writes(drill, since):
+    """A write that timed out may have landed behind the queues' marks. The store would look there in three minutes."""
+    async with drill.deployment.open_core() as core:
+        for queue in (core.store.outbox.changes, core.store.arrivals.queue):
+            await queue.added(id_at(since - 10 * SECOND))
+        now = id_at(system_clock())
+
+        async def are_delivered():
+            return not (await core.store.outbox.pending(1) < now).any()
+
+        await eventually(are_delivered, Unavailable, every=0.5, patience=3 * PATIENCE)
 
 
 async def _asked_until(ask_kafka):

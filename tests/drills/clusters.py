@@ -4,8 +4,6 @@ import os
 import signal
 import subprocess
 
-import psutil
-
 from feed_storage.redis.private import LEASH
 from tests.java_servers import fetched_script, wait_until_listening
 from tests.ports import free_port
@@ -39,8 +37,8 @@ class JavaServer:
         self.wait()
 
     def send_signal(self, number):
-        script = psutil.Process(self._process.pid)
-        next(each for each in (script, *script.children()) if each.name() == "java").send_signal(number)
+        """The script has replaced itself with Java."""
+        self._process.send_signal(number)
 
     def kill(self):
         if self._process:

@@ -1,5 +1,6 @@
 """Servers, workers and a ranker as real processes: on SQLite and one Redis, or on three clusters."""
 
+import asyncio
 import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -12,10 +13,11 @@ from tests.drills.clusters import NODES, cassandra_nodes, hosts_of, kafka_broker
 from tests.ports import free_port
 from tests.redis_servers import RedisCluster, RedisServer
 from tests.serving import Server
-from tests.waiting import PATIENT, wait_until
+from tests.waiting import PATIENT, eventually
 
 _HERE = Path(__file__).parent
-_PARTITIONS = 8
+_PARTITIONS = 4
+_SETUP_SECONDS = 300
 
 
 class Deployment:
@@ -84,10 +86,10 @@ def as_on_many_machines(folder, patience):
         for server in (*cassandra, *kafka):
             server.wait()
         store_url, kafka_url = f"cql://{hosts_of(cassandra)}/drills?timeout=", f"kafka://{hosts_of(kafka)}/drills"
-        commands = Server(folder / "data", store_url=f"{store_url}60", kafka_url=kafka_url)
-        # It is refused until the nodes have heard of each other.
-        setup = ("store", "setup", "--replicas", NODES, "--partitions", _PARTITIONS)
-        wait_until(lambda: commands.run(*setup), ignoring=AssertionError)
+        commands = Server(folder / "data", store_url=f"{store_url}60", kafka_url=f"{kafka_url}?timeout=60")
+        # It is refused until the nodes, and the brokers, have heard of each other.
+        setup = ("store", "setup", "--replicas", NODES, "--kafka-replicas", NODES, "--partitions", _PARTITIONS)
+        asyncio.run(eventually(lambda: commands.run(*setup), AssertionError, every=2, patience=_SETUP_SECONDS))
         # A write must time out within the outage.
         urls = {"store_url": store_url + str(min(2 * patience, 7)), "kafka_url": kafka_url}
         yield stack.enter_context(Deployment(folder, patience, redis, cassandra, kafka, **urls))

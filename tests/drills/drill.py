@@ -16,7 +16,8 @@ from tests.drills.stepping_clock import STEP_MS
 from tests.drills.traffic import Pace, Traffic
 
 _WARMING_SECONDS = 1.5
-_CALL_SECONDS = 15
+# On clusters, one call can wait for several of the store's timeouts in turn.
+_CALL_SECONDS, _CLUSTER_CALL_SECONDS = 15, 60
 _RECOVERY_SECONDS = 180
 # Where one machine runs every replica, a write costs it several times as much.
 _ON_CLUSTERS = Pace(write_seconds=0.2, read_seconds=0.25, most_writing=6)
@@ -59,7 +60,7 @@ class Drill:
         for client in self.traffic.clients:
             while ailment := await self._ailment(client, now):
                 assert monotonic() < deadline, f"no recovery in {_RECOVERY_SECONDS} s: {ailment}"
-                await asyncio.sleep(0.1)
+                await asyncio.sleep(0.2)
 
     async def _ailment(self, client, now):
         try:
@@ -114,9 +115,8 @@ class Drill:
 @asynccontextmanager
 async def clients_of(deployment):
     async with AsyncExitStack() as stack:
-        clients = (
-            homefeed.AsyncClient(each.address, timeout=_CALL_SECONDS, retry=False) for each in deployment.servers
-        )
+        timeout = _CLUSTER_CALL_SECONDS if deployment.kafka else _CALL_SECONDS
+        clients = (homefeed.AsyncClient(each.address, timeout=timeout, retry=False) for each in deployment.servers)
         yield [await stack.enter_async_context(each) for each in clients]
 
 

@@ -25,9 +25,12 @@ class Pace(NamedTuple):
     write_seconds: float = 0.08
     read_seconds: float = 0.1
     most_writing: int = 50
-    # The share of writes that are batches of events, and the size of a batch.
+    # The share of writes that are batches of events. A batch has some pages, with an event for each post.
     batch_share: float = 0.1
-    batch_size: int = 20
+    batch_pages: int = 1
+    page_size: int = 20
+    # For each click, and each dwell.
+    impressions: int = 8
 
     def slower(self, times):
         return self._replace(write_seconds=self.write_seconds * times, read_seconds=self.read_seconds * times)
@@ -113,11 +116,13 @@ class Traffic:
 
     async def record_events(self, viewer):
         """A batch is usually sent again if it fails, and now and then even if it doesn't."""
-        request, posts = f"{self.name}-{next(self._numbers)}", self.ledger.posts
-        names = self.random.sample(self._live, min(self._pace.batch_size, len(self._live)))
-        names = [name for name in names if not posts[name].original]
-        actions = self.random.choices(list(_ACTIONS), (8, 1, 1), k=len(names))
-        keys = [(request, posts[name].id, action) for name, action in zip(names, actions, strict=True)]
+        pace, keys = self._pace, []
+        live = [post.id for name in self._live if not (post := self.ledger.posts[name]).original]
+        for _ in range(pace.batch_pages):
+            request = f"{self.name}-{next(self._numbers)}"
+            posts = self.random.sample(live, min(pace.page_size, len(live)))
+            actions = self.random.choices(list(_ACTIONS), (pace.impressions, 1, 1), k=len(posts))
+            keys += ((request, post, action) for post, action in zip(posts, actions, strict=True))
         events = [
             homefeed.Event(
                 event_id=f"{request}-{post}",
@@ -127,7 +132,7 @@ class Traffic:
                 dwell_ms=1500 if action == "dwell" else 0,
                 request_id=request,
             )
-            for _, post, action in keys
+            for request, post, action in keys
         ]
         self.ledger.events |= dict.fromkeys(keys, Write())
         write = Write()
@@ -156,7 +161,8 @@ class Traffic:
             self.ledger.sessions.append(session)
         said = frozenset(Degradation.Name(each).removeprefix("DEGRADATION_") for each in page.degradations)
         self.degradations.update(said)
-        names = [item.post.external_id for item in page.items]
+        # A probe's post has no external ID, and can be recommended.
+        names = [item.post.external_id or str(item.post.post_id) for item in page.items]
         beside = [item.parent.external_id for item in page.items if item.HasField("parent")]
         beside += [self._reposts.get((by, item.post.external_id)) for item in page.items for by in item.reposted_by]
         session.pages.append(Page(sent, monotonic(), names, page.next_since_id, said, not page.next_cursor, beside))
