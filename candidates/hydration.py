@@ -102,7 +102,7 @@ class PostHydrator:
         self._counts |= counts
         reacted = reactions.to(ids)
         if (oldest := reactions.complete_from) and (older := [post for post in ids if post < oldest]):
-            reacted |= await caches.store.history.reactions_to(self.viewer.number, older)
+            reacted |= await caches.store.actions.reactions_to(self.viewer.number, older)
         if reacted:
             self._reactions |= reacted
             self.hidden.update(post for post, reaction in reacted.items() if reaction.hidden)

@@ -71,7 +71,7 @@ async def _measure(lab: Lab, is_reported: bool) -> list[float]:
                 times = clock.now + np.sort(random.integers(0, HELD, _PAGES_WHILE_HELD))
                 clock.now += HELD
                 records = [_page(random, int(random.choice(viewers)), posts, time, is_reported) for time in times]
-                await (store.history.record(records, None) if is_reported else history.log.append(records))
+                await (store.actions.record(records, None) if is_reported else history.log.append(records))
                 while await archiver.step(at_once=True) or await archiver.tidy():
                     pass
             sizes.append(await _settled_size(store, history, archiver, clock))

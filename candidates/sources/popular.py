@@ -34,7 +34,7 @@ _CHEAP = 200
 
 
 def popular(caches: Caches, tasks: Tasks, seconds: int) -> Source:
-    engagements = _Latest(_ENGAGEMENTS, caches.store.history.engagements, _counting_engagements)
+    engagements = _Latest(_ENGAGEMENTS, caches.store.actions.engagements, _counting_engagements)
 
     async def load(hydrator: PostHydrator) -> list[int]:
         pairs = {(each.post, each.account) for each in await engagements.that_count(hydrator)}

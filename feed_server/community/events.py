@@ -120,7 +120,7 @@ class EventRecorder:
         async def write(change: int) -> None:
             # The ID's time never runs backwards, so an unlike can't be dated before its like.
             records = [_as_record(each, numbers, time_of(change)) for each in permitted]
-            await self._caches.store.history.record(records, Change(change, stale) if reacting else None)
+            await self._caches.store.actions.record(records, Change(change, stale) if reacting else None)
             if is_one_reaction:
                 # This shares the round trip that outdates the reaction.
                 self._caches.tell_seen(reacting[0][0], [reacting[0][1]])

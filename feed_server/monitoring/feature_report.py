@@ -49,7 +49,7 @@ async def _served_missing(blobs: Blobs, names: Collection[str], now: int) -> dic
 
 async def _sample(store: Store, online: OnlineFeatures, names: list[str], now: int) -> NDArray[np.float32]:
     """What a model would read now, for the accounts and the posts of the latest engagements and the newest posts."""
-    engagements, newest = await store.history.engagements(_ENGAGEMENTS), await store.posts.newest_public(_POSTS)
+    engagements, newest = await store.actions.engagements(_ENGAGEMENTS), await store.posts.newest_public(_POSTS)
     accounts = [each.account for each in engagements] + newest.author.tolist()
     ids = [each.post for each in engagements] + newest.id.tolist()
     viewers = await store.accounts.names(list(dict.fromkeys(accounts))[:_VIEWERS])

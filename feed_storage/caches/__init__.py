@@ -119,10 +119,10 @@ class Caches:
         return graphs
 
     async def _reactions(self, viewer: int) -> RecentReactions:
-        return RecentReactions.of(await self.store.history.reactions(viewer, MAX_ID, KEPT))
+        return RecentReactions.of(await self.store.actions.reactions(viewer, MAX_ID, KEPT))
 
     async def _seen(self, viewer: int) -> Ints:
-        return await self.store.history.seen(viewer, SEEN_POSTS)
+        return await self.store.actions.seen(viewer, SEEN_POSTS)
 
     async def _timeline(self, author: int) -> bytes:
         return (await self.store.posts.timeline([author], MAX_ID, TIMELINE_ENTRIES)).pack()
@@ -132,4 +132,4 @@ class Caches:
         # list, and an outdated profile would then be baked into the new list.
         if (await self._profiles([account]))[account].is_gone:
             return b""
-        return (await self.store.history.engaged(account, _ENGAGED_POSTS)).pack()
+        return (await self.store.actions.engaged(account, _ENGAGED_POSTS)).pack()

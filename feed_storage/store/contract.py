@@ -119,7 +119,7 @@ class Ties(Protocol):
     async def follower_counts(self, accounts: Collection[int]) -> dict[int, int]: ...
 
 
-class History(Protocol):
+class Actions(Protocol):
     """Brings events to the activity log, and keeps the reactions and lists that result from them."""
 
     async def record(self, activity: Sequence[LogRecord], change: Change | None) -> None:
@@ -238,7 +238,7 @@ class Store(Protocol):
     @property
     def ties(self) -> Ties: ...
     @property
-    def history(self) -> History: ...
+    def actions(self) -> Actions: ...
     @property
     def outbox(self) -> Outbox: ...
     @property

@@ -65,7 +65,7 @@ async def restore(
                 loader = HistoryLoader(history, clock, counts[HISTORY])
                 highest = await _load(store, blobs, loader, read(path), keys, progress)
                 for change in follow_ups.changes():
-                    await store.history.record([], change)
+                    await store.actions.record([], change)
                     highest = max(highest, change.id)
                 # No ID is issued again, even where the clock is behind that of the machine that took the backup.
                 generator, settled = await store.leases.acquire("restore", clock(), until=0)

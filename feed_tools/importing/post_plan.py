@@ -197,7 +197,7 @@ class PostBatchPlan:
     async def _claim_repost(self, account: int, original: int) -> bool:
         live = self._reposts.get((account, original))
         if live is None and original in self._stored:
-            reaction = (await self._store.history.reactions_to(account, [original])).get(original)
+            reaction = (await self._store.actions.reactions_to(account, [original])).get(original)
             live = bool(reaction and reaction.repost)
         self._reposts[account, original] = True
         return not live

@@ -25,7 +25,7 @@ from ranker.version import Version
 BACKLOG = 64
 
 _POLL_SECONDS = 0.5
-_FEEDS_POLL_SECONDS = 1
+_FEEDS_POLL_SECONDS = 2
 _MOST_EXPLAINING = 16
 
 

@@ -28,12 +28,12 @@ class Community:
     events: int = 0
 
     async def act(self, name, action, post):
-        await self.core.store.history.record([self.event(name, action, post)], None)
+        await self.core.store.actions.record([self.event(name, action, post)], None)
 
     async def act_at_random(self, count):
         rng = random.Random(self.events)
         events = [self.event(rng.choice(ACCOUNTS), rng.choice(ACTIONS), rng.choice(self.posts)) for _ in range(count)]
-        await self.core.store.history.record(events, None)
+        await self.core.store.actions.record(events, None)
         return events
 
     def event(self, name, action, post):

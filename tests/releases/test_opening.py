@@ -198,8 +198,8 @@ async def check_the_move(settings, history, waiting, monkeypatch):
         )
         for viewer in profiles.keys() - leaving:
             seen = {row.post for row in expected if row.actor == viewer and row.action != "post"}
-            assert set((await core.store.history.seen(viewer, 999)).tolist()) == seen
-        await core.store.history.record(expected, None)
+            assert set((await core.store.actions.seen(viewer, 999)).tolist()) == seen
+        await core.store.actions.record(expected, None)
         await core.activity.settle()
         again = Counter(row.action for row in await core.history.all()) - Counter(row.action for row in expected)
         assert not again.keys() & REACTING

@@ -71,14 +71,14 @@ async def test_the_history_moves_whole_into_the_log_and_the_lists(old_data):
     history = {offset: Activity(*fields) for offset, *fields in rows}
     in_time = sorted(history.values(), key=lambda row: row.time)
     with closing(SqliteStore(old_data)) as store:
-        await store.history.record(in_time[-1:], None)
+        await store.actions.record(in_time[-1:], None)
         [batch] = await whole(open_log(store))
         assert dict(zip(batch.offsets, batch.records, strict=True)) == history
         for actor in {row.actor for row in in_time}:
             seen = [row.post for row in in_time if row.actor == actor and row.action != "post"]
-            assert sorted((await store.history.seen(actor, 99)).tolist()) == sorted(seen)
+            assert sorted((await store.actions.seen(actor, 99)).tolist()) == sorted(seen)
         engaged = {(row.actor, row.post) for row in in_time if row.action in ENGAGING}
-        assert {(each.account, each.post) for each in await store.history.engagements(99)} == engaged != set()
+        assert {(each.account, each.post) for each in await store.actions.engagements(99)} == engaged != set()
         keys = {key for (key,) in await store.database.rows("SELECT key FROM activity_keys")}
         assert all((row.key in keys) == (row.action != "impression") for row in in_time)
 

@@ -33,7 +33,7 @@ async def test_old_rows_keep_every_logged_value_and_new_rows_get_the_rest_recomp
         log.page("for_you", 1, "request", viewer, later, 0, post_ids, "narrow")
         await log.flush()
         seen = [(post, time + MINUTE) for time in (then, later) for post in posts]
-        await core.store.history.record(
+        await core.store.actions.record(
             [done_to(post, "click", viewer, time, activity_key(post.id, time)) for post, time in seen], None
         )
 

@@ -185,7 +185,7 @@ class CopyApplier:
             )
         if not post.reposts or post.deleted:
             return
-        reaction = (await self._store.history.reactions_to(post.author, [post.original])).get(post.original)
+        reaction = (await self._store.actions.reactions_to(post.author, [post.original])).get(post.original)
         if reaction and reaction.repost != post.id and (other := await self.named(reaction.repost)):
             # An account has one repost of a post. If the app knows of the other, its deletion is still to come.
             if other.external_id:

@@ -99,7 +99,7 @@ class PostReader:
         hydrator = await self._hydrator_for(viewer_id)
 
         async def older(than: int, count: int) -> Ints:
-            reactions = await self._store.history.reactions(hydrator.viewer.number, than - 1 if than else MAX_ID, count)
+            reactions = await self._store.actions.reactions(hydrator.viewer.number, than - 1 if than else MAX_ID, count)
             return np.array(sorted(reactions, reverse=True), np.int64)
 
         return await self._list(

@@ -14,4 +14,4 @@ async def note_new_tags(store: Store, before: Post, post: Post, now: int) -> Non
     """Call it once the edit is stored. The record goes through the store, so that no edit waits for Kafka."""
     if now - post.created < WINDOW and not set(before.tags).issuperset(post.tags):
         with suppress(Unavailable):
-            await store.history.record([TagEdit(post.author, now, post.id, secrets.randbits(63))], None)
+            await store.actions.record([TagEdit(post.author, now, post.id, secrets.randbits(63))], None)

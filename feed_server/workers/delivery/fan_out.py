@@ -98,7 +98,7 @@ class FanOut:
                     # The receipt takes a random ID from the generators reserved for imports. Every other change in the
                     # outbox has an ID from a leased generator, so it can't collide with any of those.
                     receipt = id_at(self._clock(), IMPORT_GENERATORS.start) + secrets.randbelow(_UNLEASED_IDS)
-                    await store.history.record([], Change(receipt, Stale(), job.author, job.entry))
+                    await store.actions.record([], Change(receipt, Stale(), job.author, job.entry))
                     await store.outbox.finish([receipt])
 
     def _measure(self, appends: int, seconds: float, finished: list[Job]) -> None:

@@ -141,7 +141,7 @@ class TrendCounter:
         originals: dict[int, set[int]] = {}
         for row in rows:
             originals.setdefault(row.actor, set()).add(row.post)
-        found = await asyncio.gather(*(self._caches.store.history.reactions_to(*each) for each in originals.items()))
+        found = await asyncio.gather(*(self._caches.store.actions.reactions_to(*each) for each in originals.items()))
         return {
             (account, original): reaction.repost
             for account, reactions in zip(originals, found, strict=True)

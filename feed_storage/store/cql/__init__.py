@@ -2,6 +2,7 @@
 
 from feed_storage.records.clock import Clock, system_clock
 from feed_storage.store.cql.accounts import CqlAccounts
+from feed_storage.store.cql.actions import CqlActions
 from feed_storage.store.cql.claims import Claims
 from feed_storage.store.cql.connection import connect, our_errors
 from feed_storage.store.cql.copies import CqlCopies
@@ -10,7 +11,6 @@ from feed_storage.store.cql.database import Database
 from feed_storage.store.cql.erasing import CqlErasing
 from feed_storage.store.cql.feature_rows import CqlFeatureRows
 from feed_storage.store.cql.first_history import FirstHistory
-from feed_storage.store.cql.history import CqlHistory
 from feed_storage.store.cql.import_turns import ImportTurns
 from feed_storage.store.cql.imports import CqlImports
 from feed_storage.store.cql.leases import CqlLeases
@@ -47,23 +47,23 @@ class CqlStore:
         rows = PostRows(lists, reactions, self.post_lists)
         self.outbox = outbox = CqlOutbox(database, clock)
         turns = ImportTurns(database, outbox)
-        self.history = history = CqlHistory(database, lists, outbox, reactions)
+        self.actions = actions = CqlActions(database, lists, outbox, reactions)
         self.arrivals, self.repeats = outbox.arrivals, Repeats(database, reactions)
-        self.first_history = FirstHistory(self._session, database, history, clock)
-        creator = Creator(database, Claims(database), RedoLog(database), rows, history, outbox, turns)
+        self.first_history = FirstHistory(self._session, database, actions, clock)
+        creator = Creator(database, Claims(database), RedoLog(database), rows, actions, outbox, turns)
         self.accounts = CqlAccounts(database)
         self.profiles = CqlProfiles(database, outbox)
         self.preferences = CqlPreferences(database, outbox)
-        self.posts = CqlPosts(database, lists, rows, creator, history, outbox)
+        self.posts = CqlPosts(database, lists, rows, creator, actions, outbox)
         self.copies = CqlCopies(database, creator)
         self.ties = CqlTies(database, lists, outbox)
         self.leases = CqlLeases(database, outbox.changes)
         self.documents = CqlDocuments(database)
         self.feature_rows = CqlFeatureRows(database, clock)
-        self.imports = CqlImports(database, turns, rows, creator, history, self.copies)
+        self.imports = CqlImports(database, turns, rows, creator, actions, self.copies)
         self.tie_imports = CqlTieImports(turns, self.ties)
-        self.erasing = CqlErasing(database, lists, rows, self.ties, history)
-        self.tables = CqlTables(database, self.accounts, rows, self.ties, history, self.feature_rows)
+        self.erasing = CqlErasing(database, lists, rows, self.ties, actions)
+        self.tables = CqlTables(database, self.accounts, rows, self.ties, actions, self.feature_rows)
 
     def register_value(self, name: str) -> bytes | None:
         """It blocks, as opening the store does."""

@@ -16,9 +16,9 @@ from feed_storage.records.changes import Change
 from feed_storage.records.clock import DAY
 from feed_storage.records.ids import MAX_ID, PUT_GENERATORS, generator_of
 from feed_storage.records.posts import Idempotency, Post
+from feed_storage.store.cql.actions import CqlActions
 from feed_storage.store.cql.claims import EXTERNAL, KEY_SECONDS, PAST_ID, Claim, Claims, key_name, names_of, repost_name
 from feed_storage.store.cql.database import Database
-from feed_storage.store.cql.history import CqlHistory
 from feed_storage.store.cql.import_turns import ImportTurns
 from feed_storage.store.cql.outbox import CqlOutbox
 from feed_storage.store.cql.post_rows import PostRows, read_posts
@@ -50,7 +50,7 @@ class Creator:
     claims: Claims
     redo_log: RedoLog
     rows: PostRows
-    history: CqlHistory
+    actions: CqlActions
     outbox: CqlOutbox
     imports: ImportTurns
 
@@ -125,7 +125,7 @@ class Creator:
             raise Conflict("post_id: another post has this ID")
 
     async def _write(self, attempt: Attempt) -> int:
-        activity = self.history.arriving(attempt.activity, attempt.activity, attempt.change.id)
+        activity = self.actions.arriving(attempt.activity, attempt.activity, attempt.change.id)
         await self.outbox.commit(self.rows.adding(attempt.post) + activity, attempt.change)
         return attempt.post.id
 

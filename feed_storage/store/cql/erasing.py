@@ -7,9 +7,9 @@ from feed_storage.records.changes import Change
 from feed_storage.records.clock import DAY
 from feed_storage.records.graph import Tie
 from feed_storage.records.posts import Post
+from feed_storage.store.cql.actions import CqlActions
 from feed_storage.store.cql.claims import names_of
 from feed_storage.store.cql.database import Database, Write, side_by_side
-from feed_storage.store.cql.history import CqlHistory
 from feed_storage.store.cql.lists import Bucketed, Lists
 from feed_storage.store.cql.post_rows import PostRows, last_stamp
 from feed_storage.store.cql.ties import CqlTies
@@ -45,7 +45,7 @@ class CqlErasing:
     lists: Lists
     rows: PostRows
     ties: CqlTies
-    history: CqlHistory
+    actions: CqlActions
 
     async def posts(self, account: int, after: int, limit: int) -> list[int]:
         return await self._ids(self.lists.timelines, account, after, limit)
@@ -63,7 +63,7 @@ class CqlErasing:
         writes += [
             (update % "place_id = ''", [last_stamp(post) + 1, post.id]) for post in posts if post.place == account
         ]
-        await self.history.outbox.commit(writes, change)
+        await self.actions.outbox.commit(writes, change)
 
     async def cut_ties(self, account: int, others: Collection[int], change: Change) -> None:
         known = await self.ties.read((other, account) for other in others)
@@ -74,7 +74,7 @@ class CqlErasing:
             for one, target in ((account, other), (other, account)):
                 writes += deletes.of_member(self.lists.followers, target, one)
                 writes += [deletes.of("ties", account=one, tie=tie, target=target) for tie in Tie if tie != Tie.MUTES]
-        await self.history.outbox.commit(writes, change)
+        await self.actions.outbox.commit(writes, change)
 
     async def reacted_to(self, account: int, after: int, limit: int) -> list[int]:
         return await self._ids(self.lists.reactions, account, after, limit)
@@ -84,7 +84,7 @@ class CqlErasing:
         for post in posts:
             writes += deletes.of_member(self.lists.likers, post, account)
             writes.append(deletes.of_row(self.lists.reactions, account, post))
-        await self.history.outbox.commit(writes, change)
+        await self.actions.outbox.commit(writes, change)
 
     async def drop_engagements(self, account: int, after: int, limit: int) -> int | None:
         """Each has the same ID in the account's own list."""
@@ -118,7 +118,7 @@ class CqlErasing:
         writes = [deletes.of("key_claims", author=account), deletes.of("ties", account=account)]
         writes.append(deletes.of("preferences", account=account))
         writes += [deletes.of("feature_rows", key=key) for key in feature_keys]
-        await self.history.outbox.commit(writes, change)
+        await self.actions.outbox.commit(writes, change)
 
     async def release(self, account: int) -> None:
         for (name,) in await self.database.rows("SELECT name FROM account_names WHERE number = ?", account):

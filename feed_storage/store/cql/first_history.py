@@ -10,8 +10,8 @@ from msgspec import msgpack
 from feed_storage.records.activity import IMPRESSION, REACTING, REPOST, Activity
 from feed_storage.records.clock import DAY, Clock
 from feed_storage.records.impressions import key_number
+from feed_storage.store.cql.actions import CqlActions, noting_key
 from feed_storage.store.cql.database import Database, Write
-from feed_storage.store.cql.history import CqlHistory, noting_key
 from feed_storage.store.cql.import_turns import distinct
 from feed_storage.store.cql.redo_log import RedoLog
 from feed_storage.store.cql.registers import Register
@@ -32,7 +32,7 @@ class FirstHistory:
 
     session: Session
     database: Database
-    history: CqlHistory
+    actions: CqlActions
     clock: Clock
 
     async def exists(self) -> bool:
@@ -71,14 +71,14 @@ class FirstHistory:
             if row.action == IMPRESSION and row.time > now - DAY:
                 writes.append(noting_logged(row.actor, key_number(row.key), _BEFORE_KAFKA, SHORT_KEY_SECONDS))
             if row.action == REPOST:
-                writes += self.history.listing(row)
+                writes += self.actions.listing(row)
         writes += map(_unlisting_deeds, {row.actor for row in rows})
         await self.database.apply(distinct(writes))
         await cut_some(self.database, rows)
 
     async def requeue_arrivals(self) -> None:
         """Events that had no position yet go to Kafka, so their arrivals are written again in the present form."""
-        arrivals, after = self.history.outbox.arrivals, 0
+        arrivals, after = self.actions.outbox.arrivals, 0
         while waiting := await arrivals.waiting(_ARRIVALS_AT_ONCE, after):
             for change, done, body, _ in await arrivals.queue.get(waiting):
                 # A row of format 1 begins with its key.
@@ -88,11 +88,11 @@ class FirstHistory:
 
     async def _requeue(self, change: int, rows: Sequence[Activity]) -> None:
         # Of two calls with one event that raced past the check of its key, one may be in the history already.
-        logged = await self.history.keys({row.key for row in rows})
+        logged = await self.actions.keys({row.key for row in rows})
         new = [row for row in rows if not logged.get(row.key)]
-        await self.database.apply([*seeing(new), *(write for row in new for write in self.history.listing(row))])
+        await self.database.apply([*seeing(new), *(write for row in new for write in self.actions.listing(row))])
         await self.database.apply(map(_unlisting_deeds, {row.actor for row in rows}))
-        await self.history.outbox.arrivals.rewrite(change, new)
+        await self.actions.outbox.arrivals.rewrite(change, new)
 
 
 def _unlisting_deeds(actor: int) -> Write:

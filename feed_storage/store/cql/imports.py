@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from feed_storage.errors import Conflict
 from feed_storage.records.changes import Change
+from feed_storage.store.cql.actions import CqlActions
 from feed_storage.store.cql.claims import REPOST, Claim, names_of
 from feed_storage.store.cql.copies import CqlCopies
 from feed_storage.store.cql.creating import Creator
 from feed_storage.store.cql.database import Database, side_by_side
-from feed_storage.store.cql.history import CqlHistory
 from feed_storage.store.cql.import_turns import ImportTurns, distinct, holder_of
 from feed_storage.store.cql.post_rows import PostRows, read_for_editing, read_posts
 from feed_storage.store.imports import HistoryBatch
@@ -21,7 +21,7 @@ class CqlImports:
     turns: ImportTurns
     rows: PostRows
     creator: Creator
-    history: CqlHistory
+    actions: CqlActions
     copies: CqlCopies
 
     async def highest_ids(self, times: Collection[int]) -> dict[int, int]:
@@ -42,7 +42,7 @@ class CqlImports:
         edited = {post.id: post for _, post in batch.edited}
         writes += (write for post in batch.deleted for write in self.rows.removing(edited.get(post.id, post)))
         writes += (write for post in batch.added for write in self.rows.adding(post))
-        recording, activity = await self.history.recording(batch.activity, change.id)
+        recording, activity = await self.actions.recording(batch.activity, change.id)
         writes = distinct(writes + recording)
         if writes and not await self.turns.commit(turn, writes, change, outdates_feeds=bool(batch.added)):
             raise Conflict("another writer wanted one of these posts' names meanwhile")

@@ -10,10 +10,10 @@ from feed_storage.records.entries import Entries
 from feed_storage.records.ids import MAX_ID, Ints
 from feed_storage.records.post_lists import lists_of
 from feed_storage.records.posts import Counts, Edit, Idempotency, Post
+from feed_storage.store.cql.actions import CqlActions
 from feed_storage.store.cql.claims import EXTERNAL, Claim, key_name, repost_name
 from feed_storage.store.cql.creating import OTHER_CONTENT, Attempt, Creator
 from feed_storage.store.cql.database import Database
-from feed_storage.store.cql.history import CqlHistory
 from feed_storage.store.cql.lists import Lists, sizes_of
 from feed_storage.store.cql.outbox import CqlOutbox
 from feed_storage.store.cql.post_rows import PostRows, first_stamp, next_edit_stamp, read_for_editing, read_posts
@@ -25,7 +25,7 @@ class CqlPosts:
     lists: Lists
     rows: PostRows
     creator: Creator
-    history: CqlHistory
+    actions: CqlActions
     outbox: CqlOutbox
 
     async def create(
@@ -69,13 +69,13 @@ class CqlPosts:
                     raise Conflict("the author has another repost of this post")
             writes = self.rows.revising(before, post, first_stamp(post))
             if before.deleted != post.deleted:
-                writes += self.history.arriving(activity, activity, change.id)
+                writes += self.actions.arriving(activity, activity, change.id)
         await self.outbox.commit(writes, change)
 
     async def delete(self, post: Post, activity: Sequence[Activity], change: Change) -> None:
         stored = (await self.get([post.id])).get(post.id)
         if stored and not stored.deleted:
-            writes = self.rows.removing(stored) + self.history.arriving(activity, activity, change.id)
+            writes = self.rows.removing(stored) + self.actions.arriving(activity, activity, change.id)
             await self.outbox.commit(writes, change)
 
     async def get(self, ids: Collection[int]) -> dict[int, Post]:

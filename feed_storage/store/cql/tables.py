@@ -17,11 +17,11 @@ from feed_storage.records.posts import Post
 from feed_storage.records.ties import NO_TIE
 from feed_storage.store import tables as records
 from feed_storage.store.cql.accounts import CLAIM_NAME, CqlAccounts, name_number
+from feed_storage.store.cql.actions import CqlActions, keeping_key
 from feed_storage.store.cql.claims import KEY, Claim, Claims, key_name, names_of
 from feed_storage.store.cql.copies import COPY, as_removal, noting, store_copy
 from feed_storage.store.cql.database import Database, side_by_side
 from feed_storage.store.cql.feature_rows import CqlFeatureRows, as_row
-from feed_storage.store.cql.history import CqlHistory, keeping_key
 from feed_storage.store.cql.import_turns import ImportTurns
 from feed_storage.store.cql.post_rows import COLUMNS, PostRows, as_post, read_posts
 from feed_storage.store.cql.preferences import PREFERENCE_COLUMNS, as_preference, putting_preference
@@ -82,13 +82,13 @@ class CqlTables:
     accounts: CqlAccounts
     rows: PostRows
     ties: CqlTies
-    history: CqlHistory
+    actions: CqlActions
     feature_rows: CqlFeatureRows
     _highest_number: int = 0
 
     @asynccontextmanager
     async def reading(self) -> AsyncIterator[records.Source]:
-        await ImportTurns(self.database, self.history.outbox).land_unfinished()
+        await ImportTurns(self.database, self.actions.outbox).land_unfinished()
         yield self._read
 
     @asynccontextmanager
@@ -128,7 +128,7 @@ class CqlTables:
                 posts = await read_posts(self.database, [key.post for key in found])
                 found = [key for key in found if key.post in posts]
             if table == "profiles":
-                profiles = await CqlProfiles(self.database, self.history.outbox).stored(found)
+                profiles = await CqlProfiles(self.database, self.actions.outbox).stored(found)
                 found = [records.StoredProfile(account, dict(fields)) for account, fields in profiles.items()]
             if found:
                 yield found
@@ -136,7 +136,7 @@ class CqlTables:
                 return
 
     async def _load_activity(self, activity: Sequence[Activity], is_history: bool) -> None:
-        reacted = self.history.reacted
+        reacted = self.actions.reacted
         standings, logged = await reacted.standings(activity), await reacted.logged(activity)
         writes = seeing(activity) if is_history else []
         for row in activity:
@@ -145,7 +145,7 @@ class CqlTables:
                 standings[pair].take(row)
                 logged[pair].take(row, change=0, stamp=logged[pair].stamp + 1)
             if is_history:
-                writes += self.history.listing(row)
+                writes += self.actions.listing(row)
                 writes += [keeping_key(row.key)] if row.action in REACTING else []
         for pair, standing in standings.items():
             writes += [*reacted.setting(pair, standing), reacted.logging(pair, logged[pair])]

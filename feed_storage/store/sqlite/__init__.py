@@ -4,12 +4,12 @@ from pathlib import Path
 
 from feed_storage.records.clock import Clock, system_clock
 from feed_storage.store.sqlite.accounts import SqliteAccounts
+from feed_storage.store.sqlite.actions import SqliteActions
 from feed_storage.store.sqlite.copies import SqliteCopies
 from feed_storage.store.sqlite.database import Database
 from feed_storage.store.sqlite.documents import SqliteDocuments
 from feed_storage.store.sqlite.erasing import SqliteErasing
 from feed_storage.store.sqlite.feature_rows import SqliteFeatureRows
-from feed_storage.store.sqlite.history import SqliteHistory
 from feed_storage.store.sqlite.imports import SqliteImports
 from feed_storage.store.sqlite.leases import SqliteLeases
 from feed_storage.store.sqlite.outbox import SqliteOutbox
@@ -34,7 +34,7 @@ class SqliteStore:
         self.post_lists = SqlitePostLists(database)
         self.copies = SqliteCopies(database)
         self.ties = SqliteTies(database)
-        self.history = SqliteHistory(database, clock)
+        self.actions = SqliteActions(database, clock)
         self.outbox = SqliteOutbox(database)
         self.leases = SqliteLeases(database)
         self.documents = SqliteDocuments(database)

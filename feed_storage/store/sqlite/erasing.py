@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from feed_storage.records.changes import Change
 from feed_storage.records.graph import Tie
 from feed_storage.records.posts import Post
+from feed_storage.store.sqlite.actions import add_counts
 from feed_storage.store.sqlite.database import LIST, Connection, Database, as_list
-from feed_storage.store.sqlite.history import add_counts
 from feed_storage.store.sqlite.outbox import write_with
 from feed_storage.store.sqlite.post_lists import drop_announcements
 from feed_storage.store.sqlite.posts import remove_post

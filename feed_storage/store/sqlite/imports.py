@@ -8,9 +8,9 @@ from feed_storage.records.changes import Change
 from feed_storage.records.clock import Clock
 from feed_storage.records.ids import IMPORT_GENERATORS, SEQUENCE_BITS, id_at, time_of
 from feed_storage.store.imports import HistoryBatch
+from feed_storage.store.sqlite.actions import add_records
 from feed_storage.store.sqlite.copies import read_copies, read_removals
 from feed_storage.store.sqlite.database import LIST, Connection, Database, as_list
-from feed_storage.store.sqlite.history import add_records
 from feed_storage.store.sqlite.outbox import add_change, outdate_feeds
 from feed_storage.store.sqlite.posts import add_post, live_repost, read_posts, remove_post, revise_post
 

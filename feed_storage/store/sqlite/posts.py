@@ -14,8 +14,8 @@ from feed_storage.records.clock import DAY
 from feed_storage.records.entries import FOR_POLLS, POINTER, REPLY, REPOST, Entries
 from feed_storage.records.ids import Ints
 from feed_storage.records.posts import REVISED, Counts, Edit, Idempotency, Post
+from feed_storage.store.sqlite.actions import add_activity, add_counts
 from feed_storage.store.sqlite.database import LIST, Connection, Database, as_list
-from feed_storage.store.sqlite.history import add_activity, add_counts
 from feed_storage.store.sqlite.outbox import add_change
 from feed_storage.store.sqlite.post_lists import relist
 

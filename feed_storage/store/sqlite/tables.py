@@ -13,9 +13,9 @@ from msgspec.structs import astuple
 from feed_storage.records.activity import IMPRESSION, Activity
 from feed_storage.records.copies import Copy
 from feed_storage.records.graph import Tie
+from feed_storage.store.sqlite.actions import add_to_lists, react
 from feed_storage.store.sqlite.copies import write_copy
 from feed_storage.store.sqlite.database import Connection, Database
-from feed_storage.store.sqlite.history import add_to_lists, react
 from feed_storage.store.sqlite.posts import POST_AS_JSON, add_post
 from feed_storage.store.sqlite.preferences import PUT_PREFERENCE
 from feed_storage.store.sqlite.schema import FORMAT_VERSION, RESTORING

@@ -115,7 +115,7 @@ async def test_after_a_flush_the_same_values_come_back_and_counting_goes_on(core
 
 async def test_once_with_repeated_events_and_two_updaters(core, community, features):
     events = await community.act_at_random(3000)
-    await core.store.history.record(events, None)
+    await core.store.actions.record(events, None)
     async with open_core(core.settings) as other_core:
         other = await open_features(other_core)
         await asyncio.gather(features.updater.catch_up(), other.updater.catch_up())

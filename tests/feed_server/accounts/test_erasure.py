@@ -206,9 +206,9 @@ async def test_an_erased_account_is_found_nowhere_and_its_id_begins_anew(tmp_pat
         assert MARK not in experiments and "friend" in experiments
         history = await core.history.all()
         assert history and number not in {row.actor for row in history}
-        assert number not in {each.account for each in await store.history.engagements(99)}
-        assert not len(await store.history.seen(number, 9))
-        assert not await store.feature_rows.get(features) and not await store.history.reactions(number, MAX_ID, 9)
+        assert number not in {each.account for each in await store.actions.engagements(99)}
+        assert not len(await store.actions.seen(number, 9))
+        assert not await store.feature_rows.get(features) and not await store.actions.reactions(number, MAX_ID, 9)
         assert not any([len(await store.ties.targets(tie, number, 0, 9)) for tie in Tie])
         assert await store.ties.follower_counts([counted := await core.caches.accounts.find("friend")]) == {counted: 0}
         counted = await client.get_post("fan", theirs)

@@ -56,4 +56,4 @@ async def test_imported_reply_and_repost_events_stand(tmp_path):
         await app.client.create_post("author", external_id="post")
         rows = "viewer_id,post_id,action,created_at\na,post,reply,2024-01-01\nb,post,repost,2024-01-01"
         await load(app, "events", tmp_path / "events.csv", rows)
-        assert [each.is_undone for each in await app.core.store.history.engagements(9)] == [False, False]
+        assert [each.is_undone for each in await app.core.store.actions.engagements(9)] == [False, False]

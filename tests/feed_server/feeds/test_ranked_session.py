@@ -113,7 +113,7 @@ async def test_the_largest_page_counts_as_seen_though_redis_has_lost_everything(
     newest = {"order": FEED_ORDER_CHRONOLOGICAL, "page_size": LARGEST_PAGE}
     first = await app.client.feed_page("viewer", **newest)
     command(app, "FLUSHALL")
-    with replaced(app.core.store.history, "record", lambda *_: asyncio.sleep(0)):
+    with replaced(app.core.store.actions, "record", lambda *_: asyncio.sleep(0)):
         await app.client.feed_page("viewer", cursor=first.next_cursor, **newest)
         assert await seen(app, "viewer") == set(posts[:-1])
 

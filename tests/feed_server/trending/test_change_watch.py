@@ -9,7 +9,7 @@ async def test_another_processs_change_is_reported_and_then_the_watch_rests(tmp_
     async with running(tmp_path) as app, open_core(app.core.settings) as other:
         watch, stale = ChangeWatch(app.core.store.outbox, app.core.progress), Stale(profiles=[1])
         assert not await watch.has_changes()
-        await other.committer.commit(stale, lambda change: other.store.history.record([], Change(change, stale)))
+        await other.committer.commit(stale, lambda change: other.store.actions.record([], Change(change, stale)))
         assert await watch.has_changes()
 
         async def is_resting():

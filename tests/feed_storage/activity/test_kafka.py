@@ -74,7 +74,7 @@ async def test_the_same_records_are_kept_wherever_a_worker_died_and_however_they
             Incoming(reaction(actor, action, 9), 20 + at, 9) for at, action in enumerate(("like", "hide", "unlike"))
         ]
         assert await rival.repeats.without_repeats(later) == [None, None, later[2].record]
-        assert (await store.history.seen(actor, 9)).tolist() == [1, 2]
+        assert (await store.actions.seen(actor, 9)).tolist() == [1, 2]
         if not died:
             break
     assert step > 1
@@ -152,7 +152,7 @@ async def test_while_kafka_is_frozen_events_wait_in_the_store_and_a_worker_sends
         url = f"kafka://127.0.0.1:{frozen.getsockname()[1]}/{parse_kafka_url(deployment.url).prefix}?timeout=0.2"
         log = open_log(deployment.store, deployment.clock, url)
         for each in sent:
-            await deployment.store.history.record([each], None)
+            await deployment.store.actions.record([each], None)
         for use in (log.append([page(7, [9])]), log.lags(), log.consumer(FEATURES).read(1)):
             with pytest.raises(Unavailable, match="can't use Kafka"):
                 await use
@@ -176,7 +176,7 @@ async def test_while_kafka_is_frozen_events_wait_in_the_store_and_a_worker_sends
 
 async def test_a_process_sends_its_own_events_without_a_worker(deployment):
     log = deployment.open_log()
-    await log._store.history.record([event(7, 1)], None)
+    await log._store.actions.record([event(7, 1)], None)
 
     async def is_sent():
         return not await deployment.store.arrivals.waiting(1)
@@ -232,9 +232,9 @@ async def test_an_unreadable_record_is_copied_to_a_topic_of_its_own(deployment, 
 async def test_a_viewers_seen_posts_stay_bounded_and_keys_expire(deployment, log, cql_keyspace):
     pages = [page(7, range(start, start + 100), TIME + start) for start in range(1, 3 * SEEN_POSTS, 100)]
     await log.append(pages)
-    await deployment.store.history.record([event(7, 1, "click", 1), event(7, 1, "like", 1)], None)
+    await deployment.store.actions.record([event(7, 1, "click", 1), event(7, 1, "like", 1)], None)
     await log.settle()
-    assert (await deployment.store.history.seen(7, SEEN_POSTS)).tolist() == [
+    assert (await deployment.store.actions.seen(7, SEEN_POSTS)).tolist() == [
         *range(2 * SEEN_POSTS + 1, 3 * SEEN_POSTS + 1)
     ]
     assert len(cql_keyspace.execute("SELECT time FROM seen")) < len(pages) * 2 / 3

@@ -17,7 +17,7 @@ def impressions_of(batches):
 
 async def test_a_batch_offers_impressions_as_columns_and_other_events_as_they_were_sent(deployment, log):
     sent = [page(7, [10, 20]), event(7, 10), event(7, 30, "impression", TIME + 1)]
-    await deployment.store.history.record(sent, None)
+    await deployment.store.actions.record(sent, None)
     batches = await whole(log)
     assert records_of(batches) == sent
     assert [row for batch in batches for row in batch.actions] == [sent[1]]
@@ -36,11 +36,11 @@ async def test_a_repeated_page_is_dropped_and_its_posts_are_seen(deployment, log
     await log.settle()
     await log.append([first, second])
     assert records_of(await whole(log)) == [first, second]
-    assert set((await deployment.store.history.seen(7, 9)).tolist()) == {1, 2, 3}
+    assert set((await deployment.store.actions.seen(7, 9)).tolist()) == {1, 2, 3}
 
 
 async def test_an_impression_with_an_id_counts_once_however_its_repeats_are_grouped(deployment, log):
-    record = deployment.store.history.record
+    record = deployment.store.actions.record
     await record([page(7, [1, 2, 2], with_ids=True), page(8, [1], with_ids=True)], None)
     await asyncio.gather(*(record([page(7, posts, with_ids=True)], None) for posts in ([2, 3], [3, 1, 4], [1])))
     assert impressions_of(await whole(log)) == [(7, 1), (7, 2), (7, 3), (7, 4), (8, 1)]

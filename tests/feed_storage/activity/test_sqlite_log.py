@@ -9,7 +9,7 @@ from tests.waiting import eventually
 
 
 async def test_an_impressions_key_is_known_for_a_day_and_any_other_for_good(on_sqlite, clock):
-    log, record = on_sqlite.open_log(), on_sqlite.store.history.record
+    log, record = on_sqlite.open_log(), on_sqlite.store.actions.record
     impressions, click = [page(7, [1], with_ids=True), event(7, 2, "impression")], event(7, 1)
     for _ in range(2):
         await record([*impressions, click], None)
@@ -34,7 +34,7 @@ async def test_the_file_stops_growing_once_viewers_have_seen_as_much_as_is_remem
         await pass_and_trim(log)
         sizes.append(await on_sqlite.store.database.read(lambda db: db.pragma("page_count")))
     assert sizes[-1] <= 1.1 * sizes[1]
-    assert (await on_sqlite.store.history.seen(7, SEEN_POSTS)).tolist() == [*range(last - SEEN_POSTS + 1, last + 1)]
+    assert (await on_sqlite.store.actions.seen(7, SEEN_POSTS)).tolist() == [*range(last - SEEN_POSTS + 1, last + 1)]
 
 
 async def test_a_running_server_archives_its_log_and_trims_it(tmp_path, monkeypatch):

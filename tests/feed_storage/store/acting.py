@@ -70,7 +70,7 @@ class Acting:
         return done_to(post, action, actor, time or self.clock(), key or secrets.token_bytes(16))
 
     async def do(self, *event, **options):
-        await self.store.history.record([self.event(*event, **options)], self.change())
+        await self.store.actions.record([self.event(*event, **options)], self.change())
 
     async def follow(self, account, *targets):
         return await self.store.ties.follow(account, targets, self.change())

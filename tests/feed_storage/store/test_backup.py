@@ -76,13 +76,13 @@ async def everything(store, posts):
     ]
     told.append(await store.preferences.get(accounts))
     # The stores differ in which of an account's engagements with a post they name.
-    engaged = {(each.account, each.post) for each in await store.history.engagements(99) if not each.is_undone}
+    engaged = {(each.account, each.post) for each in await store.actions.engagements(99) if not each.is_undone}
     told.append(engaged)
     told += [(await store.posts.replies(ids[0], 0, 9)).tolist(), await store.documents.get("name")]
     told.append(await store.profiles.stored(accounts))
     for account in accounts:
         told += [(await store.ties.graph(account)).pack(), (await store.ties.followers(account, 0, 9)).tolist()]
-        told += [await store.history.reactions(account, MAX_ID, 9), set(await store.history.seen(account, 99))]
+        told += [await store.actions.reactions(account, MAX_ID, 9), set(await store.actions.seen(account, 99))]
     return told
 
 

@@ -87,12 +87,12 @@ async def test_a_repost_is_made_once_until_it_is_undone(store, act):
     post = await act.post()
     repost = await act.post("viewer", repost_of=post)
     assert await act.create(await act.draft("viewer", repost_of=post), post, key="k") == repost.id
-    assert await store.history.reactions_to(repost.author, [post.id]) == {post.id: Reaction(repost=repost.id)}
+    assert await store.actions.reactions_to(repost.author, [post.id]) == {post.id: Reaction(repost=repost.id)}
     await act.delete(repost, post)
-    assert await store.history.reactions_to(repost.author, [post.id]) == {}
+    assert await store.actions.reactions_to(repost.author, [post.id]) == {}
     assert await act.create(await act.draft("viewer", repost_of=post), post, key="k") == repost.id
     again = await act.post("viewer", repost_of=post)
-    assert await store.history.reactions(repost.author, MAX_ID, 9) == {post.id: Reaction(repost=again.id)}
+    assert await store.actions.reactions(repost.author, MAX_ID, 9) == {post.id: Reaction(repost=again.id)}
     assert await store.posts.counts([post.id]) == {post.id: Counts(reposts=1)}
 
 
@@ -223,9 +223,9 @@ async def test_reactions_follow_the_time_of_their_events(store, act, clock):
     await act.do(7, "unlike", post, key=b"early")
     assert await store.posts.counts([post.id]) == {post.id: Counts(likes=1)}
     now = clock() + 5
-    await store.history.record([act.event(7, action, post, now) for action in ("hide", "hide", "unlike")], act.change())
+    await store.actions.record([act.event(7, action, post, now) for action in ("hide", "hide", "unlike")], act.change())
     await act.do(7, "like", post, time=now + 1, key=b"like")
-    assert await store.history.reactions_to(7, [post.id, 3]) == {post.id: Reaction(hidden=True)}
+    assert await store.actions.reactions_to(7, [post.id, 3]) == {post.id: Reaction(hidden=True)}
     assert (await store.posts.counts([post.id])).get(post.id, Counts()) == Counts()
     assert await act.actions() == ["post", "like", "hide", "unlike"]
 
@@ -240,7 +240,7 @@ async def test_racing_repeats_count_once(store, act, rival):
 
 async def test_many_impressions_need_no_change(store, act):
     post = await act.post()
-    await store.history.record([act.event(7, "impression", post) for _ in range(300)], None)
+    await store.actions.record([act.event(7, "impression", post) for _ in range(300)], None)
     assert (len(await act.actions()), await act.pending()) == (301, [post.id])
 
 
@@ -257,9 +257,9 @@ async def test_seen_engaged_and_latest_reactions(store, act, clock):
     await act.edit(e, audience=Audience.FOLLOWERS)
     await act.do(900, "like", b)
     await act.do(a.author, "like", a)
-    assert await ids(store.history.seen(viewer, 4)) == [c.id, c.id, e.id, a.id]
-    assert await ids(store.history.engaged(viewer, 9)) == [a.id, d.id, b.id]
-    assert set(await store.history.reactions(viewer, d.id, 2)) == {d.id, b.id}
+    assert await ids(store.actions.seen(viewer, 4)) == [c.id, c.id, e.id, a.id]
+    assert await ids(store.actions.engaged(viewer, 9)) == [a.id, d.id, b.id]
+    assert set(await store.actions.reactions(viewer, d.id, 2)) == {d.id, b.id}
 
 
 async def test_a_reply_is_engagement_only_while_followers_may_see_it(store, act):
@@ -270,14 +270,14 @@ async def test_a_reply_is_engagement_only_while_followers_may_see_it(store, act)
         await act.edit(reply, audience=audience)
     await act.edit(replies[3], taken_down=True)
     await act.delete(replies[4], posts[4])
-    assert await ids(store.history.engaged(replies[0].author, 9)) == [posts[0].id]
+    assert await ids(store.actions.engaged(replies[0].author, 9)) == [posts[0].id]
 
 
 async def test_a_reply_or_repost_without_a_post_is_not_undone(store, act):
     post = await act.post()
     for account, action in [(7, "reply"), (8, "repost")]:
-        await store.history.record([replace(act.event(account, action, post), request_id=WITHOUT_POST)], None)
-    assert set(await store.history.engagements(9)) == {Engagement(post.id, account, 0, False) for account in (7, 8)}
+        await store.actions.record([replace(act.event(account, action, post), request_id=WITHOUT_POST)], None)
+    assert set(await store.actions.engagements(9)) == {Engagement(post.id, account, 0, False) for account in (7, 8)}
 
 
 async def test_the_latest_engagements_name_their_replies_and_reposts_and_say_what_was_undone(store, act):
@@ -293,8 +293,8 @@ async def test_the_latest_engagements_name_their_replies_and_reposts_and_say_wha
     await act.do(liker, "unlike", post)
     await act.delete(reply, post)
     await act.delete(repost, post)
-    assert await store.history.engagements(100) == expected
-    assert await store.history.engagements(4) == expected[:4]
+    assert await store.actions.engagements(100) == expected
+    assert await store.actions.engagements(4) == expected[:4]
 
 
 async def test_changes_are_pending_until_finished_and_then_kept(store, act, clock):
@@ -303,7 +303,7 @@ async def test_changes_are_pending_until_finished_and_then_kept(store, act, cloc
         clock.now += 5 * SECOND
         act.generator = n % 3
         changes.append(act.change())
-        await store.history.record([], changes[-1])
+        await store.actions.record([], changes[-1])
     every = [change.id for change in changes]
     await store.outbox.finish(every[:70] + every[71:75])
     assert await act.pending() == [every[70], *every[75:]]
@@ -414,7 +414,7 @@ async def test_a_hide_and_a_wish_for_less_can_be_undone_and_made_again(store, ac
     viewer, post = await act.account("viewer"), await act.post()
     for action, is_hidden in [("unhide", False), ("hide", True), ("unhide", False), ("hide", True), ("hide", True)]:
         await act.do(viewer, action, post)
-        assert (await store.history.reactions_to(viewer, [post.id])).get(post.id, Reaction()).hidden == is_hidden
+        assert (await store.actions.reactions_to(viewer, [post.id])).get(post.id, Reaction()).hidden == is_hidden
     assert await act.actions() == ["post", "hide", "unhide", "hide"]
     for _ in range(2):
         await store.ties.show_less(viewer, post.author, change := act.change())

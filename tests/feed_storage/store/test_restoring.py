@@ -46,7 +46,7 @@ async def test_of_two_restores_at_once_one_is_refused_and_the_store_is_whole(
 async def test_a_follow_up_is_kept_as_it_was_and_a_delivery_is_not(store, act, copy_of):
     post = await act.post()
     wanted = Change(act.change().id, Stale(), post.author, follow_up=post.id, is_backdated=True)
-    await store.history.record([], wanted)
+    await store.actions.record([], wanted)
     assert len(await unfinished(store)) == 2
     assert await unfinished(await copy_of(store)) == [wanted]
 

@@ -41,7 +41,7 @@ async def test_a_restored_store_has_the_same_history_and_features(core, tmp_path
     # A hide that is taken back by a client whose clock is behind.
     viewer, post = community.numbers["viewer"], community.posts[0]
     for action, time in ((UNHIDE, 1), (HIDE, 3), (UNHIDE, 2)):
-        await core.store.history.record(
+        await core.store.actions.record(
             [done_to(post, action, viewer, post.created + 10**9 + time, b"%d" % time)], None
         )
     events, values = await core.history.all(), await feature_values(core, community)
@@ -51,8 +51,8 @@ async def test_a_restored_store_has_the_same_history_and_features(core, tmp_path
         await restore(restored.history, tmp_path / "backup", core.clock)
         assert await restored.history.all() == events
         assert_same(await feature_values(restored, community), values)
-        reactions = await restored.store.history.reactions_to(viewer, [post.id for post in community.posts])
-        assert reactions == await core.store.history.reactions_to(viewer, [post.id for post in community.posts])
+        reactions = await restored.store.actions.reactions_to(viewer, [post.id for post in community.posts])
+        assert reactions == await core.store.actions.reactions_to(viewer, [post.id for post in community.posts])
 
 
 async def test_a_restore_leaves_and_names_another_stores_archive(core, tmp_path):

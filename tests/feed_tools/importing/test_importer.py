@@ -95,7 +95,7 @@ async def test_an_account_has_one_live_repost_of_a_post(load, post, core):
     original, first = await post("1"), await post("first")
     assert report.outcomes["posts"][Outcome.SECOND_REPOST] == 2
     assert (await core.store.posts.timeline([first.author], MAX_ID, 10)).id.tolist() == [first.id]
-    assert (await core.store.history.reactions_to(first.author, [original.id]))[original.id].repost == first.id
+    assert (await core.store.actions.reactions_to(first.author, [original.id]))[original.id].repost == first.id
     assert [row.action for row in await history(core)] == ["post", "repost", "unrepost", "repost"]
 
 
@@ -142,7 +142,7 @@ async def test_a_repeat_undoes_nothing_that_accounts_did_since(load, post, core)
     await live(core, lambda change: store.posts.delete(gone, [], change))
     await live(core, lambda change: store.posts.edit(narrowed.id, Edit("edited", Audience.FOLLOWERS), NOW, change))
     await live(core, lambda change: store.posts.edit(widened.id, Edit(audience=Audience.PUBLIC), NOW, change))
-    await live(core, lambda change: store.history.record([done_to(narrowed, UNLIKE, v, NOW + 1, b"key")], change))
+    await live(core, lambda change: store.actions.record([done_to(narrowed, UNLIKE, v, NOW + 1, b"key")], change))
     await live(core, lambda change: store.ties.end(Tie.FOLLOWS, v, a, change))
     await live(core, lambda change: store.ties.block(b, v, change))
     await live(core, lambda change: store.ties.end(Tie.BLOCKS, v, unblocked, change))

@@ -97,10 +97,10 @@ async def test_a_busy_process_seldom_writes_to_a_partition_that_all_share(store,
 
 async def test_pairs_that_share_a_request_are_not_mixed_up(store, act):
     posts = [await act.post() for _ in range(3)]
-    await store.history.record([act.event(viewer, "like", post) for viewer in range(1, 31) for post in posts], None)
+    await store.actions.record([act.event(viewer, "like", post) for viewer in range(1, 31) for post in posts], None)
     unlikes = [act.event(viewer, "unlike", posts[viewer % 3]) for viewer in range(1, 31)]
     with counting(store) as requests:
-        standings = await store.history.reacted.standings(unlikes)
+        standings = await store.actions.reacted.standings(unlikes)
     assert set(standings) == {(row.actor, row.post) for row in unlikes}
     assert all(standing.liked for standing in standings.values())
     assert len(requests) == 2
@@ -110,5 +110,5 @@ async def test_keys_that_begin_alike_count_once_each(store, act):
     post = await act.post()
     events = [act.event(1, "impression", post, key=bytes(8) + number.to_bytes(8)) for number in range(250)]
     for some in (events[:150], events):
-        await store.history.record(some, None)
+        await store.actions.record(some, None)
     assert await act.actions() == ["post", *["impression"] * 250]

@@ -62,7 +62,7 @@ async def _latest(series: Series, owners: Collection[int], limit: int) -> list[t
 
 
 @dataclass
-class CqlHistory:
+class CqlActions:
     database: Database
     lists: Lists
     outbox: CqlOutbox

@@ -146,7 +146,7 @@ def react(db: Connection, row: Activity) -> bool:
 
 
 @dataclass
-class SqliteHistory:
+class SqliteActions:
     database: Database
     clock: Clock
 
