@@ -23,6 +23,9 @@ PRODUCING = {
     # No limit: every sender waits for its messages before it sends more.
     "queue.buffering.max.messages": 0,
 }
+# The admin client sends most requests to one broker, and goes on waiting for it after it has died, until the client
+# next refreshes its list of brokers. By default that is every five minutes.
+_ADMINISTERING = {"topic.metadata.refresh.interval.ms": 10 * SECOND}
 _FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.005, 0.05
 
 
@@ -39,7 +42,7 @@ class Brokers:
         self.url = url
         # What the admin client last said of its connections. A request that times out doesn't say why.
         self._complaints: list[str] = []
-        self.admin = self.client(AdminClient, {"error_cb": _noting_in(self._complaints)})
+        self.admin = self.client(AdminClient, _ADMINISTERING | {"error_cb": _noting_in(self._complaints)})
         self._producer: Producer | None = None
 
     def client(self, kind: Callable[[dict[str, Any]], Client], settings: Mapping[str, Any]) -> Client:
