@@ -6,11 +6,8 @@ from feed_storage.caches import Caches
 from feed_storage.records.entries import FLAGS, PINNED, Entries
 
 
-async def pinned_entries(caches: Caches, pinned: Sequence[int | str]) -> Entries:
-    """In their order, without those that don't exist. A string is an external ID, and a repost stands for its post."""
-    external = [name for name in pinned if isinstance(name, str)]
-    known = await caches.store.posts.by_external_id(external) if external else {}
-    ids = [known.get(name, 0) if isinstance(name, str) else name for name in pinned]
+async def pinned_entries(caches: Caches, ids: Sequence[int]) -> Entries:
+    """In their order, without those that don't exist. A repost stands for its post."""
     named = await caches.posts.mirrored([post for post in ids if post])
     shown = dict.fromkeys(named[post].original or post for post in ids if post in named)
     posts = await caches.posts.mirrored(shown)

@@ -21,7 +21,7 @@ def tag_feed(home: Feed) -> Feed:
         home,
         name=TAG,
         sources=[with_named_tags],
-        filters=[*(each for each in home.filters if each.name != topics.UNTAGGED), topics.untagged(named_tags)],
+        filters=topics.for_other_tags(home.filters, named_tags),
         tail=[named_tags_timeline],
         ranks_tail=True,
         takes_tags=True,

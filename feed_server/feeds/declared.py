@@ -55,7 +55,7 @@ def declared_feed(
         "newest": ([newest], [everyone]),
     }
     used = [part for name, part in parts.items() if name in named]
-    filters = [*(each for each in home.filters if each.name != topics.UNTAGGED), topics.untagged(tags_of)]
+    filters = topics.for_other_tags(home.filters, tags_of)
     if "followed" not in named:
         # No other source would bring those posts.
         filters.remove(recommendations.already_followed)

@@ -16,6 +16,7 @@ from candidates.sources import SourceRequest
 from candidates.sources.pinned import pinned_entries
 from candidates.viewer import load_feed_viewer
 from feature_store.online import OnlineFeatures
+from feed_server.community.posts.reading import resolve
 from feed_server.cursors.sealing import Cursors
 from feed_server.experiments.assignment import Enrolment
 from feed_server.experiments.live import LiveExperiments, ServedPage
@@ -155,7 +156,7 @@ class FeedRunner:
             self.features.prefetch(viewer)
 
     async def _freeze(self, context: FeedContext, ranks: bool, pinned: Sequence[int | str]) -> Session:
-        first = await pinned_entries(self.caches, pinned) if pinned else NO_ENTRIES
+        first = await pinned_entries(self.caches, await resolve(self.caches, pinned)) if pinned else NO_ENTRIES
         snapshot, ranking, newest_id = (
             await self.ranking.begin(context, first)
             if ranks
