@@ -524,6 +524,7 @@ class ShipExperimentRequest(_message.Message):
     VARIANT_FIELD_NUMBER: _builtins.int
     FORCE_FIELD_NUMBER: _builtins.int
     EXPECTED_REVISION_FIELD_NUMBER: _builtins.int
+    EXPECTED_LIVE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The experiment, running or ended."""
     variant: _builtins.str
@@ -532,6 +533,8 @@ class ShipExperimentRequest(_message.Message):
     """Ships it even though it was stopped."""
     expected_revision: _builtins.int
     """If set, the call is `FAILED_PRECONDITION` unless the experiment has this `revision`."""
+    expected_live: _builtins.str
+    """If set, a call that would promote a version is `FAILED_PRECONDITION` unless this one is live."""
     def __init__(
         self,
         *,
@@ -539,10 +542,11 @@ class ShipExperimentRequest(_message.Message):
         variant: _builtins.str = ...,
         force: _builtins.bool = ...,
         expected_revision: _builtins.int | None = ...,
+        expected_live: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_expected_revision", b"_expected_revision", "expected_revision", b"expected_revision"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_expected_revision", b"_expected_revision", "expected_revision", b"expected_revision", "force", b"force", "name", b"name", "variant", b"variant"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_expected_revision", b"_expected_revision", "expected_live", b"expected_live", "expected_revision", b"expected_revision", "force", b"force", "name", b"name", "variant", b"variant"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__expected_revision: _TypeAlias = _typing.Literal["expected_revision"]  # noqa: Y015
     _WhichOneofArgType__expected_revision: _TypeAlias = _typing.Literal["_expected_revision", b"_expected_revision"]  # noqa: Y015

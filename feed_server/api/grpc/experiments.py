@@ -49,7 +49,9 @@ class ExperimentService(ExperimentServiceServicer):
         return pb.StopExperimentResponse(experiment=described(experiment))
 
     async def ShipExperiment(self, request: pb.ShipExperimentRequest, context: Context) -> pb.ShipExperimentResponse:
-        experiment = await self._admin.ship(request.name, request.variant, request.force, _expected(request))
+        experiment = await self._admin.ship(
+            request.name, request.variant, request.force, _expected(request), request.expected_live
+        )
         await self._live.refresh()
         return pb.ShipExperimentResponse(experiment=described(experiment))
 

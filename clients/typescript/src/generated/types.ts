@@ -2469,6 +2469,8 @@ export interface ShipExperimentRequest {
   force?: boolean | undefined;
   /** If set, the call is `FAILED_PRECONDITION` unless the experiment has this `revision`. */
   expectedRevision?: number | undefined;
+  /** If set, a call that would promote a version is `FAILED_PRECONDITION` unless this one is live. */
+  expectedLive?: string | undefined;
 }
 
 /** It is the default. */
