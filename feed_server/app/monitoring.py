@@ -3,14 +3,14 @@
 import os
 import socket
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from feed_server.api.access import open_files
 from feed_server.app.core import Core
 from feed_server.app.features import Features, open_features
 from feed_server.meters import Readings
-from feed_server.monitoring.backlog import read_backlog
+from feed_server.monitoring.backlog import LagWatch, read_backlog
 from feed_server.monitoring.board import POST_SECONDS, Reporter, Summary, read_summaries
 from feed_server.monitoring.pages import PageMeter
 from feed_server.monitoring.prometheus import exposition
@@ -32,6 +32,7 @@ class Monitoring:
     features: Features
     reporter: Reporter
     traces: "Traces | None"
+    lag_watch: LagWatch = field(default_factory=LagWatch)
 
     @property
     def page_meter(self) -> PageMeter:
@@ -39,6 +40,7 @@ class Monitoring:
 
     async def status(self, with_features: bool = False, version: str = "") -> Status:
         status = await read_status(self.core, await self.reporter.everyone())
+        status.problems += self.lag_watch.problems(status, self.core.clock())
         if not (with_features and status.store_up):
             return status
         return replace(status, features=await report_features(self.core, self.features, version))

@@ -8,7 +8,7 @@ from feed_server.monitoring.losses import read_losses
 from feed_server.workers.delivery.progress import Progress
 from feed_storage.activity.contract import ARCHIVE, UPKEEP, ActivityLog
 from feed_storage.errors import Unavailable
-from feed_storage.records.clock import SECOND
+from feed_storage.records.clock import MINUTE, SECOND
 from feed_storage.redis.client import Redis
 from feed_storage.redis.connection import RedisDown
 from feed_storage.redis.queue import Queue, Size
@@ -18,6 +18,8 @@ from feed_storage.store.contract import Store
 _PATIENCE_SECONDS = 8
 # Shorter, so that `status` answers within a client's usual deadline while Kafka is frozen.
 _LOG_PATIENCE_SECONDS = 4
+# As in the alert HomefeedActivityLag.
+_MOST_BEHIND = 5 * MINUTE
 
 
 @dataclass
@@ -40,6 +42,26 @@ class Backlog:
     activity_committed: dict[str, int] = field(default_factory=dict)
     records_set_aside: int = 0
     records_expired: int = 0
+
+
+class LagWatch:
+    """Notices a consumer group that is minutes behind. Its lag in records can't show that: it grows with traffic."""
+
+    def __init__(self) -> None:
+        # For each group: a time, and how many records had been written by then that it has not all committed since.
+        self._awaited: dict[str, tuple[int, int]] = {}
+
+    def problems(self, backlog: Backlog, now: int) -> list[str]:
+        problems = []
+        for group, lag in backlog.activity_lag.items():
+            committed = backlog.activity_committed[group]
+            since, written = self._awaited.get(group, (now, 0))
+            if not lag or committed >= written:
+                self._awaited[group] = now, committed + lag
+            elif now - since > _MOST_BEHIND:
+                minutes = (now - since) // MINUTE
+                problems.append(f"The consumer group {group} is over {minutes:,} minutes behind in the activity log.")
+        return problems
 
 
 async def read_backlog(store: Store, activity: ActivityLog, redis: Redis, progress: Progress) -> Backlog:

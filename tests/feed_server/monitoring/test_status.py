@@ -9,13 +9,13 @@ from feed_server.app.monitoring import read_status
 from feed_server.app.ranking import open_model_admin
 from feed_server.app.workers import catch_up
 from feed_server.meters import Meters
-from feed_server.monitoring.backlog import Backlog
+from feed_server.monitoring.backlog import Backlog, LagWatch
 from feed_server.monitoring.board import WINDOW, Reporter, Summary, read_summaries
 from feed_server.monitoring.feature_report import measure_features
 from feed_server.monitoring.status import Latency, status_of
 from feed_storage.activity.contract import ARCHIVE
 from feed_storage.errors import Unavailable
-from feed_storage.records.clock import DAY
+from feed_storage.records.clock import DAY, MINUTE
 from homefeed.v1 import status_pb2 as pb
 from homefeed.v1.status_pb2_grpc import StatusServiceStub
 from tests.feature_store.community import found_community
@@ -174,6 +174,20 @@ async def test_status_names_why_redis_and_the_feature_repository_cannot_be_used(
     async with running(tmp_path / "data", **settings) as app, grpc.aio.insecure_channel(app.address) as channel:
         problems = "\n".join((await StatusServiceStub(channel).GetStatus(pb.GetStatusRequest())).problems)
     assert "can't connect to Redis" in problems and f"The feature repository {absent} can't be read" in problems
+
+
+def test_a_group_is_behind_by_how_long_a_record_has_waited_and_not_by_how_many_wait():
+    watch = LagWatch()
+
+    def problems(minute, stuck_at):
+        written = 100_000 * (minute + 1)
+        committed = {"archive": written - 90_000, "features": stuck_at}
+        lags = {group: written - records for group, records in committed.items()}
+        return watch.problems(Backlog(activity_lag=lags, activity_committed=committed), minute * MINUTE)
+
+    assert [problems(minute, 5) for minute in range(6)] == [[]] * 6
+    assert problems(6, 5) == ["The consumer group features is over 6 minutes behind in the activity log."]
+    assert problems(7, 799_999) == []
 
 
 async def test_status_has_each_groups_lag_and_counts_what_was_set_aside(core):
