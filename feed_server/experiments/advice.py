@@ -1,11 +1,11 @@
 """Sums a report up in a sentence, and says what to do next."""
 
-from feed_server.experiments.state import Experiment
-from feed_server.experiments.verdicts import in_figures
+from feed_server.experiments.verdicts import Grounds, in_figures
 from homefeed.v1 import experiment_pb2 as pb
 
 
-def advise(report: pb.GetExperimentReportResponse, experiment: Experiment) -> None:
+def advise(report: pb.GetExperimentReportResponse, grounds: Grounds) -> None:
+    experiment = grounds.experiment
     control = experiment.declaration.control_name
     rivals = [result for result in report.variants if result.name != control]
     better = [result for result in rivals if result.verdict == pb.VERDICT_BETTER]
@@ -23,19 +23,20 @@ def advise(report: pb.GetExperimentReportResponse, experiment: Experiment) -> No
     else:
         known = "was found" if experiment.ended else "is known yet"
         report.conclusion = f"No variant {known} to be better or worse than {control} on {metric}."
-    report.next_step.CopyFrom(_next_step(experiment, report.split_check.passed, best.name if best else "", worse))
+    report.next_step.CopyFrom(_next_step(grounds, best.name if best else "", worse))
 
 
 def _size(result: pb.VariantResult) -> float:
     return abs(result.metrics[0].effect.difference)
 
 
-def _next_step(experiment: Experiment, split_passed: bool, best: str, worse: list[str]) -> pb.NextStep:
+def _next_step(grounds: Grounds, best: str, worse: list[str]) -> pb.NextStep:
+    experiment = grounds.experiment
     control = experiment.declaration.control_name
     if experiment.shipped:
         undoing = "" if experiment.shipped == control else f" To undo that, ship {control}."
         return pb.NextStep(text=f"Nothing is left to do: {experiment.shipped} was shipped.{undoing}")
-    if not split_passed:
+    if not grounds.split_passed:
         text = "Look for dropped exposures in the server's status, and run the experiment again under a new name."
         return pb.NextStep(advice=pb.ADVICE_INVESTIGATE, text=text)
     if best and best not in experiment.stopped:
@@ -52,4 +53,7 @@ def _next_step(experiment: Experiment, split_passed: bool, best: str, worse: lis
         return pb.NextStep(advice=pb.ADVICE_STOP, text="Stop the experiment, so that every viewer gets the default.")
     if losers:
         return pb.NextStep(advice=pb.ADVICE_STOP, variant=losers[0], text=f"Stop {losers[0]}, and let the others run.")
+    if grounds.is_early:
+        text = f"Let it run. Its file allows no verdict until day {experiment.declaration.min_days:g} is over."
+        return pb.NextStep(advice=pb.ADVICE_WAIT, text=text)
     return pb.NextStep(advice=pb.ADVICE_WAIT, text="Let it run. Looking again, however often, does no harm.")

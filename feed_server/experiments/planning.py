@@ -11,6 +11,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from feed_server.experiments import metric_names as named
+from feed_server.experiments.declaration import DEFAULT_FEED
 from feed_server.experiments.describing import described
 from feed_server.experiments.earlier import EarlierActivity, read_earlier
 from feed_server.experiments.estimates import Estimator
@@ -81,6 +82,11 @@ async def plan(
     found.rehearsed_days, found.rehearsed_viewers = (rehearsal.ended - rehearsal.started) / DAY, round(traffic[0][-1])
     _fill_in(found, design, traffic, experiment.declaration.min_days)
     found.explanation = _explanation(found)
+    if found.rehearsed_viewers and not reach and (experiment.feed != DEFAULT_FEED or experiment.declaration.eligible):
+        found.explanation += (
+            f" This assumes that every active account reads {experiment.feed} and is eligible."
+            " If fewer do, give their share as the reach."
+        )
     return found
 
 

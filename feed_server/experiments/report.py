@@ -68,7 +68,7 @@ def _analyse(estimator: Estimator, sample: float, until: int, points: int) -> pb
         if variant != control:
             judge(result, grounds, compared[0], both[-1])
     _break_down(report, estimator, grounds)
-    advise(report, experiment)
+    advise(report, grounds)
     return report
 
 

@@ -30,6 +30,10 @@ class Grounds:
     def days(self) -> float:
         return (self.until - self.experiment.started) / DAY
 
+    @property
+    def is_early(self) -> bool:
+        return self.days < self.experiment.declaration.min_days
+
 
 def judge(result: pb.VariantResult, grounds: Grounds, primary: MetricComparison, sessions: float) -> None:
     """Fills in each metric's verdict, and from the first the variant's."""
@@ -37,6 +41,7 @@ def judge(result: pb.VariantResult, grounds: Grounds, primary: MetricComparison,
     for other in others:
         other.verdict = _verdict(other, grounds)
     result.verdict = metric.verdict = primary_verdict(metric, grounds, primary)
+    result.warnings.extend(_harm_beside_the_verdict(result, grounds))
 
     experiment, effect, standard_error = grounds.experiment, metric.effect, float(primary.adjusted.standard_error[-1])
     declaration = experiment.declaration
@@ -75,8 +80,7 @@ def judge(result: pb.VariantResult, grounds: Grounds, primary: MetricComparison,
 
 
 def primary_verdict(metric: pb.MetricResult, grounds: Grounds, compared: MetricComparison) -> pb.Verdict.ValueType:
-    is_early = grounds.days < grounds.experiment.declaration.min_days
-    return pb.VERDICT_NOT_KNOWN if is_early or _is_contradicted(compared) else _verdict(metric, grounds)
+    return pb.VERDICT_NOT_KNOWN if grounds.is_early or _is_contradicted(compared) else _verdict(metric, grounds)
 
 
 def warnings_of(result: pb.VariantResult, experiment: Experiment) -> list[str]:
@@ -101,6 +105,17 @@ def in_figures(effect: pb.Effect) -> str:
         return f"{effect.lift:+.1%} ({effect.lift_low:+.1%} to {effect.lift_high:+.1%})"
     bounds = f" ({effect.low:+.2g} to {effect.high:+.2g})" if effect.HasField("low") else ""
     return f"{effect.difference:+.2g}{bounds}"
+
+
+def _harm_beside_the_verdict(result: pb.VariantResult, grounds: Grounds) -> list[str]:
+    """What somebody who read only "better" or "not known yet" would miss."""
+    primary, control = result.metrics[0], grounds.experiment.declaration.control_name
+    if grounds.is_early and _verdict(primary, grounds) == pb.VERDICT_WORSE:
+        return [f"So far {result.name} is worse than {control} on {primary.name}: {in_figures(primary.effect)}."]
+    worse = [metric.name for metric in result.metrics if metric.verdict == pb.VERDICT_WORSE]
+    if worse and result.verdict == pb.VERDICT_BETTER:
+        return [f"{result.name} is worse than {control} on metrics that don't decide: {', '.join(worse)}."]
+    return []
 
 
 def _verdict(metric: pb.MetricResult, grounds: Grounds) -> pb.Verdict.ValueType:

@@ -154,6 +154,20 @@ async def test_each_row_says_better_or_worse_where_its_good_side_is_known(world)
     assert metrics(result)["reply_per_viewer"].description == "The number of replies for each viewer."
 
 
+async def test_harm_is_remarked_on_beside_a_win_and_while_it_is_too_early_for_a_verdict(world):
+    await world.apply("min_days = 7", control=34, a=33, b=33)
+    await world.visit(
+        does=lambda variant: world.doing("like", control=2, a=0, b=4)(variant) + ["hide"] * (variant == "b")
+    )
+    report = await world.report()
+    assert report.next_step.text == "Let it run. Its file allows no verdict until day 7 is over."
+    assert report.variants[1].warnings[0].startswith("So far a is worse than control on like_per_viewer: -100.0%")
+    world.now += 7 * DAY
+    _, a, b = (await world.report()).variants
+    assert (a.verdict, a.warnings, b.verdict) == (pb.VERDICT_WORSE, [], pb.VERDICT_BETTER)
+    assert b.warnings[0].startswith("b is worse than control on metrics that don't decide: hide_per_viewer")
+
+
 @pytest.mark.parametrize(
     ("a", "b", "stopped", "advice", "variant", "conclusion"),
     [
@@ -194,6 +208,8 @@ async def test_a_plan_goes_by_the_history_and_foresees_the_experiments_precision
     assert f"about {found.days:.0f} days and 600 viewers" in found.explanation
     for slower in ({"top": "cuped_days = 0"}, {"percent": 25}, {"reach": 0.5}, {"top": "min_days = 7"}):
         assert (await planned(world, lift=0.22, **slower)).days > found.days
+    assert "assumes" not in found.explanation
+    assert "assumes that every active account reads tag" in (await planned(world, 'feed = "tag"')).explanation
     hopeless = await planned(world, lift=0.002)
     assert (hopeless.HasField("days"), hopeless.viewers > 1e6) == (False, True)
     assert "over a year" in hopeless.explanation
