@@ -1,6 +1,6 @@
 // Modal dialogs. The browser keeps the focus inside, closes them on Escape and gives the focus back.
 
-import { button, expected, failure, fill, h } from "./dom.js";
+import { button, expected, failure, fill, h, loading } from "./dom.js";
 import { toast, toastFailure } from "./toasts.js";
 
 export function open(kind, title, ...content) {
@@ -28,7 +28,7 @@ export function confirm({ title, text, extra, verb, act, success, done }) {
 
   async function agree() {
     [dialog.ariaBusy, choices.hidden] = ["true", true];
-    fill(progress, h("p.muted", { role: "status" }, "Working… This can't be cancelled.")).focus();
+    fill(progress, loading("Working… This can't be cancelled.")).focus();
     try {
       await act();
       dialog.close();

@@ -1,5 +1,10 @@
 // Builds the page's parts. A string only ever becomes a text node, so nothing that users wrote is read as markup.
 
+import { timeOfDay } from "./format.js";
+
+/** After this long without an answer, the user is told. */
+export const PATIENCE_MS = 9000;
+
 const present = (children) => children.flat(Infinity).filter((child) => child || child === 0);
 
 /** `h("a.quiet", { href, onclick }, ...children)`. The attributes are optional, and absent children are left out. */
@@ -40,7 +45,12 @@ export const button = (label, onclick, kind = "plain") => h(`button.${kind}`, { 
 export const badge = (text, tone = "neutral") => h(`span.badge.${tone}`, text);
 export const note = (...text) => h("p.note", text);
 export const field = (label, control) => h("label.field", h("span", label), control);
-export const loading = () => h("p.loading", { role: "status" }, "Loading…");
+
+export function loading(text = "Loading…") {
+  const [element, asked] = [h("p.loading", { role: "status" }, text), Date.now()];
+  setTimeout(() => element.append(` The server was asked at ${timeOfDay(asked)}, and has not answered yet.`), PATIENCE_MS);
+  return element;
+}
 
 /** While `submit` is at work, the form can't be sent again. */
 export function form(selector, submit, ...children) {

@@ -39,6 +39,9 @@ export function age(time) {
 
 export const moment = (time) => new Date(time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
 
+/** For a time that stays on the screen, perhaps until another day. */
+export const instant = (time) => new Date(time).toLocaleString("en-GB", { day: "numeric", month: "short", hour: "2-digit", minute: "2-digit", second: "2-digit" });
+
 /** With its day, unless that is today. */
 export function timeOfDay(time) {
   const isToday = new Date(time).toDateString() === new Date().toDateString();

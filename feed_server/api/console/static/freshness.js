@@ -1,33 +1,29 @@
 // Keeps a view up to date, and marks all of its figures as old, with their time, when it can't.
 
-import { button, expected, fill, h, prose } from "./dom.js";
-import { timeOfDay } from "./format.js";
-
-const OLD_AFTER_MS = 9000;
+import { button, expected, fill, h, PATIENCE_MS, prose } from "./dom.js";
+import { instant, timeOfDay } from "./format.js";
 
 const main = document.querySelector("main");
 const warning = document.getElementById("old");
 
 /**
  * Runs `step` now and then every `seconds`, while the tab is in sight and until `signal` aborts. If it throws, or has not
- * succeeded for 9 s, the view is marked as old until it does, and `onOld` is given the time of the figures.
+ * succeeded for 9 s, the view is marked as old until it does, and `onOld` is given the time of the last success.
  */
 export async function poll(signal, seconds, step, onOld) {
-  let [time, timer] = [];
-  const markOld = (cause = "The server has not answered since.") => {
+  let [time, timer, wake] = [];
+  const giveUp = (cause) => {
     if (signal.aborted) return;
-    main.style.setProperty("--as-of", JSON.stringify(`as of ${timeOfDay(time)}`));
-    main.classList.add("old");
-    const text = h("p", h("strong", `Every figure here is from ${timeOfDay(time)}. `), prose(cause));
-    if (warning.textContent !== text.textContent) fill(warning, text);
+    markOld(time, cause);
     onOld?.(time);
   };
   const renew = () => {
     time = Date.now();
     clearTimeout(timer);
-    timer = setTimeout(markOld, OLD_AFTER_MS);
+    timer = setTimeout(giveUp, PATIENCE_MS);
   };
   renew();
+  document.addEventListener("visibilitychange", () => wake?.(), { signal });
   while (!signal.aborted) {
     try {
       if (!document.hidden) {
@@ -37,10 +33,19 @@ export async function poll(signal, seconds, step, onOld) {
       }
     } catch (error) {
       clearTimeout(timer);
-      markOld(expected(error).message);
+      giveUp(expected(error).message);
     }
-    await new Promise((resolve) => setTimeout(resolve, seconds * 1000));
+    await new Promise((resolve) => setTimeout((wake = resolve), seconds * 1000));
   }
+}
+
+/** A view that says when it was read is as old as that, even if the server `answered` a poll later. */
+export function markOld(answered, cause = "The server is not answering.") {
+  const time = timeOfDay(main.querySelector(".as-of time")?.dateTime ?? answered);
+  main.style.setProperty("--as-of", JSON.stringify(`as of ${time}`));
+  main.classList.add("old");
+  const text = h("p", h("strong", `Every figure here is from ${time}. `), prose(cause));
+  if (warning.textContent !== text.textContent) fill(warning, text);
 }
 
 export function markCurrent() {
@@ -57,4 +62,5 @@ export function refreshOnChange({ signal, refresh }, shown, read) {
 }
 
 /** For figures that cost too much to poll: says when they were read. */
-export const asOf = (refresh, time = Date.now()) => h("span.as-of", `As of ${timeOfDay(time)}`, button("Refresh", refresh, "quiet"));
+export const asOf = (refresh, time = Date.now()) =>
+  h("span.as-of", "As of ", h("time", { datetime: new Date(time).toISOString() }, instant(time)), button("Refresh", refresh, "quiet"));

@@ -1,8 +1,8 @@
 // Shows the view that the address names. A view is an async function of its parameters that gives its content.
 
 import { forgetKey, get, hasKey } from "./api.js";
-import { badge, button, expected, failure, fill, h, link, loading, update } from "./dom.js";
-import { markCurrent } from "./freshness.js";
+import { badge, button, expected, failure, fill, h, link, loading, PATIENCE_MS, update } from "./dom.js";
+import { markCurrent, markOld } from "./freshness.js";
 import { themeButton } from "./theme.js";
 import { definitionsView } from "./views/definitions.js";
 import { experimentsView } from "./views/experiments.js";
@@ -44,10 +44,12 @@ async function show() {
   document.querySelector("dialog")?.close();
   showTop(name);
   // A refresh leaves the view in place until the new one is ready, so that the page keeps its scroll.
-  if (address !== location.hash) {
+  const [isRefresh, began] = [address === location.hash, Date.now()];
+  if (!isRefresh) {
     fill(main, loading());
     markCurrent();
   }
+  const overdue = setTimeout(() => isRefresh && !signal.aborted && markOld(began), PATIENCE_MS);
   [address, main.ariaBusy] = [null, "true"];
   let [content, isShown] = [];
   try {
@@ -60,6 +62,7 @@ async function show() {
   } catch (error) {
     content = [401, 403].includes(error.status) ? keyView(error, show) : failure(expected(error), show);
   }
+  clearTimeout(overdue);
   if (signal.aborted) return;
   [address, main.ariaBusy] = [isShown ? location.hash : null, null];
   markCurrent();

@@ -139,6 +139,9 @@ async def test_a_pasted_id_tells_why_a_post_is_absent(page, app):
         await expect(drawer.locator(".stopped")).to_contain_text("Visibility")
         await expect(drawer).not_to_contain_text("private")
         await page.keyboard.press("Escape")
+    await page.get_by_label("Missing a post?").fill(str((await app.backend.create_post(author, "public")).post_id))
+    await button(page, "Find out why").click()
+    await expect(drawer).to_contain_text(re.compile("not in the feed.*Below is the score that the model would give it"))
 
 
 async def test_why_gives_the_place_and_the_rule_of_the_column_that_was_asked(page, app):
@@ -231,13 +234,17 @@ async def test_the_first_viewer_is_a_ranked_one_and_a_feed_by_time_is_compared_w
     (await app.http.post(f"/v1/experiments/{name}/stop", json={"variant": "newest"})).raise_for_status()
 
 
-async def test_both_columns_load_however_far_their_ends_are_left_behind(page, app, long_feed):
+async def test_both_columns_load_however_far_their_ends_are_left_behind_and_an_expired_one_restarts(
+    page, app, long_feed
+):
     await open_with_every_scope(page, app, f"feed?viewer={long_feed}")
     await expect(page.locator(".card")).to_have_count(80)
+    await app.core.redis.call("DEL", *await app.core.redis.call("KEYS", "*snapshot*"))
     # As when one column is much longer than the other: in one jump, the window is below the end of a column.
     await page.evaluate("() => { document.body.style.paddingBottom = '100000px'; scrollTo(0, 100000); }")
     for name in ("As served", "Newest first"):
         await expect(region(page, name).locator(".card")).to_have_count(130)
+    await expect(region(page, "As served")).to_contain_text("The session had expired, so this is a new one")
 
 
 async def test_cards_unfold_and_show_videos_groups_and_quotes_and_similar_takes_a_post(page, app):
@@ -283,6 +290,7 @@ async def test_trying_posts_once_knows_whom_it_follows_and_says_what_a_block_end
     await page.get_by_label("New post").fill("Once")
     await button(page, "Post").dblclick()
     await concludes(page, "Posted.")
+    await expect(region(page, "Conclusion")).to_contain_text(f"You are acting as {viewer}.")
     await expect(page.locator(".card", has_text="Once")).to_have_count(1)
 
     card = page.locator(f"[data-post='{original}']")
@@ -347,6 +355,8 @@ async def test_a_definition_is_previewed_as_it_is_typed_and_its_mistakes_are_in_
     await expect(page.locator(".card").or_(button(page, "Apply…"))).to_have_count(0)
     await button(page, "Go to line 3").click()
     assert await file.evaluate("file => file.value.slice(file.selectionStart, file.selectionEnd)") == "author_limit = 0"
+    await button(page, "Discard edits").click()
+    await concludes(page, "The new feed my-feed can be applied.")
 
     await file.fill(toml + f'order = "chronological"\npinned = [{first}]')
     await concludes(page, f"The new feed {name} can be applied.")

@@ -136,7 +136,7 @@ async def test_health_shows_other_processes_dead_letters_and_what_is_down(page, 
     await frozen.post()
     await visit(page, app, "health")
     await expect(region(page, "Conclusion")).to_contain_text("The process far:1 has stopped reporting.")
-    await expect(region(page, "Why pages were degraded")).to_contain_text("Ranker timeout2")
+    await expect(region(page, "Why pages were degraded")).to_contain_text("The model missed its deadline.2")
     await frozen.leave()
 
     async def nothing(*_):
@@ -199,6 +199,23 @@ async def test_models_shows_the_schedule_and_why_a_run_ended(page, app):
     await fits_a_phone(page)
 
 
+async def test_a_view_that_was_read_once_is_as_old_as_that_and_a_long_wait_is_remarked_on(page, app):
+    await visit(page, app, "models")
+    read_at = (await page.locator(".as-of time").inner_text()).split()[-1]
+    async with page.expect_response("**/v1/model-changes?limit=1"):
+        await page.clock.fast_forward(MINUTE)
+    async with unanswered(page, "models") as waiting:
+        await button(page, "Refresh").click()
+        await waiting.wait()
+        await page.clock.fast_forward(10 * SECOND)
+        await expect(page.locator("#old")).to_contain_text(re.compile(f"Every figure here is from .*{read_at}"))
+        await page.get_by_role("link", name="Features").click()
+        await expect(page.get_by_role("main")).to_have_text("Loading…")
+        await page.clock.fast_forward(10 * SECOND)
+        await expect(page.get_by_role("main")).to_contain_text("has not answered yet")
+    await concludes(page, "is stale or gone")
+
+
 async def test_a_version_is_judged_by_its_own_figures_and_changed_only_from_the_state_that_was_shown(page, app):
     registry, dialog = app.models.registry, page.get_by_role("dialog")
     for name in ("v1", "v2"):
@@ -212,6 +229,7 @@ async def test_a_version_is_judged_by_its_own_figures_and_changed_only_from_the_
     await page.locator("#model-v2").click()
     await concludes(page, "v2 did better than default.")
     await expect(region(page, "Conclusion")).to_contain_text("It did worse than a simpler order: hot.")
+    await expect(region(page, "Conclusion")).to_contain_text("lost most is “Sources”, which kept 45%")
     served = region(page, "The feeds that it would have served")
     await expect(row(served, "The live version")).to_contain_text("v2 is better")
     await expect(row(served, "Hot")).to_contain_text("v2 is worse")
@@ -274,9 +292,11 @@ async def test_an_experiment_is_planned_started_judged_and_shipped(page, app):
     await button(page, "Plan").click()
     await expect(region(page, "Conclusion")).to_contain_text("The percentages add up to 120, which is more than 100.")
     await file.fill(text)
+    await page.get_by_label("Variation").fill("2")
     await button(page, "Plan").click()
+    await concludes(page, re.compile(r"spending will take about [\d,]+ viewers"))
     await button(page, "Start…").click()
-    await expect(dialog).to_contain_text("50% will get control and 50% will get new")
+    await expect(dialog).to_contain_text("50% will get control (no change) and 50% will get new (order: chronological)")
     await button(dialog, "Start").click()
     await concludes(page, "No variant is known yet")
     result = region(page, "new against control")
@@ -312,6 +332,24 @@ async def test_an_experiment_is_planned_started_judged_and_shipped(page, app):
     await button(dialog, "Ship").click()
     await expect(region(page, "Conclusion")).to_contain_text("new was shipped")
     assert "chronological" in (await app.http.get("experiments")).json()["defaults"]
+
+
+async def test_shipping_a_model_names_the_live_version_and_a_stopped_variant_is_remarked_on(page, app):
+    dialog, live = page.get_by_role("dialog"), await app.models.registry.live()
+    for name in ("tried", "urgent"):
+        await app.models.registry.publish(version_of(name), "engineer")
+    toml = 'name = "trial"\nvariants = {control.percent = 50, new = {percent = 50, model = "tried"}}'
+    (await app.http.post("experiments", json={"toml": toml})).raise_for_status()
+    (await app.http.post("experiments/trial/stop", json={"variant": "new", "reason": "doubts"})).raise_for_status()
+    await visit(page, app, "experiments?name=trial")
+    await expect(region(page, "Conclusion")).to_contain_text("new was stopped: doubts")
+    await button(row(region(page, "Variants"), "model: tried"), "Ship…").click()
+    await expect(dialog).to_contain_text(f"That promotes tried in place of {live}")
+    await app.models.promote("urgent", "someone else")
+    page.refusals.add(400)
+    await button(dialog, "Ship").click()
+    await expect(dialog.get_by_role("alert")).to_contain_text("Nothing was changed, because urgent is live")
+    assert await app.models.registry.live() == "urgent"
 
 
 async def test_a_revoked_key_is_asked_for_again_and_a_toast_about_an_outage_clears(page, app):

@@ -15,7 +15,7 @@ const STAGES = Object.entries({
   STAGE_VISIBILITY: ["Visibility", "May the viewer see it?", "No feed can show it until its audience, or the tie between the two accounts, changes."],
   STAGE_SOURCES: ["Sources", "Did a source propose it?", "To have it proposed, let the viewer follow its author or tag, or use a feed with other sources."],
   STAGE_FILTERS: ["Filters", "Does it suit viewer and feed?", "Change what this filter goes by: the viewer's preferences, or the feed's conditions."],
-  STAGE_CHEAP_SCORE: ["Shortlist", "Does a quick score keep it?", "To let the model score more posts, raise `ranked_candidates`."],
+  STAGE_CHEAP_SCORE: ["First stage", "Does a quick score keep it?", "To let the model score more posts, raise `ranked_candidates`."],
   STAGE_RANKING: ["Ranking", "Did the model score it?", "See on Health why the ranker gives no answer."],
   STAGE_MIXING: ["Mixing", "Do the rules leave it in place?", "You can try other settings of the rules in an experiment, or in a feed's definition."],
 });
@@ -33,6 +33,7 @@ const MIXING_RULES = {
   author_limit: ["Limit per author", "A page has only a few posts from one author, reposter or group."],
   exploration: ["A chance for new posts", "Some places go to new posts that are drawn by lot."],
 };
+const UNSCORED = ["STAGE_SOURCES", "STAGE_FILTERS", "STAGE_CHEAP_SCORE", "STAGE_RANKING"];
 const SOURCES = { SOURCE_FOLLOWED: "It comes from a followed account", SOURCE_OWN: "It is the viewer's own", SOURCE_TAG: "It is here by one of its tags" };
 
 /**
@@ -52,6 +53,7 @@ export function showWhy({ viewer, lens, asked, parent, checksViewer = false }) {
       steps(trace, mixingRules.length > 0, byTime ? STAGES.slice(0, 3) : STAGES),
       rules(trace, mixingRules, byTime),
       why && byTime && note("This feed goes by time alone, so the score below plays no part in it."),
+      why && !byTime && UNSCORED.includes(trace.stage) && trace.rule !== "refill" && note("It was not ranked in this feed. Below is the score that the model would give it."),
       why && score(why.explanation),
     ];
   });

@@ -113,7 +113,7 @@ export async function definitionsView({ viewer, name, anyway }, { community, sig
       finding: `This definition has ${plural(mistakes.length, "mistake")}.`,
       evidence: h("ul", mistakes.map(({ text }) => h("li", prose(text)))),
       next: "Correct it to see the preview. Nothing has been applied.",
-      actions: line && button(`Go to line ${line}`, () => selectLine(file, line)),
+      actions: [toml !== live.toml && button("Discard edits", discard), line > 0 && button(`Go to line ${line}`, () => selectLine(file, line))],
     };
   }
 

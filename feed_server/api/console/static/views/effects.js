@@ -40,10 +40,11 @@ export function effects({ metrics: [primary, ...others], segments }, confidence,
     results("Metric", [primary, ...moved].map(row)),
     unmoved.length > 0 && h("details", h("summary", `${plural(unmoved.length, "metric")} with no sure change`), results("Metric", unmoved.map(row))),
     idle.length > 0 && h("details", h("summary", `${plural(idle.length, "metric")} with nothing to compare yet`), note(idle.map(({ name }) => words(name)).join(", "))),
-    segments.length > 0 && [h("h3", `${words(primary.name)}, by segment`, h("small", "These intervals are wider, to allow for the number of segments.")), results("Segment", segments.map(segment))],
+    segments.length > 0 && [h("h3", `${words(primary.name)}, by segment`, h("small", "These intervals are wider, to allow for the number of segments. A result in one segment and none in another does not show that they differ.")), results("Segment", segments.map(segment))],
     terms({
       Change: "In percent of the control's value. Outliers are capped and earlier activity is allowed for, so it may differ from the two values beside it.",
-      Interval: "Where the true change lies, however often you look. A result is known once the whole interval is on one side of the line of no change.",
+      Interval: `Where the true change lies, with ${percent(confidence)} confidence, however often you look. It has no bounds in percent while the control's true value may be 0.`,
+      Result: "Better or worse once the whole interval is on one side of the line of no change. Only the metric that decides is safe from chance: among many others, one may stand out by luck.",
     }),
     overTime,
   ];
@@ -57,7 +58,7 @@ function cells(metric) {
   const [[verdict, tone], { effect }] = [verdictOf(metric), metric];
   // While the control's value may be zero, only the difference has bounds. They are drawn, but not given in figures.
   const [value, low, high] = boundedKeys(effect).map((key) => effect[key]);
-  const range = effect.liftLow !== undefined ? `${lift(low)} to ${lift(high)}` : low === undefined ? "None yet" : "Unsure in percent";
+  const range = effect.liftLow !== undefined ? `${lift(low)} to ${lift(high)}` : low === undefined ? "None yet" : "No bounds in percent";
   // Each row has its own scale, around the line of no change.
   const reach = Math.max(Math.abs(low), Math.abs(high));
   const plot = reach > 0 && interval(scale([-reach, reach]), { value, low, high, zero: true, tone });

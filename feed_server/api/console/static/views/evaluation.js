@@ -37,7 +37,9 @@ export function outcome(report) {
   const scores = `${fixed(figures.ndcg_at_10.model)} against ${fixed(figures.ndcg_at_10[order])}`;
   const ahead = Object.keys(ORDERS).filter((each) => each !== order && figures.lead_interval[each]?.[1] < 0);
   const caveat = ahead.length ? ` It did worse than a simpler order: ${ahead.map((each) => ORDERS[each][0].toLowerCase()).join(", ")}.` : "";
-  const evidence = `${basis} up to ${moment(report.until)}, it scored ${scores} for how near the top it put the posts that viewers engaged with (NDCG@10).${caveat}`;
+  const [stage, lost] = Object.entries(figures.lost_at ?? {}).sort(([, a], [, b]) => b - a)[0] ?? [];
+  const loss = lost > 0 ? ` The stage that lost most is “${words(stage)}”, which kept ${percent(lost)} of those posts off the first page.` : "";
+  const evidence = `${basis} up to ${moment(report.until)}, it scored ${scores} for how near the top it put the posts that viewers engaged with (NDCG@10).${loss}${caveat}`;
   return { standing: standingOf(figures.lead_interval[order]), rival, feed, worseIn, evidence };
 }
 

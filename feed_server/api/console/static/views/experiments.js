@@ -3,16 +3,16 @@
 import { call, get } from "../api.js";
 import { confirm } from "../dialogs.js";
 import { badge, button, conclusion, field, h, link, note, panel, table } from "../dom.js";
-import { count, duration, figure, moment, percent, plural, sorted, span } from "../format.js";
+import { count, duration, figure, instant, moment, percent, plural, sorted, span } from "../format.js";
 import { asOf, refreshOnChange } from "../freshness.js";
 import { effects, verdictOf } from "./effects.js";
-import { planning } from "./planning.js";
+import { changes, planning } from "./planning.js";
 
 const REACH = "Every server follows within 5 s, and open sessions keep their variants.";
 
 /** With `plan`, which may name a model version to try, it shows the form for a new one. */
 export async function experimentsView({ name, plan, viewer }, context) {
-  const { experiments } = await get("experiments");
+  const [{ experiments }, { models }] = await Promise.all([get("experiments"), get("models")]);
   const isPlanning = plan !== undefined || (!experiments.length && name === undefined);
   const chosen = isPlanning ? null : (name ?? experiments.at(-1).name);
   const report = chosen && (await get(`experiments/${encodeURIComponent(chosen)}/report`, { historyPoints: 50 }).catch((error) => (error.status === 404 ? null : Promise.reject(error))));
@@ -24,16 +24,16 @@ export async function experimentsView({ name, plan, viewer }, context) {
   return h(
     "div.master",
     h("div.stack", panel("Experiments", !isPlanning && h("a.button", { href: link("experiments", { plan: "" }) }, "Plan a new one"), list), report && panel("History", null, history(report.experiment))),
-    h("div.stack", isPlanning ? await planning(plan) : report ? details(report, viewer, context) : missing()),
+    h("div.stack", isPlanning ? await planning(plan, models) : report ? details(report, viewer, models, context) : missing()),
   );
 }
 
 const revisions = (experiments) => experiments.map(({ name, revision }) => `${name} ${revision}`).join();
 const standing = ({ running, shipped }) => (running ? badge("running", "good") : shipped ? badge("shipped", "accent") : badge("stopped"));
 
-function details(report, viewer, { signal, refresh }) {
+function details(report, viewer, models, { signal, refresh }) {
   const { experiment } = report;
-  const actions = actionsOn(report, refresh);
+  const actions = actionsOn(report, models.find((model) => model.live).name, refresh);
   const judged = (result) => {
     const address = link("feed", { viewer, feed: experiment.feed, show: `variant/${experiment.name}/${result.name}`, beside: `variant/${experiment.name}/${experiment.control}` });
     const aside = h("div.row", badge(...verdictOf(result)), h("a.button", { href: address }, "Compare feeds"));
@@ -52,13 +52,16 @@ function conclude({ experiment, variants: results, conclusion: finding, nextStep
   const verdicts = results.map((result) => verdictOf(result)[1]);
   const viewers = plural(results.reduce((sum, result) => sum + result.viewers, 0), simulated ? "simulated viewer" : "viewer");
   const length = span((new Date(experiment.endTime ?? time) - new Date(experiment.startTime)) / 1000);
-  const warnings = results.flatMap((result) => result.warnings);
+  const stops = experiment.variants.filter(({ stopReason }) => stopReason).map(({ name, stopReason }) => `${name} was stopped: ${stopReason}`);
+  const warnings = [...stops, ...results.flatMap((result) => result.warnings)];
+  const [{ name: metric, description }] = results[0].metrics;
   return conclusion({
     tone: split.passed ? (["good", "bad"].find((tone) => verdicts.includes(tone)) ?? "neutral") : "warn",
     finding,
     evidence: h(
       "div.stack",
       h("p", h("strong", experiment.name), ` ${experiment.running ? "has run" : "ran"} on the ${experiment.feed} feed for ${length}, with ${viewers}.`, sample < 1 && ` The report rests on ${percent(sample)} of the viewers.`),
+      h("p", h("strong", metric), ` decides. ${description}`),
       warnings.map((warning) => h("div.notice.warn", warning)),
     ),
     next: text,
@@ -71,17 +74,19 @@ function conclude({ experiment, variants: results, conclusion: finding, nextStep
   });
 }
 
-/** Each request names the revision that the report shows, so it is refused if the experiment has changed since. */
-function actionsOn({ experiment, conclusion: finding, nextStep }, done) {
+/** Each request names the revision that the report shows, and the `live` version, so it is refused if either has changed since. */
+function actionsOn({ experiment, conclusion: finding, nextStep, time }, live, done) {
   const { name, control, running } = experiment;
   const send = (what, fields) => call("POST", `experiments/${encodeURIComponent(name)}/${what}`, { ...fields, expectedRevision: experiment.revision });
 
   function ship(variant) {
     const { settings, stopReason } = experiment.variants.find((each) => each.name === variant);
-    const text = `Every viewer of the ${experiment.feed} feed will get ${variant} (${changes(settings)})${running ? ", and the experiment will end" : ""}. ${REACH}`;
+    const promoted = promotedBy(experiment, JSON.parse(settings)) ?? live;
+    const promotion = promoted === live ? "" : ` That promotes ${promoted} in place of ${live}, in every feed that names no model of its own.`;
+    const text = `Every viewer of the ${experiment.feed} feed will get ${variant} (${changes(settings)})${running ? ", and the experiment will end" : ""}.${promotion} ${REACH}`;
     const isAdvised = nextStep.advice === "ADVICE_SHIP" && nextStep.variant === variant;
-    const extra = [stopReason && h("div.notice.bad", `${variant} was stopped: ${stopReason}`), h(isAdvised ? "div.notice.good" : "div.notice.warn", finding)];
-    confirm({ title: `Ship ${variant} of ${name}?`, text, extra, verb: "Ship", act: () => send("ship", { variant, force: Boolean(stopReason) }), success: `${variant} is the default.`, done });
+    const extra = [stopReason && h("div.notice.bad", `${variant} was stopped: ${stopReason}`), h(isAdvised ? "div.notice.good" : "div.notice.warn", `As of ${instant(experiment.endTime ?? time)}: ${finding}`)];
+    confirm({ title: `Ship ${variant} of ${name}?`, text, extra, verb: "Ship", act: () => send("ship", { variant, force: Boolean(stopReason), expectedLive: live }), success: `${variant} is the default.`, done });
   }
 
   function stop(variant) {
@@ -95,9 +100,12 @@ function actionsOn({ experiment, conclusion: finding, nextStep }, done) {
   return { ship, stop };
 }
 
-function changes(settings) {
-  const setting = ([name, value]) => `${name.replaceAll("_", " ")}: ${typeof value === "object" ? sorted(value).map((pair) => pair.join(" × ")).join(", ") : value}`;
-  return sorted(JSON.parse(settings || "{}")).map(setting).join("; ") || "no change";
+/** The version that goes live when a variant with these settings is shipped, if any does. */
+function promotedBy({ feed, variants: all, shipped }, { model, weights }) {
+  if (feed !== "home") return undefined;
+  if (weights) return "a version with these weights";
+  const undoesWeights = all.some(({ name, settings }) => name === shipped && JSON.parse(settings).weights);
+  return model ?? (undoesWeights ? "the version that was live before" : undefined);
 }
 
 function variants({ experiment, variants: results }, { ship, stop }) {

@@ -4,7 +4,8 @@ import { call, get } from "../api.js";
 import { bars } from "../charts.js";
 import { confirm } from "../dialogs.js";
 import { badge, button, conclusion, h, load, note, panel, prose, stat, table, terms, update } from "../dom.js";
-import { count, duration, figure, percent, plural, sorted, span, timeOfDay, words } from "../format.js";
+import { degradation } from "../feed/summary.js";
+import { count, duration, figure, percent, plural, sentence, sorted, span, timeOfDay, words } from "../format.js";
 import { poll } from "../freshness.js";
 import { lastDay } from "./last_day.js";
 
@@ -49,7 +50,8 @@ function conclude(status) {
   const problems = [...status.problems, ...status.processes.filter(isSilent).map(({ name }) => `The process ${name} has stopped reporting.`)];
   if (!problems.length) {
     const pages = status.pageLatency.count > 0 ? "Pages are served in time" : "No page has been asked for lately";
-    return conclusion({ tone: "good", finding: "All is well.", evidence: `${pages}, delivery keeps up, and the store, Redis and ${logName(status, "the activity log")} answer.` });
+    const evidence = `${pages}, delivery keeps up, and the store, Redis and ${logName(status, "the activity log")} answer.`;
+    return conclusion({ tone: "good", finding: "All is well.", evidence, next: "Nothing needs doing." });
   }
   const list = problems.length > 1 && h("ul", problems.map((problem) => h("li", prose(problem))));
   return conclusion({ tone: "bad", finding: list ? `${problems.length} things need attention.` : prose(problems[0]), evidence: list, next: nextStep(status) });
@@ -63,6 +65,7 @@ function nextStep(status) {
   if (status.rankingLatency.shareLate > LATE_SHARE) return "Ranking is slow. If that began with a promotion, roll it back under Models. Otherwise see that a ranker is running, and has CPU to spare.";
   if (status.pageLatency.shareLate > LATE_SHARE) return "See whether the servers are short of CPU, or Redis of memory. The metric `homefeed_stage_seconds` names the slow stage.";
   if (status.queueLagSeconds * 1000 > status.deliveryLatency.deadlineMs) return "See under Processes that a worker is running, and add workers if the queues keep growing.";
+  if (status.problems.some((problem) => problem.startsWith("The consumer group"))) return "After a large import this passes by itself. Otherwise search the workers' logs for `background work failed`, or add workers.";
   return "Read the server's log for the cause. The runbook in the manual has the steps for each problem.";
 }
 
@@ -96,7 +99,7 @@ function latencies(status) {
 }
 
 function fallbacks(status) {
-  const rows = sorted(status.degradations).map(([name, many]) => ({ label: words(name), value: Number(many), text: count(many), tone: "warn" }));
+  const rows = sorted(status.degradations).map(([name, many]) => ({ label: words(name), detail: sentence(degradation(name.toUpperCase())), value: Number(many), text: count(many), tone: "warn" }));
   return panel("Why pages were degraded", during(status), rows.length ? bars(rows) : note(`None in ${plural(status.pageLatency.count, "page")}.`));
 }
 

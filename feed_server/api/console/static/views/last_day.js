@@ -32,7 +32,7 @@ export function lastDay({ pageLatency, deliveryLatency, usesKafka }, signal) {
       lines: [line("Oldest waiting", "accent", (point) => point.queueLagSeconds * 1000), line("Delivery p99", "warn", (point) => point.deliveryP99Ms)],
     }),
     chart("Traffic", "Pages a second, on all servers.", { format: figure, leastHigh: 1, lines: [line("Pages a second", "accent", (point) => point.pagesPerSecond)] }),
-    chart(`${usesKafka ? "Kafka" : "Activity log"} lag`, "Records that the slowest consumer has yet to handle.", {
+    chart(`${usesKafka ? "Kafka" : "Activity log"} lag`, "Records that the slowest consumer has yet to handle. They work in batches, so thousands may wait, but not for over 5 minutes.", {
       format: count,
       leastHigh: 10,
       lines: [line("Records", "accent", (point) => point.activityLag && Number(point.activityLag))],

@@ -32,9 +32,9 @@ export async function modelsView({ name, viewer }, context) {
 
 function details(model, { live, rollbackTo, viewer }, { refresh }) {
   const { name } = model;
-  if (model.fault) return conclusion({ tone: "bad", finding: `${name} is damaged.`, evidence: sentence(model.fault), actions: model.live && rollBack(live, rollbackTo, refresh) });
+  if (model.fault) return conclusion({ tone: "bad", finding: `${name} is damaged.`, evidence: sentence(model.fault), next: model.live ? "Roll back, or promote another version." : "Remove it with `homefeed model remove`, and add it again.", actions: model.live && rollBack(live, rollbackTo, refresh) });
   const report = model.evaluation && JSON.parse(model.evaluation);
-  const { isWinner, ...judgement } = judge(model, report, live);
+  const { isWinner, ...judgement } = judge(model, report, live, rollbackTo);
   const act = () => call("POST", `models/${name}/promote`, { actor: ACTOR, expectedLive: live });
   const text = `${name} will rank feeds in place of ${live}. ${REACH}`;
   const question = { title: `Promote ${name}?`, text, extra: !isWinner && h("div.notice.warn", judgement.finding), verb: "Promote", success: `${name} is live.` };
@@ -58,7 +58,7 @@ function rollBack(live, to, done) {
 }
 
 /** The parts of the conclusion, and whether the version is known to beat the one that is live now. */
-function judge({ name, live: isLive }, report, live) {
+function judge({ name, live: isLive }, report, live, rollbackTo) {
   const [subject, evaluate] = [isLive ? `${name} is live, and` : name, `\`homefeed evaluate ${name}\``];
   const found = report && outcome(report);
   if (!found) return { finding: `${subject} has not been evaluated on this data.`, next: `Compare it with simple orders${isLive ? "" : ` and with ${live}`}: ${evaluate}` };
@@ -66,6 +66,7 @@ function judge({ name, live: isLive }, report, live) {
   const did = { better: "did better than", worse: "did worse than", unsure: "was not surely better or worse than" }[standing];
   const finding = `${subject} ${did} ${rival}${worseIn && standing !== "worse" ? ` in ${feed}, but did worse in ${worseIn}` : ""}`;
   const tone = standing === "worse" ? "bad" : worseIn ? "warn" : standing === "better" ? "good" : "neutral";
+  if (isLive && rival === rollbackTo && (standing === "worse" || worseIn)) return { tone, finding: `${finding}.`, evidence, next: `Roll back to ${rival}, unless an experiment has shown otherwise.` };
   if (isLive) return { tone, finding: `${finding}.`, evidence, next: tone === "good" ? "Nothing needs doing." : "Train a version on your own history with `homefeed train`, and evaluate it." };
   if (report.live_version !== live) return { tone: "warn", finding: `${finding}, but has not been compared with ${live}, which is live now.`, evidence, next: `Evaluate it again: ${evaluate}` };
   const next = { good: "Promote it, or confirm its lead on real viewers with an experiment.", neutral: `Keep ${live}, or let an experiment decide.` }[tone] ?? `Keep ${live}.`;

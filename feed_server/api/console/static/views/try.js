@@ -78,7 +78,7 @@ export async function tryView({ viewer }, { community, signal, refresh }) {
   }
 
   await rank();
-  const feed = h("div.stack", form("form.panel.composer", () => act(post), field("New post", text), h("button.primary", "Post")), place);
+  const feed = h("div.stack", form("form.panel.composer", () => act(post), field(`New post by ${viewer}`, text), h("button.primary", "Post")), place);
   const { Score, ...meanings } = cardTerms(BEFORE);
   const side = h("aside.stack", removed, panel("How to read it", null, terms(meanings)), trends);
   return h("div.stack.trying", head, toolbar, h("div.inspector.single", switcher([["Feed", feed], ["Blocked and hidden", side]]), feed, side));
@@ -89,7 +89,7 @@ function conclude(viewer, column, before, outcome) {
   return {
     tone: column.first.page.degradations.length ? "warn" : "accent",
     finding: outcome?.text ?? `You are acting as ${viewer}, whose home feed this is.`,
-    evidence: `${makeUp(column.first.page)} ${before ? overlap(column, before) : ""}`,
+    evidence: `${outcome ? `You are acting as ${viewer}. ` : ""}${makeUp(column.first.page)} ${before ? overlap(column, before) : ""}`,
     next: "Post, like, hide, follow or block. The feed is ranked again after each, and arrows show what moved.",
   };
 }
