@@ -16,6 +16,16 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
+# The tables that a user would recognise, and what they would call them.
+_IN_WORDS = {
+    "accounts": "accounts",
+    "posts": "posts",
+    "ties": "follows/blocks/mutes",
+    "reactions": "reactions/hides",
+    "history": "events",
+    "blobs": "files",
+}
+
 
 @app.command()
 def backup(path: Annotated[Path, typer.Argument(help="A file that doesn't exist yet.")], as_json: Json = False) -> None:
@@ -103,5 +113,7 @@ def _report(outcome: str, counts: Mapping[str, int], as_json: bool) -> None:
     if as_json:
         print_json(counts)
     else:
-        held = ", ".join(f"{table.replace('_', ' ')} {count:,}" for table, count in counts.items() if count)
-        out.print(f"{outcome}: {held or 'nothing was stored'}.", soft_wrap=True)
+        known = {words: counts.get(table, 0) for table, words in _IN_WORDS.items()}
+        known["other records"] = sum(counts.values()) - sum(known.values())
+        held = ", ".join(f"{words}: {count:,}" for words, count in known.items() if count)
+        out.print(f"{outcome} ({held or 'nothing was stored'}).", soft_wrap=True)

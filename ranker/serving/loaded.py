@@ -101,9 +101,10 @@ class LoadedVersions:
             self._faults[name] = str(error)
             return False
         self._faults.pop(name, None)
-        if scorer is not self._live:
-            log.info("serving a model version", version=name)
-            self._live = scorer
+        # The first load is not news, and every command that ranks would begin its output with it.
+        if self._live and scorer is not self._live:
+            log.info("serving another model version", version=name)
+        self._live = scorer
         return True
 
     async def _load(self, name: str) -> Scorer:

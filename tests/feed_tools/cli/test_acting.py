@@ -15,11 +15,15 @@ def test_without_a_server_and_with_the_default_deadlines(tmp_path):
     commands.run("follow", "viewer", "author")
     post = commands.run("post", "author", "[bold]Hello[/]\x1b[2J", "--external-id", "007").stdout.strip()
     commands.run("like", "viewer", "007")
-    shown = commands.run("feed", "viewer").stdout
+    done = commands.run("feed", "viewer")
+    shown = done.stdout
+    assert not done.stderr
     assert all(part in shown for part in ("Ranked by", "[bold]Hello[/]", "1 like", post)), shown
     assert "\x1b" not in shown and "Degraded" not in shown
     status = commands.report("status")
     assert (status["serving"], status["unfinished_changes"], status["events_awaiting_features"]) == (False, 0, 0)
+    saved = commands.run("backup", tmp_path / "backup").stdout
+    assert "(accounts: 2, posts: 1, follows/blocks/mutes: 1, reactions/hides: 1, events: 2, " in saved
 
 
 def test_with_a_server_each_sees_what_the_other_did(server):
