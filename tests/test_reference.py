@@ -1,6 +1,9 @@
 """docs/reference/reference.md names every command and setting, and the docs link only to what exists."""
 
+import json
 import re
+import shlex
+import tomllib
 from pathlib import Path
 
 import typer
@@ -9,7 +12,7 @@ from feed_server.app.settings import Settings
 from feed_tools.cli import build
 
 ROOT = Path(__file__).parents[1]
-ROWS = dict(re.findall(r"^\| `([^`]+)` \|([^|]*)\|", (ROOT / "docs/reference/reference.md").read_text(), re.MULTILINE))
+PAGE = (ROOT / "docs/reference/reference.md").read_text()
 
 
 def commands(group, prefix=""):
@@ -17,22 +20,39 @@ def commands(group, prefix=""):
         yield from commands(command, f"{name} ") if hasattr(command, "commands") else [prefix + name]
 
 
-def test_it_lists_every_command_and_setting():
-    settings = {name.upper() for name in Settings.model_fields}
-    assert ROWS.keys() - {"homefeed", "HOMEFEED_"} == settings | set(commands(typer.main.get_command(build())))
+def test_it_lists_every_command_with_its_arguments_in_the_sections_of_help():
+    root, real = typer.main.get_command(build()), set()
+    for name in commands(root):
+        first, *rest = name.split()
+        command = root.commands[first].commands[rest[0]] if rest else root.commands[first]
+        arguments = [each for each in command.params if each.param_type_name == "argument"]
+        usage = [name, *(each.name.upper() if each.required else f"[{each.name.upper()}]" for each in arguments)]
+        real.add((root.commands[first].rich_help_panel, " ".join(usage)))
+    sections = [each.split("\n", 1) for each in PAGE.partition("\n## Settings")[0].split("\n### ")[1:]]
+    listed = [(title, usage) for title, text in sections for usage in re.findall(r"^\| `(.+?)`", text, re.MULTILINE)]
+    assert set(listed) == real
+    assert list(root.commands) == list(dict.fromkeys(usage.split()[0] for _, usage in listed))
 
 
-def test_its_defaults_are_the_real_ones():
+def test_it_lists_every_setting_with_its_default():
+    listed = dict(re.findall(r"^\| `HOMEFEED_(\w+)` \|([^|]*)\|", PAGE, re.MULTILINE))
     defaults = {
         name.upper(): field.get_default(call_default_factory=True) for name, field in Settings.model_fields.items()
     }
-    assert {name: ROWS[name].strip(" `") for name in defaults} == {
+    assert {name: default.strip(" `") for name, default in listed.items()} == {
         name: "" if default in (None, (), []) else str(default) for name, default in defaults.items()
     }
 
 
+def test_its_examples_work(own_server):
+    script, settings = re.findall(r"```\w+\n(.*?)```", PAGE, re.DOTALL)
+    assert Settings(**tomllib.loads(settings)).grpc_port == 50061
+    *_, page = (own_server.run(*shlex.split(line)[1:]).stdout for line in script.splitlines())
+    assert [item["post"]["external_id"] for item in json.loads(page)["items"]] == ["post-1"]
+
+
 def test_links_lead_somewhere():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("models/*.md")]:
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("models/*.md")]:
         for path, anchor in re.findall(r"\]\((?!http)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
             target = page.parent / path if path else page
             assert target.exists(), (page.name, path)

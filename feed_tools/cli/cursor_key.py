@@ -13,7 +13,7 @@ app = typer.Typer()
 def rotate_cursor_key(
     revoke: Annotated[bool, typer.Option("--revoke", help="Also refuse cursors that earlier keys signed.")] = False,
 ) -> None:
-    """Sign cursors with a new key. Those of the last three keys go on working, unless revoked."""
+    """Encrypt cursors with a new key. Those of the last three keys go on working, unless revoked."""
     from feed_server.cursors.keys import NOTICE, CursorKeys
 
     with_core(lambda core: CursorKeys(core.store.documents, core.clock).rotate(revoke=revoke))

@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 app = typer.Typer()
-group = typer.Typer(help="API keys. Once there has been one, every call needs a key or a token.", no_args_is_help=True)
+group = typer.Typer(
+    help="Create and revoke API keys. After the first, every call needs a key or a token.", no_args_is_help=True
+)
 app.add_typer(group, name="key")
 
 

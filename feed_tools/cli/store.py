@@ -7,7 +7,7 @@ import typer
 from feed_tools.cli.running import err, out
 
 app = typer.Typer()
-group = typer.Typer(help="Prepare the source of truth.", no_args_is_help=True)
+group = typer.Typer(help="Set up or migrate the database.", no_args_is_help=True)
 app.add_typer(group, name="store")
 
 

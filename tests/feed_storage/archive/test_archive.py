@@ -317,8 +317,8 @@ async def test_a_file_that_is_lost_is_named_and_holds_up_erasure_until_it_is_bac
 
 async def test_the_manuals_query_counts_each_days_events(history, clock, tmp_path):
     [query] = re.findall(
-        r"## The archive.*?```sql(.*?)```",
-        Path(__file__).parents[3].joinpath("docs/internals/activity.md").read_text(),
+        r"```sql(.*?)```",
+        Path(__file__).parents[3].joinpath("docs/guides/archive.md").read_text(),
         re.DOTALL,
     )
     await history.log.append(clicks([NOW - DAY, NOW, NOW], actors=[1]))
