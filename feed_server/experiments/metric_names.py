@@ -28,6 +28,7 @@ _DESCRIPTIONS = {
     LATENCY: "The mean time that the server took for a page, in milliseconds.",
 }
 _COUNTED = {action: f"{action}s" for action in ACTIONS} | {
+    did.IMPRESSION: "posts seen",
     did.REPLY: "replies",
     did.DWELL: "pauses on a post",
     DWELL_SECONDS: "seconds spent on posts",

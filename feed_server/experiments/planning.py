@@ -173,7 +173,11 @@ def _explanation(found: pb.PlanExperimentResponse) -> str:
         )
     takes = f"Finding a lift of {100 * found.lift:g}% in {metric}, with a chance of {found.power:.0%}, takes"
     if found.HasField("days"):
-        guess = f" That is extrapolated from the last {rehearsed}." if found.days > found.rehearsed_days else ""
+        guess = ""
+        if found.days > found.rehearsed_days:
+            guess = f" That is extrapolated from the last {rehearsed}, with {found.rehearsed_viewers:,} viewers."
+            if found.viewers > roughly(found.rehearsed_viewers):
+                guess += " It will take longer if new viewers don't keep coming as they did."
         return f"{takes} about {_days(found.days)} and {found.viewers:,} viewers.{guess}"
     if found.rehearsed_days < 1:
         return f"{takes} about {found.viewers:,} viewers. There is under a day of history, too little to say how long."

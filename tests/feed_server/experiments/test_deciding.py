@@ -210,6 +210,7 @@ async def test_a_plan_goes_by_the_history_and_foresees_the_experiments_precision
         assert (await planned(world, lift=0.22, **slower)).days > found.days
     assert "assumes" not in found.explanation
     assert "assumes that every active account reads tag" in (await planned(world, 'feed = "tag"')).explanation
+    assert (await planned(world, "min_days = 7", lift=0.22)).explanation.endswith("the last 4 days, with 600 viewers.")
     hopeless = await planned(world, lift=0.002)
     assert (hopeless.HasField("days"), hopeless.viewers > 1e6) == (False, True)
     assert "over a year" in hopeless.explanation
@@ -221,6 +222,14 @@ async def test_a_plan_goes_by_the_history_and_foresees_the_experiments_precision
     effect = (await world.report()).variants[1].metrics[0].effect
     standard_error = (effect.lift_high - effect.lift_low) / 2 / boundary(600, ALPHA)
     assert found.detectable_lift == pytest.approx((boundary(2400, ALPHA) + 0.84) * standard_error, rel=0.1)
+
+
+async def test_a_plan_says_when_it_counts_on_viewers_who_have_not_come_yet(world):
+    for day in range(1, 7):
+        await world.act({viewer: ["impression"] for viewer in VIEWERS[: 100 * day]}, pause=DAY)
+    found = await planned(world, lift=0.28, variation=1)
+    assert found.viewers > found.rehearsed_viewers
+    assert found.explanation.endswith("It will take longer if new viewers don't keep coming as they did.")
 
 
 async def test_a_plan_without_history_asks_for_the_variation_and_refuses_nonsense(world):
