@@ -38,6 +38,7 @@ export function inPlainWords(status, said, isWrite) {
   const [, field, cause] = said.match(/^([\w.[\]-]+): (.*)/s) ?? [];
   if (!field) return sentence(said);
   if (NEEDS_SUBJECT.test(cause)) return sentence(`${subject(field)} ${cause}`);
+  if (/^[\d,]+ \w+ is over/.test(cause)) return sentence(`${subject(field)} is too long: ${cause}`);
   return sentence(Object.hasOwn(FIELDS, field) ? cause : `In \`${field}\`: ${cause}`);
 }
 

@@ -9,6 +9,7 @@ import pytest_asyncio
 from playwright.async_api import expect
 
 import homefeed
+from candidates import mixing
 from feature_store.arithmetic.features import FEATURE_NAMES
 from feature_store.arithmetic.likeness import LIKENESS_FEATURES
 from feed_server.api.access.caller import Scope
@@ -142,6 +143,10 @@ async def test_a_pasted_id_tells_why_a_post_is_absent(page, app):
     await page.get_by_label("Missing a post?").fill(str((await app.backend.create_post(author, "public")).post_id))
     await button(page, "Find out why").click()
     await expect(drawer).to_contain_text(re.compile("not in the feed.*Below is the score that the model would give it"))
+    await page.keyboard.press("Escape")
+    await page.get_by_label("Missing a post?").fill("no-such-post")
+    await page.keyboard.press("Enter")
+    await concludes(drawer, "There is no such post.")
 
 
 async def test_why_gives_the_place_and_the_rule_of_the_column_that_was_asked(page, app):
@@ -176,8 +181,11 @@ async def test_a_viewer_is_trimmed_must_exist_and_is_the_one_that_why_answers_fo
     await page.keyboard.press("Enter")
     await concludes(page, f"The home feed of {viewer} is ranked by the model default.")
     await fits_a_phone(page)
+    await page.locator("summary", has_text="How to read it").click()
+    await expect(page.locator(".switcher").get_by_text("A post's place in the feed.")).to_be_visible()
 
-    for typed, answer in [(f"{author} ", f"in the feed of {author}."), ("nobody-at-all", "No such account")]:
+    page.refusals.add(400)
+    for typed, answer in [(f"{author} ", f"in the feed of {author}."), ("too long " * 30, "No such account")]:
         await page.get_by_label("Viewer").fill(typed)
         await page.get_by_label("Missing a post?").fill(str(post))
         await button(page, "Find out why").click()
@@ -211,6 +219,9 @@ async def test_why_has_plain_words_for_every_feature_and_bars_that_add_up(page, 
     )
     assert [name for name, text in said.items() if re.search(r"_|\b(pace|lead|dwell|cosine|affinity)", text)] == []
     assert said["viewer_stats__post_lead_seconds"] == "The post was written 2 h before the viewer was last active"
+    rules = [*vars(mixing).values(), *mixing._SPREADING.values()]
+    explained = await page.evaluate("async () => (await import('/console/feed/why.js')).MIXING_RULES")
+    assert {rule.name for rule in rules if isinstance(rule, mixing._Rule)} < explained.keys()
 
 
 async def test_the_first_viewer_is_a_ranked_one_and_a_feed_by_time_is_compared_with_the_model(page, app):
@@ -341,7 +352,9 @@ async def test_a_definition_is_previewed_as_it_is_typed_and_its_mistakes_are_in_
     viewer, _, [first, second] = await reader(app, "first", "second")
     [name] = unique("feed")
     toml = f'name = "{name}"\nsources = ["followed"]\n'
-    await open_with_every_scope(page, app, f"definitions?viewer={viewer}&name=")
+    await open_with_every_scope(page, app, f"definitions?viewer={viewer}&name={name}")
+    await concludes(page, "There is no definition named")
+    await page.goto(f"{app.url}/#/definitions?viewer={viewer}&name=")
     file, conclusion = page.get_by_label("Its file"), region(page, "Conclusion")
     page.refusals.add(400)
     for mistaken, words in [

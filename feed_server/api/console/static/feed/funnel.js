@@ -8,7 +8,7 @@ import { sourceName } from "../sources.js";
 const STAGES = {
   gather: ["Gathered", "from all sources"],
   filter: ["After filters", "such as mutes"],
-  cheap_score: ["First stage", "by a quick score"],
+  cheap_score: ["First stage", "by a cheap score"],
   rank: ["Ranked", "by the model"],
   mix: ["In the session", "with the unranked"],
   page: ["First page"],

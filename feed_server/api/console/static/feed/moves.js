@@ -27,5 +27,5 @@ export function overlap(column, other) {
 export const cardTerms = (there) => ({
   "1, 2, 3": "A post's place in the feed.",
   ...(there && { "↑ 3": `It stands 3 places higher than in ${there}.`, "Not in top 40": "It is not among the posts that are loaded there." }),
-  Score: "How much the model expects the viewer to engage. Mixing rules then move some posts.",
+  Score: "How much the model expects the viewer to engage. Mixing rules then move posts, so a lower score may come first. “Why?” names the rules.",
 });

@@ -10,7 +10,11 @@ export function viewerField(label, viewer, { accountIds }) {
   return { value: () => input.value.trim(), element: [field(label, input), suggestions] };
 }
 
-export const exists = async (viewer) => viewer !== "" && (await get("inspection/viewer", { viewerId: viewer })).exists;
+/** An ID that the server refuses, such as one that is too long, is no account's. */
+export async function exists(viewer) {
+  const answer = viewer && (await get("inspection/viewer", { viewerId: viewer }).catch((error) => (error.status === 400 ? {} : Promise.reject(error))));
+  return Boolean(answer.exists);
+}
 
 /** `anyway` is the address that takes the ID for a new account, if the view has one. */
 export function noSuchAccount(viewer, anyway) {

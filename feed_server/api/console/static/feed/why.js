@@ -12,16 +12,17 @@ import { exists, noSuchAccount } from "./viewer.js";
 
 // Each has its name, what it does, and what to do about a post that it stopped. A feed by time has only the first three.
 const STAGES = Object.entries({
-  STAGE_VISIBILITY: ["Visibility", "May the viewer see it?", "No feed can show it until its audience, or the tie between the two accounts, changes."],
+  STAGE_VISIBILITY: ["Visibility", "May the viewer see it?", "No setting of a feed or model can show it while that is so."],
   STAGE_SOURCES: ["Sources", "Did a source propose it?", "To have it proposed, let the viewer follow its author or tag, or use a feed with other sources."],
   STAGE_FILTERS: ["Filters", "Does it suit viewer and feed?", "Change what this filter goes by: the viewer's preferences, or the feed's conditions."],
-  STAGE_CHEAP_SCORE: ["First stage", "Does a quick score keep it?", "To let the model score more posts, raise `ranked_candidates`."],
+  STAGE_CHEAP_SCORE: ["First stage", "Is its cheap score high enough?", "To let the model score more posts, raise `ranked_candidates`, or `recommendation_share` for more recommendations."],
   STAGE_RANKING: ["Ranking", "Did the model score it?", "See on Health why the ranker gives no answer."],
   STAGE_MIXING: ["Mixing", "Do the rules leave it in place?", "You can try other settings of the rules in an experiment, or in a feed's definition."],
 });
-const MIXING_RULES = {
+export const MIXING_RULES = {
   pinned: ["Pinned posts", "The posts that a feed pins come first."],
-  boost: ["Boost", "The feed multiplies the scores of the posts that meet a condition."],
+  boost: ["Boost", "The feed multiplies the scores of the posts that meet a condition. The score below is the one before that."],
+  first_stage_blend: ["The cheap score counts too", "Posts are ordered by the model's score times a factor, which grows with their cheap score. The score below is the one before that."],
   seen_last: ["Seen posts last", "Posts that the viewer has seen come after all unseen ones."],
   refresh: ["Something new on refresh", "Posts that were served a short while ago move down."],
   show_less: ["Show less", "Accounts that the viewer asked to see less of move down."],
@@ -33,6 +34,7 @@ const MIXING_RULES = {
   author_limit: ["Limit per author", "A page has only a few posts from one author, reposter or group."],
   exploration: ["A chance for new posts", "Some places go to new posts that are drawn by lot."],
 };
+const CHEAP_SCORE = "A quick estimate from a post's age, its engagement and the viewer's ties. The first stage uses it to choose the posts that the model scores.";
 const UNSCORED = ["STAGE_SOURCES", "STAGE_FILTERS", "STAGE_CHEAP_SCORE", "STAGE_RANKING"];
 const SOURCES = { SOURCE_FOLLOWED: "It comes from a followed account", SOURCE_OWN: "It is the viewer's own", SOURCE_TAG: "It is here by one of its tags" };
 
@@ -51,6 +53,7 @@ export function showWhy({ viewer, lens, asked, parent, checksViewer = false }) {
       note(`${feed}, ${titleOf(lens).replace(/^(As|Newest) /, (word) => word.toLowerCase())}, if it were opened at ${timeOfDay(Date.now())}.`),
       post && card({ post, parent }, { actions: h("span.id", `ID ${post.postId}`) }),
       steps(trace, mixingRules.length > 0, byTime ? STAGES.slice(0, 3) : STAGES),
+      !byTime && trace.stage !== "STAGE_VISIBILITY" && terms({ "Cheap score": CHEAP_SCORE }),
       rules(trace, mixingRules, byTime),
       why && byTime && note("This feed goes by time alone, so the score below plays no part in it."),
       why && !byTime && UNSCORED.includes(trace.stage) && trace.rule !== "refill" && note("It was not ranked in this feed. Below is the score that the model would give it."),
@@ -63,6 +66,7 @@ export function showWhy({ viewer, lens, asked, parent, checksViewer = false }) {
 function conclude(viewer, { shown, stage, cause, position }, why) {
   const source = why?.source === "SOURCE_RECOMMENDED" ? recommended(why.recommendationReason) : SOURCES[why?.source];
   const where = !shown ? "not in" : position ? `at place ${position} in` : "far down in";
+  if (cause === "there is no such post") return conclusion({ tone: "warn", finding: "There is no such post.", next: "Check the ID, and under Kind whether it is homefeed's own or an external one." });
   return conclusion({
     tone: shown ? "good" : "warn",
     finding: `It is ${where} the feed of ${viewer}.`,
@@ -110,7 +114,7 @@ function score({ modelVersion, score: total, baseScore, heads, features, feature
     return { label: h("span", { title: each.name }, label), detail, ...move(each.effect) };
   };
   return [
-    h("p", h("strong.large", precise(total)), " is its score from ", h("strong", modelVersion), ". A higher score ranks it higher."),
+    h("p", h("strong.large", precise(total)), " is its score from ", h("strong", modelVersion), ". Posts are ordered by it, and then moved by the mixing rules."),
     featuresMissing && h("div.notice.warn", "Some features could not be read, so the model scored it without them."),
     h("h3", "What the model expects the viewer to do", h("small", "The score is the sum of these.")),
     bars(heads.map(head)),

@@ -42,6 +42,10 @@ export async function definitionsView({ viewer, name, anyway }, { community, sig
 
   // A draft lasts as long as the tab. It remembers the revision that it was made from, which is the one that it may replace.
   const key = `homefeed-draft/${name}`;
+  if (name && !names.includes(name) && !sessionStorage.getItem(key)) {
+    const actions = h("a.button", { href: link("definitions", { viewer }) }, "Open Definitions");
+    return conclusion({ tone: "warn", finding: `There is no definition named “${name}”.`, evidence: "The built-in feeds have none.", next: "Choose another, or begin a new one.", actions });
+  }
   const draft = JSON.parse(sessionStorage.getItem(key)) ?? live;
   const keep = () => (file.value === live.toml ? sessionStorage.removeItem(key) : sessionStorage.setItem(key, JSON.stringify({ toml: file.value, revision: draft.revision })));
   const discard = () => {

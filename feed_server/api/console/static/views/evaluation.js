@@ -9,14 +9,14 @@ const ORDERS = {
   newest_first: ["Newest first", "All public posts, by time"],
   hot: ["Hot", "All public posts, by engagement over age"],
   chronological: ["Chronological", "This feed's own posts, by time"],
-  cheap_score: ["First stage alone", "The quick score that picks the model's candidates"],
+  cheap_score: ["First stage alone", "The cheap score that picks the model's candidates"],
 };
 const STAGES = {
   sources: "No source proposed it",
   filters: "A filter removed it",
   first_stage: "Not among those passed to the model",
   ranking: "The model put it below 20",
-  mixing: "A rule for variety moved it down",
+  mixing: "A mixing rule, such as one for variety, moved it down",
 };
 const NDCG = "How near the top the post that the viewer then engaged with stood: 1 for first place, 0.29 for tenth, and 0 below that.";
 const INTERVAL = "Where the true figure lies, with 95% confidence. A version is called better only if the whole interval of its lead is above zero.";
@@ -46,12 +46,14 @@ export function outcome(report) {
 export function evaluation(report, live) {
   const period = h("span.muted", `${moment(report.since)} to ${moment(report.until)}`);
   const hasOrders = Object.keys(report.ndcg_at_10).length > 0;
+  const isServed = Object.keys(report.served ?? {}).length > 0;
   return [
-    Object.keys(report.served ?? {}).length > 0 && served(report, live),
+    isServed && served(report, live),
     panel(
       "The model alone",
       period,
       note(`A case is a set of posts that one viewer had before them. There are ${count(report.cases)}, and ${count(report.ranked_cases)} of them have an order to judge.`),
+      isServed && note("The feeds above decide. A model can order such a small set well, and still choose badly among all of a feed's candidates."),
       hasOrders && [orders(report, report, live), terms({ "NDCG@10": "How near the top of each case its engaged posts stood, from 0 to 1." })],
       Object.keys(report.auc).length > 0 && heads(report),
       report.notes.map((text) => note(`Note: ${text}.`)),

@@ -86,7 +86,7 @@ function actionsOn({ experiment, conclusion: finding, nextStep, time }, live, do
     const text = `Every viewer of the ${experiment.feed} feed will get ${variant} (${changes(settings)})${running ? ", and the experiment will end" : ""}.${promotion} ${REACH}`;
     const isAdvised = nextStep.advice === "ADVICE_SHIP" && nextStep.variant === variant;
     const extra = [stopReason && h("div.notice.bad", `${variant} was stopped: ${stopReason}`), h(isAdvised ? "div.notice.good" : "div.notice.warn", `As of ${instant(experiment.endTime ?? time)}: ${finding}`)];
-    confirm({ title: `Ship ${variant} of ${name}?`, text, extra, verb: "Ship", act: () => send("ship", { variant, force: Boolean(stopReason), expectedLive: live }), success: `${variant} is the default.`, done });
+    confirm({ title: `Ship the variant ${variant} of ${name}?`, text, extra, verb: "Ship", act: () => send("ship", { variant, force: Boolean(stopReason), expectedLive: live }), success: `${variant} is the default.`, done });
   }
 
   function stop(variant) {

@@ -35,8 +35,8 @@ function conclude(features, version, aside) {
   const [stale, gone] = [features.filter((each) => each.stale), features.filter((each) => each.gone)];
   const all = `the ${plural(features.length, "feature")}${version && ` that ${version} reads`}`;
   if (!stale.length && !gone.length) {
-    const evidence = "A feature is one number that the model reads about a post, its author or the viewer.";
-    return conclusion({ tone: "good", finding: `None of ${all} is stale or gone.`, evidence, aside });
+    const evidence = "A feature is one number that the model reads about a post, its author or the viewer. It is stale if it has not been updated for too long, and gone if it no longer exists.";
+    return conclusion({ tone: "good", finding: `None of ${all} is stale or gone.`, evidence, next: "Nothing needs doing.", aside });
   }
   const only = (some, text) => (some.length ? [text] : []);
   return conclusion({

@@ -62,13 +62,13 @@ export async function feedView(parameters, { community, signal, refresh }) {
     if (choice.reportValidity()) showWhy({ viewer: who.value(), lens: show, asked: { ...fields, ...post }, checksViewer: who.value() !== anyway });
   };
   const [main, other] = columns;
-  const meanings = terms({ "As served": "What the viewer would get now, in any experiment that they are in.", ...cardTerms(other && "the other column") });
-  const side = h("aside.stack", panel("How to read it", null, meanings), figures, main.first && followNews(viewer, main, signal, asked));
+  const meanings = { "As served": "What the viewer would get now, in any experiment that they are in.", ...cardTerms(other && "the other column") };
+  const side = h("aside.stack", h("div.wide", panel("How to read it", null, terms(meanings))), figures, main.first && followNews(viewer, main, signal, asked));
   return h(
     "div.stack",
     head,
     h("div.toolbar", choice, lookUp(explain)),
-    h(other ? "div.inspector" : "div.inspector.single", switcher([...columns.map((each) => [each.title, each.element]), ["Funnel", side]]), columns.map((each) => each.element), side),
+    h(other ? "div.inspector" : "div.inspector.single", switcher([...columns.map((each) => [each.title, each.element]), ["Funnel", side]], meanings), columns.map((each) => each.element), side),
   );
 }
 

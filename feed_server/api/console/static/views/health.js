@@ -54,7 +54,7 @@ function conclude(status) {
     return conclusion({ tone: "good", finding: "All is well.", evidence, next: "Nothing needs doing." });
   }
   const list = problems.length > 1 && h("ul", problems.map((problem) => h("li", prose(problem))));
-  return conclusion({ tone: "bad", finding: list ? `${problems.length} things need attention.` : prose(problems[0]), evidence: list, next: nextStep(status) });
+  return conclusion({ tone: "bad", finding: list ? `${problems.length} things need attention.` : prose(problems[0]), evidence: [list, note(`Shares and counts of pages and calls are of the last ${span(status.windowSeconds)}.`)], next: nextStep(status) });
 }
 
 function nextStep(status) {

@@ -87,7 +87,7 @@ function describe(points, gaps) {
   const named = gaps.slice(-GAPS_NAMED).map(([from, to]) => `${span(to - from)} from ${timeOfDay(from * 1000)}`);
   const troubled = points.findLast(({ problems }) => problems > 0);
   return [
-    `Since ${timeOfDay(points[0].time * 1000)}. `,
+    `Since ${timeOfDay(points[0].time * 1000)}. Each latency and rate covers up to 5 minutes before its time. `,
     troubled && troubled !== points.at(-1) && `Something last needed attention at ${timeOfDay(troubled.time * 1000)}. `,
     gaps.length > 0 && `Shaded gaps have no figures, as when no server ran or the store was down: ${listed(named)}${gaps.length > GAPS_NAMED ? ", among others" : ""}.`,
   ];

@@ -80,8 +80,8 @@ export async function tryView({ viewer }, { community, signal, refresh }) {
   await rank();
   const feed = h("div.stack", form("form.panel.composer", () => act(post), field(`New post by ${viewer}`, text), h("button.primary", "Post")), place);
   const { Score, ...meanings } = cardTerms(BEFORE);
-  const side = h("aside.stack", removed, panel("How to read it", null, terms(meanings)), trends);
-  return h("div.stack.trying", head, toolbar, h("div.inspector.single", switcher([["Feed", feed], ["Blocked and hidden", side]]), feed, side));
+  const side = h("aside.stack", removed, h("div.wide", panel("How to read it", null, terms(meanings))), trends);
+  return h("div.stack.trying", head, toolbar, h("div.inspector.single", switcher([["Feed", feed], ["Blocked and hidden", side]], meanings), feed, side));
 }
 
 function conclude(viewer, column, before, outcome) {
