@@ -5,8 +5,10 @@ import threading
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from math import inf
 from pathlib import Path
 from queue import SimpleQueue
+from time import monotonic, thread_time
 from typing import Any, TypeVar
 
 import apsw
@@ -18,6 +20,10 @@ from feed_storage.records.ids import NO_INTS, Ints
 from feed_storage.store.sqlite.schema import prepare
 
 _READERS = 4
+# A read of at most this many rows runs on the event loop.
+_FEW_ROWS = 200
+# If such a read has waited this long, as for a disk, threads take them over for so many times as long as it waited.
+_NOTICEABLE_SECONDS, _BACKING_OFF = 0.001, 30
 _GROUP = 256
 _BUSY_MS = 30_000
 _EMPTYING_MS = 200
@@ -49,6 +55,7 @@ class Database:
         self._connections: list[Connection] = []
         self._local = threading.local()
         self._polling_lock = threading.Lock()
+        self._on_threads_until = 0.0
         try:
             prepare(path, self._connect)
             writer = self._connect()
@@ -62,11 +69,14 @@ class Database:
         self._writer = threading.Thread(target=self._write_groups, args=[writer], name="store-write", daemon=True)
         self._writer.start()
 
-    async def read(self, query: Callable[[Connection], T]) -> T:
+    async def read(self, query: Callable[[Connection], T], touches: float = inf) -> T:
+        """`touches` is about how many rows the query reads, if that is known. A small one may run as a `poll` does."""
+        if touches <= _FEW_ROWS and monotonic() >= self._on_threads_until:
+            return await self._read_on_loop(query)
         return await asyncio.get_running_loop().run_in_executor(self._readers, self._read, query)
 
-    async def rows(self, sql: str, *values: Any) -> list[Any]:
-        return await self.read(lambda db: db.execute(sql, values).fetchall())
+    async def rows(self, sql: str, *values: Any, touches: float = inf) -> list[Any]:
+        return await self.read(lambda db: db.execute(sql, values).fetchall(), touches)
 
     async def poll(self, sql: str, *values: Any) -> list[Any]:
         """`rows`, for a query that touches only a few pages, which are usually in memory.
@@ -74,24 +84,20 @@ class Database:
         It runs on the event loop, since handing it to a thread costs several times as much as the query. Writers don't
         hold up a reader. Recovery after a crash does, and a thread waits for that.
         """
-        # Other tasks get a turn, as with any read, so that a loop of polls can't starve the one that it waits for.
-        await asyncio.sleep(0)
-        with self._polling_lock, _outages_as_unavailable(), suppress(apsw.BusyError):
-            return self._polling.execute(sql, values).fetchall()
-        return await self.rows(sql, *values)
+        return await self._read_on_loop(lambda db: db.execute(sql, values).fetchall())
 
-    async def ints(self, columns: str, sql: str, *values: Any) -> Ints:
+    async def ints(self, columns: str, sql: str, *values: Any, touches: float = inf) -> Ints:
         """The named integer columns of a query, one row of the result for each.
 
         SQLite joins them into one value, because each row that it hands over must win the GIL again.
         """
         joined = f"SELECT group_concat(concat_ws(',', {columns})) FROM ({sql})"
-        [(text,)] = await self.rows(joined, *values)
+        [(text,)] = await self.rows(joined, *values, touches=touches)
         numbers = np.fromstring(text, np.int64, sep=",") if text else NO_INTS
         return np.ascontiguousarray(numbers.reshape(-1, columns.count(",") + 1).T)
 
-    async def column(self, name: str, sql: str, *values: Any) -> Ints:
-        return (await self.ints(name, sql, *values))[0, :]
+    async def column(self, name: str, sql: str, *values: Any, touches: float = inf) -> Ints:
+        return (await self.ints(name, sql, *values, touches=touches))[0, :]
 
     async def write(self, transaction: Callable[[Connection], T]) -> T:
         """Runs it atomically. If it raises, it alone is rolled back."""
@@ -141,6 +147,17 @@ class Database:
         connection.pragma("secure_delete", "on")
         self._connections.append(connection)
         return connection
+
+    async def _read_on_loop(self, query: Callable[[Connection], T]) -> T:
+        # Other tasks get a turn, as with any read, so that a loop of polls can't starve the one that it waits for.
+        await asyncio.sleep(0)
+        with self._polling_lock, _outages_as_unavailable(), suppress(apsw.BusyError):
+            began, used = monotonic(), thread_time()
+            result = query(self._polling)
+            if (waited := monotonic() - began - (thread_time() - used)) > _NOTICEABLE_SECONDS:
+                self._on_threads_until = monotonic() + waited * _BACKING_OFF
+            return result
+        return await self.read(query)
 
     def _read(self, query: Callable[[Connection], T]) -> T:
         with _outages_as_unavailable():

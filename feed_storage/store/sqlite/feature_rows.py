@@ -40,7 +40,7 @@ class SqliteFeatureRows:
 
     async def get(self, keys: Collection[bytes]) -> dict[bytes, bytes]:
         wanted = sorted(keys)
-        [(found, sizes, joined)] = await self.database.rows(_GET, _as_hex(wanted))
+        [(found, sizes, joined)] = await self.database.rows(_GET, _as_hex(wanted), touches=len(wanted))
         spans = pairwise(accumulate(msgspec.json.decode(sizes), initial=0))
         return {
             wanted[at]: joined[start:end] for at, (start, end) in zip(msgspec.json.decode(found), spans, strict=True)

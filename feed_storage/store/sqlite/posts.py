@@ -187,7 +187,7 @@ class SqlitePosts:
         await self.database.write(delete)
 
     async def get(self, ids: Collection[int]) -> dict[int, Post]:
-        return await self.database.read(lambda db: read_posts(db, ids))
+        return await self.database.read(lambda db: read_posts(db, ids), touches=len(ids))
 
     async def by_external_id(self, external_ids: Collection[str]) -> dict[str, int]:
         query = f"SELECT external_id, id FROM posts WHERE external_id IN {LIST}"
@@ -201,7 +201,8 @@ class SqlitePosts:
             SELECT {_ENTRY} FROM posts INDEXED BY timelines
             WHERE author IN {LIST} AND id <= ? AND deleted = 0 ORDER BY id DESC LIMIT ?"""
         columns = "id, author, post, post_author, flags"
-        return Entries(await self.database.ints(columns, query, as_list(authors), at_most, limit))
+        values = as_list(authors), at_most, limit
+        return Entries(await self.database.ints(columns, query, *values, touches=len(authors) * limit))
 
     async def replies(self, post: int, after: int, limit: int) -> Ints:
         query = "SELECT id FROM posts WHERE parent = ? AND parent != 0 AND deleted = 0 AND id > ? ORDER BY id LIMIT ?"

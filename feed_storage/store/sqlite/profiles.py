@@ -19,7 +19,8 @@ class SqliteProfiles:
         return {account: Profile.of(fields) for account, fields in (await self.stored(accounts)).items()}
 
     async def stored(self, accounts: Collection[int]) -> dict[int, ProfileFields]:
-        rows = await self.database.rows(f"SELECT * FROM profiles WHERE account IN {LIST}", as_list(accounts))
+        query = f"SELECT * FROM profiles WHERE account IN {LIST}"
+        rows = await self.database.rows(query, as_list(accounts), touches=len(accounts))
         return {account: json.decode(fields) for account, fields in rows}
 
     async def update(self, fields: Mapping[int, ProfileFields], change: Change) -> None:

@@ -87,7 +87,7 @@ def count_reaction(db: Connection, post: int, kind: str, step: int) -> None:
 
 
 async def read_counts(database: Database, posts: Collection[int]) -> dict[int, Counts]:
-    [(counts,)] = await database.rows(_COUNTS, as_list(posts))
+    [(counts,)] = await database.rows(_COUNTS, as_list(posts), touches=len(posts))
     return {post: each for post, each in _COUNTS_BY_POST.decode(counts).items() if each != Counts()}
 
 

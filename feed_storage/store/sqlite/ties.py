@@ -151,7 +151,7 @@ class SqliteTies:
 
     async def targets(self, tie: Tie, account: int, after: int, limit: int) -> Ints:
         query = "SELECT target FROM ties WHERE account = ? AND tie = ? AND target > ? AND since > 0 ORDER BY 1 LIMIT ?"
-        return await self.database.column("target", query, account, tie, after, limit)
+        return await self.database.column("target", query, account, tie, after, limit, touches=limit)
 
     async def followers(self, account: int, after: int, limit: int) -> Ints:
         query = "SELECT follower FROM followers WHERE account = ? AND follower > ? ORDER BY 1 LIMIT ?"
