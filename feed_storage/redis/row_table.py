@@ -20,6 +20,8 @@ _FIRST_ROWS = 1024
 
 
 class RowTable:
+    overhead = 400
+
     def __init__(self, width: int, blank: bytes = b"") -> None:
         """`width` is in bytes, and a multiple of 8. In a matrix, `blank` stands for a value that is empty."""
         self._blank = blank

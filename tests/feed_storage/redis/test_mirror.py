@@ -171,6 +171,19 @@ async def test_it_keeps_no_more_and_no_longer_than_it_may(single, mirror_bytes, 
         assert len(redis.mirror.shelves[KIND.template]) == kept
 
 
+async def test_a_full_mirror_makes_room_by_age_and_counts_only_what_it_holds(single):
+    brief = Kind(b"brief:%d", int, 30)
+    single.call("SET", brief.template % 1, 1)
+    await write(single.url, ZEROS)
+    async with connected(single.url, 601 * len(NUMBERS)) as redis:
+        await read(redis)
+        await write(single.url, {29: 1})
+        assert await read(redis) == await read_unaided(redis) == ZEROS | {29: 1}
+        await get_mirrored(redis, [(brief, [1])])
+        assert redis.mirror.shelves[brief.template] == {1: 1}
+        assert redis.mirror.shelves[KIND.template].keys() == set(NUMBERS[1:])
+
+
 async def test_a_large_cluster_is_read_directly(cluster, monkeypatch):
     monkeypatch.setattr(mirrored, "MOST_NODES", 2)
     async with connected(cluster.url) as redis:
