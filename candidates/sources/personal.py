@@ -125,7 +125,7 @@ class PersonalSources:
     async def _with_tags(self, viewer: Viewer, affinity: Affinity) -> Entries:
         """The newest posts of the tags that most of the viewer's latest posts have."""
         ids = latest_posts(affinity.posts_row)[::-1][:_POSTS_FOR_TAGS].tolist()
-        posts, followed = await self._caches.posts.mirrored(ids), viewer.preferences.followed_tags
+        posts, followed = await self._caches.posts.mirrored_once(ids), viewer.preferences.followed_tags
         tags = (tag for post in ids if post in posts for tag in counted_tags(posts[post]))
         counts = Counter(tag for tag in tags if tag not in followed)
         lists = await self._caches.tag_lists.newest([tag for tag, _ in counts.most_common(_TAGS)])

@@ -91,8 +91,8 @@ class RowCache:
             await self.announce(edition)
             edition, loaded = await read_stored(self._store, numbers, edition)
             return edition, without_stamps(loaded)
+        self._fill(claims, keys_of(built_in), [row for view in built_in for row in loaded[view].values()])
         with suppress(RedisDown):
-            await self._fill(claims, keys_of(built_in), [row for view in built_in for row in loaded[view].values()])
             await self.put(list(users := loaded.get(USERS, {})), list(users.values()))
         self.prefetch(missed)
         return edition, {view: rows[view] | more for view, more in without_stamps(loaded).items()}
@@ -177,8 +177,8 @@ class RowCache:
             return {key: (own, wanted[key]) for key, own in zip(wanted, held, strict=True) if own.startswith(TOKEN)}
         return {}
 
-    async def _fill(self, claims: Mapping[bytes, tuple[bytes, bytes]], keys: list[bytes], rows: list[bytes]) -> None:
+    def _fill(self, claims: Mapping[bytes, tuple[bytes, bytes]], keys: list[bytes], rows: list[bytes]) -> None:
         if claims:
             row_of = dict(zip(keys, rows, strict=True))
             each = [(token, generation + row_of[key], CACHED_SECONDS) for key, (token, generation) in claims.items()]
-            await self.redis.run_each(FILL, [self.prefix + key for key in claims], each=each)
+            self.redis.tell_each(FILL, [self.prefix + key for key in claims], each)

@@ -61,6 +61,12 @@ class Cache(Generic[V]):
         """As `read_mirrored`."""
         return (await read_mirrored(self.redis, [(self, ids)]))[0]
 
+    async def mirrored_once(self, ids: Collection[int]) -> dict[int, V]:
+        """As `mirrored`, but adds nothing to the mirror. It is for values that other requests are unlikely to want."""
+        shelf: Shelf = self.redis.mirror.shelf(self.kind)
+        found, lacking = shelf.look_up(ids)
+        return found | await self.get(lacking) if lacking else found
+
     def prefetch(self, ids: Collection[int]) -> None:
         prefetch(self.redis, [(self.kind, ids)])
 
@@ -122,7 +128,7 @@ def _missed(wanted: Wanted, results: list[dict[int, Any]]) -> list[_Missed]:
 
 
 async def _fill(missed: list[_Missed]) -> None:
-    """Adds what the store has to what was found, and to Redis. All caches share the two round trips."""
+    """Adds what the store has to what was found, and to Redis. All caches share one round trip, for the tokens."""
     redis, token = missed[0][0].redis, TOKEN + secrets.token_bytes(8)
     entries = [(cache, number, found) for cache, ids, found in missed for number in ids]
     claims: list[bytes] = []
@@ -137,6 +143,4 @@ async def _fill(missed: list[_Missed]) -> None:
         for (cache, number, found), claim in zip(entries, claims, strict=False)
         if number in found and claim.startswith(TOKEN)
     }
-    if fills:
-        with suppress(RedisDown):
-            await redis.run_each(FILL, list(fills), each=list(fills.values()))
+    redis.tell_each(FILL, list(fills), list(fills.values()))

@@ -1,5 +1,6 @@
 """One viewer's reactions, hides and reposts of recent posts, packed."""
 
+from bisect import bisect_left
 from collections.abc import Collection, Mapping
 
 import numpy as np
@@ -30,13 +31,13 @@ class RecentReactions(Struct, frozen=True):
         return int(self.posts[0]) if self.columns.shape[1] >= KEPT else 0
 
     def to(self, posts: Collection[int]) -> dict[int, Reaction]:
-        if not (posts and self.columns.size):
-            return {}
-        known, ids = self.posts, np.fromiter(posts, np.int64, len(posts))
-        at = known.searchsorted(ids)
-        rows = self.columns.take(at[known.take(at, mode="clip") == ids], axis=1).T.tolist()
-        kinds = self.kinds
-        return {post: Reaction(kinds[at][0], kinds[at][1], bool(hidden), repost) for post, at, hidden, repost in rows}
+        known, found = self.posts.data, {}
+        for post in posts if known else ():
+            if (at := bisect_left(known, post)) < len(known) and known[at] == post:
+                _, kinds, hidden, repost = self.columns[:, at].tolist()
+                public, private = self.kinds[kinds]
+                found[post] = Reaction(public, private, bool(hidden), repost)
+        return found
 
     def pack(self) -> bytes:
         return msgpack.encode((self.columns.tobytes(), self.kinds))

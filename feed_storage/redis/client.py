@@ -60,7 +60,7 @@ class Redis:
         return await self._routed(key, lambda connection, _: connection.call(command, *arguments))
 
     def tell(self, key: bytes, *command: Argument) -> None:
-        """Fire and forget, for commands that may be lost. It is sent with the next command, and runs before it."""
+        """Fire and forget, for commands that may be lost. It runs before any later command to its node."""
         with suppress(RedisDown):
             self.connection_to(self.topology.node_of(key)).tell(*command)
 
@@ -116,6 +116,14 @@ class Redis:
         Its ARGV is `shared`, then the `each` of every key that it gets. It returns nothing, or a value for each.
         """
         return await self._by_node(script, keys, shared, each, _raise)
+
+    def tell_each(self, script: Script, keys: Sequence[bytes], each: Sequence[Sequence[Argument]]) -> None:
+        """`run_each` in the manner of `tell`."""
+        with suppress(RedisDown):
+            for node, indexes in self.topology.split(keys).items():
+                some, own = [keys[at] for at in indexes], [argument for at in indexes for argument in each[at]]
+                with suppress(RedisDown):
+                    script.tell(self.connection_to(node), some, own, any_slot=node.is_clustered)
 
     async def run_on(self, node: Node, script: Script, keys: Sequence[bytes], *arguments: Argument) -> Any:
         """For any keys of one node. Fails if one of them is moving to another."""

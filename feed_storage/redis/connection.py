@@ -1,7 +1,8 @@
 """One connection to Redis that every task of a process shares.
 
-redis-py's asyncio client takes a pooled connection and a timer for each command. This sends commands as
-they come and matches replies in order, at a fraction of the CPU, and a caller that gives up breaks nothing.
+redis-py's asyncio client takes a pooled connection and a timer for each command. This sends all the commands of
+one turn of the event loop in one write and matches replies in order, at a fraction of the CPU, and a caller that gives
+up breaks nothing.
 """
 
 import asyncio
@@ -49,7 +50,7 @@ class Connection(asyncio.Protocol):
         self._waiting: deque[asyncio.Future[Any] | _Pipeline | None] = deque()
         # Commands that wait for another to be sent with.
         self._queued: list[tuple[bytes, _Pipeline]] = []
-        self._unsent = b""
+        self._unsent: list[bytes] = []
         self._on_change: OnChange = lambda keys: None
         self._transport: asyncio.Transport | None = None
         self._watchdog: asyncio.TimerHandle | None = None
@@ -109,17 +110,13 @@ class Connection(asyncio.Protocol):
         return reply
 
     def tell(self, *command: Argument) -> None:
-        """Drops the reply, even a refusal. It shares its write with a call that follows at once."""
-        if not self._unsent:
-            self._loop.call_soon(self._flush)
-        self._send(hiredis.pack_command(command), now=False)  # type: ignore[arg-type]
+        """Drops the reply, even a refusal."""
+        self._send(hiredis.pack_command(command))  # type: ignore[arg-type]
         self._waiting.append(None)
 
     def queue(self, commands: Sequence[tuple[Argument, ...]], on_replies: Callable[[list[Any]], None]) -> None:
         """They are sent just before the next call, with nothing between them. A refusal is among the replies."""
         packed = b"".join(map(hiredis.pack_command, commands))  # type: ignore[arg-type]
-        # What is unsent goes first, so that the next call can take these along.
-        self._flush()
         self._queued.append((packed, _Pipeline(len(commands), [], on_replies)))
 
     def close(self, cause: str = "") -> None:
@@ -164,25 +161,24 @@ class Connection(asyncio.Protocol):
             if isinstance(reply := self._waiting.popleft(), asyncio.Future) and not reply.cancelled():
                 reply.set_exception(RedisDown(self._loss))
 
-    def _send(self, packed: bytes, *, now: bool = True) -> None:
+    def _send(self, packed: bytes) -> None:
         if self._transport is None or self._transport.is_closing():
             raise RedisDown(self._loss)
-        if not self._waiting:
-            self._heard = self._loop.time()
-            self._watchdog = self._watchdog or self._loop.call_later(self._patience, self._watch)
-        # Not in the middle of what is unsent, where an `ASKING` must stay next to its command.
-        if self._queued and not self._unsent:
-            for _, pipeline in self._queued:
-                self._waiting.extend([pipeline] * pipeline.count_of_commands)
-            self._unsent, self._queued = b"".join([commands for commands, _ in self._queued]), []
-        self._unsent += packed
-        if now:
-            self._flush()
+        if not self._unsent:
+            self._loop.call_soon(self._flush, not self._waiting)
+        for commands, pipeline in self._queued:
+            self._unsent.append(commands)
+            self._waiting.extend([pipeline] * pipeline.count_of_commands)
+        self._queued.clear()
+        self._unsent.append(packed)
 
-    def _flush(self) -> None:
-        packed, self._unsent = self._unsent, b""
-        if packed and self._transport and not self._transport.is_closing():
+    def _flush(self, was_idle: bool) -> None:
+        packed, self._unsent = b"".join(self._unsent), []
+        if self._transport and not self._transport.is_closing():
             self._transport.write(packed)
+            if was_idle:
+                self._heard = self._loop.time()
+                self._watchdog = self._watchdog or self._loop.call_later(self._patience, self._watch)
 
     def _watch(self, suspect: bool = False) -> None:
         self._watchdog = None

@@ -26,10 +26,20 @@ class Script:
     async def run(
         self, connection: Connection, keys: Sequence[bytes], arguments: Sequence[Argument], *, any_slot: bool = False
     ) -> Any:
-        given = (0, len(keys), *keys, *arguments) if any_slot else (len(keys), *keys, *arguments)
+        given = _given(keys, arguments, any_slot)
         try:
             return await connection.call("EVALSHA", self.digest, *given)
         except RedisRefused as error:
             if not str(error).startswith("NOSCRIPT"):
                 raise
             return await connection.call("EVAL", self.source, *given)
+
+    def tell(
+        self, connection: Connection, keys: Sequence[bytes], arguments: Sequence[Argument], *, any_slot: bool = False
+    ) -> None:
+        """It sends the source, since nobody would hear that Redis lacks it."""
+        connection.tell("EVAL", self.source, *_given(keys, arguments, any_slot))
+
+
+def _given(keys: Sequence[bytes], arguments: Sequence[Argument], any_slot: bool) -> tuple[Argument, ...]:
+    return (0, len(keys), *keys, *arguments) if any_slot else (len(keys), *keys, *arguments)
