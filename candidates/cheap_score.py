@@ -11,8 +11,8 @@ from candidates.sets import indexes_in
 from candidates.sources import Source
 from candidates.trace import CheapScores
 from feature_store.online import Affinity
-from feed_storage.compiled import FLAG, FLOAT, FLOATS, INT, INTS, TABLE, compiled_for, find, inner
-from feed_storage.records.entries import AUTHOR, FLAGS, ID, POST, REPLY, SOURCE_SHIFT, Entries
+from feed_storage.compiled import FLAG, FLOAT, FLOATS, INT, INTS, TABLE, compiled_for, inner
+from feed_storage.records.entries import ACCOUNT, AUTHOR, FLAGS, ID, POST, REPLY, SOURCE_SHIFT, Entries
 from feed_storage.records.ids import EPOCH, TIME_SHIFT, Ints
 
 Floats = NDArray[np.float64]
@@ -79,11 +79,12 @@ def cheap_scores(
 ) -> CheapScores:
     """`proposed` has all that the sources proposed, each marked with its source."""
     affinity, known = query.affinity or _NO_AFFINITY, active.signals(entries.post)
+    authors = affinity.authors
     signals, scores = _scores(
         *(entries.columns, proposed.columns, weights),
         *(known["root"], known["last_active"], known["conversation_active"]),
         *(known["trend"], known["popularity"], known["rate"]),
-        *(affinity.of(entries.account), affinity.conversations["conversation"]),
+        *(authors["author"], authors["engagements"], affinity.conversations["conversation"]),
         *(query.viewer.number, query.now),
         float(active.pace),
         with_signals,
@@ -97,7 +98,7 @@ def _of_time(elapsed: int, pace: float) -> tuple[float, float, float]:
     return np.log(paces + _MOMENT), 1 / (1 + paces), 10 / (10 + paces)
 
 
-@compiled_for(TABLE, TABLE, FLOATS, INTS, INTS, INTS, FLOATS, FLOATS, FLOATS, FLOATS, INTS, INT, INT, FLOAT, FLAG)
+@compiled_for(TABLE, TABLE, FLOATS, INTS, INTS, INTS, FLOATS, FLOATS, FLOATS, INTS, FLOATS, INTS, INT, INT, FLOAT, FLAG)
 def _scores(
     entries: Ints,
     proposed: Ints,
@@ -108,18 +109,23 @@ def _scores(
     trend: Floats,
     popularity: Floats,
     rate: Floats,
-    affinity: Floats,
+    authors: Ints,
+    engagements: Floats,
     joined: Ints,
     viewer: int,
     now: int,
     pace: float,
     with_signals: bool,
 ) -> tuple[Floats, Floats]:
-    # For the first proposal of each post, a bit for each source that proposed it.
-    proposers = np.zeros(proposed.shape[1] + 1, np.int64)
+    # For the first proposal of each post: a bit for each source that proposed it, and the sum of their weights.
+    proposers, of_sources = np.zeros(proposed.shape[1] + 1, np.int64), np.zeros(proposed.shape[1] + 1)
     for at, first in enumerate(indexes_in(proposed[POST], proposed[POST])):
-        proposers[first] |= 1 << (proposed[FLAGS, at] >> SOURCE_SHIFT)
-    count = entries.shape[1]
+        source = proposed[FLAGS, at] >> SOURCE_SHIFT
+        if not proposers[first] >> source & 1:
+            proposers[first] |= 1 << source
+            of_sources[first] += weights[_FIRST_SOURCE + source]
+    in_authors = indexes_in(entries[ACCOUNT], authors)
+    in_joined, count = indexes_in(np.where(roots != 0, roots, entries[POST]), joined), entries.shape[1]
     signals, scores = np.zeros((count if with_signals else 0, len(weights))), np.empty(count)
     for at, first in enumerate(indexes_in(entries[POST], proposed[POST])):
         written = (entries[ID, at] >> TIME_SHIFT) + EPOCH
@@ -129,21 +135,22 @@ def _scores(
         conversation_quiet = quiet
         if conversation_active[at] > max(written, last_active[at]):
             conversation_quiet = _of_time(now - conversation_active[at], pace)
+        affinity = engagements[in_authors[at]] if in_authors[at] >= 0 else 0.0
         others = (
             np.log(1 + trend[at]) if trend[at] else 0.0,
             np.log(1 + popularity[at]) if popularity[at] else 0.0,
             np.log(rate[at]) if rate[at] else 0.0,
-            np.log(1 + affinity[at]) if affinity[at] else 0.0,
+            np.log(1 + affinity) if affinity > 0 else 0.0,
             1.0 * (roots[at] != 0),
             1.0 * (entries[FLAGS, at] & REPLY != 0),
             1.0 * (entries[AUTHOR, at] == viewer),
-            1.0 * (find(joined, roots[at] or entries[POST, at]) >= 0),
+            1.0 * (in_joined[at] >= 0),
         )
-        values, score = age + quiet + conversation_quiet + others, 0.0
-        for column in range(len(weights)):
-            value = values[column] if column < _FIRST_SOURCE else proposers[first] >> column - _FIRST_SOURCE & 1
-            score += value * weights[column]
-            if with_signals:
-                signals[at, column] = value
+        values, score = age + quiet + conversation_quiet + others, of_sources[first]
+        for column in range(_FIRST_SOURCE):
+            score += values[column] * weights[column]
         scores[at] = score
+        for column in range(len(weights) if with_signals else 0):
+            is_source = column >= _FIRST_SOURCE
+            signals[at, column] = proposers[first] >> column - _FIRST_SOURCE & 1 if is_source else values[column]
     return signals, scores

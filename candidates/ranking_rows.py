@@ -46,7 +46,7 @@ class RankingRowCache:
         while len(chosen) < count and read < len(candidates):
             batch = candidates[read : read + max(count - len(chosen) + _SPARE, read // 2)]
             rows = await self.read(batch.post) if read or first is None else first
-            doubtful = (rows["reach"] != Reach.EVERYONE).nonzero()[0]
+            doubtful = (rows["reach"] != Reach.EVERYONE.value).nonzero()[0]
             if len(doubtful) and (denied := await _denied(batch[doubtful], rows["reach"][doubtful], posts, trace)):
                 hidden += (doubtful[denied] + read).tolist()
                 rows = np.delete(rows, doubtful[denied])
@@ -56,7 +56,7 @@ class RankingRowCache:
     async def public_entries(self, posts: Ints) -> Entries:
         """In their order, without those whose rows don't reach everyone."""
         rows = await self.read(posts)
-        return entries_of(rows.compress(rows["reach"] == Reach.EVERYONE), "id")
+        return entries_of(rows.compress(rows["reach"] == Reach.EVERYONE.value), "id")
 
     async def conversations(self, candidates: Entries, count: int) -> tuple[Ints, RankingRows]:
         """The first post of each one's conversation, and the rows that a `shortlist` of `count` begins with.
@@ -101,7 +101,7 @@ async def _denied(entries: Entries, reach: RankingRows, posts: PostHydrator, tra
     """The indexes of those that the viewer may not see, or that are recommended and not public."""
     is_recommended = entries.is_recommended
     is_from_followed_author = (entries.account == entries.author) & ~is_recommended
-    unsure = (~(is_from_followed_author & (reach == Reach.FOLLOWERS))).nonzero()[0].tolist()
+    unsure = (~(is_from_followed_author & (reach == Reach.FOLLOWERS.value))).nonzero()[0].tolist()
     ids, denied = entries.post.tolist(), []
     await posts.load([ids[at] for at in unsure])
     for at in unsure:

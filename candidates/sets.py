@@ -6,6 +6,8 @@ from feed_storage.compiled import INT, INTS, compiled_for, find, inner
 from feed_storage.records.ids import Ints, Mask
 
 _SPREAD = 0x2545F4914F6CDD1D
+# A binary search takes about as long as putting this many members in a hash table.
+_SEARCH_COST = 8
 
 
 @inner
@@ -29,6 +31,17 @@ def indexes_in(values: Ints, members: Ints) -> Ints:
         table[_slot(table, members, members[index])] = index
     for at in range(len(values)):
         indexes[at] = table[_slot(table, members, values[at])]
+    return indexes
+
+
+@compiled_for(INTS, INTS)
+def indexes_in_sorted(values: Ints, ascending: Ints) -> Ints:
+    """`indexes_in` for members that are sorted and distinct. If they are many, it reads few of them."""
+    if len(ascending) < _SEARCH_COST * len(values):
+        return indexes_in(values, ascending)
+    indexes = np.empty(len(values), np.int64)
+    for at in range(len(values)):
+        indexes[at] = find(ascending, values[at])
     return indexes
 
 
@@ -58,9 +71,7 @@ def count_before(values: Ints) -> Ints:
 @compiled_for(INTS, INTS)
 def split(values: Ints, ascending: Ints) -> tuple[Ints, Ints]:
     """Those that are among the others, and those that aren't. However many the others are, it reads few of them."""
-    found = np.empty(len(values), np.bool_)
-    for at in range(len(values)):
-        found[at] = find(ascending, values[at]) >= 0
+    found = indexes_in_sorted(values, ascending) >= 0
     return values[found], values[~found]
 
 

@@ -4,8 +4,8 @@ from candidates import show_less
 from candidates.filters import Candidate, EntryFilter, PostFilter
 from candidates.hydration import PostHydrator
 from candidates.query import Query
-from candidates.sets import is_in
-from feed_storage.compiled import INT, INTS, TABLE, compiled_for, find
+from candidates.sets import indexes_in_sorted, is_in
+from feed_storage.compiled import INT, INTS, TABLE, compiled_for
 from feed_storage.records.entries import AUTHOR, FLAGS, FROM_EVERYONE, ID, LISTED, POST, RECOMMENDED, REQUESTED, Entries
 from feed_storage.records.ids import Ints, Mask
 
@@ -21,9 +21,9 @@ def _is_not_followed(columns: Ints, following: Ints, viewer: int) -> Mask:
     """A post that a followed account has only reposted stays, since the viewer may not be allowed to see the repost."""
     kinds = columns[FLAGS] & RECOMMENDED
     keep: Mask = (kinds == 0) | ~is_in(columns[POST], columns[POST][(kinds == 0) & (columns[ID] == columns[POST])])
-    for at in range(len(keep)):
+    for at, follow in enumerate(indexes_in_sorted(columns[AUTHOR], following)):
         if keep[at] and kinds[at] > REQUESTED:
-            keep[at] = columns[AUTHOR, at] != viewer and find(following, columns[AUTHOR, at]) < 0
+            keep[at] = columns[AUTHOR, at] != viewer and follow < 0
     return keep
 
 

@@ -4,7 +4,8 @@ import numpy as np
 
 from candidates.filters import EntryFilter
 from candidates.query import Query
-from feed_storage.compiled import INT, INTS, TABLE, compiled_for, find
+from candidates.sets import indexes_in_sorted
+from feed_storage.compiled import INT, INTS, TABLE, compiled_for
 from feed_storage.records.entries import ACCOUNT, FLAGS, LISTED, RECOMMENDED, Entries
 from feed_storage.records.ids import Ints, Mask, among
 
@@ -18,9 +19,8 @@ def _from_followed(entries: Entries, query: Query) -> Mask:
 def _is_followed_if_need_be(columns: Ints, following: Ints, since: Ints, viewer: int, began: int) -> Mask:
     """A recommended or listed entry needs no follow. A follow that is newer than the session doesn't count in it."""
     keep = np.ones(columns.shape[1], np.bool_)
-    for at in range(len(keep)):
+    for at, follow in enumerate(indexes_in_sorted(columns[ACCOUNT], following)):
         if not columns[FLAGS, at] & (RECOMMENDED | LISTED) and columns[ACCOUNT, at] != viewer:
-            follow = find(following, columns[ACCOUNT, at])
             keep[at] = follow >= 0 and since[follow] <= began
     return keep
 

@@ -139,7 +139,7 @@ class _SharedList(Generic[Value]):
 
     def fetch(self) -> Awaitable[Value] | Value:
         age, depth, seconds = monotonic() - self._fetched, max(self._depth(), 1), self._cache.seconds
-        if age > seconds * depth / 2:
+        if age > seconds * max(depth - 1, 0.5):
             if not self._fetching or self._fetching.done():
                 self._fetching = self._tasks.start(self._refresh())
             if age > seconds and depth <= 2:

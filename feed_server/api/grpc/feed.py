@@ -116,7 +116,7 @@ def page_message(page: Page, url_of: UrlOf) -> pb.GetFeedResponse:
         model_version=page.model_version,
         session_restarted=page.session_restarted,
         request_id=page.request_id,
-        assignments=page.assignments,
+        assignments=page.assignments or None,
     )
     add: Callable[..., Any] = response.items.add
     for item in page.items:
