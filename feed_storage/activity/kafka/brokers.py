@@ -24,9 +24,9 @@ PRODUCING = {
     # No limit: every sender waits for its messages before it sends more.
     "queue.buffering.max.messages": 0,
 }
-# The admin client sends most requests to one broker, and goes on waiting for it after it has died, until the client
-# next refreshes its list of brokers. By default that is every five minutes.
-_ADMINISTERING = {"topic.metadata.refresh.interval.ms": 10 * SECOND}
+# A client can go on waiting for a broker that has died until it next refreshes its list of brokers, which by default is
+# every five minutes. The admin client does, and so does a producer that has looked up a group's coordinator.
+REFRESHING = {"topic.metadata.refresh.interval.ms": 10 * SECOND}
 _FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.005, 0.05
 
 
@@ -43,7 +43,7 @@ class Brokers:
         self.url = url
         # What the admin client last said of its connections. A request that times out doesn't say why.
         self._complaints: list[str] = []
-        self.admin = self.client(AdminClient, _ADMINISTERING | {"error_cb": _noting_in(self._complaints)})
+        self.admin = self.client(AdminClient, REFRESHING | {"error_cb": _noting_in(self._complaints)})
         self._producer: Producer | None = None
         self._groups: dict[str, GroupOffsets] = {}
 
@@ -87,9 +87,7 @@ class Brokers:
         if group_id not in self._groups:
             self._groups[group_id] = GroupOffsets(self.client(Consumer, LOOKING_UP | {"group.id": group_id}))
         with self.our_errors():
-            found = await self._groups[group_id].committed(partitions, self.url.timeout)
-        self.raise_any(KafkaException(each.error) for each in found if each.error)
-        return found
+            return await self._groups[group_id].committed(partitions, self.url.timeout)
 
     async def send(self, topic: str, messages: Iterable[Outgoing]) -> None:
         """Returns when Kafka has them all. After a failure it may have any of them."""
@@ -141,6 +139,8 @@ def _connecting(url: KafkaUrl) -> dict[str, Any]:
         "security.protocol": f"sasl_{protocol}" if url.user else protocol,
         # The client's own log would go straight to stderr. What matters in it reaches ours as an error.
         "log_level": 0,
+        # Fatal errors are logged at any level. This holds them in a queue, which nothing reads.
+        "log.queue": True,
         # Without this, a new client often waits half a second before it connects to the broker that it needs.
         "enable.sparse.connections": False,
         "reconnect.backoff.max.ms": SECOND,

@@ -4,9 +4,10 @@ The admin client has a call for this, which crashes the process if a broker answ
 coordinator, as one does in a new cluster or after a failover: https://github.com/confluentinc/librdkafka/issues/5040.
 """
 
+from concurrent.futures import wait
 from time import monotonic
 
-from confluent_kafka import Consumer, TopicPartition
+from confluent_kafka import Consumer, KafkaException, TopicPartition
 
 from feed_storage.activity.kafka.own_thread import OwnThread
 
@@ -22,9 +23,17 @@ class GroupOffsets:
     async def committed(self, partitions: list[TopicPartition], timeout: float) -> list[TopicPartition]:
         """The timeout includes the wait behind other lookups."""
         deadline = monotonic() + timeout
-        return await self._thread.call(
-            lambda: self._consumer.committed(partitions, max(deadline - monotonic(), _SHORTEST_SECONDS))
+        found = await self._thread.call(
+            lambda: self._consumer.committed(partitions, max(deadline - monotonic(), _SHORTEST_SECONDS)), timeout
         )
+        raise_errors_of(found)
+        return found
 
     def close(self) -> None:
-        self._thread.end_with(self._consumer.close, _CLOSING_SECONDS)
+        wait([self._thread.end_with(self._consumer.close)], _CLOSING_SECONDS)
+
+
+def raise_errors_of(partitions: list[TopicPartition]) -> None:
+    for each in partitions:
+        if each.error:
+            raise KafkaException(each.error)

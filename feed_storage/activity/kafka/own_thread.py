@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 from queue import SimpleQueue
 from threading import Thread
 from typing import Any, TypeVar
@@ -17,23 +17,22 @@ class OwnThread:
         self._calls: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
         Thread(target=self._run, name=name, daemon=True).start()
 
-    def call(self, work: Callable[[], T]) -> asyncio.Future[T]:
-        """The work is done even if the future is cancelled."""
+    async def call(self, work: Callable[[], T], timeout: float) -> T:
+        """Kafka's client doesn't always keep its own timeouts. The work goes on after this one, or a cancellation."""
+        async with asyncio.timeout(timeout):
+            return await asyncio.wrap_future(self._submit(work))
+
+    def end_with(self, work: Callable[[], T]) -> Future[T]:
+        """The thread ends after the calls so far, and this last one."""
+        result = self._submit(work)
+        self._calls.put(None)
+        return result
+
+    def _submit(self, work: Callable[[], T]) -> Future[T]:
         result: Future[T] = Future()
         result.set_running_or_notify_cancel()
         self._calls.put((work, result))
-        return asyncio.wrap_future(result)
-
-    def end(self) -> None:
-        """After the calls so far."""
-        self._calls.put(None)
-
-    def end_with(self, work: Callable[[], object], timeout: float) -> None:
-        """Blocks until that last call is done, or for at most `timeout` seconds."""
-        result: Future[object] = Future()
-        self._calls.put((work, result))
-        self.end()
-        wait([result], timeout)
+        return result
 
     def _run(self) -> None:
         for work, result in iter(self._calls.get, None):

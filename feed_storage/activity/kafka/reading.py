@@ -2,20 +2,21 @@
 
 import asyncio
 from bisect import bisect_left
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from time import monotonic, sleep
 from typing import Any, TypeVar
-from uuid import uuid4
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from feed_storage.activity.contract import Offsets
-from feed_storage.activity.kafka.brokers import PRODUCING, Outgoing
+from feed_storage.activity.kafka.brokers import Outgoing
+from feed_storage.activity.kafka.group_offsets import raise_errors_of
 from feed_storage.activity.kafka.own_thread import OwnThread
 from feed_storage.activity.kafka.topics import REPLACING, Topics, WrongTopics
+from feed_storage.activity.kafka.transactions import Transactions
 from feed_storage.errors import Unavailable
 from feed_storage.records.clock import SECOND
 
@@ -68,15 +69,15 @@ class Reader:
 
     def __init__(self, topics: Topics, topic: str, group: str) -> None:
         self._topics, self._topic, self._url = topics, topic, topics.brokers.url
-        self._failover_ms = int(self._url.failover * SECOND)
+        failover_ms = int(self._url.failover * SECOND)
         membership = {
-            "socket.timeout.ms": int(self._url.timeout * SECOND) + self._failover_ms,
+            "socket.timeout.ms": int(self._url.timeout * SECOND) + failover_ms,
             "group.id": topics.group_id(group),
-            "session.timeout.ms": self._failover_ms,
-            "heartbeat.interval.ms": self._failover_ms // _HEARTBEATS_IN_A_FAILOVER,
+            "session.timeout.ms": failover_ms,
+            "heartbeat.interval.ms": failover_ms // _HEARTBEATS_IN_A_FAILOVER,
         }
         self._consumer: Consumer = topics.brokers.client(Consumer, _CONSUMING | membership)
-        self._producer: Producer | None = None
+        self._transactions: Transactions | None = None
         self._thread = OwnThread(f"kafka {group}")
         # For each partition that it holds, where the next read starts. Only the thread changes it, by replacing it.
         self.positions: Offsets = {}
@@ -120,22 +121,37 @@ class Reader:
         await self._run(self._commit, offsets)
 
     async def forward(self, topic: str, messages: list[Outgoing], offsets: Mapping[int, int]) -> None:
-        await self._run(self._forward, topic, messages, offsets)
+        """Kafka refuses the offsets, and so the transaction, of a member that has left its group or been replaced."""
+        member = await self._run(self._membership, offsets)
+        self._transactions = self._transactions or Transactions(self._topics.brokers)
+        committing = self._topics.for_kafka(self._topic, offsets)
+        await self._answer_to(self._transactions.commit(self._topics.name(topic), messages, committing, member))
 
     async def close(self) -> None:
-        """Kafka may be frozen, so it waits only a little. The thread carries on."""
-        closing = self._thread.call(self._close)
-        self._thread.end()
-        await asyncio.wait([closing], timeout=_CLOSING_SECONDS)
+        """Kafka may be frozen, so it waits only a little. The threads carry on."""
+        closing = [self._thread.end_with(self._close)]
+        if self._transactions:
+            closing.append(self._transactions.close())
+        await asyncio.wait([asyncio.wrap_future(each) for each in closing], timeout=_CLOSING_SECONDS)
 
     async def _run(self, work: Callable[..., T], *arguments: Any) -> T:
+        # Twice as long as any one request may take.
+        timeout = 2 * (self._url.timeout + self._url.failover)
+        return await self._answer_to(self._thread.call(partial(work, *arguments), timeout))
+
+    async def _answer_to(self, call: Awaitable[T]) -> T:
         with self._topics.brokers.our_errors():
-            return await self._thread.call(partial(work, *arguments))
+            try:
+                return await call
+            except TimeoutError:
+                # The call is still running. Only leaving the group keeps it from committing what is then read again.
+                self._is_broken = True
+                raise
 
     def _committed(self, partitions: list[TopicPartition]) -> Offsets:
         """Waits for the end of any transaction that would move them."""
         committed = self._consumer.committed(partitions, self._url.timeout + self._url.failover) if partitions else []
-        _raise_errors_of(committed)
+        raise_errors_of(committed)
         return {each.partition: self._topics.base + max(each.offset, 0) for each in committed}
 
     def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
@@ -202,48 +218,20 @@ class Reader:
 
     def _commit(self, offsets: Mapping[int, int]) -> None:
         if held := self._topics.for_kafka(self._topic, self._held(offsets)):
-            _raise_errors_of(self._consumer.commit(offsets=held, asynchronous=False))
+            raise_errors_of(self._consumer.commit(offsets=held, asynchronous=False))
 
-    def _forward(self, topic: str, messages: list[Outgoing], offsets: Mapping[int, int]) -> None:
-        """Kafka refuses the offsets, and so the transaction, of a member that its group has replaced."""
+    def _membership(self, offsets: Mapping[int, int]) -> object:
+        """What a transaction needs in order to commit these offsets."""
         member = self._consumer.consumer_group_metadata()
         # A client that finds itself replaced forgets its member ID, which is what Kafka would refuse it by.
         if not self._consumer.memberid() or offsets.keys() - self.positions.keys():
             raise KafkaException(KafkaError(KafkaError._ASSIGNMENT_LOST))
-        # It is kept only if the transaction ends cleanly.
-        producer, self._producer = self._producer, None
-        producer = self._new_producer() if producer is None else producer
-        timeout = min(self._url.timeout, self._url.failover)
-        producer.begin_transaction()
-        try:
-            for partition, value, key in messages:
-                producer.produce(self._topics.name(topic), value, key, partition)
-            committing = self._topics.for_kafka(self._topic, offsets)
-            producer.send_offsets_to_transaction(committing, member, timeout)
-            producer.commit_transaction(timeout)
-        except KafkaException:
-            # Otherwise readers would wait until the transaction times out.
-            with suppress(KafkaException):
-                producer.abort_transaction(timeout)
-            raise
-        self._producer = producer
-
-    def _new_producer(self) -> Producer:
-        settings = {"transactional.id": f"{self._url.prefix}.{uuid4()}", "transaction.timeout.ms": self._failover_ms}
-        producer: Producer = self._topics.brokers.client(Producer, PRODUCING | settings)
-        producer.init_transactions(self._url.timeout)
-        return producer
+        return member
 
     def _held(self, offsets: Mapping[int, int]) -> Offsets:
         return {partition: offset for partition, offset in offsets.items() if partition in self.positions}
 
     def _close(self) -> None:
-        self._producer, self._is_closing = None, True
+        self._is_closing = True
         with suppress(KafkaException):
             self._consumer.close()
-
-
-def _raise_errors_of(partitions: list[TopicPartition]) -> None:
-    for each in partitions:
-        if each.error:
-            raise KafkaException(each.error)

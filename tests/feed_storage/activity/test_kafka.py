@@ -1,15 +1,16 @@
 """What only Kafka's log can suffer: crashes between two systems, replaced workers, outages, and the wrong topics."""
 
 import socket
+import threading
 from contextlib import closing
 from itertools import count
 
 import pytest
-from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka import KafkaError, KafkaException, Producer
 from msgspec.structs import replace
 
 from feed_storage.activity.contract import ARCHIVE, FEATURES, GROUPS
-from feed_storage.activity.kafka import reading
+from feed_storage.activity.kafka import reading, transactions
 from feed_storage.activity.kafka.brokers import Brokers
 from feed_storage.activity.kafka.deduplicating import DEDUPLICATION
 from feed_storage.activity.kafka.reading import Reader
@@ -83,25 +84,46 @@ async def test_the_same_records_are_kept_wherever_a_worker_died_and_however_they
 async def test_what_a_failed_transaction_sent_is_never_read(deployment, log):
     sent = [page(actor, [1]) for actor in range(1, 9)]
     await log.append(sent)
-    new_producer, failures = Reader._new_producer, [1, 2]
+    failures = [1, 2]
 
-    class FailingAfterSending:
-        def __init__(self, producer):
-            self.producer = producer
-
-        def __getattr__(self, name):
-            return getattr(self.producer, name)
-
+    class FailingAfterSending(Producer):
         def commit_transaction(self, timeout):
-            self.producer.flush()
+            self.flush()
             if failures and failures.pop():
                 raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
-            self.producer.commit_transaction(timeout)
+            super().commit_transaction(timeout)
 
-    with replaced(Reader, "_new_producer", lambda reader: FailingAfterSending(new_producer(reader))):
+    with replaced(transactions, "Producer", FailingAfterSending):
         batches = await eventually(lambda: whole(log), ignoring=Unavailable)
     assert not failures
     assert sorted(records_of(batches), key=lambda record: record.actor) == sent
+
+
+async def test_a_transaction_that_hangs_is_given_up_and_cannot_commit_later(log):
+    await log.append([page(7, [1])])
+    await log.settle()
+    splitter, may_go_on, refusals = log.rows.splitter(), threading.Event(), []
+
+    class Hanging(Producer):
+        """As the real one does when the broker that coordinates its group has died."""
+
+        def send_offsets_to_transaction(self, *arguments):
+            may_go_on.wait()
+            try:
+                super().send_offsets_to_transaction(*arguments)
+            except KafkaException as error:
+                refusals.append(error.args[0].code())
+                raise
+
+    offsets = ends_of(await read_at_least(1, splitter))
+    try:
+        with replaced(transactions, "Producer", Hanging), pytest.raises(Unavailable, match="no answer in time"):
+            await splitter.forward([], offsets)
+        await splitter.forward([(0, b"again")], ends_of(await read_at_least(1, splitter)))
+    finally:
+        may_go_on.set()
+    [refusal] = await eventually(lambda: refusals)
+    assert refusal in (KafkaError.UNKNOWN_MEMBER_ID, KafkaError.ILLEGAL_GENERATION)
 
 
 async def test_a_splitter_that_has_lost_a_partition_forwards_nothing(deployment, log):
