@@ -2,13 +2,12 @@
 
 import asyncio
 from dataclasses import dataclass
-from typing import NoReturn
 
 import grpc
 
 from feature_store.request import FeatureRequest
 from feed_server import limits
-from feed_server.api.grpc.errors import Context
+from feed_server.api.grpc.errors import Context, abort
 from feed_storage.errors import NotAllowed
 from homefeed.v1 import ranker_pb2 as pb
 from homefeed.v1.ranker_pb2_grpc import RankerServiceServicer
@@ -32,9 +31,9 @@ class RankerService(RankerServiceServicer):
                 candidates, deadline, version=request.model_version, weights=dict(request.weights)
             )
         except TimeoutError:
-            await context.abort(grpc.StatusCode.DEADLINE_EXCEEDED, "ranking missed its deadline")
+            await abort(context, grpc.StatusCode.DEADLINE_EXCEEDED, "ranking missed its deadline")
         except RankerOverloaded as error:
-            await _turn_away(context, error)
+            await abort(context, grpc.StatusCode.RESOURCE_EXHAUSTED, str(error))
         return wire.ranking_to_proto(ranking)
 
     async def ExplainScore(self, request: pb.ExplainScoreRequest, context: Context) -> pb.ExplainScoreResponse:
@@ -44,7 +43,7 @@ class RankerService(RankerServiceServicer):
                 candidates, version=request.model_version, weights=dict(request.weights)
             )
         except RankerOverloaded as error:
-            await _turn_away(context, error)
+            await abort(context, grpc.StatusCode.RESOURCE_EXHAUSTED, str(error))
         return pb.ExplainScoreResponse(explanation=wire.explanation_to_proto(explanation))
 
     def _checked(self, candidates: pb.Candidates) -> FeatureRequest:
@@ -53,7 +52,3 @@ class RankerService(RankerServiceServicer):
         request = wire.request_from_proto(candidates)
         limits.check_count("rows", request.rows, limits.BATCH)
         return request
-
-
-async def _turn_away(context: Context, error: RankerOverloaded) -> NoReturn:
-    await context.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, str(error))

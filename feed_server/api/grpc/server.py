@@ -14,7 +14,7 @@ from feed_server.api.access import open_files
 from feed_server.api.access.calls import Call
 from feed_server.api.access.endpoint import Endpoint, is_loopback
 from feed_server.api.access.gate import Gate
-from feed_server.api.grpc.errors import Context, refuse
+from feed_server.api.grpc.errors import Context, cancelled_if_abandoned, refuse
 from feed_server.api.grpc.event_batches import RECORD_EVENTS, EventBatch
 from feed_server.limits import REQUEST_BYTES
 from feed_storage.errors import Conflict
@@ -51,11 +51,10 @@ def _guarded(call: Call, gate: Gate) -> "grpc.RpcMethodHandler[Any, Any]":
             caller = gate.admit(call.rule, _authorization(context))
             async with aclosing(gate.stream(call, caller, request, context)) as replies:
                 async for reply in replies:
-                    await context.write(reply)
+                    with cancelled_if_abandoned():
+                        await context.write(reply)
         except Exception as error:
-            # A client that has gone is no fault, and can't be told anything.
-            if not context.done():
-                await refuse(error, context, call.name)
+            await refuse(error, context, call.name)
 
     async def answer_events(batch: EventBatch, context: Context) -> object:
         return batch.with_own_refusals(await answer(batch.request, context))
