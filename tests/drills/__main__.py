@@ -18,18 +18,19 @@ from tests.drills.drill import run
 from tests.drills.long_run import long_run
 
 PLAN = {
-    ("SQLite and one Redis", on_one_machine): [
+    ("sqlite", "SQLite and one Redis", on_one_machine): [
         *(loads.posts_surge, faults.workers_killed, faults.server_killed, faults.ranker_killed),
         *(faults.redis_flushed, faults.redis_from_old_dump, faults.redis_frozen, faults.redis_out_of_memory),
         *(faults.disk_full, faults.clock_steps_back, loads.overload),
     ],
-    ("three Cassandra nodes, three Kafka brokers and Redis Cluster", as_on_many_machines): [
+    ("clusters", "three Cassandra nodes, three Kafka brokers and Redis Cluster", as_on_many_machines): [
         *(cluster_faults.workers_rebalanced, cluster_faults.kafka_frozen, cluster_faults.kafka_leader_killed),
         *(faults.redis_primary_killed, faults.store_down, faults.server_killed, cluster_faults.cassandra_node_killed),
         long_run,
     ],
 }
 _ROW = "{:<22}{:>6}{:>10}{:>8}{:>11}{:>9}{:>11}{:>8}{:>9}{:>7}  {}"
+_LONG_WAIT_SECONDS = 5
 _BEGAN = monotonic()
 
 
@@ -40,6 +41,9 @@ def show(outcome):
     print(_ROW.format(outcome.name, *counts, recovery, *done, verdict))
     for claim, held in outcome.also.items():
         print(f"    {claim}{'' if held else '  <- FAILED'}")
+    for ailment, seconds in outcome.waits.most_common():
+        if seconds >= _LONG_WAIT_SECONDS:
+            print(f"    (waited {seconds:.0f} s in all: {ailment})")
     for kind, findings in vars(outcome.found).items():
         for finding in findings[:5]:
             print(f"    {kind}: {finding}")
@@ -85,6 +89,7 @@ def main():
     names = {fault.__name__ for drills in PLAN.values() for fault in drills}
     parser = argparse.ArgumentParser("make drills DRILLS=", description="Breaks real processes under traffic.")
     parser.add_argument("drills", nargs="*", help=f"by default all but long_run: {', '.join(sorted(names))}")
+    parser.add_argument("--on", choices=("sqlite", "clusters"), help="leaves out the other deployment")
     parser.add_argument("--patience", type=int, default=1, help="multiplies the deadlines, for a busy machine")
     parser.add_argument("--slower", type=int, default=1, help="divides the steady traffic, likewise")
     parser.add_argument("--operations", type=int, default=1_000_000, help="how many long_run checks")
@@ -93,12 +98,19 @@ def main():
     options = parser.parse_args()
     if unknown := set(options.drills) - names:
         parser.error(f"no such drill: {min(unknown)}")
+    wanted = options.drills or names - {"long_run"}
+    plan = {
+        (title, deploy): chosen
+        for (name, title, deploy), drills in PLAN.items()
+        if options.on in (None, name) and (chosen := [fault for fault in drills if fault.__name__ in wanted])
+    }
+    if not plan:
+        parser.error(f"none of those drills runs on {options.on}")
     sys.stdout.reconfigure(line_buffering=True)
     root, passed = Path(tempfile.mkdtemp(prefix="drills-")), True
-    for (title, deploy), drills in PLAN.items():
-        if chosen := [fault for fault in drills if fault.__name__ in (options.drills or names - {"long_run"})]:
-            (folder := root / deploy.__name__).mkdir()
-            passed &= run_all(title, deploy, chosen, folder, options)
+    for (title, deploy), drills in plan.items():
+        (folder := root / deploy.__name__).mkdir()
+        passed &= run_all(title, deploy, drills, folder, options)
     if not passed:
         sys.exit(f"\nSome drills failed. The processes' logs are in {root}")
     shutil.rmtree(root)

@@ -109,7 +109,9 @@ async def _asked_until(ask_kafka):
 async def _recover_folding(drill, since):
     """Recovery includes folding every event that has been acknowledged."""
     async with drill.deployment.open_core() as core:
+        began = monotonic()
         await until_caught_up(core)
+        drill.outcome.waits["the features are behind"] += monotonic() - began
     await drill.recover(since)
 
 

@@ -8,7 +8,7 @@ from time import monotonic
 
 import homefeed
 from feed_storage.records.clock import system_clock
-from feed_storage.records.ids import id_at, time_of
+from feed_storage.records.ids import id_at
 from homefeed.v1.feed_pb2 import Degradation
 from tests.drills.activity import audit_history, compare_features, served_features, until_archived, until_folded
 from tests.drills.ledger import Findings, check
@@ -30,6 +30,8 @@ class Outcome:
     recovery_seconds: float = 0
     # The writes, events and pages that succeeded.
     done: Counter = field(default_factory=Counter)
+    # The seconds that were spent waiting for recovery, or for health before the fault, by what was waited for.
+    waits: Counter = field(default_factory=Counter)
     # What else the drill asks for, with its figures, and whether it held.
     also: dict[str, bool] = field(default_factory=dict)
 
@@ -58,19 +60,22 @@ class Drill:
         """Every server takes a delete, and serves an undegraded ranked page with all so far delivered."""
         now, deadline = id_at(system_clock()), monotonic() + _RECOVERY_SECONDS
         for client in self.traffic.clients:
+            asked = monotonic()
             while ailment := await self._ailment(client, now):
                 assert monotonic() < deadline, f"no recovery in {_RECOVERY_SECONDS} s: {ailment}"
                 await asyncio.sleep(0.2)
+                self.outcome.waits[ailment] += monotonic() - asked
+                asked = monotonic()
 
     async def _ailment(self, client, now):
         try:
             page = await client.feed_page(self.traffic.viewers[0], peek=True)
             if page.degradations:
-                return [Degradation.Name(each) for each in page.degradations]
+                return " and ".join(Degradation.Name(each).removeprefix("DEGRADATION_") for each in page.degradations)
             if page.served_order != homefeed.FEED_ORDER_RANKED:
                 return "the page is not ranked"
             if page.next_since_id < now:
-                return f"the watermark is {time_of(now) - time_of(page.next_since_id)} ms short"
+                return "the watermark is behind"
             await client.delete_post("probe", (await client.create_post("probe", "Probe")).post_id)
         except homefeed.HomefeedError as error:
             return repr(error)
