@@ -28,10 +28,13 @@ class Scored(NamedTuple):
     rows: RankingRows
     scores: Floats
     draws: Draws = NO_DRAWS
+    # The scores that set the order, if the cheap score counts too.
+    blended: Floats | None = None
 
     def first(self, count: int) -> "Scored":
+        blended = None if self.blended is None else self.blended[:count]
         return Scored(
-            self.leads[:count], self.conversations[:count], self.rows[:count], self.scores[:count], self.draws
+            self.leads[:count], self.conversations[:count], self.rows[:count], self.scores[:count], self.draws, blended
         )
 
 
@@ -52,6 +55,11 @@ class _Rule(NamedTuple):
         return Note(Stage.MIXING, self.name, self.down if is_down else self.up)
 
 
+_BLEND = _Rule(
+    "first_stage_blend",
+    "it moved down, as its cheap score says that viewers here seldom choose such a post",
+    "it moved up, as its cheap score says that viewers here often choose such a post",
+)
 _SEEN = _Rule(
     "seen_last",
     "the viewer has seen it, so it comes after all that is unseen",
@@ -103,15 +111,26 @@ _SPREADING = {
     ),
 }
 _BEHIND_EXPLORED = Note(Stage.MIXING, "exploration", "a new post that was drawn by lot comes before it")
+# Relative to the best one. It keeps the blend's factors above 0.
+_LEAST_CHEAP_SCORE = -100
 
 
 def boosted(leads: Entries, scores: Floats, factors: Floats | None, trace: Trace | None) -> Floats:
-    """A score may be below 0, so a factor divides such a one: above 1 always lifts a post."""
     if factors is None:
         return scores
     if trace:
         for factor in factors[(leads.post == trace.post) & (factors != 1)].tolist():
             trace.moves.append(Note(Stage.MIXING, "boost", f"the feed boosts its score by a factor of {factor:g}"))
+    return _times(scores, factors)
+
+
+def blended(scores: Floats, cheap: Floats, blend: float) -> Floats:
+    """The cheap score is the logarithm of how likely the viewer is to choose the post, so it becomes a factor."""
+    return _times(scores, np.exp(blend * np.maximum(cheap - cheap.max(initial=-np.inf), _LEAST_CHEAP_SCORE)))
+
+
+def _times(scores: Floats, factors: Floats) -> Floats:
+    """A score may be below 0, so a factor divides such a one: a larger factor always lifts a post."""
     return np.where(scores < 0, scores / factors, scores * factors)
 
 
@@ -119,6 +138,8 @@ def mix(scored: Scored, entries: Entries, query: Query, trace: Trace | None) -> 
     """`entries` are all those of the posts, with their leads among them."""
     leads, scores = scored.leads, scored.scores
     order, freshness = _Order(leads, scores, trace), freshness_of(leads, query)
+    if scored.blended is not None:
+        order.delay(np.concatenate([-scored.blended, np.full(len(leads) - len(scores), np.inf)]), _BLEND)
     seen = order.take_out_seen(freshness)
     explored = order.spread(scored, freshness, _demote(order, scored, freshness, query), query)
     columns, entry_scores, first_seen = _with_other_entries(

@@ -17,6 +17,8 @@ class Policy:
     ranked: int = 100
     # How many followed celebrities' timelines are read for candidates.
     celebrities: int = 20
+    # In place of the version's own: how much the cheap score counts in the order of the ranked posts.
+    first_stage_blend: float | None = None
     # The most slots that recommendations take while followed posts are left that are no older than this.
     recommendation_share: float = 0.2
     fresh_hours: float = 24

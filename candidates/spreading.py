@@ -19,8 +19,8 @@ AUTHOR, ACCOUNT, CONVERSATION, KIND = range(4)
 FRESH, RECOMMENDED, DEMOTED = 1, 2, 4
 # What a post would breach by taking a slot, from the least to the worst.
 STALE, AUTHOR_LIMIT, AUTHOR_RUN, UNDOES_DEMOTION, SHARE, CONVERSATION_LIMIT = 1, 2, 4, 8, 16, 32
-# The first slots are where most viewers act, so they go by score alone.
-_FIRST_EXPLORING_SLOT = 5
+# The upper half of the first page is where most viewers act, so exploration leaves it alone.
+_FIRST_EXPLORING_SLOT = PAGE // 2
 
 
 class Spread(NamedTuple):

@@ -24,6 +24,7 @@ class Ranking:
     features_missing: bool
     # The version's, by which a server learns that of a remote ranker.
     first_stage: Mapping[str, float] = field(default_factory=dict)
+    first_stage_blend: float = 0.0
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,6 +20,7 @@ UPGRADES: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {}
 MANIFEST = "manifest.json"
 DEFAULT_WEIGHTS = {"like": 1.0, "reply": 3.0, "repost": 2.0, "click": 0.25, "dwell": 0.5, "hide": -5.0}
 MOST_HEADS = 32
+MOST_BLEND = 2
 MOST_BYTES = 128 * 1024 * 1024
 MOST_MANIFEST_BYTES = 1024 * 1024
 # A line in the header of a model whose calibration is in its manifest. LightGBM skips it, and `model add` refuses it.
@@ -63,6 +64,8 @@ class Manifest(Struct, frozen=True):
     # The weight of each signal in the cheap score, which chooses the posts that the heads score. A version without any
     # has the default weights.
     first_stage: dict[str, float] = {}
+    # The ranked posts are put in the order of their score times e to the power of this times their cheap score.
+    first_stage_blend: Annotated[float, msgspec.Meta(ge=0, le=MOST_BLEND)] = 0.0
 
 
 class _ReadFacts(Struct):

@@ -7,6 +7,7 @@ from pydantic import Field
 from feed_server.experiments.metric_names import REPORTED, check_primary_metric
 from feed_server.toml_files import Table, read_table
 from feed_storage.errors import Invalid
+from ranker.version import MOST_BLEND
 
 # The feed that an experiment is about, unless it names another.
 DEFAULT_FEED = "home"
@@ -25,6 +26,9 @@ class Treatment(Table):
     model: Text | None = Field(default=None, description="The model version.")
     weights: dict[Text, Weight] | None = Field(default=None, description="Replace the model's own, action by action.")
     ranked_candidates: int | None = Field(default=None, ge=1, le=500, description="How many the model ranks.")
+    first_stage_blend: float | None = Field(
+        default=None, ge=0, le=MOST_BLEND, description="How much the cheap score counts beside the model's. 0 is off."
+    )
     recommendation_share: float | None = Field(
         default=None, ge=0, le=1, description="The most slots that recommendations take among fresh followed posts."
     )

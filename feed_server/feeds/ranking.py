@@ -10,7 +10,7 @@ from candidates.cheap_score import cheap_scores, weights_for
 from candidates.exploration import NO_DRAWS, Draws, Lottery
 from candidates.filters import filter_entries
 from candidates.first_stage import conversations_in_turn, first_stage, newest_followed
-from candidates.mixing import Scored, boosted, mix
+from candidates.mixing import Floats, Scored, blended, boosted, mix
 from candidates.narrowing import Narrowed
 from candidates.query import Query
 from candidates.ranking_rows import RankingRowCache
@@ -138,7 +138,10 @@ class RankingStages:
         context.rankings.append(ranked := RankedPosts(request, ranking))
         first = leads[: len(rows)]
         scores = boosted(first, ranking.scores, narrowed.boosts_of(first), trace)
-        return Scored(leads, conversations, rows, scores, draws), ranked
+        scored, blend = Scored(leads, conversations, rows, scores, draws), query.policy.first_stage_blend
+        if blend := ranking.first_stage_blend if blend is None else blend:
+            scored = scored._replace(blended=blended(scores, _unboosted(cheap, first, narrowed), blend))
+        return scored, ranked
 
     async def _rank(self, context: FeedContext, request: FeatureRequest) -> Ranking | None:
         """Fails open."""
@@ -164,6 +167,12 @@ class RankingStages:
                 degradations.add(Degradation.FEATURES_MISSING)
             return ranking
         return None
+
+
+def _unboosted(cheap: CheapScores, leads: Entries, narrowed: Narrowed) -> Floats:
+    """The cheap score of each lead, without the feed's boosts, which its model's score has already."""
+    scores, boosts = cheap.scores[indexes_in(leads.id, cheap.entries.id)], narrowed.boosts_of(leads)
+    return scores if boosts is None else scores - np.log(boosts)
 
 
 async def _goes_further(context: FeedContext) -> bool:

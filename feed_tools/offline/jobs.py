@@ -45,8 +45,8 @@ async def train_version(core: Core, name: str, options: Options, progress: Progr
         manifest = version.manifest
         cases = stored_cases(community.material, Source(manifest.facts["source"]), options.period, options.feed)
         _, latest = cases.up_to(manifest.trained_until or 0).split(_FIRST_STAGE_SHARE)
-        first_stage = asyncio.run(learn_first_stage(version, community, latest))
-        return dataclasses.replace(version, manifest=replace(manifest, first_stage=first_stage))
+        weights, blend = asyncio.run(learn_first_stage(version, community, latest))
+        return dataclasses.replace(version, manifest=replace(manifest, first_stage=weights, first_stage_blend=blend))
 
     return await with_community(core, work, progress)
 

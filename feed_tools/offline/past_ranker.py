@@ -1,6 +1,7 @@
 """Ranking at a past instant: the features that serve, over replayed rows, and any version's scorer."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import filterfalse
 
 import numpy as np
@@ -95,7 +96,8 @@ class PastRanker:
             values = np.hstack([values, self._own.read(request, own)])[:, list(map([*built_in, *own].index, names))]
         known = {head: weight for head, weight in (weights or {}).items() if head in scorer.head_names}
         scores = scorer.finite_scores(values, known)
-        return Ranking(scorer.version.name, scores.total, scorer.head_names, scores.heads, names, values, False)
+        ranking = Ranking(scorer.version.name, scores.total, scorer.head_names, scores.heads, names, values, False)
+        return replace(ranking, first_stage_blend=scorer.version.manifest.first_stage_blend)
 
     async def explain(self, request: FeatureRequest, **_: object) -> Explanation:
         raise NotImplementedError("an evaluation explains no score")

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18homefeed/v1/ranker.proto\x12\x0bhomefeed.v1\"\xdf\x01\n\nCandidates\x12\x10\n\x08store_id\x18\x01 \x01(\t\x12\x0e\n\x06viewer\x18\x02 \x01(\x03\x12\x11\n\tviewer_id\x18\x03 \x01(\t\x12\x0e\n\x06now_ms\x18\x04 \x01(\x03\x12\x0c\n\x04rows\x18\x08 \x01(\x0c\x12\x11\n\tfollowing\x18\x06 \x03(\x03\x12\x35\n\x07\x63ontext\x18\x07 \x03(\x0b\x32$.homefeed.v1.Candidates.ContextEntry\x1a.\n\x0c\x43ontextEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01J\x04\x08\x05\x10\x06\"\xb9\x01\n\x0bRankRequest\x12+\n\ncandidates\x18\x01 \x01(\x0b\x32\x17.homefeed.v1.Candidates\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12\x36\n\x07weights\x18\x03 \x03(\x0b\x32%.homefeed.v1.RankRequest.WeightsEntry\x1a.\n\x0cWeightsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"\x94\x02\n\x0cRankResponse\x12\x15\n\rmodel_version\x18\x01 \x01(\t\x12\x0e\n\x06scores\x18\x02 \x03(\x01\x12\x12\n\nhead_names\x18\x03 \x03(\t\x12\x13\n\x0bhead_scores\x18\x04 \x01(\x0c\x12\x15\n\rfeature_names\x18\x05 \x03(\t\x12\x10\n\x08\x66\x65\x61tures\x18\x06 \x01(\x0c\x12\x18\n\x10\x66\x65\x61tures_missing\x18\x07 \x01(\x08\x12>\n\x0b\x66irst_stage\x18\x08 \x03(\x0b\x32).homefeed.v1.RankResponse.FirstStageEntry\x1a\x31\n\x0f\x46irstStageEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"\xc9\x01\n\x13\x45xplainScoreRequest\x12+\n\ncandidates\x18\x01 \x01(\x0b\x32\x17.homefeed.v1.Candidates\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12>\n\x07weights\x18\x03 \x03(\x0b\x32-.homefeed.v1.ExplainScoreRequest.WeightsEntry\x1a.\n\x0cWeightsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"J\n\x14\x45xplainScoreResponse\x12\x32\n\x0b\x65xplanation\x18\x01 \x01(\x0b\x32\x1d.homefeed.v1.ScoreExplanation\"\xc0\x01\n\x10ScoreExplanation\x12\x15\n\rmodel_version\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x01\x12*\n\x05heads\x18\x03 \x03(\x0b\x32\x1b.homefeed.v1.HeadPrediction\x12,\n\x08\x66\x65\x61tures\x18\x04 \x03(\x0b\x32\x1a.homefeed.v1.FeatureEffect\x12\x12\n\nbase_score\x18\x05 \x01(\x01\x12\x18\n\x10\x66\x65\x61tures_missing\x18\x06 \x01(\x08\"B\n\x0eHeadPrediction\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x12\n\nprediction\x18\x02 \x01(\x01\x12\x0e\n\x06weight\x18\x03 \x01(\x01\"K\n\rFeatureEffect\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x12\n\x05value\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\x0e\n\x06\x65\x66\x66\x65\x63t\x18\x03 \x01(\x01\x42\x08\n\x06_value2\xa1\x01\n\rRankerService\x12;\n\x04Rank\x12\x18.homefeed.v1.RankRequest\x1a\x19.homefeed.v1.RankResponse\x12S\n\x0c\x45xplainScore\x12 .homefeed.v1.ExplainScoreRequest\x1a!.homefeed.v1.ExplainScoreResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18homefeed/v1/ranker.proto\x12\x0bhomefeed.v1\"\xdf\x01\n\nCandidates\x12\x10\n\x08store_id\x18\x01 \x01(\t\x12\x0e\n\x06viewer\x18\x02 \x01(\x03\x12\x11\n\tviewer_id\x18\x03 \x01(\t\x12\x0e\n\x06now_ms\x18\x04 \x01(\x03\x12\x0c\n\x04rows\x18\x08 \x01(\x0c\x12\x11\n\tfollowing\x18\x06 \x03(\x03\x12\x35\n\x07\x63ontext\x18\x07 \x03(\x0b\x32$.homefeed.v1.Candidates.ContextEntry\x1a.\n\x0c\x43ontextEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01J\x04\x08\x05\x10\x06\"\xb9\x01\n\x0bRankRequest\x12+\n\ncandidates\x18\x01 \x01(\x0b\x32\x17.homefeed.v1.Candidates\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12\x36\n\x07weights\x18\x03 \x03(\x0b\x32%.homefeed.v1.RankRequest.WeightsEntry\x1a.\n\x0cWeightsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"\xaf\x02\n\x0cRankResponse\x12\x15\n\rmodel_version\x18\x01 \x01(\t\x12\x0e\n\x06scores\x18\x02 \x03(\x01\x12\x12\n\nhead_names\x18\x03 \x03(\t\x12\x13\n\x0bhead_scores\x18\x04 \x01(\x0c\x12\x15\n\rfeature_names\x18\x05 \x03(\t\x12\x10\n\x08\x66\x65\x61tures\x18\x06 \x01(\x0c\x12\x18\n\x10\x66\x65\x61tures_missing\x18\x07 \x01(\x08\x12>\n\x0b\x66irst_stage\x18\x08 \x03(\x0b\x32).homefeed.v1.RankResponse.FirstStageEntry\x12\x19\n\x11\x66irst_stage_blend\x18\t \x01(\x01\x1a\x31\n\x0f\x46irstStageEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"\xc9\x01\n\x13\x45xplainScoreRequest\x12+\n\ncandidates\x18\x01 \x01(\x0b\x32\x17.homefeed.v1.Candidates\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12>\n\x07weights\x18\x03 \x03(\x0b\x32-.homefeed.v1.ExplainScoreRequest.WeightsEntry\x1a.\n\x0cWeightsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"J\n\x14\x45xplainScoreResponse\x12\x32\n\x0b\x65xplanation\x18\x01 \x01(\x0b\x32\x1d.homefeed.v1.ScoreExplanation\"\xc0\x01\n\x10ScoreExplanation\x12\x15\n\rmodel_version\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x01\x12*\n\x05heads\x18\x03 \x03(\x0b\x32\x1b.homefeed.v1.HeadPrediction\x12,\n\x08\x66\x65\x61tures\x18\x04 \x03(\x0b\x32\x1a.homefeed.v1.FeatureEffect\x12\x12\n\nbase_score\x18\x05 \x01(\x01\x12\x18\n\x10\x66\x65\x61tures_missing\x18\x06 \x01(\x08\"B\n\x0eHeadPrediction\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x12\n\nprediction\x18\x02 \x01(\x01\x12\x0e\n\x06weight\x18\x03 \x01(\x01\"K\n\rFeatureEffect\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x12\n\x05value\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\x0e\n\x06\x65\x66\x66\x65\x63t\x18\x03 \x01(\x01\x42\x08\n\x06_value2\xa1\x01\n\rRankerService\x12;\n\x04Rank\x12\x18.homefeed.v1.RankRequest\x1a\x19.homefeed.v1.RankResponse\x12S\n\x0c\x45xplainScore\x12 .homefeed.v1.ExplainScoreRequest\x1a!.homefeed.v1.ExplainScoreResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -48,21 +48,21 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_RANKREQUEST_WEIGHTSENTRY']._serialized_start=407
   _globals['_RANKREQUEST_WEIGHTSENTRY']._serialized_end=453
   _globals['_RANKRESPONSE']._serialized_start=456
-  _globals['_RANKRESPONSE']._serialized_end=732
-  _globals['_RANKRESPONSE_FIRSTSTAGEENTRY']._serialized_start=683
-  _globals['_RANKRESPONSE_FIRSTSTAGEENTRY']._serialized_end=732
-  _globals['_EXPLAINSCOREREQUEST']._serialized_start=735
-  _globals['_EXPLAINSCOREREQUEST']._serialized_end=936
+  _globals['_RANKRESPONSE']._serialized_end=759
+  _globals['_RANKRESPONSE_FIRSTSTAGEENTRY']._serialized_start=710
+  _globals['_RANKRESPONSE_FIRSTSTAGEENTRY']._serialized_end=759
+  _globals['_EXPLAINSCOREREQUEST']._serialized_start=762
+  _globals['_EXPLAINSCOREREQUEST']._serialized_end=963
   _globals['_EXPLAINSCOREREQUEST_WEIGHTSENTRY']._serialized_start=407
   _globals['_EXPLAINSCOREREQUEST_WEIGHTSENTRY']._serialized_end=453
-  _globals['_EXPLAINSCORERESPONSE']._serialized_start=938
-  _globals['_EXPLAINSCORERESPONSE']._serialized_end=1012
-  _globals['_SCOREEXPLANATION']._serialized_start=1015
-  _globals['_SCOREEXPLANATION']._serialized_end=1207
-  _globals['_HEADPREDICTION']._serialized_start=1209
-  _globals['_HEADPREDICTION']._serialized_end=1275
-  _globals['_FEATUREEFFECT']._serialized_start=1277
-  _globals['_FEATUREEFFECT']._serialized_end=1352
-  _globals['_RANKERSERVICE']._serialized_start=1355
-  _globals['_RANKERSERVICE']._serialized_end=1516
+  _globals['_EXPLAINSCORERESPONSE']._serialized_start=965
+  _globals['_EXPLAINSCORERESPONSE']._serialized_end=1039
+  _globals['_SCOREEXPLANATION']._serialized_start=1042
+  _globals['_SCOREEXPLANATION']._serialized_end=1234
+  _globals['_HEADPREDICTION']._serialized_start=1236
+  _globals['_HEADPREDICTION']._serialized_end=1302
+  _globals['_FEATUREEFFECT']._serialized_start=1304
+  _globals['_FEATUREEFFECT']._serialized_end=1379
+  _globals['_RANKERSERVICE']._serialized_start=1382
+  _globals['_RANKERSERVICE']._serialized_end=1543
 # @@protoc_insertion_point(module_scope)

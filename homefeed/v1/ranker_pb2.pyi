@@ -176,6 +176,7 @@ class RankResponse(_message.Message):
     FEATURES_FIELD_NUMBER: _builtins.int
     FEATURES_MISSING_FIELD_NUMBER: _builtins.int
     FIRST_STAGE_FIELD_NUMBER: _builtins.int
+    FIRST_STAGE_BLEND_FIELD_NUMBER: _builtins.int
     model_version: _builtins.str
     """The version that scored."""
     head_scores: _builtins.bytes
@@ -184,6 +185,8 @@ class RankResponse(_message.Message):
     """The values that were read, as little-endian 32-bit floats. An unknown value is NaN."""
     features_missing: _builtins.bool
     """Whether features that should exist could not be read."""
+    first_stage_blend: _builtins.float
+    """How much the cheap score counts beside these scores, in the order of the posts. 0 is not at all."""
     @_builtins.property
     def scores(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """One finite score for each post. Higher is better."""
@@ -211,10 +214,11 @@ class RankResponse(_message.Message):
         features: _builtins.bytes = ...,
         features_missing: _builtins.bool = ...,
         first_stage: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        first_stage_blend: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["feature_names", b"feature_names", "features", b"features", "features_missing", b"features_missing", "first_stage", b"first_stage", "head_names", b"head_names", "head_scores", b"head_scores", "model_version", b"model_version", "scores", b"scores"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["feature_names", b"feature_names", "features", b"features", "features_missing", b"features_missing", "first_stage", b"first_stage", "first_stage_blend", b"first_stage_blend", "head_names", b"head_names", "head_scores", b"head_scores", "model_version", b"model_version", "scores", b"scores"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

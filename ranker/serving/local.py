@@ -103,6 +103,7 @@ class LocalRanker:
             features=features.values,
             features_missing=features.missing,
             first_stage=scorer.version.manifest.first_stage,
+            first_stage_blend=scorer.version.manifest.first_stage_blend,
         )
         if not weights:
             self._shadow.offer(request, ranking)

@@ -38,6 +38,7 @@ def ranking_to_proto(ranking: Ranking) -> pb.RankResponse:
         features=np.asarray(ranking.features, "<f4").tobytes(),
         features_missing=ranking.features_missing,
         first_stage=ranking.first_stage,
+        first_stage_blend=ranking.first_stage_blend,
     )
 
 
@@ -58,6 +59,7 @@ def ranking_from_proto(message: pb.RankResponse, posts: int) -> Ranking:
         features=np.frombuffer(values, "<f4").reshape(posts, len(features)),
         features_missing=message.features_missing,
         first_stage=dict(message.first_stage),
+        first_stage_blend=message.first_stage_blend,
     )
 
 

@@ -95,4 +95,4 @@ def test_no_limit_on_authors_brings_a_demoted_post_back():
 
 def test_drawn_posts_take_their_share_of_the_recommendations_slots():
     order = spread_out(apart(*[RECOMMENDED] * 40), drawn=[39, 2, 38, 37], phase=0.5, exploration_share=0.125)
-    assert [(slot, post) for slot, post in enumerate(order[:30]) if post > 30] == [(5, 39), (11, 38), (19, 37)]
+    assert [(slot, post) for slot, post in enumerate(order[:30]) if post > 30] == [(10, 39), (11, 38), (19, 37)]

@@ -62,7 +62,6 @@ def test_a_trained_model_ranks_by_a_category_affinity_and_outlives_the_declarati
                 page = server.client.feed_page(f"generated-{viewer}", feed="for_you", page_size=10, peek=True)
                 assert (page.model_version, page.degradations) == ("tastes", [])
                 sports = [json.loads(item.post.attributes)["sport"] for item in page.items]
-                # From the sixth slot on, one may go to exploration.
                 assert sports[:5] == [sport] * 5 and sports.count(sport) >= 9
             return page.items[0].post.post_id
 

@@ -1,11 +1,13 @@
 """The feed as a person sees it: each mixing rule through served pages, in a trace, and varied by an experiment."""
 
 import asyncio
+import dataclasses
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
 import pytest
+from msgspec.structs import replace
 
 from feed_server.app.features import open_features, open_online
 from feed_server.app.ranking import open_experiment_admin, open_model_admin
@@ -18,7 +20,7 @@ from tests.feed_server.experiments.files import experiment_file
 from tests.feed_server.feeds.test_tracing import newest_is_best, trace
 from tests.in_process import ids, replaced
 from tests.promises.redis_faults import command
-from tests.ranker.made import version_of
+from tests.ranker.made import preferring, version_of
 from tests.waiting import eventually
 
 _NUMBERS = count()
@@ -192,10 +194,31 @@ async def test_a_trace_gives_the_chance_of_a_post_that_was_drawn(app, by_age):
     await vary(app, "exploration_share = 0.5")
     app.clock.frozen = app.clock()
     shown = await first_page(app)
-    assert shown[:5] == posts[:5]
+    assert shown[:10] == posts[:10]
     at = next(at for at in range(20) if shown[at] != posts[at])
     assert (await moved_by(app, shown[at], "exploration", "with a chance of 0.0")).position == at + 1
     assert (await trace(app, posts[at])).rule == "exploration"
+
+
+async def test_a_versions_cheap_score_counts_beside_its_model_as_far_as_the_blend_says(app):
+    new, old = await put(app, names("new", 4), seconds=20), await put(app, names("old", 4), days=30)
+    version = version_of("oldest", {"like": preferring(1)})
+    manifest = replace(version.manifest, first_stage={"age": -1.0}, first_stage_blend=0.5)
+    models = open_model_admin(app.core, open_online(app.core))
+    await models.registry.publish(dataclasses.replace(version, manifest=manifest), "engineer")
+    await models.promote("oldest", "engineer")
+
+    async def ranked_page():
+        page = await app.client.feed_page("viewer", peek=True)
+        return page.model_version == "oldest" and page
+
+    page = await eventually(ranked_page)
+    assert set(ids(page)[:4]) == set(new)
+    assert page.items[0].score < page.items[4].score
+    await moved_by(app, old[0], "first_stage_blend", "seldom choose")
+
+    await vary(app, "first_stage_blend = 0")
+    assert set((await first_page(app))[:4]) == set(old)
 
 
 async def test_home_goes_on_for_a_new_viewer_however_quiet_the_community(app):

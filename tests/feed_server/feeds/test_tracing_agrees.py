@@ -21,7 +21,7 @@ VARIANTS = [
     'order = "chronological"',
     "recommendation_share = 0",
     "ranked_candidates = 7, recommendation_share = 0.5, author_spread = 1",
-    "author_limit = 2, conversation_limit = 1, exploration_share = 0.5, fresh_hours = 0",
+    "author_limit = 2, conversation_limit = 1, exploration_share = 0.5, fresh_hours = 0, first_stage_blend = 1",
 ]
 
 

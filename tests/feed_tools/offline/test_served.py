@@ -176,11 +176,12 @@ def test_a_version_beats_an_order_only_beyond_doubt(order, for_you, home, cause)
     assert report.shortfall(order).partition(",")[0] == cause
 
 
-async def test_a_first_stage_keeps_what_viewers_choose_though_impressions_say_nothing_of_age(core, tmp_path):
+async def test_a_version_beats_the_simple_orders_though_its_impressions_say_nothing_of_age(core, tmp_path):
     """Here a post is shown only in its first hours, so the model has no reason to prefer it to one of last week."""
     files = generate_community(tmp_path, accounts=100, posts=1500, seed=1, now=system_clock() - DAY)
     await import_files(core, {"follows": files.follows, "posts": files.posts, "events": files.events}, tmp_path)
     version = await train_version(core, "v", dataclasses.replace(QUICK, source=Source.IMPRESSIONS))
     await open_registry(core).publish(version, "engineer")
     report = await evaluate_version(core, "v", feed="for_you", most_engagements=60)
-    assert report.served["for_you"].lost_at["first_stage"] < 0.25
+    assert report.served["for_you"].lost_at["first_stage"] < 0.1
+    assert not any(map(report.shortfall, ("newest_first", "hot", "live")))

@@ -97,6 +97,7 @@ async def test_a_bad_file_is_refused_with_its_cause(model_admin, tmp_path, monke
         ("upgrade homefeed", with_manifest(format=99)),
         ("a name must be", with_manifest(heads={"../like": head})),
         ("beyond", with_manifest(first_stage={"age": 1e308})),
+        ("first_stage_blend", with_manifest(first_stage_blend=-1)),
         ("not a time", with_manifest(trained_until=2**62)),
         ("facts are damaged", with_manifest(facts={"source": "dreams"})),
         ("nested", with_manifest(facts={"deep": json.loads("[" * 50 + "]" * 50)})),

@@ -16,9 +16,9 @@ from feed_storage.errors import Invalid, NotAllowed, NotFound, Unavailable
 from feed_storage.records.changes import Change, Stale
 from feed_storage.records.ranking_rows import rows_of
 from homefeed.v1.ranker_pb2 import RankResponse
-from ranker.ranking import RankerOverloaded
+from ranker.ranking import RankerOverloaded, Ranking
 from ranker.serving.remote import FAILURES_BEFORE_SKIPPING, RemoteRanker
-from ranker.serving.wire import ranking_from_proto
+from ranker.serving.wire import ranking_from_proto, ranking_to_proto
 from tests.ranker.made import AGE, preferring, request_for, version_of, within
 from tests.waiting import PATIENCE, eventually
 
@@ -68,6 +68,12 @@ async def test_it_answers_as_the_local_ranker_does_under_the_callers_deadline(lo
     assert explanation == await local.explain(one, **options)
     assert explanation.score == theirs.scores[30]
     assert [(feature.name, feature.value) for feature in explanation.features] == [(AGE, 30)]
+
+
+def test_an_answer_carries_the_versions_first_stage():
+    ranking = Ranking("v", np.empty(0), (), np.empty((0, 0)), (), np.empty((0, 0)), False, {"age": -1.0}, 0.25)
+    received = ranking_from_proto(ranking_to_proto(ranking), 0)
+    assert (received.first_stage, received.first_stage_blend) == ({"age": -1.0}, 0.25)
 
 
 async def test_refusals_come_through_and_do_not_count_as_failures(behind, connect):
