@@ -58,7 +58,7 @@ class RankerOverloaded(Exception):
     """So much is waiting that the request was not even tried."""
 
 
-class Ranker(Protocol):
+class RanksPosts(Protocol):
     """`version` names one to use instead of the live one, and `weights` replace its own for the heads that they name.
 
     A ranker that can't answer raises `RankerOverloaded`, or a `FeedError` that says why.
@@ -77,6 +77,8 @@ class Ranker(Protocol):
     ) -> Ranking:
         """`deadline` is on the event loop's clock. Raises `TimeoutError` there, whatever it is waiting for."""
 
+
+class Ranker(RanksPosts, Protocol):
     async def explain(
         self, request: FeatureRequest, *, version: str | None = None, weights: Mapping[str, float] | None = None
     ) -> Explanation:

@@ -28,7 +28,7 @@ from feed_storage.records.entries import NO_ENTRIES, Entries
 from feed_storage.records.ids import MAX_ID
 from feed_storage.redis.sessions import NO_SNAPSHOT, Snapshot
 from feed_storage.tasks import Tasks
-from ranker.ranking import Ranker, RankerOverloaded, Ranking
+from ranker.ranking import RankerOverloaded, Ranking, RanksPosts
 
 log = structlog.get_logger()
 
@@ -48,7 +48,7 @@ class Order(NamedTuple):
 
 class RankingStages:
     def __init__(
-        self, rows: RankingRowCache, features: OnlineFeatures, ranker: Ranker, lists: SharedLists, tasks: Tasks
+        self, rows: RankingRowCache, features: OnlineFeatures, ranker: RanksPosts, lists: SharedLists, tasks: Tasks
     ) -> None:
         self._rows, self._features, self._ranker, self._tasks = rows, features, ranker, tasks
         self._lists, self._lottery = lists, Lottery(features)

@@ -16,7 +16,7 @@ from feature_store.online.editions import Edition
 from feature_store.online.rows import Numbers
 from feature_store.request import FeatureRequest
 from feed_storage.records.ids import NO_INTS, Ints
-from ranker.ranking import Explanation, Ranking
+from ranker.ranking import Ranking
 from ranker.scoring.scorer import Scorer
 from ranker.training.cases import CASE_ROW, Cases
 from ranker.training.examples import CHUNK_ROWS, is_users_own
@@ -69,7 +69,7 @@ class OwnFeatures:
 
 
 class PastRanker:
-    """A `Ranker` without deadlines, which knows these versions by name."""
+    """It ranks without deadlines, and knows these versions by name."""
 
     def __init__(self, scorers: Sequence[Scorer], features: OnlineFeatures, own: OwnFeatures) -> None:
         self._scorers, self._features, self._own = {each.version.name: each for each in scorers}, features, own
@@ -98,6 +98,3 @@ class PastRanker:
         scores = scorer.finite_scores(values, known)
         ranking = Ranking(scorer.version.name, scores.total, scorer.head_names, scores.heads, names, values, False)
         return replace(ranking, first_stage_blend=scorer.version.manifest.first_stage_blend)
-
-    async def explain(self, request: FeatureRequest, **_: object) -> Explanation:
-        raise NotImplementedError("an evaluation explains no score")
