@@ -16,7 +16,10 @@ _WRITABLE_INTS, _WRITABLE_TABLE = numba.int64[::1], numba.int64[:, ::1]
 _SPREAD = 0x2545F4914F6CDD1D
 # The ID of a row that is not in use.
 _FREE = -(2**63)
-_FIRST_ROWS = 1024
+_MORE_ROWS = 1024
+# Copying a large table would hold up pages, so one that outgrows its first rows reserves this much. The system gives
+# it memory only as rows are written.
+_RESERVED_BYTES = 64 << 20
 
 
 class RowTable:
@@ -26,9 +29,10 @@ class RowTable:
         """`width` is in bytes, and a multiple of 8. In a matrix, `blank` stands for a value that is empty."""
         self._blank = blank
         # Each row begins with its ID.
-        self._rows = np.empty((0, 1 + width // 8), np.int64)
+        self._rows = self._reserved = np.empty((0, 1 + width // 8), np.int64)
         self._free: list[int] = []
         self._grow()
+        self._make_index()
 
     def gather(self, ids: Ints) -> tuple[Ints, list[int]]:
         """A matrix with a row for each ID, and the distinct IDs that are not here, whose rows are zeros."""
@@ -48,7 +52,7 @@ class RowTable:
         """The ID must not be here already."""
         if not self._free:
             self._grow()
-        elif not self._room:
+        if not self._room:
             self._make_index()
         self._room -= 1
         _insert(self._index, self._rows, self._free.pop(), name, np.frombuffer(row or self._blank, np.int64))
@@ -58,10 +62,14 @@ class RowTable:
         self._free.append(_release(self._index, self._rows, name))
 
     def _grow(self) -> None:
-        more = np.full((max(len(self._rows) // 2, _FIRST_ROWS), self._rows.shape[1]), _FREE)
-        self._free = list(range(len(self._rows), len(self._rows) + len(more)))
-        self._rows = np.concatenate([self._rows, more])
-        self._make_index()
+        count, words = self._rows.shape
+        if count + _MORE_ROWS > len(self._reserved):
+            room = max(2 * count, _RESERVED_BYTES // (8 * words)) if count else _MORE_ROWS
+            self._reserved = np.empty((room, words), np.int64)
+            self._reserved[:count] = self._rows
+        self._rows = self._reserved[: count + _MORE_ROWS]
+        self._rows[count:, 0] = _FREE
+        self._free = list(range(count, len(self._rows)))
 
     def _make_index(self) -> None:
         self._index = np.full(1 << (3 * len(self._rows)).bit_length(), -1)
