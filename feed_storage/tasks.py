@@ -24,6 +24,7 @@ class Tasks:
 
     def __init__(self) -> None:
         self._running: set[asyncio.Task[Any]] = set()
+        self._ticks: dict[float, asyncio.Event] = {}
 
     def start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         task = asyncio.create_task(work)
@@ -42,13 +43,50 @@ class Tasks:
 
         Wakes that come within `rest` seconds of a step are answered together, after it.
         """
-        self.start(_repeat(step, every, wake, rest))
+        self.start(self._repeat(step, every, wake, rest))
 
     async def close(self) -> None:
         while self._running:
             for task in self._running:
                 task.cancel()
             await asyncio.wait(self._running)
+
+    async def _repeat(
+        self, step: Callable[[], Awaitable[object]], every: float, wake: asyncio.Event | None, rest: float
+    ) -> None:
+        name, failing = getattr(getattr(step, "func", step), "__qualname__", ""), False
+        while True:
+            if wake:
+                wake.clear()
+            try:
+                more, failing = await step(), False
+            except Exception as error:
+                if not failing:
+                    log.warning(
+                        "background work failed",
+                        work=name,
+                        cause=str(error),
+                        exc_info=not isinstance(error, Unavailable),
+                    )
+                failing = True
+                await asyncio.sleep(every)
+                continue
+            if more is True:
+                await asyncio.sleep(0)
+            elif not wake:
+                await self._next_tick(every).wait()
+            else:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(until_next(every)):
+                        await asyncio.sleep(rest)
+                        await wake.wait()
+
+    def _next_tick(self, period: float) -> asyncio.Event:
+        """The steps of one period share a timer, which costs more than most of them do."""
+        if period not in self._ticks:
+            self._ticks[period] = asyncio.Event()
+            asyncio.get_running_loop().call_later(until_next(period), lambda: self._ticks.pop(period).set())
+        return self._ticks[period]
 
     def _finished(self, task: asyncio.Task[Any]) -> None:
         self._running.discard(task)
@@ -60,30 +98,3 @@ class Tasks:
 def until_next(period: float) -> float:
     """Seconds until the next whole number of periods has passed since `_ORIGIN`."""
     return period - (monotonic() + _EARLY_SECONDS - _ORIGIN) % period + _EARLY_SECONDS if period else 0
-
-
-async def _repeat(step: Callable[[], Awaitable[object]], every: float, wake: asyncio.Event | None, rest: float) -> None:
-    name, failing = getattr(getattr(step, "func", step), "__qualname__", ""), False
-    while True:
-        if wake:
-            wake.clear()
-        try:
-            more, failing = await step(), False
-        except Exception as error:
-            if not failing:
-                log.warning(
-                    "background work failed",
-                    work=name,
-                    cause=str(error),
-                    exc_info=not isinstance(error, Unavailable),
-                )
-            failing = True
-            await asyncio.sleep(every)
-            continue
-        if more is True or not wake:
-            await asyncio.sleep(0 if more is True else until_next(every))
-        else:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(until_next(every)):
-                    await asyncio.sleep(rest)
-                    await wake.wait()

@@ -1,5 +1,6 @@
 """Builds the gate, and reads from the settings how to listen and how to call another process."""
 
+import asyncio
 import hmac
 import secrets
 
@@ -16,6 +17,7 @@ from feed_server.app.settings import Settings
 from feed_server.community.accounts import recently_erased
 from feed_storage.errors import Invalid, NotAllowed
 from feed_storage.store.contract import first_written
+from feed_storage.tasks import until_next
 
 
 async def open_gate(core: Core) -> Gate:
@@ -31,8 +33,13 @@ async def open_gate(core: Core) -> Gate:
     await erased.refresh()
     gate = Gate(keys, tokens, erased, await peer_key(core), quotas, ViewerQuotas(settings.viewer_quota, clock), clock)
 
-    async def share_quotas() -> None:
+    async def share_quotas() -> bool:
         await quotas.share(keys.live.values())
+        if any(key.quota for key in keys.live.values()):
+            return False
+        # With nothing to share, an idle server need not wake more often than its keys can change.
+        await asyncio.sleep(until_next(REFRESH_SECONDS))
+        return True
 
     core.tasks.repeat(keys.refresh, REFRESH_SECONDS)
     core.tasks.repeat(erased.refresh, recently_erased.REFRESH_SECONDS)

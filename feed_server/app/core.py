@@ -42,7 +42,7 @@ if TYPE_CHECKING:
     from feed_storage.caches.text_vectors import TextVectorCache
 
 _REDIS_CHECK_SECONDS = 0.25
-_TURNS_TO_A_PRIVATE_CHECK = 4
+_PRIVATE_CHECK_SECONDS, _TURNS_TO_A_PRIVATE_CHECK = 0.5, 2
 _PRIVATE_START_SECONDS = 15
 
 
@@ -122,11 +122,11 @@ async def open_core(settings: Settings, clock: Clock = system_clock, *, may_begi
         tasks.repeat(progress.refresh, REFRESH_SECONDS, wake=progress.finished, rest=REFRESH_SECONDS / 10)
         replay = OutboxReplay(store, progress, clock)
 
-        turns = count()
+        # A Redis on our own socket has no failover, and can't restart without closing the connection.
+        turns, is_ours_alone = count(), private and not settings.store_url
 
         async def watch_redis() -> None:
-            # A Redis on our own socket has no failover, and can't restart without closing the connection.
-            if private and not settings.store_url and redis.is_trusted and next(turns) % _TURNS_TO_A_PRIVATE_CHECK:
+            if is_ours_alone and redis.is_trusted and next(turns) % _TURNS_TO_A_PRIVATE_CHECK:
                 redis.mirror.trim()
                 return
             if private:
@@ -138,7 +138,7 @@ async def open_core(settings: Settings, clock: Clock = system_clock, *, may_begi
         else:
             with suppress(RedisDown):
                 await watch_redis()
-        tasks.repeat(watch_redis, _REDIS_CHECK_SECONDS)
+        tasks.repeat(watch_redis, _PRIVATE_CHECK_SECONDS if is_ours_alone else _REDIS_CHECK_SECONDS)
         tasks.repeat(ids.renew, 1)
         yield Core(settings, clock, store, activity, blobs, redis, caches, ids, committer, progress, tasks, closing)
 

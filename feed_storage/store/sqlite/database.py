@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from math import inf
 from pathlib import Path
 from queue import SimpleQueue
-from time import monotonic, thread_time
+from time import monotonic
 from typing import Any, TypeVar
 
 import apsw
@@ -22,8 +22,8 @@ from feed_storage.store.sqlite.schema import prepare
 _READERS = 4
 # A read of at most this many rows runs on the event loop.
 _FEW_ROWS = 200
-# If such a read has waited this long, as for a disk, threads take them over for so many times as long as it waited.
-_NOTICEABLE_SECONDS, _BACKING_OFF = 0.001, 30
+# If one takes longer than this, as on a slow disk, threads take them over for so many times as long as it took.
+_SLOW_SECONDS, _BACKING_OFF = 0.003, 30
 _GROUP = 256
 _BUSY_MS = 30_000
 _EMPTYING_MS = 200
@@ -151,13 +151,16 @@ class Database:
     async def _read_on_loop(self, query: Callable[[Connection], T]) -> T:
         # Other tasks get a turn, as with any read, so that a loop of polls can't starve the one that it waits for.
         await asyncio.sleep(0)
-        with self._polling_lock, _outages_as_unavailable(), suppress(apsw.BusyError):
-            began, used = monotonic(), thread_time()
-            result = query(self._polling)
-            if (waited := monotonic() - began - (thread_time() - used)) > _NOTICEABLE_SECONDS:
-                self._on_threads_until = monotonic() + waited * _BACKING_OFF
-            return result
-        return await self.read(query)
+        began = monotonic()
+        try:
+            with self._polling_lock:
+                result = query(self._polling)
+        except _OUTAGES:
+            # A thread waits if the store is busy, and reports any other outage.
+            return await self.read(query)
+        if (took := monotonic() - began) > _SLOW_SECONDS:
+            self._on_threads_until = monotonic() + took * _BACKING_OFF
+        return result
 
     def _read(self, query: Callable[[Connection], T]) -> T:
         with _outages_as_unavailable():
