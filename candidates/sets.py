@@ -1,6 +1,7 @@
 """Columns of IDs as sets. A hash table is several times quicker here than sorting and searching."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from feed_storage.compiled import INT, INTS, compiled_for, find, inner
 from feed_storage.records.ids import Ints, Mask
@@ -11,21 +12,24 @@ _SEARCH_COST = 8
 
 
 @inner
-def _slot(table: Ints, members: Ints, value: int) -> int:
+def _slot(table: NDArray[np.int32], members: Ints, value: int) -> np.uint64:
     """Where the table has the value's place in `members`, or else would put it."""
-    slot = (value * _SPREAD >> 40) & (len(table) - 1)
-    while table[slot] >= 0 and members[table[slot]] != value:
-        slot = (slot + 1) & (len(table) - 1)
+    # Unsigned indexes spare numba its check for negative ones.
+    mask = np.uint64(len(table) - 1)
+    slot = np.uint64(value * _SPREAD >> 40) & mask
+    while table[slot] >= 0 and members[np.uint64(table[slot])] != value:
+        slot = (slot + np.uint64(1)) & mask
     return slot
 
 
 @compiled_for(INTS, INTS)
 def indexes_in(values: Ints, members: Ints) -> Ints:
     """For each value, its first place in `members`, or -1."""
-    size = 4
-    while size < 3 * len(members):
+    # In a table that is mostly empty, a search seldom takes a second step.
+    size = 256
+    while size < 5 * len(members):
         size *= 2
-    table, indexes = np.empty(size, np.int64), np.empty(len(values), np.int64)
+    table, indexes = np.empty(size, np.int32), np.empty(len(values), np.int64)
     table[:] = -1
     for index in range(len(members) - 1, -1, -1):
         table[_slot(table, members, members[index])] = index
