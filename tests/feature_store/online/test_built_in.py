@@ -44,8 +44,10 @@ async def clicks(features, community):
 
 
 @pytest.fixture
-def gone(tmp_path):
+def gone(tmp_path, monkeypatch):
     """A store whose disk has gone, so that only Redis can answer."""
+    # The event loop's connection would keep the deleted file open, so all reads go to threads, which have none yet.
+    monkeypatch.setattr("feed_storage.store.sqlite.database._FEW_ROWS", 0)
     directory = tmp_path / "gone"
     directory.mkdir()
     with closing(SqliteStore(directory)) as store:
