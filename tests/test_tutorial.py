@@ -20,7 +20,7 @@ from tests.waiting import PATIENCE, eventually
 _INSTALL, *STEPS, STOP = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
 SMALLER = {
     '.py" dump': '.py" dump --accounts 20 --posts 100',
-    "--source replay": "--source replay --head like --min-examples 5",
+    "--name v1": "--name v1 --head like --min-examples 5",
     "--max-engagements 300": "--max-engagements 5",
 }
 
@@ -28,10 +28,10 @@ SMALLER = {
 def test_it_leads_from_a_dump_to_a_trained_feed_in_the_app(own_server, tmp_path):
     subprocess.run(["make", "typescript"], cwd=ROOT, check=True)
     port, app_port = free_port(), free_port()
-    url, app = f"http://127.0.0.1:{port}", f"http://localhost:{app_port}"
+    url, app = f"http://127.0.0.1:{port}", f"http://127.0.0.1:{app_port}"
     # The shell waits at `read` while the test uses the app.
     script = "".join(STEPS) + f"read\n{STOP}wait\n"
-    for stated, used in (SMALLER | {"http://127.0.0.1:8080": url, "http://localhost:3000": app}).items():
+    for stated, used in (SMALLER | {"http://127.0.0.1:8080": url, "http://127.0.0.1:3000": app}).items():
         assert stated in script
         script = script.replace(stated, used)
     env = own_server.env | {
@@ -54,6 +54,7 @@ def test_it_leads_from_a_dump_to_a_trained_feed_in_the_app(own_server, tmp_path)
             assert shell.returncode is None, output()
             for words in ("Ranked by default", "Trained v1", "for_you", "lead in NDCG@10", '"modelVersion": "v1"'):
                 assert words in output()
+            assert f"App: {app}/" in output()
 
             token = page.post(f"{app}/token").json()["token"]
             feed = page.get(f"{url}/v1/feed", params={"feed": "for_you"}, headers=bearer(token))

@@ -61,7 +61,7 @@ def evaluated(report: "Evaluation") -> Iterator[RenderableType]:
         headings = ["action", "AUC", "live's AUC", "log loss", "predicted", "true rate", "examples"]
         yield table(headings, (_head_row(report, head) for head in report.auc))
     if (surviving := report.top_20_surviving_cheap_cut) is not None:
-        yield f"Of its top 20 among the 500 newest posts, {surviving:.1f} survive the cheap cut to 100."
+        yield f"Of its top 20 among the 500 newest posts, {surviving:.1f} are in the cheap score's top 100."
     for note in report.notes:
         yield f"Note: {note}."
 

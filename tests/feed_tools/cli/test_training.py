@@ -68,7 +68,7 @@ def versions(server):
 
 def test_train_evaluate_and_promote_with_the_server_up(server):
     printed = shell(server, FIRST).stdout
-    for words in ("Trained v1", "(impressions)", "NDCG@10", "newest first", "live (default)", "survive the cheap cut"):
+    for words in ("Trained v1", "(impressions)", "NDCG@10", "newest first", "live (default)", "the 500 newest posts"):
         assert words in printed
     wait_until(lambda: server.client.feed_page("account-101", peek=True).model_version == "v1")
 
