@@ -30,6 +30,7 @@ const KEYS = {
   order: '`"ranked"`, or `"chronological"` for newest first.',
   "model, weights": "The model version that ranks it, and what each action counts for, as in `{reply = 20}`.",
   "author_limit, conversation_limit": "The most posts of one author, or of one conversation, in any 20.",
+  first_stage_blend: "How much the first stage's cheap score counts beside the model's, from 0 to 2. At 0 the model's score alone sets the order.",
   recommendation_share: "The share of places, from 0 to 1, that recommendations may take. `homefeed feeds schema` lists the other keys.",
 };
 

@@ -15,8 +15,8 @@ const STAGES = {
   sources: "No source proposed it",
   filters: "A filter removed it",
   first_stage: "Not among those passed to the model",
-  ranking: "The model put it below 20",
-  mixing: "A mixing rule, such as one for variety, moved it down",
+  ranking: "The model's own score put it below 20",
+  mixing: "A rule for variety, or the blend with the cheap score, moved it down",
 };
 const NDCG = "How near the top the post that the viewer then engaged with stood: 1 for first place, 0.29 for tenth, and 0 below that.";
 const INTERVAL = "Where the true figure lies, with 95% confidence. A version is called better only if the whole interval of its lead is above zero.";
@@ -112,7 +112,7 @@ function spread({ spread: { authors_on_a_page: authors, authors_shown: shown, pa
     stat("Authors on a page", figure(authors), "among its 20 posts"),
     stat("Authors shown", percent(shown), "of the active ones, on any page"),
     stat("Pages differ", percent(differ), "of a page is not on another viewer's"),
-    stat("Passed to the model", `${figure(surviving)} of 20`, "of its best posts get through the first stage"),
+    stat("Passed to the model", `${figure(surviving)} of 20`, "of its best-scored posts get through the first stage. About half is usual if the cheap score counts in the order too."),
   );
 }
 
