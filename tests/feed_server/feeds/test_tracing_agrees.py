@@ -42,9 +42,10 @@ async def generate(app, chance):
     for change, author in zip((client.mute, client.unfollow, client.show_less), chance.sample(AUTHORS, 3), strict=True):
         await change("viewer", author)
     await app.delivered([*posts, post])
-    await client.feed_page("viewer", page_size=5)
-    # Scores must stand still, so that two sessions have one order.
+    # Scores must stand still, so that two sessions have one order. The first ranked page makes the active posts from
+    # the features, and they are made again every second or two, so the features must be final by then.
     await (await open_features(app.core)).updater.catch_up()
+    await client.feed_page("viewer", page_size=5)
     app.clock.frozen = app.clock()
     return posts
 
