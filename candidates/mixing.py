@@ -116,22 +116,22 @@ _LEAST_CHEAP_SCORE = -100
 
 
 def boosted(leads: Entries, scores: Floats, factors: Floats | None, trace: Trace | None) -> Floats:
+    """A score may be below 0, so a factor divides such a one: above 1 always lifts a post."""
     if factors is None:
         return scores
     if trace:
         for factor in factors[(leads.post == trace.post) & (factors != 1)].tolist():
             trace.moves.append(Note(Stage.MIXING, "boost", f"the feed boosts its score by a factor of {factor:g}"))
-    return _times(scores, factors)
+    return np.where(scores < 0, scores / factors, scores * factors)
 
 
 def blended(scores: Floats, cheap: Floats, blend: float) -> Floats:
-    """The cheap score is the logarithm of how likely the viewer is to choose the post, so it becomes a factor."""
-    return _times(scores, np.exp(blend * np.maximum(cheap - cheap.max(initial=-np.inf), _LEAST_CHEAP_SCORE)))
+    """The cheap score is the logarithm of how likely the viewer is to choose the post, so it becomes a factor.
 
-
-def _times(scores: Floats, factors: Floats) -> Floats:
-    """A score may be below 0, so a factor divides such a one: a larger factor always lifts a post."""
-    return np.where(scores < 0, scores / factors, scores * factors)
+    A post whose score is below 0 does more harm than good, and is no better for being a likely choice.
+    """
+    factors = np.exp(blend * np.maximum(cheap - cheap.max(initial=-np.inf), _LEAST_CHEAP_SCORE))
+    return np.where(scores > 0, scores * factors, scores)
 
 
 def mix(scored: Scored, entries: Entries, query: Query, trace: Trace | None) -> Mixed:

@@ -6,9 +6,11 @@ from collections import Counter
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
+import numpy as np
 import pytest
 from msgspec.structs import replace
 
+from candidates.mixing import blended
 from feed_server.app.features import open_features, open_online
 from feed_server.app.ranking import open_experiment_admin, open_model_admin
 from feed_storage.blobs.event_log import EventLog
@@ -219,6 +221,11 @@ async def test_a_versions_cheap_score_counts_beside_its_model_as_far_as_the_blen
 
     await vary(app, "first_stage_blend = 0")
     assert set((await first_page(app))[:4]) == set(old)
+
+
+def test_the_blend_leaves_scores_below_zero_in_their_order():
+    scores, cheap = np.array([0.2, 0.1, -0.1, -0.2]), np.array([0.0, 9, 0, 9])
+    assert (-blended(scores, cheap, 0.5)).argsort().tolist() == [1, 0, 2, 3]
 
 
 async def test_home_goes_on_for_a_new_viewer_however_quiet_the_community(app):
