@@ -33,7 +33,8 @@ async def add_followers(data_dir: Path, author_id: str, count: int) -> range:
             WITH RECURSIVE places (place) AS (SELECT 1 UNION ALL SELECT place + 1 FROM places WHERE place < :count)
             INSERT INTO accounts (name) SELECT :name || '-follower-' || place FROM places;
             INSERT INTO followers SELECT :author, number FROM accounts WHERE number > :author;
-            INSERT INTO ties SELECT number, :tie, :author, :since FROM accounts WHERE number > :author
+            INSERT INTO ties (account, tie, target, since)
+            SELECT number, :tie, :author, :since FROM accounts WHERE number > :author
             """,
             {"count": count, "name": author_id, "author": author, "tie": Tie.FOLLOWS, "since": since},
         )

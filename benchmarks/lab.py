@@ -104,7 +104,8 @@ class Lab:
         # Otherwise a server does this itself, once, in the middle of a measurement.
         self.once("feast", register, fresh=not is_registered(self.kept / "feast"))
         shutil.copytree(repo_path(self.kept / "feast"), repo_path(data_dir), dirs_exist_ok=True)
-        server = Server(data_dir, *arguments, **settings)
+        # A server warms an hour's feeds a minute after it starts, and a short run would charge all that to pages.
+        server = Server(data_dir, *arguments, warm_feeds_per_hour=0, **settings)
         if not self.patient:
             server.settings = {name: value for name, value in server.settings.items() if name not in PATIENT}
         return server

@@ -108,7 +108,8 @@ def conditions(scale: str, patient: bool) -> str:
         f"{psutil.virtual_memory().total / 2**30:.0f} GiB, load average {os.getloadavg()[0]:.1f} at the start. "
         f"{platform.system()}, Python {platform.python_version()}, {redis.split(' sha')[0].replace('server v=', '')}, "
         f"{libraries}. Generated data at the {scale} scale, logging on, "
-        f"{'deadlines of 10 s' if patient else 'default settings'}. Caches are warmed first, unless it says cold."
+        f"{'deadlines of 10 s' if patient else 'default settings'}, no feeds rebuilt ahead. "
+        "Caches are warmed first, unless it says cold."
     )
 
 

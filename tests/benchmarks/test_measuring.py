@@ -2,14 +2,17 @@
 
 import sys
 import time
+from contextlib import closing
 from xml.etree import ElementTree
 
 import pytest
 
 from benchmarks.costs import Side, compare, family
+from benchmarks.crowds import add_followers
 from benchmarks.plot import latency_plot
 from benchmarks.results import Mismatch, Result, cheaper, markdown, save, saved_figures, within
 from benchmarks.stock.child import child
+from feed_storage.store.sqlite import SqliteStore
 from feed_tools.simulation.load_steps import Step
 
 BURNER = """
@@ -63,3 +66,11 @@ def test_the_plot_puts_a_busier_slower_step_further_right_and_higher():
     assert int(met["cx"]) < int(missed["cx"])
     assert int(met["cy"]) > int(missed["cy"])
     assert (met["fill"] == "white", missed["fill"] == "white") == (False, True)
+
+
+async def test_followers_that_are_written_in_bulk_are_read_as_followers(tmp_path):
+    followers = await add_followers(tmp_path, "author", 3)
+    with closing(SqliteStore(tmp_path)) as store:
+        author = (await store.accounts.numbers(["author"]))["author"]
+        assert (await store.ties.followers(author, 0, 10)).tolist() == list(followers)
+        assert (await store.ties.graph(followers[0])).following.tolist() == [author]
