@@ -1,27 +1,35 @@
 """The highest rate that the load of `load.py` meets on SQLite, against the last release.
 
-The same load goes to each in turn, with the same six models live, at rates that rise by a fifth.
+The same load goes to each in turn, with the same six models live, at rates that rise by a fifth. The models read no
+co-engagement, which the release lacks.
 """
 
 import os
 import subprocess
 import sys
 
-from benchmarks import released
+import numpy as np
+
+from benchmarks import models, released
 from benchmarks.lab import Lab
 from benchmarks.parts import PATIENT, Server
 from benchmarks.results import Line, Result, table
 from benchmarks.rows.load import rising
+from feature_store.arithmetic import FEATURE_NAMES
+from feature_store.arithmetic.views import VIEWER_POSTS
 from feed_tools.simulation.load_steps import HEADINGS, highest_rate
+from ranker.version import Version
 
 _FIRST, _GROWTH, _WARMING_SECONDS, _TARGET = 100, 1.2, 5, 2
 
 
 def measure(lab: Lab) -> Result:
     arguments, first = ("--workers", str(os.cpu_count() or 1)), lab.scale.pick(_FIRST, 10)
+    version = lab.once("models-for-release", lambda _: _without_co_engagement(lab))
+    server = lab.server(lab.folder() / "data", *arguments, version=version)
     steps = {
-        "Ours": rising(lab, lab.server(lab.folder() / "data", *arguments), first, _WARMING_SECONDS, _GROWTH),
-        released.COMMIT: rising(lab, _released_server(lab, *arguments), first, _WARMING_SECONDS, _GROWTH),
+        "Ours": rising(lab, server, first, _WARMING_SECONDS, _GROWTH),
+        released.COMMIT: rising(lab, _released_server(lab, version, *arguments), first, _WARMING_SECONDS, _GROWTH),
     }
     ours, theirs = (highest_rate(each) or 0 for each in steps.values())
     text = "\n\n".join(f"{name}:\n\n{table(HEADINGS, [step.cells() for step in each])}" for name, each in steps.items())
@@ -35,8 +43,15 @@ def measure(lab: Lab) -> Result:
     )
 
 
-def _released_server(lab: Lab, *arguments: str) -> Server:
-    folder, version = lab.folder(), lab.version()
+def _without_co_engagement(lab: Lab) -> Version:
+    """The models read the features that vary most, so they leave out one that is constant."""
+    values = np.concatenate(lab.sample.values)
+    values[:, [name.startswith(VIEWER_POSTS.name) for name in FEATURE_NAMES]] = 0
+    return models.fit(values, lab.scale.trees, 31)
+
+
+def _released_server(lab: Lab, version: Version, *arguments: str) -> Server:
+    folder = lab.folder()
     server, variables = Server(folder / "data", *arguments), released.environment(lab)
     server.program = (
         "env",
