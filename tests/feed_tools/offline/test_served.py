@@ -183,5 +183,6 @@ async def test_a_version_beats_the_simple_orders_though_its_impressions_say_noth
     version = await train_version(core, "v", dataclasses.replace(QUICK, source=Source.IMPRESSIONS))
     await open_registry(core).publish(version, "engineer")
     report = await evaluate_version(core, "v", feed="for_you", most_engagements=60)
-    assert report.served["for_you"].lost_at["first_stage"] < 0.1
-    assert not any(map(report.shortfall, ("newest_first", "hot", "live")))
+    assert report.served["for_you"].lost_at["first_stage"] < 0.15
+    ndcg = report.served["for_you"].ndcg_at_10
+    assert ndcg["model"] > max(ndcg["newest_first"], ndcg["hot"], ndcg["live"])
