@@ -182,7 +182,7 @@ async def test_a_version_beats_the_simple_orders_though_its_impressions_say_noth
     await import_files(core, {"follows": files.follows, "posts": files.posts, "events": files.events}, tmp_path)
     version = await train_version(core, "v", dataclasses.replace(QUICK, source=Source.IMPRESSIONS))
     await open_registry(core).publish(version, "engineer")
-    report = await evaluate_version(core, "v", feed="for_you", most_engagements=60)
+    report = await evaluate_version(core, "v", feed="for_you", most_engagements=150)
     assert report.served["for_you"].lost_at["first_stage"] < 0.15
     ndcg = report.served["for_you"].ndcg_at_10
     assert ndcg["model"] > max(ndcg["newest_first"], ndcg["hot"], ndcg["live"])
