@@ -137,11 +137,11 @@ class RankingStages:
             return Scored(leads, conversations, rows, np.empty(0)), None
         context.rankings.append(ranked := RankedPosts(request, ranking))
         first = leads[: len(rows)]
-        scores = boosted(first, ranking.scores, narrowed.boosts_of(first), trace)
-        scored, blend = Scored(leads, conversations, rows, scores, draws), query.policy.first_stage_blend
-        if blend := ranking.first_stage_blend if blend is None else blend:
-            scored = scored._replace(blended=blended(scores, _unboosted(cheap, first, narrowed), blend))
-        return scored, ranked
+        boosts, own_blend = narrowed.boosts_of(first), query.policy.first_stage_blend
+        scores = boosted(first, ranking.scores, boosts, trace)
+        blend = ranking.first_stage_blend if own_blend is None else own_blend
+        for_order = blended(scores, _unboosted(cheap, first, boosts), blend) if blend else None
+        return Scored(leads, conversations, rows, scores, draws, for_order), ranked
 
     async def _rank(self, context: FeedContext, request: FeatureRequest) -> Ranking | None:
         """Fails open."""
@@ -169,9 +169,9 @@ class RankingStages:
         return None
 
 
-def _unboosted(cheap: CheapScores, leads: Entries, narrowed: Narrowed) -> Floats:
+def _unboosted(cheap: CheapScores, leads: Entries, boosts: Floats | None) -> Floats:
     """The cheap score of each lead, without the feed's boosts, which its model's score has already."""
-    scores, boosts = cheap.scores[indexes_in(leads.id, cheap.entries.id)], narrowed.boosts_of(leads)
+    scores = cheap.scores[indexes_in(leads.id, cheap.entries.id)]
     return scores if boosts is None else scores - np.log(boosts)
 
 
